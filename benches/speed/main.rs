@@ -1,0 +1,3 @@
+//! Times the release binary.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Pins, version order and edits.

@@ -1,0 +1,4 @@
+//! Settings and the lock.
+
+pub mod bump;
+pub mod forge;

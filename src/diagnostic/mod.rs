@@ -1,0 +1,158 @@
+//! Errors and findings as data. Nothing here prints.
+
+mod redact;
+mod source;
+
+pub use redact::without_credentials;
+pub use source::{Location, Source};
+
+use std::fmt;
+use std::ops::Deref;
+
+pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+    Note,
+}
+
+/// What is wrong, where, and how to fix it. Boxed, so that a `Result` stays small.
+#[derive(Clone, Debug)]
+pub struct Diagnostic(Box<Details>);
+
+#[derive(Clone, Debug)]
+pub struct Details {
+    pub severity: Severity,
+    /// One line, in lower case, with no full stop.
+    pub message: String,
+    pub location: Option<Location>,
+    pub notes: Vec<String>,
+    pub fix: Option<String>,
+    /// Further faults that the same run found.
+    pub others: Vec<Diagnostic>,
+}
+
+impl Diagnostic {
+    pub fn new(severity: Severity, message: impl AsRef<str>) -> Self {
+        Self(Box::new(Details {
+            severity,
+            message: without_credentials(message.as_ref()),
+            location: None,
+            notes: Vec::new(),
+            fix: None,
+            others: Vec::new(),
+        }))
+    }
+
+    pub fn error(message: impl AsRef<str>) -> Self {
+        Self::new(Severity::Error, message)
+    }
+
+    pub fn warning(message: impl AsRef<str>) -> Self {
+        Self::new(Severity::Warning, message)
+    }
+
+    /// Sets the location unless there is one: the innermost place is the most useful.
+    pub fn at(mut self, location: impl Into<Option<Location>>) -> Self {
+        if self.0.location.is_none() {
+            self.0.location = location.into();
+        }
+        self
+    }
+
+    pub fn note(mut self, note: impl AsRef<str>) -> Self {
+        self.0.notes.push(without_credentials(note.as_ref()));
+        self
+    }
+
+    pub fn fix(mut self, fix: impl AsRef<str>) -> Self {
+        self.0.fix = Some(without_credentials(fix.as_ref()));
+        self
+    }
+
+    pub fn with_severity(mut self, severity: Severity) -> Self {
+        self.0.severity = severity;
+        self
+    }
+
+    /// Fails with all of `errors`, if there are any.
+    pub fn fail_on(errors: impl IntoIterator<Item = Self>) -> Result<()> {
+        let mut errors = errors.into_iter();
+        let Some(mut first) = errors.next() else { return Ok(()) };
+        first.0.others.extend(errors);
+        Err(first)
+    }
+
+    /// Like collecting into a `Result`, but reports every failure and not only the first.
+    pub fn collect<T>(results: impl IntoIterator<Item = Result<T>>) -> Result<Vec<T>> {
+        let mut errors = Vec::new();
+        let values =
+            results.into_iter().filter_map(|r| r.map_err(|e| errors.push(e)).ok()).collect();
+        Self::fail_on(errors).map(|()| values)
+    }
+
+    /// This diagnostic and its `others`, as a flat list.
+    pub fn flatten(mut self) -> Vec<Self> {
+        let others = std::mem::take(&mut self.0.others);
+        std::iter::once(self).chain(others.into_iter().flat_map(Self::flatten)).collect()
+    }
+}
+
+impl Deref for Diagnostic {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(location) = &self.location {
+            write!(f, "{location}: ")?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
+/// The fix for a word that is not among `known`: the likely typo, or else the choices.
+pub fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 20;
+    let known: Vec<&str> = known.into_iter().collect();
+    let distance =
+        |other: &str| strsim::damerau_levenshtein(&word.to_lowercase(), &other.to_lowercase());
+    match known.iter().min_by_key(|other| distance(other)) {
+        None => "remove it: there is nothing to choose from".to_owned(),
+        Some(best) if distance(best) <= (word.len() / 3).max(1) => {
+            format!("did you mean `{best}`?")
+        }
+        Some(_) => {
+            let listed: Vec<_> = known.iter().take(MOST_LISTED).map(|k| format!("`{k}`")).collect();
+            let more = if known.len() > MOST_LISTED { ", ..." } else { "" };
+            format!("use one of {}{more}", listed.join(", "))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn suggests_the_near_word_or_lists_the_choices() {
+        assert_eq!(suggest("enigne", ["stack", "engine"]), "did you mean `engine`?");
+        assert_eq!(suggest("helm", ["flux", "plain"]), "use one of `flux`, `plain`");
+    }
+
+    #[test]
+    fn collects_every_failure() {
+        let results = [Err(Diagnostic::error("a")), Ok(1), Err(Diagnostic::error("b"))];
+        let errors = Diagnostic::collect(results).unwrap_err().flatten();
+        assert_eq!(errors.iter().map(|e| e.message.as_str()).collect::<Vec<_>>(), ["a", "b"]);
+    }
+}

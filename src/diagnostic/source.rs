@@ -1,0 +1,93 @@
+//! Places in users' files.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Diagnostic, Result, redact};
+
+/// A text file and the name to show for it.
+pub struct Source {
+    /// A path from the repository's root, or a URL.
+    pub name: String,
+    pub text: String,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), text: text.into() })
+    }
+
+    pub fn from_bytes(name: impl Into<String>, bytes: Vec<u8>) -> Result<Arc<Self>> {
+        let name = name.into();
+        String::from_utf8(bytes).map(|text| Self::new(&name, text)).map_err(|error| {
+            let at = error.utf8_error().valid_up_to();
+            let readable = Self::new(&name, String::from_utf8_lossy(&error.as_bytes()[..at]));
+            Diagnostic::error(format!("`{name}` is not UTF-8 text"))
+                .at(readable.locate(at..at))
+                .fix("save the file as UTF-8")
+        })
+    }
+
+    pub fn locate(self: &Arc<Self>, bytes: Range<usize>) -> Location {
+        let start = self.text.floor_char_boundary(bytes.start);
+        let end = self.text.floor_char_boundary(bytes.end).max(start);
+        Location { source: Arc::clone(self), bytes: start..end }
+    }
+}
+
+/// A range of bytes in a [`Source`].
+#[derive(Clone)]
+pub struct Location {
+    source: Arc<Source>,
+    bytes: Range<usize>,
+}
+
+impl Location {
+    pub fn source(&self) -> &Arc<Source> {
+        &self.source
+    }
+
+    pub fn bytes(&self) -> Range<usize> {
+        self.bytes.clone()
+    }
+
+    pub fn file(&self) -> String {
+        redact::without_credentials(&self.source.name)
+    }
+
+    /// Counted from 1.
+    pub fn line(&self) -> usize {
+        self.source.text[..self.bytes.start].matches('\n').count() + 1
+    }
+
+    /// The first line as it may be shown, and the part of it to underline.
+    pub fn excerpt(&self) -> (String, Range<usize>) {
+        let text = &self.source.text;
+        let line_start = text[..self.bytes.start].rfind('\n').map_or(0, |at| at + 1);
+        let line = text[line_start..].lines().next().unwrap_or_default();
+        let shown = redact::source_line(line, text);
+        let clamp = |at: usize| shown.floor_char_boundary(at - line_start);
+        let underline = clamp(self.bytes.start)..clamp(self.bytes.end);
+        (shown, underline)
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}", self.file(), self.line())
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+// The text may hold secrets, so it stays out of debug output.
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}

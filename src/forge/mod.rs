@@ -1,0 +1,1 @@
+//! Pull requests and comments on GitHub, Gitea and Forgejo.

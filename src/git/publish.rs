@@ -1,0 +1,1 @@
+//! Makes commits and pushes branches without touching the working tree or the index.

@@ -1,0 +1,1 @@
+//! Fetches other repositories into the user's cache folder.

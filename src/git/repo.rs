@@ -1,0 +1,62 @@
+//! A local repository.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::{CommitId, CommitTree, failed};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::tree::RepoPath;
+
+/// Cheap to clone and safe to share between threads.
+#[derive(Clone)]
+pub struct Repo(Arc<Mutex<git2::Repository>>);
+
+impl Repo {
+    /// The repository that holds `folder`, if there is one.
+    pub fn discover(folder: &Path) -> Result<Option<Self>> {
+        match git2::Repository::discover(folder) {
+            Ok(repository) => Ok(Some(Self(Arc::new(Mutex::new(repository))))),
+            Err(error) if error.code() == git2::ErrorCode::NotFound => Ok(None),
+            Err(error) => Err(Diagnostic::error(format!(
+                "cannot open the git repository: {}",
+                error.message()
+            ))
+            .fix("use a clone that you own, with SHA-1 objects and `--ref-format=files`")),
+        }
+    }
+
+    /// The repository at exactly `folder`, which may be bare.
+    pub fn open(folder: &Path) -> Result<Self> {
+        Ok(Self(Arc::new(Mutex::new(git2::Repository::open(folder).map_err(failed)?))))
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, git2::Repository> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn work_tree(&self) -> Option<PathBuf> {
+        self.lock().workdir().map(Path::to_owned)
+    }
+
+    /// The URL as configured, before any `insteadOf` rewrite, which holds only on this machine.
+    pub fn remote_url(&self, remote: &str) -> Option<String> {
+        self.lock().config().ok()?.get_string(&format!("remote.{remote}.url")).ok()
+    }
+
+    /// The commit that a branch, tag, hash or expression names.
+    pub fn commit(&self, revision: &str) -> Option<CommitId> {
+        Some(self.lock().revparse_single(revision).ok()?.peel_to_commit().ok()?.id())
+    }
+
+    pub fn tree(&self, commit: CommitId) -> Result<CommitTree> {
+        CommitTree::read(self.clone(), commit)
+    }
+
+    /// Whether git ignores the file and does not track it anyway.
+    pub fn ignores(&self, path: &RepoPath) -> bool {
+        let repository = self.lock();
+        let path = Path::new(path.as_str());
+        repository.is_path_ignored(path).unwrap_or(false)
+            && repository.index().map_or(true, |index| index.get_path(path, 0).is_none())
+    }
+}

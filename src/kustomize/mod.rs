@@ -1,0 +1,1 @@
+//! Turns a kustomization into objects. Knows nothing of stacks or engines.

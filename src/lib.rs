@@ -1,0 +1,17 @@
+//! Ordered Flux and Argo CD objects from a kustomize monorepo.
+//!
+//! The command line is the public interface. `docs/architecture.md` maps the modules.
+
+mod bump;
+mod cli;
+mod config;
+mod diagnostic;
+mod forge;
+mod git;
+mod kustomize;
+mod object;
+mod registry;
+mod tree;
+mod yaml;
+
+pub use cli::run;

@@ -1,0 +1,90 @@
+//! Rendered Kubernetes objects and their identities.
+
+use std::fmt;
+
+use compact_str::CompactString;
+
+use crate::diagnostic::Location;
+use crate::yaml::Node;
+
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub node: Node,
+    /// Where it was first written. The `kustomize` program does not tell.
+    pub origin: Option<Location>,
+}
+
+impl Object {
+    pub fn api_version(&self) -> &str {
+        self.node["apiVersion"].text().unwrap_or_default()
+    }
+
+    /// Empty for the core group.
+    pub fn group(&self) -> &str {
+        self.api_version().rsplit_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub fn version(&self) -> &str {
+        self.api_version().rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn kind(&self) -> &str {
+        self.node["kind"].text().unwrap_or_default()
+    }
+
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.kind() == kind && self.group() == group
+    }
+
+    pub fn name(&self) -> &str {
+        self.node["metadata"]["name"].text().unwrap_or_default()
+    }
+
+    /// As written, even on a cluster-scoped kind. Empty if there is none.
+    pub fn namespace(&self) -> &str {
+        self.node["metadata"]["namespace"].text().unwrap_or_default()
+    }
+
+    pub fn labels(&self) -> &Node {
+        &self.node["metadata"]["labels"]
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.node["metadata"]["annotations"][key].text()
+    }
+
+    /// The identity as written. `Kinds::id` gives the one that the cluster sees.
+    pub fn id(&self) -> ObjectId {
+        ObjectId::new(self.group(), self.kind(), self.namespace(), self.name())
+    }
+}
+
+/// What makes an object the same object from one render to the next. The version is no part of it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ObjectId {
+    pub kind: CompactString,
+    pub group: CompactString,
+    pub namespace: CompactString,
+    pub name: CompactString,
+}
+
+impl ObjectId {
+    pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
+        Self {
+            kind: kind.into(),
+            group: group.into(),
+            namespace: namespace.into(),
+            name: name.into(),
+        }
+    }
+}
+
+/// `Kind/namespace/name`, or `Kind/name`: the spelling that the configuration uses too.
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => write!(f, "{}/{}", self.kind, self.name),
+            namespace => write!(f, "{}/{namespace}/{}", self.kind, self.name),
+        }
+    }
+}

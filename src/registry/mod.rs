@@ -1,0 +1,1 @@
+//! Lists the versions that a registry or git host offers.

@@ -1,0 +1,124 @@
+//! Files from disk, a commit or memory, behind one interface.
+
+mod disk;
+mod edited;
+mod path;
+
+pub use disk::DiskTree;
+pub use edited::EditedTree;
+pub use path::RepoPath;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::diagnostic::{Diagnostic, Result, Source};
+
+/// Far above any manifest: Kubernetes refuses objects over 1.5 MiB.
+const LARGEST_FILE: u64 = 128 << 20;
+const MOST_LINKS: usize = 40;
+
+/// Whole files by path.
+pub type Files = BTreeMap<RepoPath, Vec<u8>>;
+
+/// New contents by path; `None` removes the file.
+pub type Edits = BTreeMap<RepoPath, Option<Vec<u8>>>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Item {
+    File,
+    Folder,
+    Link { target: String },
+}
+
+/// A repository's files at one moment. Only [`Tree::resolve`] and its callers follow links.
+pub trait Tree: Send + Sync {
+    fn item(&self, path: &RepoPath) -> Option<Item>;
+
+    /// The bytes of a regular file.
+    fn bytes(&self, path: &RepoPath) -> Result<Vec<u8>>;
+
+    /// A folder's children in name order; none if it is not a folder.
+    fn children(&self, folder: &RepoPath) -> Vec<(RepoPath, Item)>;
+
+    /// The folder that holds exactly these files, if there is one.
+    fn on_disk(&self) -> Option<&Path> {
+        None
+    }
+
+    /// Follows links from `folder`, which has none, to `path`. `None` if nothing is there.
+    fn resolve_below(
+        &self,
+        folder: &RepoPath,
+        path: &RepoPath,
+    ) -> Result<Option<(RepoPath, Item)>> {
+        let mut ahead: Vec<String> =
+            path.strip_prefix(folder).map_or_else(Vec::new, reversed_segments);
+        let (mut real, mut found, mut links) = (folder.clone(), Item::Folder, 0);
+        while let Some(segment) = ahead.pop() {
+            let leaves = || {
+                Diagnostic::error(format!(
+                    "`{path}` is a symbolic link that leaves the repository or loops"
+                ))
+                .fix("replace the link with the files it stands for")
+            };
+            let next = real.join(&segment).ok_or_else(leaves)?;
+            match self.item(&next) {
+                None => return Ok(None),
+                Some(Item::Link { target }) if target.starts_with('/') || links == MOST_LINKS => {
+                    return Err(leaves());
+                }
+                Some(Item::Link { target }) => {
+                    links += 1;
+                    ahead.extend(reversed_segments(&target));
+                }
+                Some(item) => (real, found) = (next, item),
+            }
+        }
+        Ok(Some((real, found)))
+    }
+
+    /// The file or folder that `path` leads to. `None` if nothing is there.
+    fn resolve(&self, path: &RepoPath) -> Result<Option<(RepoPath, Item)>> {
+        self.resolve_below(&RepoPath::root(), path)
+    }
+
+    /// A text file, through any links. `None` if there is no such file.
+    fn source(&self, path: &RepoPath) -> Result<Option<Arc<Source>>> {
+        match self.resolve(path)? {
+            Some((real, Item::File)) => {
+                Source::from_bytes(path.as_str(), self.bytes(&real)?).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Every regular file below `folder`, in path order.
+    fn files_below(&self, folder: &RepoPath) -> Vec<RepoPath> {
+        let files = |(path, item)| match item {
+            Item::File => vec![path],
+            Item::Folder => self.files_below(&path),
+            Item::Link { .. } => Vec::new(),
+        };
+        self.children(folder).into_iter().flat_map(files).collect()
+    }
+}
+
+fn reversed_segments(path: &str) -> Vec<String> {
+    path.rsplit('/').filter(|segment| !segment.is_empty()).map(str::to_owned).collect()
+}
+
+pub fn check_size(path: &RepoPath, size: u64) -> Result<()> {
+    if size > LARGEST_FILE {
+        return Err(Diagnostic::error(format!(
+            "`{path}` is larger than {} MiB",
+            LARGEST_FILE >> 20
+        ))
+        .fix("split the file, or leave it out of the kustomization"));
+    }
+    Ok(())
+}
+
+pub fn unreadable(path: &RepoPath, cause: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error(format!("cannot read `{path}`: {cause}"))
+}

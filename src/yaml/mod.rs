@@ -1,0 +1,13 @@
+//! YAML as Kubernetes' tools read it: nodes with spans, scalar rules, and output.
+
+mod node;
+mod parse;
+mod scalar;
+mod typed;
+mod write;
+
+pub use node::{Entry, Map, Node, Span, Value};
+pub use parse::{Duplicates, parse, parse_with};
+pub use scalar::{Kind, Scalar, Style};
+pub use typed::deserialize;
+pub use write::{Sorted, to_stream, to_string};

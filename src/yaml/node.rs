@@ -1,0 +1,243 @@
+//! The YAML tree. Collections are shared and copied on write, so a clone is cheap and a large CRD
+//! that no transformer touches exists once, however many builds hold it.
+
+use std::ops::{Index, Range};
+use std::sync::Arc;
+
+use compact_str::CompactString;
+
+use super::scalar::{Kind, Scalar};
+
+/// Bytes in the file that a node was parsed from. Empty for a node made in memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn bytes(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub value: Value,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum Value {
+    Scalar(Scalar),
+    List(Arc<Vec<Node>>),
+    Map(Arc<Map>),
+}
+
+/// A mapping in the order written. Most are tiny, so a list beats a hash table.
+#[derive(Clone, Debug, Default)]
+pub struct Map(pub Vec<Entry>);
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub key: CompactString,
+    pub key_span: Span,
+    pub value: Node,
+}
+
+static NULL: Node = Node::NULL;
+
+impl Node {
+    pub const NULL: Self =
+        Self { value: Value::Scalar(Scalar::NULL), span: Span { start: 0, end: 0 } };
+
+    pub fn is_null(&self) -> bool {
+        self.as_scalar().is_some_and(|scalar| scalar.kind == Kind::Null)
+    }
+
+    pub fn as_scalar(&self) -> Option<&Scalar> {
+        match &self.value {
+            Value::Scalar(scalar) => Some(scalar),
+            _ => None,
+        }
+    }
+
+    /// The text of any scalar but null, as written.
+    pub fn text(&self) -> Option<&str> {
+        self.as_scalar()
+            .filter(|scalar| scalar.kind != Kind::Null)
+            .map(|scalar| scalar.text.as_str())
+    }
+
+    pub fn is_true(&self) -> bool {
+        self.as_scalar().and_then(Scalar::as_bool) == Some(true)
+    }
+
+    pub fn as_list(&self) -> Option<&[Node]> {
+        match &self.value {
+            Value::List(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    pub fn as_list_mut(&mut self) -> Option<&mut Vec<Node>> {
+        match &mut self.value {
+            Value::List(items) => Some(Arc::make_mut(items)),
+            _ => None,
+        }
+    }
+
+    pub fn as_map(&self) -> Option<&Map> {
+        match &self.value {
+            Value::Map(map) => Some(map),
+            _ => None,
+        }
+    }
+
+    pub fn as_map_mut(&mut self) -> Option<&mut Map> {
+        match &mut self.value {
+            Value::Map(map) => Some(Arc::make_mut(map)),
+            _ => None,
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.as_map()?.get(key)
+    }
+
+    /// A list's items; nothing for any other node.
+    pub fn items(&self) -> &[Node] {
+        self.as_list().unwrap_or_default()
+    }
+
+    /// The texts of a list's scalars.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.items().iter().filter_map(Node::text)
+    }
+
+    /// A mapping's pairs; nothing for any other node.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &Node)> {
+        self.as_map()
+            .into_iter()
+            .flat_map(|map| &map.0)
+            .map(|entry| (entry.key.as_str(), &entry.value))
+    }
+
+    /// Calls `visit` on this node and on everything below it.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Node)) {
+        visit(self);
+        match &self.value {
+            Value::Scalar(_) => {}
+            Value::List(items) => items.iter().for_each(|item| item.walk(visit)),
+            Value::Map(map) => map.0.iter().for_each(|entry| entry.value.walk(visit)),
+        }
+    }
+}
+
+/// Null where the key is missing, so that `node["a"]["b"]` never panics.
+impl Index<&str> for Node {
+    type Output = Node;
+
+    fn index(&self, key: &str) -> &Node {
+        self.get(key).unwrap_or(&NULL)
+    }
+}
+
+/// Equal when they mean the same. Spans, styles and key order do not count.
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        match (&self.value, &other.value) {
+            (Value::Scalar(a), Value::Scalar(b)) => a == b,
+            (Value::List(a), Value::List(b)) => Arc::ptr_eq(a, b) || a == b,
+            (Value::Map(a), Value::Map(b)) => Arc::ptr_eq(a, b) || a == b,
+            _ => false,
+        }
+    }
+}
+
+impl PartialEq for Map {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.len() == other.0.len()
+            && self.0.iter().zip(&other.0).all(|(ours, theirs)| {
+                let counterpart =
+                    if ours.key == theirs.key { Some(&theirs.value) } else { other.get(&ours.key) };
+                counterpart == Some(&ours.value)
+            })
+    }
+}
+
+impl Map {
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.0.iter().find(|entry| entry.key == key).map(|entry| &entry.value)
+    }
+
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Node> {
+        self.0.iter_mut().find(|entry| entry.key == key).map(|entry| &mut entry.value)
+    }
+
+    /// Replaces the key's value in place, or adds the key at the end.
+    pub fn insert(&mut self, key: &str, value: impl Into<Node>) {
+        match self.get_mut(key) {
+            Some(slot) => *slot = value.into(),
+            None => self.0.push(Entry {
+                key: key.into(),
+                key_span: Span::default(),
+                value: value.into(),
+            }),
+        }
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<Node> {
+        let at = self.0.iter().position(|entry| entry.key == key)?;
+        Some(self.0.remove(at).value)
+    }
+}
+
+impl From<Value> for Node {
+    fn from(value: Value) -> Self {
+        Self { value, span: Span::default() }
+    }
+}
+
+impl From<Scalar> for Node {
+    fn from(scalar: Scalar) -> Self {
+        Value::Scalar(scalar).into()
+    }
+}
+
+impl From<&str> for Node {
+    fn from(text: &str) -> Self {
+        Scalar::string(text).into()
+    }
+}
+
+impl From<Vec<Node>> for Node {
+    fn from(items: Vec<Node>) -> Self {
+        Value::List(Arc::new(items)).into()
+    }
+}
+
+impl From<Map> for Node {
+    fn from(map: Map) -> Self {
+        Value::Map(Arc::new(map)).into()
+    }
+}
+
+impl From<&serde_json::Value> for Node {
+    fn from(json: &serde_json::Value) -> Self {
+        use serde_json::Value as Json;
+        match json {
+            Json::String(text) => text.as_str().into(),
+            Json::Array(items) => items.iter().map(Node::from).collect::<Vec<_>>().into(),
+            Json::Object(fields) => {
+                let entry = |(key, value): (&String, &Json)| Entry {
+                    key: key.into(),
+                    key_span: Span::default(),
+                    value: value.into(),
+                };
+                Map(fields.iter().map(entry).collect()).into()
+            }
+            Json::Null | Json::Bool(_) | Json::Number(_) => Scalar::plain(json.to_string()).into(),
+        }
+    }
+}

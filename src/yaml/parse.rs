@@ -1,0 +1,276 @@
+//! Builds nodes from the parser's events, with merge keys and limits.
+
+use std::sync::Arc;
+
+use granit_parser::{Event, Parser, ScalarStyle};
+use rustc_hash::FxHashMap;
+
+use super::node::{Entry, Map, Node, Span, Value};
+use super::scalar::{Kind, Scalar, Style};
+use crate::diagnostic::{Diagnostic, Result, Source};
+
+const DEEPEST_NESTING: usize = 200;
+const MOST_ALIASED_NODES: usize = 1_000_000;
+
+/// What a key that appears twice in one mapping means.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Duplicates {
+    Reject,
+    LastWins,
+}
+
+/// Every document of `source` that is not empty.
+pub fn parse(source: &Arc<Source>) -> Result<Vec<Node>> {
+    parse_with(source, Duplicates::Reject)
+}
+
+pub fn parse_with(source: &Arc<Source>, duplicates: Duplicates) -> Result<Vec<Node>> {
+    let options = granit_parser::options! {
+        emit_comments: false,
+        block_scalar_eof_without_line_feed: true,
+    };
+    let mut builder = Builder {
+        source,
+        duplicates,
+        open: Vec::new(),
+        pending: Vec::new(),
+        anchors: FxHashMap::default(),
+        aliased_nodes: 0,
+    };
+    for next in Parser::new_from_str_with_options(&source.text, options) {
+        let (event, span) = next.map_err(|error| {
+            let at = error.marker().byte_offset().unwrap_or_default();
+            Diagnostic::error(format!("invalid YAML: {}", error.info()))
+                .at(source.locate(at..at + 1))
+                .fix("check the indentation, quotes and brackets on this line and the one before")
+        })?;
+        let bytes = span.byte_range().unwrap_or_default();
+        builder.take(event, Span { start: bytes.start as u32, end: bytes.end as u32 })?;
+    }
+    builder.pending.retain(|document| !document.is_null());
+    Ok(builder.pending)
+}
+
+/// A collection whose end has not been reached.
+struct Open {
+    /// Where its children start in `Builder::pending`.
+    first: usize,
+    anchor: usize,
+    start: u32,
+}
+
+struct Builder<'a> {
+    source: &'a Arc<Source>,
+    duplicates: Duplicates,
+    open: Vec<Open>,
+    /// Finished documents, then the children of each open collection.
+    pending: Vec<Node>,
+    anchors: FxHashMap<usize, Node>,
+    aliased_nodes: usize,
+}
+
+impl Builder<'_> {
+    fn take(&mut self, event: Event, span: Span) -> Result<()> {
+        match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let scalar =
+                    scalar(&value, style, tag.as_ref().and_then(|tag| tag.core_suffix()), span);
+                self.finish(Node { value: Value::Scalar(scalar), span }, anchor_id);
+            }
+            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                self.check_depth(1, span)?;
+                self.open.push(Open {
+                    first: self.pending.len(),
+                    anchor: anchor_id,
+                    start: span.start,
+                });
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                let Some(open) = self.open.pop() else { return Ok(()) };
+                let value = match event {
+                    Event::SequenceEnd { .. } => {
+                        Value::List(Arc::new(self.pending.drain(open.first..).collect()))
+                    }
+                    _ => Value::Map(Arc::new(self.mapping(open.first)?)),
+                };
+                self.finish(
+                    Node { value, span: Span { start: open.start, end: span.end } },
+                    open.anchor,
+                );
+            }
+            Event::Alias { anchor_id, .. } => {
+                let node = self.expand(anchor_id, span)?;
+                self.pending.push(node);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, node: Node, anchor: usize) {
+        if anchor != 0 {
+            self.anchors.insert(anchor, node.clone());
+        }
+        self.pending.push(node);
+    }
+
+    fn expand(&mut self, anchor: usize, span: Span) -> Result<Node> {
+        let Some(node) = self.anchors.get(&anchor).cloned() else {
+            return Err(self.error(
+                "an alias refers to the node that holds it",
+                span,
+                "write the value out",
+            ));
+        };
+        node.walk(&mut |_| self.aliased_nodes += 1);
+        if self.aliased_nodes > MOST_ALIASED_NODES {
+            let message = format!("aliases expand to more than {MOST_ALIASED_NODES} values");
+            return Err(self.error(&message, span, "nest fewer aliases"));
+        }
+        self.check_depth(depth(&node), span)?;
+        Ok(node)
+    }
+
+    fn check_depth(&self, more: usize, span: Span) -> Result<()> {
+        if self.open.len() + more > DEEPEST_NESTING {
+            let message = format!("YAML is nested more than {DEEPEST_NESTING} levels deep");
+            return Err(self.error(&message, span, "flatten the structure"));
+        }
+        Ok(())
+    }
+
+    fn mapping(&mut self, first: usize) -> Result<Map> {
+        let mut entries = Vec::with_capacity((self.pending.len() - first) / 2);
+        let mut merged = Vec::new();
+        let mut children = self.pending.drain(first..);
+        while let (Some(key), Some(value)) = (children.next(), children.next()) {
+            match key.value {
+                Value::Scalar(scalar) if scalar.text == "<<" && scalar.style == Style::Plain => {
+                    merged.push(value)
+                }
+                Value::Scalar(scalar) => {
+                    entries.push(Entry { key: scalar.text, key_span: key.span, value })
+                }
+                _ => {
+                    drop(children);
+                    return Err(self.error(
+                        "a mapping key must be text",
+                        key.span,
+                        "quote text that starts with `{`",
+                    ));
+                }
+            }
+        }
+        drop(children);
+        let mut map = self.without_duplicates(entries)?;
+        for defaults in
+            merged.iter().flat_map(|value| value.as_list().unwrap_or(std::slice::from_ref(value)))
+        {
+            let Some(defaults) = defaults.as_map() else {
+                return Err(self.error(
+                    "`<<` merges only mappings",
+                    defaults.span,
+                    "name an anchored mapping",
+                ));
+            };
+            let missing: Vec<_> =
+                defaults.0.iter().filter(|entry| map.get(&entry.key).is_none()).cloned().collect();
+            map.0.extend(missing);
+        }
+        Ok(map)
+    }
+
+    fn without_duplicates(&self, entries: Vec<Entry>) -> Result<Map> {
+        const SCANNED_DIRECTLY: usize = 32;
+        let repeats =
+            |(at, entry): (usize, &Entry)| entries[..at].iter().any(|other| other.key == entry.key);
+        if entries.len() <= SCANNED_DIRECTLY && !entries.iter().enumerate().any(repeats) {
+            return Ok(Map(entries));
+        }
+        let mut unique = indexmap::IndexMap::new();
+        for entry in entries {
+            let span = entry.key_span;
+            if let Some(earlier) = unique.insert(entry.key.clone(), entry)
+                && self.duplicates == Duplicates::Reject
+            {
+                return Err(self.error(
+                    &format!("the key `{}` appears twice", earlier.key),
+                    span,
+                    "remove one of them",
+                ));
+            }
+        }
+        Ok(Map(unique.into_values().collect()))
+    }
+
+    fn error(&self, message: &str, span: Span, fix: &str) -> Diagnostic {
+        Diagnostic::error(message).at(self.source.locate(span.bytes())).fix(fix)
+    }
+}
+
+fn scalar(text: &str, style: ScalarStyle, core_tag: Option<&str>, span: Span) -> Scalar {
+    let style = match style {
+        ScalarStyle::Plain { .. } => Style::Plain,
+        ScalarStyle::SingleQuoted { .. } => Style::SingleQuoted,
+        ScalarStyle::DoubleQuoted { .. } => Style::DoubleQuoted,
+        _ => Style::Block,
+    };
+    // The parser spells a missing value `~`, but kustomize tells the two apart.
+    let text = if style == Style::Plain && span.start == span.end { "" } else { text };
+    match (core_tag, style) {
+        (None, Style::Plain) | (Some("null" | "bool" | "int" | "float"), _) => Scalar::plain(text),
+        _ => Scalar { text: text.into(), kind: Kind::String, style },
+    }
+}
+
+fn depth(node: &Node) -> usize {
+    let children = node.items().iter().chain(node.entries().map(|(_, value)| value));
+    children.map(|child| depth(child) + 1).max().unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Vec<Node>> {
+        parse(&Source::new("test.yaml", text))
+    }
+
+    #[test]
+    fn skips_empty_documents_and_a_byte_order_mark() {
+        let text = "\u{feff}---\n# only a comment\n---\né: ü\r\n---\n";
+        let documents = read(text).unwrap();
+        assert_eq!(documents.len(), 1);
+        assert_eq!(&text[documents[0]["é"].span.bytes()], "ü");
+    }
+
+    #[test]
+    fn own_keys_beat_merged_ones() {
+        let documents = read("a: &a {x: 1, y: 2}\nb: {y: 3, <<: *a}").unwrap();
+        assert_eq!(documents[0]["b"], read("{x: 1, y: 3}").unwrap()[0]);
+    }
+
+    #[test]
+    fn a_block_scalar_at_the_end_gains_no_line_end() {
+        assert_eq!(read("a: |\n  text").unwrap()[0]["a"].text(), Some("text"));
+    }
+
+    #[test]
+    fn faults_name_their_line() {
+        assert_eq!(
+            read("a: 1\nb: 2\na: 3").unwrap_err().to_string(),
+            "test.yaml:3: the key `a` appears twice"
+        );
+        assert_eq!(read("a: 1\n b: 2").unwrap_err().location.as_ref().unwrap().line(), 2);
+    }
+
+    #[test]
+    fn refuses_alias_bombs_and_deep_nesting() {
+        let levels: String =
+            (1..30).map(|n| format!("k{n}: &k{n} [*k{0}, *k{0}, *k{0}]\n", n - 1)).collect();
+        assert!(
+            read(&format!("k0: &k0 x\n{levels}")).unwrap_err().message.contains("aliases expand")
+        );
+        assert!(read(&"- ".repeat(100_000)).is_err());
+    }
+}

@@ -1,0 +1,50 @@
+//! Reads our own files into typed settings.
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde_saphyr::Error;
+
+use crate::diagnostic::{Diagnostic, Result, Source, suggest};
+
+pub fn deserialize<T: DeserializeOwned>(source: &Arc<Source>) -> Result<T> {
+    // Syntax faults are worded once, by the parser that reads every other file.
+    super::parse(source)?;
+    let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
+    serde_saphyr::from_str_with_options(&source.text, options).map_err(|error| {
+        let diagnostic = match error.original_error() {
+            Error::SerdeUnknownField { field, expected, .. } => {
+                Diagnostic::error(format!("unknown key `{field}`"))
+                    .fix(suggest(field, expected.iter().copied()))
+            }
+            Error::SerdeUnknownVariant { variant, expected, .. } => {
+                Diagnostic::error(format!("unknown value `{variant}`"))
+                    .fix(suggest(variant, expected.iter().copied()))
+            }
+            Error::SerdeMissingField { field, .. } => {
+                Diagnostic::error(format!("the key `{field}` is missing"))
+                    .fix(format!("add `{field}:` here"))
+            }
+            other => {
+                let text = other.to_string();
+                Diagnostic::error(text.split(" at line ").next().unwrap_or(&text))
+                    .fix("correct the value; `stackbridge schema` prints what each key takes")
+            }
+        };
+        let start = error.location().map_or(0, |at| offset(&source.text, at.line(), at.column()));
+        let word = source.text[start..].find([' ', ':', ',', '}', '\r', '\n']).unwrap_or(1);
+        diagnostic.at(source.locate(start..start + word))
+    })
+}
+
+/// The byte at a line and column, both counted from 1.
+fn offset(text: &str, line: u64, column: u64) -> usize {
+    let start: usize =
+        text.split_inclusive('\n').take(line.saturating_sub(1) as usize).map(str::len).sum();
+    start
+        + text[start..]
+            .chars()
+            .take(column.saturating_sub(1) as usize)
+            .map(char::len_utf8)
+            .sum::<usize>()
+}

@@ -1,0 +1,1 @@
+//! `bump` and `promote`, against servers that the tests start.

@@ -1,0 +1,4 @@
+//! Tests against real programs, which `scripts/e2e` installs.
+
+mod parity;
+mod pull_requests;

@@ -1,0 +1,1 @@
+//! The life of a pull request on a real Gitea.

@@ -1,0 +1,13 @@
+//! Tests of the real binary. Those under `e2e` need other programs and are ignored by default.
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::print_stdout,
+    reason = "a test fails by panicking"
+)]
+
+mod bump;
+mod e2e;
+mod render;
+mod support;

@@ -1,0 +1,1 @@
+//! `render`, with the built-in renderer.

@@ -1,0 +1,1 @@
+//! Forges on loopback.

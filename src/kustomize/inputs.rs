@@ -1,0 +1,261 @@
+//! What a build reads. It is worked out apart from rendering, so it is the same for any renderer.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::Kustomization;
+use super::load::{Documents, File, Place, Target, View};
+use super::remote::{is_http, is_remote, may_move};
+use crate::diagnostic::{Diagnostic, Location, Result, Source};
+use crate::tree::{Item, RepoPath, Tree};
+use crate::yaml::Node;
+
+#[derive(Clone, Debug, Default)]
+pub struct Inputs {
+    /// Each local kustomization's or chart's folder.
+    pub folders: BTreeSet<RepoPath>,
+    /// Every local file, after any links.
+    pub files: BTreeSet<RepoPath>,
+    /// The paths, as written, that lead through a symbolic link.
+    pub links: BTreeSet<RepoPath>,
+    /// The URLs in local files.
+    pub remotes: Vec<RemoteInput>,
+    pub helm_charts: Vec<Location>,
+}
+
+#[derive(Clone, Debug)]
+pub struct RemoteInput {
+    pub url: String,
+    pub location: Location,
+    /// Judged from the text alone: it names neither a commit nor a version-like tag.
+    pub moving: bool,
+}
+
+/// The inputs, and what the kustomize program must not be left to find out.
+#[derive(Default)]
+pub struct Survey {
+    pub inputs: Inputs,
+    /// The first reason why the inputs may be incomplete, or may lie outside the repository.
+    pub fault: Option<Diagnostic>,
+    /// The first chart that Helm would download.
+    pub chart_download: Option<Location>,
+    /// The first configuration of a plugin that is not part of kustomize.
+    pub plugin: Option<Location>,
+    ahead: Vec<(RepoPath, Location)>,
+}
+
+impl Survey {
+    pub fn of(view: View, folder: &RepoPath) -> Self {
+        let mut survey = Self::default();
+        if let Some(root) = survey.note(view.find(folder), || None) {
+            if root.folder.path != *folder {
+                survey.inputs.links.insert(folder.clone());
+            }
+            survey.inputs.folders.insert(root.folder.path.clone());
+            survey.kustomization(&root);
+        }
+        while let Some((path, listed)) = survey.ahead.pop() {
+            if survey.inputs.folders.insert(path.clone())
+                && let Some(place) = survey.note(view.open(&path), || Some(listed))
+            {
+                survey.kustomization(&place);
+            }
+        }
+        survey
+    }
+
+    fn note<T>(&mut self, result: Result<T>, at: impl FnOnce() -> Option<Location>) -> Option<T> {
+        result.map_err(|error| drop(self.fault.get_or_insert_with(|| error.at(at())))).ok()
+    }
+
+    fn kustomization(&mut self, place: &Place) {
+        let Kustomization { path, source, fields } = &place.folder.kustomization;
+        let at = |node: &Node| source.locate(node.span.bytes());
+        self.file(place, path.name(), || at(fields));
+        let already_ahead = self.ahead.len();
+        for (key, value) in fields.entries() {
+            for item in value.items() {
+                match key {
+                    "resources" | "components" => drop(self.entry(place, item)),
+                    "generators" | "transformers" | "validators" => self.plugin_entry(place, item),
+                    "helmCharts" => {
+                        self.chart(place, item, &fields["helmGlobals"], at(item));
+                    }
+                    "helmChartInflationGenerator" => self.chart(place, item, item, at(item)),
+                    _ => {
+                        for (node, text) in paths_in(key, item) {
+                            self.file(place, text, || at(node));
+                        }
+                    }
+                }
+            }
+        }
+        if let Some(text) = fields["openapi"]["path"].text() {
+            self.file(place, text, || at(&fields["openapi"]));
+        }
+        // Visits entries in the order written.
+        self.ahead[already_ahead..].reverse();
+    }
+
+    /// An entry that names a file, a kustomization or a URL.
+    fn entry(&mut self, place: &Place, entry: &Node) -> Option<Target> {
+        let text = entry.text()?;
+        let at = || place.locate(entry);
+        // A local file wins over a remote base of the same spelling, such as `a@b:c/d.yaml`.
+        let is_file =
+            || place.find(text).is_ok_and(|found| matches!(found.target, Target::File(_)));
+        if is_http(text) || (is_remote(text) && !is_file()) {
+            self.remote(text, at());
+            return None;
+        }
+        let target = self.find(place, text, at)?;
+        match &target {
+            Target::Folder(path) => self.ahead.push((path.clone(), at())),
+            Target::Missing => drop(self.fault.get_or_insert_with(|| place.missing(text).at(at()))),
+            Target::File(_) => {}
+        }
+        Some(target)
+    }
+
+    fn remote(&mut self, url: &str, location: Location) {
+        self.inputs.remotes.push(RemoteInput {
+            url: url.to_owned(),
+            location,
+            moving: may_move(url),
+        });
+    }
+
+    fn file(&mut self, place: &Place, text: &str, at: impl Fn() -> Location) {
+        if is_http(text) {
+            self.remote(text, at());
+        } else if !text.contains('\n') {
+            self.find(place, text, at);
+        }
+    }
+
+    fn find(&mut self, place: &Place, text: &str, at: impl Fn() -> Location) -> Option<Target> {
+        let found = self.note(place.find(text), || Some(at()))?;
+        self.inputs.links.extend(found.link);
+        if let Target::File(file) = &found.target {
+            self.inputs.files.insert(file.path.clone());
+        }
+        Some(found.target)
+    }
+
+    /// The paths in a plugin's configuration start at the kustomization that runs the plugin.
+    fn plugin_entry(&mut self, place: &Place, entry: &Node) {
+        let text = entry.text().unwrap_or_default();
+        let inline = Documents::parse(Source::new("", text)).ok();
+        if let Some(inline) = inline.filter(|all| all.nodes.iter().all(|n| n.as_map().is_some())) {
+            for config in inline.nodes.iter() {
+                self.plugin_config(place, config, &|_| place.locate(entry));
+            }
+            return;
+        }
+        let Some(target) = self.entry(place, entry) else { return };
+        for file in resource_files(place.view, target) {
+            let Ok(Documents { source, nodes }) = file.documents(place.view) else { continue };
+            for config in nodes.iter() {
+                self.plugin_config(place, config, &|node| source.locate(node.span.bytes()));
+            }
+        }
+    }
+
+    fn plugin_config(&mut self, place: &Place, config: &Node, at: &dyn Fn(&Node) -> Location) {
+        if config["apiVersion"].text() != Some("builtin") {
+            self.plugin.get_or_insert_with(|| at(config));
+            // Only the plugin knows which of its settings are paths.
+            config.walk(&mut |node| {
+                if let Some(text) = node.text().filter(|text| place.find(text).is_ok()) {
+                    self.find(place, text, || at(node));
+                }
+            });
+        } else if config["kind"].text() == Some("HelmChartInflationGenerator") {
+            self.chart(place, config, config, at(config));
+        } else {
+            let replacements = config["replacements"].items().iter().map(|item| &item["path"]);
+            let paths = [&config["path"], &config["targetFilePath"]].into_iter();
+            let plain =
+                paths.chain(config["paths"].items()).chain(replacements).filter_map(as_path);
+            for (node, text) in plain.chain(paths_in("secretGenerator", config)) {
+                self.file(place, text, || at(node));
+            }
+        }
+    }
+
+    fn chart(&mut self, place: &Place, chart: &Node, globals: &Node, location: Location) {
+        let field = |keys: [&str; 2]| keys.into_iter().find_map(|key| chart[key].text());
+        let more_values = chart["additionalValuesFiles"].texts();
+        for values in field(["valuesFile", "values"]).into_iter().chain(more_values) {
+            self.file(place, values, || location.clone());
+        }
+        let home = globals["chartHome"].text().unwrap_or("charts");
+        let name = field(["name", "chartName"]).unwrap_or_default();
+        let repository = field(["repo", "chartRepoUrl"]);
+        let folder = match (repository, field(["version", "chartVersion"])) {
+            (Some(_), Some(version)) => format!("{home}/{name}-{version}/{name}"),
+            _ => format!("{home}/{name}"),
+        };
+        match self.find(place, &folder, || location.clone()) {
+            Some(Target::Folder(path)) => self.chart_folder(place.view, path),
+            _ if repository.is_some() => drop(self.chart_download.get_or_insert(location.clone())),
+            _ => {}
+        }
+        self.inputs.helm_charts.push(location);
+    }
+
+    fn chart_folder(&mut self, view: View, folder: RepoPath) {
+        let mut ahead = view.children(&folder);
+        self.inputs.folders.insert(folder);
+        while let Some((path, item)) = ahead.pop() {
+            match item {
+                Item::File => drop(self.inputs.files.insert(path)),
+                Item::Folder => ahead.extend(view.children(&path)),
+                Item::Link { .. } => {
+                    if self.inputs.links.insert(path.clone()) {
+                        ahead.extend(self.note(view.resolve(&path), || None).flatten());
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn as_path(node: &Node) -> Option<(&Node, &str)> {
+    Some((node, node.text()?))
+}
+
+/// The files that one item of the kustomization's list `key` names.
+fn paths_in<'a>(key: &str, item: &'a Node) -> Vec<(&'a Node, &'a str)> {
+    match key {
+        "configurations" | "crds" | "patchesStrategicMerge" => as_path(item).into_iter().collect(),
+        "patches" | "patchesJson6902" | "replacements" => {
+            as_path(&item["path"]).into_iter().collect()
+        }
+        "configMapGenerator" | "secretGenerator" => {
+            let without_key = |(node, text): (&'a Node, &'a str)| {
+                (node, text.split_once('=').map_or(text, |(_, path)| path))
+            };
+            let files = item["files"].items().iter().filter_map(as_path).map(without_key);
+            item["envs"].items().iter().filter_map(as_path).chain(files).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The file itself, or those that the kustomization lists as resources, however deep.
+fn resource_files(view: View, target: Target) -> Vec<Arc<File>> {
+    let (mut files, mut ahead, mut seen) = (Vec::new(), vec![target], BTreeSet::new());
+    while let Some(target) = ahead.pop() {
+        match target {
+            Target::File(file) => files.push(file),
+            Target::Folder(path) if seen.insert(path.clone()) => {
+                let Ok(place) = view.open(&path) else { continue };
+                let entries = place.fields()["resources"].texts();
+                ahead.extend(entries.filter_map(|text| Some(place.find(text).ok()?.target)));
+            }
+            _ => {}
+        }
+    }
+    files
+}

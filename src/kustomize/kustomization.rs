@@ -1,0 +1,122 @@
+//! A kustomization file, with its old spellings folded away.
+
+use std::sync::Arc;
+
+use super::shape::KUSTOMIZATION;
+use crate::diagnostic::{Diagnostic, Location, Result, Source};
+use crate::tree::{Item, RepoPath, Tree};
+use crate::yaml::{self, Duplicates, Map, Node};
+
+#[derive(Clone, Debug)]
+pub struct Kustomization {
+    /// The file.
+    pub path: RepoPath,
+    pub source: Arc<Source>,
+    /// Keys in their usual case and none of them null; `bases` is part of `resources`, `imageTags`
+    /// of `images`, and `env` of `envs`. Nothing else is checked.
+    pub fields: Node,
+}
+
+impl Kustomization {
+    pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+    /// `None` if `folder` has no kustomization.
+    pub fn load(tree: &dyn Tree, folder: &RepoPath) -> Result<Option<Self>> {
+        match tree.resolve(folder)? {
+            Some((real, Item::Folder)) => Self::load_named(tree, &real, RepoPath::to_string),
+            _ => Ok(None),
+        }
+    }
+
+    /// `folder` holds no link. `name` says how messages show a path.
+    pub(super) fn load_named(
+        tree: &dyn Tree,
+        folder: &RepoPath,
+        name: impl Fn(&RepoPath) -> String,
+    ) -> Result<Option<Self>> {
+        let mut found: Option<Self> = None;
+        for path in Self::FILE_NAMES.map(|name| folder.child(name)) {
+            let Some((real, Item::File)) = tree.resolve_below(folder, &path)? else { continue };
+            let source = Source::from_bytes(name(&path), tree.bytes(&real)?)?;
+            if let Some(first) = found {
+                let message = format!("`{}` has two kustomization files", name(folder));
+                return Err(Diagnostic::error(message).at(source.locate(0..0)).fix(format!(
+                    "keep either `{}` or `{}`",
+                    first.path.name(),
+                    path.name()
+                )));
+            }
+            found = Some(Self { path, fields: read_fields(&source)?, source });
+        }
+        Ok(found)
+    }
+
+    pub fn locate(&self, node: &Node) -> Location {
+        self.source.locate(node.span.bytes())
+    }
+}
+
+fn read_fields(source: &Arc<Source>) -> Result<Node> {
+    let first = yaml::parse_with(source, Duplicates::LastWins)?.into_iter().next();
+    let mut fields = first.unwrap_or_else(|| Map::default().into());
+    KUSTOMIZATION.tidy(&mut fields);
+    let span = fields.span;
+    let Some(map) = fields.as_map_mut() else {
+        return Err(Diagnostic::error("a kustomization must be a mapping")
+            .at(source.locate(span.bytes()))
+            .fix("start with `resources:` and list the files and folders below it"));
+    };
+    fold(map, "bases", "resources", |old| old.as_list().map(<[Node]>::to_vec));
+    fold(map, "imageTags", "images", |old| old.as_list().map(<[Node]>::to_vec));
+    for key in ["configMapGenerator", "secretGenerator"] {
+        let generators = map.get_mut(key).and_then(Node::as_list_mut).into_iter().flatten();
+        for generator in generators.filter_map(Node::as_map_mut) {
+            fold(generator, "env", "envs", |old| {
+                old.text().map(|path| if path.is_empty() { Vec::new() } else { vec![old.clone()] })
+            });
+        }
+    }
+    Ok(fields)
+}
+
+/// Moves the items of `old` to the end of `new`. Values of the wrong type stay, to be reported.
+fn fold(map: &mut Map, old: &str, new: &str, items_of: impl Fn(&Node) -> Option<Vec<Node>>) {
+    let Some(items) = map.get(old).and_then(items_of) else { return };
+    match map.get_mut(new).map(Node::as_list_mut) {
+        Some(None) => return,
+        Some(Some(list)) => list.extend(items),
+        None if items.is_empty() => {}
+        None => {
+            if let Some(entry) = map.0.iter_mut().find(|entry| entry.key == old) {
+                entry.key = new.into();
+                entry.value = Node { span: entry.value.span, ..items.into() };
+            }
+        }
+    }
+    map.remove(old);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tree::EditedTree;
+
+    fn load(files: &[(&str, &str)]) -> Result<Option<Kustomization>> {
+        Kustomization::load(&EditedTree::of(files), &RepoPath::new("app").unwrap())
+    }
+
+    #[test]
+    fn old_spellings_and_odd_case_are_folded_away() {
+        let text = "bases: [b]\nResources: [a]\nnamespace:\nsecretGenerator: [{Env: x.env}]\n";
+        let fields = load(&[("app/kustomization.yml", text)]).unwrap().unwrap().fields;
+        let expected = "{resources: [a, b], secretGenerator: [{envs: [x.env]}]}";
+        assert_eq!(fields, yaml::parse(&Source::new("", expected)).unwrap()[0]);
+    }
+
+    #[test]
+    fn a_folder_has_at_most_one() {
+        assert!(load(&[("app/other.yaml", "")]).unwrap().is_none());
+        let error = load(&[("app/kustomization.yaml", ""), ("app/Kustomization", "")]).unwrap_err();
+        assert_eq!(error.message, "`app` has two kustomization files");
+    }
+}

@@ -1,0 +1,38 @@
+//! A file that a kustomization names.
+
+use std::sync::{Arc, OnceLock};
+
+use super::View;
+use crate::diagnostic::{Result, Source};
+use crate::tree::{RepoPath, Tree};
+use crate::yaml::{self, Node};
+
+pub struct File {
+    /// Holds no link.
+    pub path: RepoPath,
+    documents: OnceLock<Result<Documents>>,
+}
+
+/// Parsed YAML, and the text that its spans refer to.
+#[derive(Clone)]
+pub struct Documents {
+    pub source: Arc<Source>,
+    pub nodes: Arc<[Node]>,
+}
+
+impl Documents {
+    pub fn parse(source: Arc<Source>) -> Result<Self> {
+        Ok(Self { nodes: yaml::parse(&source)?.into(), source })
+    }
+}
+
+impl File {
+    pub(super) fn new(path: RepoPath) -> Arc<Self> {
+        Arc::new(Self { path, documents: OnceLock::new() })
+    }
+
+    pub fn documents(&self, view: View) -> Result<Documents> {
+        let read = || Source::from_bytes(view.name(&self.path), view.bytes(&self.path)?);
+        self.documents.get_or_init(|| Documents::parse(read()?)).clone()
+    }
+}

@@ -1,0 +1,142 @@
+//! Renders with the `kustomize` program, or with the copy of it inside `kubectl`.
+
+mod complaint;
+mod staging;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::BuildOptions;
+use super::inputs::Survey;
+use super::load::View;
+use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::object::Object;
+use crate::tree::RepoPath;
+use crate::yaml;
+
+/// The release that Flux and Argo CD bundle, and that the built-in renderer follows.
+const EXPECTED_VERSION: &str = "5.8";
+
+pub struct Program {
+    name: &'static str,
+    verb: &'static str,
+    version: Option<String>,
+}
+
+impl Program {
+    pub fn find() -> Option<Self> {
+        let ask = |name, verb, question: &[&str], label: &str| {
+            let output = Command::new(name).args(question).stdin(Stdio::null()).output().ok()?;
+            let answer = String::from_utf8_lossy(&output.stdout);
+            let version = answer.split_once(label).and_then(|(_, rest)| version_in(rest));
+            Some(Self { name, verb, version })
+        };
+        ask("kustomize", "build", &["version"], "")
+            .or_else(|| ask("kubectl", "kustomize", &["version", "--client"], "Kustomize"))
+    }
+
+    pub fn missing() -> Diagnostic {
+        Diagnostic::error("neither `kustomize` nor `kubectl` is on the PATH")
+            .fix(format!("install kustomize {EXPECTED_VERSION}"))
+    }
+
+    pub fn version_warning(&self) -> Option<Diagnostic> {
+        let version = self.version.as_deref().unwrap_or("of an unknown version");
+        let is_expected =
+            version.strip_prefix(EXPECTED_VERSION).is_some_and(|r| r.starts_with('.'));
+        (!is_expected).then(|| {
+            Diagnostic::warning(format!(
+                "`{} {}` is kustomize {version}, whose output may differ from what Flux and Argo CD apply",
+                self.name, self.verb
+            ))
+            .fix(format!("install kustomize {EXPECTED_VERSION}"))
+        })
+    }
+
+    pub fn build(
+        &self,
+        view: View,
+        folder: &RepoPath,
+        survey: &Survey,
+        options: &BuildOptions,
+    ) -> Result<Vec<Object>> {
+        let is_overlaid = survey.inputs.files.iter().any(|file| view.extra.contains_key(file));
+        // Helm unpacks what it downloads beside the kustomization, so it gets a copy too.
+        let in_place = view
+            .repository
+            .tree
+            .on_disk()
+            .filter(|_| !is_overlaid && survey.chart_download.is_none());
+        let copy;
+        let root = match in_place {
+            Some(root) => root,
+            None => {
+                copy = staging::copy(view, &survey.inputs)?;
+                copy.path()
+            }
+        };
+        let output = self
+            .command(root, folder, options)
+            .output()
+            .map_err(|error| Diagnostic::error(format!("cannot run `{}`: {error}", self.name)))?;
+        if !output.status.success() {
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            return Err(complaint::explain(&stderr, root, view, folder));
+        }
+        let source = Source::from_bytes(format!("kustomize's output for {folder}"), output.stdout)?;
+        Ok(yaml::parse(&source)?.into_iter().map(|node| Object { node, origin: None }).collect())
+    }
+
+    fn command(&self, root: &Path, folder: &RepoPath, options: &BuildOptions) -> Command {
+        let mut command = Command::new(self.name);
+        // The `./` keeps a folder from being read as an option or a URL.
+        command.current_dir(root).args([self.verb, &format!("./{}", folder.as_str())]);
+        command.stdin(Stdio::null()).env("GIT_TERMINAL_PROMPT", "0");
+        // A git hook sets these, and kustomize's clones would then write to the user's repository.
+        for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+            command.env_remove(inherited);
+        }
+        if options.enable_helm {
+            command.arg("--enable-helm");
+        }
+        if options.unrestricted_loading {
+            command.arg("--load-restrictor=LoadRestrictionsNone");
+        }
+        if options.enable_plugins {
+            command.arg("--enable-alpha-plugins");
+            command.args((self.name == "kustomize").then_some("--enable-exec"));
+        }
+        command
+    }
+}
+
+/// Refuses what the program would get wrong, or would do against the options.
+pub fn permit(survey: &Survey, options: &BuildOptions) -> Result<()> {
+    if let Some(fault) = &survey.fault {
+        return Err(fault.clone());
+    }
+    if let Some(chart) = survey.inputs.helm_charts.first().filter(|_| !options.enable_helm) {
+        return Err(Diagnostic::error("this kustomization renders a Helm chart, and Helm is off")
+            .at(chart.clone())
+            .fix("pass `--enable-helm`, and switch Helm on in the engine too"));
+    }
+    if let Some(plugin) = survey.plugin.as_ref().filter(|_| !options.enable_plugins) {
+        return Err(Diagnostic::error("this plugin runs code, and plugins are off")
+            .at(plugin.clone())
+            .fix("pass `--enable-plugins` if you trust the repository"));
+    }
+    let remote = survey.inputs.remotes.first().map(|remote| &remote.location);
+    match remote.or(survey.chart_download.as_ref()) {
+        Some(download) if options.offline => {
+            Err(Diagnostic::error("the kustomize program would have to download this")
+                .at(download.clone())
+                .fix("run without `--offline`, or keep a copy in the repository"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn version_in(text: &str) -> Option<String> {
+    let mut runs = text.split(|c: char| !c.is_ascii_digit() && c != '.');
+    runs.find(|run| run.matches('.').count() == 2).map(str::to_owned)
+}

@@ -1,0 +1,168 @@
+//! The fields of kustomize's own files. It reads them as JSON into structs, so keys ignore case and
+//! scalars follow YAML 1.1.
+
+use crate::yaml::{Node, Value};
+
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Text,
+    Flag,
+    Whole,
+    /// Text by key, such as labels.
+    Pairs,
+    /// Not looked into.
+    Any,
+    List(&'static Shape),
+    /// Several groups, so that shapes can share one.
+    Fields(&'static [&'static [Field]]),
+}
+
+pub type Field = (&'static str, Shape);
+
+use Shape::{Any, Fields, Flag, List, Pairs, Text, Whole};
+
+pub const TEXTS: Shape = List(&Text);
+const TYPE: &[Field] = &[("group", Text), ("version", Text), ("kind", Text)];
+const NAME: &[Field] = &[("name", Text), ("namespace", Text)];
+const METADATA: &[Field] = &[("labels", Pairs), ("annotations", Pairs)];
+
+pub const SELECTOR: Shape =
+    Fields(&[TYPE, NAME, &[("labelSelector", Text), ("annotationSelector", Text)]]);
+pub const FIELD_SPECS: Shape = List(&Fields(&[TYPE, &[("path", Text), ("create", Flag)]]));
+pub const REPLICA: Shape = Fields(&[&[("name", Text), ("count", Whole)]]);
+pub const IMAGE: Shape = Fields(&[&[
+    ("name", Text),
+    ("newName", Text),
+    ("newTag", Text),
+    ("tagSuffix", Text),
+    ("digest", Text),
+]]);
+
+pub const PATCH: &[Field] = &[
+    ("path", Text),
+    ("patch", Text),
+    ("target", SELECTOR),
+    ("options", Fields(&[&[("allowNameChange", Flag), ("allowKindChange", Flag)]])),
+];
+
+const GENERATOR_OPTIONS: Shape =
+    Fields(&[METADATA, &[("disableNameSuffixHash", Flag), ("immutable", Flag)]]);
+pub const GENERATOR: &[Field] = &[
+    ("name", Text),
+    ("namespace", Text),
+    ("behavior", Text),
+    ("literals", TEXTS),
+    ("files", TEXTS),
+    ("envs", TEXTS),
+    ("env", Text),
+    ("options", GENERATOR_OPTIONS),
+];
+
+const FIELD_OPTIONS: Shape =
+    Fields(&[&[("delimiter", Text), ("index", Whole), ("encoding", Text), ("create", Flag)]]);
+const REPLACEMENT_TARGET: Shape = Fields(&[&[
+    ("select", SELECTOR),
+    ("reject", List(&SELECTOR)),
+    ("fieldPaths", TEXTS),
+    ("options", FIELD_OPTIONS),
+]]);
+pub const REPLACEMENT: &[Field] = &[
+    ("source", Fields(&[TYPE, NAME, &[("fieldPath", Text), ("options", FIELD_OPTIONS)]])),
+    ("sourceValue", Text),
+    ("targets", List(&REPLACEMENT_TARGET)),
+];
+pub const REPLACEMENTS: Shape = List(&Fields(&[REPLACEMENT, &[("path", Text)]]));
+
+const LABELS: Shape = Fields(&[&[
+    ("pairs", Pairs),
+    ("includeSelectors", Flag),
+    ("includeTemplates", Flag),
+    ("fields", FIELD_SPECS),
+]]);
+const VAR: Shape = Fields(&[&[
+    ("name", Text),
+    ("objref", Fields(&[TYPE, NAME, &[("apiVersion", Text)]])),
+    ("fieldref", Fields(&[&[("fieldPath", Text)]])),
+]]);
+const SORT_OPTIONS: Shape = Fields(&[&[
+    ("order", Text),
+    ("legacySortOptions", Fields(&[&[("orderFirst", TEXTS), ("orderLast", TEXTS)]])),
+]]);
+/// Only the fields that we read. The kustomize program judges the rest.
+const HELM_CHART: Shape = Fields(&[
+    NAME,
+    &[
+        ("version", Text),
+        ("repo", Text),
+        ("releaseName", Text),
+        ("valuesFile", Text),
+        ("additionalValuesFiles", TEXTS),
+        ("valuesInline", Any),
+    ],
+]);
+
+pub const KUSTOMIZATION: Shape = Fields(&[&[
+    ("apiVersion", Text),
+    ("kind", Text),
+    ("metadata", Fields(&[NAME, METADATA])),
+    ("resources", TEXTS),
+    ("bases", TEXTS),
+    ("components", TEXTS),
+    ("namespace", Text),
+    ("namePrefix", Text),
+    ("nameSuffix", Text),
+    ("labels", List(&LABELS)),
+    ("commonLabels", Pairs),
+    ("commonAnnotations", Pairs),
+    ("patches", List(&Fields(&[PATCH]))),
+    ("patchesJson6902", List(&Fields(&[PATCH]))),
+    ("patchesStrategicMerge", TEXTS),
+    ("images", List(&IMAGE)),
+    ("imageTags", List(&IMAGE)),
+    ("replicas", List(&REPLICA)),
+    ("replacements", REPLACEMENTS),
+    ("vars", List(&VAR)),
+    ("configMapGenerator", List(&Fields(&[GENERATOR]))),
+    ("secretGenerator", List(&Fields(&[GENERATOR, &[("type", Text)]]))),
+    ("generatorOptions", GENERATOR_OPTIONS),
+    ("configurations", TEXTS),
+    ("crds", TEXTS),
+    ("generators", TEXTS),
+    ("transformers", TEXTS),
+    ("validators", TEXTS),
+    ("sortOptions", SORT_OPTIONS),
+    ("buildMetadata", TEXTS),
+    ("openapi", Pairs),
+    ("helmGlobals", Fields(&[&[("chartHome", Text), ("configHome", Text)]])),
+    ("helmCharts", List(&HELM_CHART)),
+    ("helmChartInflationGenerator", Any),
+]]);
+
+impl Shape {
+    pub fn fields(self) -> impl Iterator<Item = Field> {
+        let groups = if let Fields(groups) = self { groups } else { &[] };
+        groups.iter().flat_map(|group| group.iter().copied())
+    }
+
+    /// Gives known keys their usual case and drops those that are null. The rest stays as it is.
+    pub fn tidy(self, node: &mut Node) {
+        match (self, &node.value) {
+            (List(item), Value::List(_)) => {
+                node.as_list_mut().into_iter().flatten().for_each(|node| item.tidy(node));
+            }
+            (Fields(_), Value::Map(_)) => {
+                let Some(map) = node.as_map_mut() else { return };
+                map.0.retain_mut(|entry| {
+                    let known = self.fields().find(|(key, _)| key.eq_ignore_ascii_case(&entry.key));
+                    let Some((key, shape)) = known else { return true };
+                    if entry.key != key {
+                        entry.key = key.into();
+                    }
+                    shape.tidy(&mut entry.value);
+                    !entry.value.is_null()
+                });
+            }
+            _ => {}
+        }
+    }
+}

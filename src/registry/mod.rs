@@ -1,1 +1,3 @@
-//! Lists the versions that a registry or git host offers.
+//! Asks git servers, OCI registries, Helm repositories and GitHub which versions exist.
+
+pub mod protocol;

@@ -1,0 +1,85 @@
+//! Keeps one comment on a pull request up to date.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Forge;
+use super::address::Dialect;
+use crate::diagnostic::Result;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Commented {
+    Created,
+    Updated,
+    Unchanged,
+    /// The token may not write, as on a pull request from a fork.
+    ReadOnly,
+}
+
+#[derive(Deserialize)]
+struct Comment {
+    id: u64,
+    body: Option<String>,
+    /// Missing once the account is deleted.
+    user: Option<User>,
+}
+
+#[derive(Deserialize)]
+struct User {
+    login: String,
+}
+
+impl Forge {
+    /// Writes `body` as this account's one comment that starts with `marker`, a whole HTML comment
+    /// such as `<!-- stackbridge diff -->`. The marker and a line end are put before the body
+    /// unless it starts with them, and count towards the forge's size limit.
+    pub fn upsert_comment(&self, pull_request: u64, marker: &str, body: &str) -> Result<Commented> {
+        let text =
+            if body.starts_with(marker) { body.to_owned() } else { format!("{marker}\n{body}") };
+        let comments = self.address.repository(&["issues", &pull_request.to_string(), "comments"]);
+        let mut marked: Vec<Comment> = self.api.list(&self.with_full_pages(comments.clone()))?;
+        marked.retain(|comment| comment.body.as_ref().is_some_and(|it| it.starts_with(marker)));
+        let login = if marked.is_empty() { None } else { Some(self.login()?) };
+        let own = marked.into_iter().find(|comment| {
+            comment.user.as_ref().is_some_and(|user| Some(&user.login) == login.as_ref())
+        });
+        let payload = json!({"body": text});
+        let (reply, outcome) = match own {
+            Some(own) if same_text(own.body.as_deref().unwrap_or_default(), &text) => {
+                return Ok(Commented::Unchanged);
+            }
+            Some(own) => {
+                let url = self.address.repository(&["issues", "comments", &own.id.to_string()]);
+                (self.api.patch(&url, &payload)?, Commented::Updated)
+            }
+            None => (self.api.post(&comments, &payload)?, Commented::Created),
+        };
+        if reply.is_denied() {
+            Ok(Commented::ReadOnly)
+        } else {
+            reply.succeeded().map(|()| outcome)
+        }
+    }
+
+    fn login(&self) -> Result<String> {
+        if let Some(login) = &self.session.login {
+            return Ok(login.clone());
+        }
+        let reply = self.api.get(&self.address.url(&["user"]))?;
+        if !reply.is_denied() || self.address.dialect == Dialect::Gitea {
+            let user: Result<User> = reply.json();
+            return user.map(|user| user.login).map_err(|e| e.fix("let the token read its user"));
+        }
+        // An App's token, the default one in Actions included, has no user. GraphQL still names it.
+        let query = json!({"query": "{ viewer { login } }"});
+        let viewer: Value =
+            self.api.post(&self.address.graphql(), &query)?.json().unwrap_or_default();
+        let name = viewer["data"]["viewer"]["login"].as_str().unwrap_or("github-actions");
+        Ok(format!("{}[bot]", name.trim_end_matches("[bot]")))
+    }
+}
+
+/// Forges trim what they store, and a browser that saves it changes the line ends.
+pub(super) fn same_text(a: &str, b: &str) -> bool {
+    a.trim().lines().eq(b.trim().lines())
+}

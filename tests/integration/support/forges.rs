@@ -1,1 +1,0 @@
-//! Forges on loopback.

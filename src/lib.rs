@@ -2,12 +2,15 @@
 //!
 //! The command line is the public interface. `docs/architecture.md` maps the modules.
 
+mod apply;
 mod bump;
 mod cli;
+mod cluster;
 mod config;
 mod diagnostic;
 mod forge;
 mod git;
+mod handover;
 mod kustomize;
 mod object;
 mod registry;

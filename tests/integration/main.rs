@@ -9,5 +9,7 @@
 
 mod bump;
 mod e2e;
+mod live;
 mod render;
 mod support;
+mod switch;

@@ -1,4 +1,5 @@
 //! Tests against real programs, which `scripts/e2e` installs.
 
+mod apply;
 mod parity;
 mod pull_requests;

@@ -1,0 +1,1 @@
+//! Installs or removes a stack in order with no engine.

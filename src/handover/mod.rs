@@ -1,0 +1,1 @@
+//! Moves live objects from one owner to another in safe steps.

@@ -1,0 +1,1 @@
+//! `apply` and `delete` on a real API server.

@@ -1,0 +1,1 @@
+//! A throwaway Kubernetes API server on loopback.

@@ -1,0 +1,10 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: shop
+labels:
+- pairs:
+    app.kubernetes.io/name: redis
+  includeSelectors: true
+resources:
+- deployment.yaml
+- service.yaml

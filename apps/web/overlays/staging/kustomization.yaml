@@ -1,0 +1,14 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- ../../base
+replicas:
+- name: web
+  count: 2
+patches:
+- target:
+    kind: DNSEndpoint
+  patch: |
+    - op: replace
+      path: /spec/endpoints/0/dnsName
+      value: shop.staging.example.com

@@ -11,6 +11,7 @@ mod diagnostic;
 mod forge;
 mod git;
 mod handover;
+mod kinds;
 mod kustomize;
 mod object;
 mod registry;

@@ -13,6 +13,7 @@ mod git;
 mod handover;
 mod kinds;
 mod kustomize;
+mod markdown;
 mod object;
 mod registry;
 mod tree;

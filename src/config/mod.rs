@@ -1,4 +1,16 @@
 //! Settings and the lock.
 
+pub mod argo;
 pub mod bump;
+mod environment;
+mod file;
+pub mod flux;
 pub mod forge;
+pub mod lock;
+mod unit;
+mod values;
+
+pub use environment::{EngineKind, Environment, EnvironmentSettings, SourceKind};
+pub use file::{Config, Settings};
+pub use unit::{Lifecycle, OnRemoval, Provided, UnitSettings};
+pub use values::{Duration, KubernetesVersion, MergePatch, Revision, check_name};

@@ -1,0 +1,59 @@
+//! An environment's `argo:` settings, which both Argo CD engines read.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::MergePatch;
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct ArgoSettings {
+    /// The folder for the generated objects. Default: `stacks/argo/<environment>`.
+    pub output: Option<String>,
+    /// The namespace that Argo CD runs in.
+    pub namespace: String,
+    /// The name of an AppProject that already exists. Default: one is generated.
+    pub project: Option<String>,
+    /// Where the units go. Default: Argo CD's own cluster.
+    pub destination: Destination,
+    /// Whether an ApplicationSet syncs wave by wave.
+    pub rolling_sync: bool,
+    /// Fields to merge into the generated objects.
+    pub set: ArgoPatches,
+}
+
+impl Default for ArgoSettings {
+    fn default() -> Self {
+        Self {
+            output: None,
+            namespace: "argocd".to_owned(),
+            project: None,
+            destination: Destination::default(),
+            rolling_sync: true,
+            set: ArgoPatches::default(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Destination {
+    /// The cluster's URL. Set this or `name`.
+    pub server: Option<String>,
+    /// The cluster's name in Argo CD.
+    pub name: Option<String>,
+    /// The namespace for objects that have none. Default: `default`.
+    pub namespace: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "PascalCase", deny_unknown_fields, default)]
+pub struct ArgoPatches {
+    /// For each unit's Application.
+    pub application: MergePatch,
+    pub application_set: MergePatch,
+    pub app_project: MergePatch,
+    /// For the root Application.
+    #[serde(rename = "root")]
+    pub root: MergePatch,
+}

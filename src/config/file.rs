@@ -1,0 +1,264 @@
+//! `stackbridge.yaml`: reading it, and finding a key's line.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::bump::BumpSettings;
+use super::forge::ForgeSettings;
+use super::{EngineKind, Environment, EnvironmentSettings, Revision, UnitSettings, check_name};
+use crate::diagnostic::{Diagnostic, Location, Result, Source, suggest, without_credentials};
+use crate::tree::{RepoPath, Tree};
+use crate::yaml::{self, Node};
+
+const VERSION: u32 = 1;
+
+/// The configuration of stackbridge. Paths start from this file's folder.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+#[schemars(title = "stackbridge.yaml")]
+pub struct Settings {
+    /// The version of this file's format.
+    pub version: u32,
+    /// The URL that the engines read this repository from. Default: the remote `origin`.
+    pub repository: Option<String>,
+    /// The branch that holds this file and the generated files.
+    pub branch: String,
+    /// The folders that hold apps.
+    pub roots: Vec<String>,
+    /// How kustomizations are built.
+    pub build: BuildSettings,
+    pub environments: BTreeMap<String, EnvironmentSettings>,
+    /// Settings by unit name, for every environment.
+    pub units: BTreeMap<String, UnitSettings>,
+    pub bump: BumpSettings,
+    pub forge: ForgeSettings,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            version: VERSION,
+            repository: None,
+            branch: "main".to_owned(),
+            roots: ["apps", "common", "contrib"].map(str::to_owned).into(),
+            build: BuildSettings::default(),
+            environments: BTreeMap::new(),
+            units: BTreeMap::new(),
+            bump: BumpSettings::default(),
+            forge: ForgeSettings::default(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct BuildSettings {
+    /// Render `helmCharts`, which needs the kustomize and helm programs.
+    pub enable_helm: bool,
+    pub load_restrictor: LoadRestrictor,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum LoadRestrictor {
+    /// A kustomization may read only the files below its own folder.
+    #[default]
+    RootOnly,
+    /// It may read any file of the repository.
+    None,
+}
+
+/// The settings, and where they were written.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// Where the file is, or would be.
+    pub path: RepoPath,
+    pub settings: Settings,
+    pub environments: Vec<Environment>,
+    /// `None` if there is no such file, and the defaults hold.
+    pub source: Option<Arc<Source>>,
+    document: Node,
+}
+
+impl Config {
+    pub const FILE_NAME: &str = "stackbridge.yaml";
+
+    pub fn load(tree: &dyn Tree, path: &RepoPath) -> Result<Self> {
+        let mut config = Self {
+            path: path.clone(),
+            settings: Settings::default(),
+            environments: Vec::new(),
+            source: tree.source(path)?,
+            document: Node::NULL,
+        };
+        let Some(source) = &config.source else { return Ok(config) };
+        let document = yaml::parse(source)?.into_iter().find(|document| !document.is_null());
+        let Some(document) = document else { return Ok(config) };
+        // A later format may have keys that we do not know: the version is the better complaint.
+        check_version(source, &document, VERSION)?;
+        config.settings = yaml::deserialize(source)?;
+        config.document = document;
+        config.check_url(config.settings.repository.as_deref(), &["repository"])?;
+        let environments = config.settings.environments.iter();
+        let environments = environments.map(|(name, settings)| config.define(name, settings));
+        config.environments = Diagnostic::collect(environments)?;
+        Ok(config)
+    }
+
+    /// The folder that configured paths start from.
+    pub fn home(&self) -> RepoPath {
+        self.path.parent()
+    }
+
+    pub fn lock_path(&self) -> RepoPath {
+        let name = self.path.name();
+        self.home().child(&format!("{}.lock", name.rsplit_once('.').map_or(name, |(stem, _)| stem)))
+    }
+
+    pub fn environment(&self, name: &str) -> Result<&Environment> {
+        self.environments.iter().find(|environment| environment.name == name).ok_or_else(|| {
+            let error = Diagnostic::error(format!("there is no environment `{name}`"));
+            if self.environments.is_empty() {
+                return error.fix("run `stackbridge init`, or name a folder with `--stack`");
+            }
+            let names = self.environments.iter().map(|environment| environment.name.as_str());
+            error.at(self.locate(&["environments"])).fix(suggest(name, names))
+        })
+    }
+
+    /// The key at the end of `keys`, or the last one on the way that exists. In a list of texts,
+    /// the item itself stands for a key.
+    pub fn locate(&self, keys: &[&str]) -> Option<Location> {
+        let (mut node, mut span) = (&self.document, None);
+        for key in keys {
+            let entry = node.as_map().and_then(|map| map.0.iter().find(|entry| entry.key == *key));
+            let Some(entry) = entry else {
+                let item = node.items().iter().find(|item| item.text() == Some(key));
+                span = item.map(|item| item.span).or(span);
+                break;
+            };
+            (node, span) = (&entry.value, Some(entry.key_span));
+        }
+        Some(self.source.as_ref()?.locate(span?.bytes()))
+    }
+
+    /// Where a unit's setting was written: in the environment, or else for all of them.
+    pub fn locate_unit(&self, environment: &str, unit: &str, keys: &[&str]) -> Option<Location> {
+        let own = self.document["environments"][environment]["units"].get(unit);
+        let is_own = own.is_some_and(|own| keys.first().is_none_or(|key| own.get(key).is_some()));
+        let start: &[&str] = if is_own { &["environments", environment] } else { &[] };
+        self.locate(&[start, &["units", unit], keys].concat())
+    }
+
+    /// A configured path, from the repository's root.
+    pub fn path_of(&self, text: &str, keys: &[&str]) -> Result<RepoPath> {
+        self.home().join(text).ok_or_else(|| {
+            Diagnostic::error(format!("`{text}` is outside the repository"))
+                .at(self.locate(keys))
+                .fix("give a relative path that stays inside the repository")
+        })
+    }
+
+    /// Checks an environment's settings and resolves its paths.
+    pub fn define(&self, name: &str, settings: &EnvironmentSettings) -> Result<Environment> {
+        let at = |keys: &[&str]| self.locate(&[&["environments", name], keys].concat());
+        check_name(name).map_err(|error| error.at(at(&[])))?;
+        let prefixed = settings.name_prefix.as_ref().map(|prefix| format!("{prefix}x"));
+        for (key, value) in [("namePrefix", &prefixed), ("rootName", &settings.root_name)] {
+            value.as_deref().map_or(Ok(()), check_name).map_err(|error| error.at(at(&[key])))?;
+        }
+        if settings.argo.destination.server.is_some() && settings.argo.destination.name.is_some() {
+            return Err(Diagnostic::error("a destination has both a `server` and a `name`")
+                .at(at(&["argo", "destination"]))
+                .fix("keep one of them"));
+        }
+        self.check_url(settings.manifests.as_deref(), &["environments", name, "manifests"])?;
+        // The stack of another repository is named from that repository's root.
+        let top = if settings.manifests.is_some() { RepoPath::root() } else { self.home() };
+        let stack = match top.join(&settings.stack) {
+            Some(stack) => stack,
+            None => self.path_of(&settings.stack, &["environments", name, "stack"])?,
+        };
+        let own_branch = Revision::Branch(self.settings.branch.clone());
+        Ok(Environment {
+            name: name.to_owned(),
+            stack,
+            engine: settings.engine,
+            output: self.output(name, settings, settings.engine)?,
+            home: self.home(),
+            revision: match settings.manifests {
+                Some(_) => Some(settings.revision.clone().unwrap_or(own_branch)),
+                None => settings.revision.clone().filter(|revision| *revision != own_branch),
+            },
+            units: self.units_of(name, settings, &top)?,
+            settings: settings.clone(),
+            location: at(&[]),
+        })
+    }
+
+    /// The folder that `engine` would write an environment to.
+    pub fn output(
+        &self,
+        name: &str,
+        settings: &EnvironmentSettings,
+        engine: EngineKind,
+    ) -> Result<RepoPath> {
+        let family = engine.family();
+        match settings.output(engine) {
+            Some(text) => self.path_of(text, &["environments", name, &family, "output"]),
+            None => Ok(self.home().child(&format!("stacks/{family}/{name}"))),
+        }
+    }
+
+    fn units_of(
+        &self,
+        environment: &str,
+        settings: &EnvironmentSettings,
+        top: &RepoPath,
+    ) -> Result<BTreeMap<String, UnitSettings>> {
+        let mut units = self.settings.units.clone();
+        for (name, own) in &settings.units {
+            let shared = units.remove(name).unwrap_or_default();
+            units.insert(name.clone(), shared.overlaid(own.clone()));
+        }
+        for (name, unit) in &mut units {
+            let at = |keys: &[&str]| self.locate_unit(environment, name, keys);
+            check_name(name).map_err(|error| error.at(at(&[])))?;
+            let object_name = unit.object_name.as_deref();
+            object_name.map_or(Ok(()), check_name).map_err(|e| e.at(at(&["objectName"])))?;
+            for path in unit.paths.iter_mut().filter(|path| !crate::kustomize::is_remote(path)) {
+                let joined = top.join(path).ok_or_else(|| {
+                    Diagnostic::error(format!("`{path}` is outside the repository"))
+                        .at(at(&["paths", path]))
+                        .fix("give the folder's path from this file's folder")
+                })?;
+                *path = joined.to_string();
+            }
+        }
+        Ok(units)
+    }
+
+    fn check_url(&self, url: Option<&str>, keys: &[&str]) -> Result<()> {
+        if url.is_some_and(|url| without_credentials(url) != url) {
+            return Err(Diagnostic::error("the repository's URL holds credentials")
+                .at(self.locate(keys))
+                .fix("remove them, and give the engine a Secret instead"));
+        }
+        Ok(())
+    }
+}
+
+/// Refuses a file that a later release wrote.
+pub(super) fn check_version(source: &Arc<Source>, document: &Node, known: u32) -> Result<()> {
+    match document["version"].text() {
+        Some(version) if version != known.to_string() => {
+            Err(Diagnostic::error(format!("format version {version} is unknown to this release"))
+                .at(source.locate(document["version"].span.bytes()))
+                .fix(format!("upgrade stackbridge, or write `version: {known}`")))
+        }
+        _ => Ok(()),
+    }
+}

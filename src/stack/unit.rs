@@ -1,0 +1,57 @@
+//! A unit: what one Flux Kustomization or one Argo CD Application deploys.
+
+use crate::config::{Lifecycle, OnRemoval, Revision, UnitSettings};
+use crate::diagnostic::Location;
+use crate::kustomize::Inputs;
+use crate::object::Object;
+use crate::tree::{Files, RepoPath};
+
+#[derive(Clone, Debug, Default)]
+pub struct Unit {
+    pub name: String,
+    /// The name of the engine's object for this unit.
+    pub object_name: String,
+    /// The stack's entries that it holds, as the lock records them.
+    pub entries: Vec<String>,
+    /// Where the stack lists the first of them.
+    pub location: Option<Location>,
+    pub settings: UnitSettings,
+    /// The folder that the engine builds.
+    pub path: RepoPath,
+    pub origin: Origin,
+    /// The generated overlay at `path`. Empty if `path` is the stack's entry itself.
+    pub overlay: Files,
+    /// What building the unit reads.
+    pub inputs: Inputs,
+    pub objects: Vec<Object>,
+}
+
+/// Where an engine finds a unit's `path`. The default is `branch` of this repository.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Origin {
+    pub repository: Option<String>,
+    pub revision: Option<Revision>,
+}
+
+impl Unit {
+    pub fn is_once(&self) -> bool {
+        self.settings.lifecycle == Some(Lifecycle::Once)
+    }
+
+    /// Whether an object that leaves the unit is deleted.
+    pub fn prunes(&self) -> bool {
+        !self.is_once() && self.settings.prune != Some(false)
+    }
+
+    /// What happens to the objects when the whole unit goes.
+    pub fn on_removal(&self) -> OnRemoval {
+        match self.settings.on_removal {
+            _ if self.is_once() => OnRemoval::Orphan,
+            Some(chosen) => chosen,
+            None if !self.prunes() || self.objects.iter().any(crate::kinds::holds_data) => {
+                OnRemoval::Orphan
+            }
+            None => OnRemoval::Delete,
+        }
+    }
+}

@@ -16,6 +16,7 @@ mod kustomize;
 mod markdown;
 mod object;
 mod registry;
+mod stack;
 mod tree;
 mod yaml;
 

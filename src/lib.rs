@@ -10,6 +10,7 @@ mod config;
 mod diagnostic;
 mod forge;
 mod git;
+mod graph;
 mod handover;
 mod kinds;
 mod kustomize;

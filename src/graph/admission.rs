@@ -1,0 +1,243 @@
+//! Webhooks before what they intercept.
+//!
+//! Unlike the `rules`, this depends on three objects at once: the webhook, the object or its pods,
+//! and their Namespace. Only webhooks that fail closed count.
+
+use compact_str::CompactString;
+use rustc_hash::FxHashMap;
+
+use super::catalog::{Catalog, Held};
+use super::edge::{Evidence, Strength};
+use super::rules::pod_template;
+use super::selector;
+use crate::kinds::{self, Kinds};
+use crate::object::{Object, ObjectId};
+use crate::stack::Unit;
+use crate::yaml::Node;
+
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+struct Webhook<'a> {
+    configuration: Held<'a>,
+    node: &'a Node,
+    /// The Service that answers, if the stack holds it.
+    service: Option<Held<'a>>,
+}
+
+/// A creation, as the API server presents it to webhooks.
+struct Request<'a> {
+    group: &'a str,
+    version: &'a str,
+    resource: CompactString,
+    /// `None` for a cluster-scoped kind.
+    namespace: Option<&'a str>,
+    labels: &'a Node,
+}
+
+pub(super) struct Webhooks<'a> {
+    kinds: &'a Kinds,
+    catalog: &'a Catalog<'a>,
+    all: Vec<Webhook<'a>>,
+    /// Indices into `all`, by each API group that a webhook's rules name, `*` included.
+    by_group: FxHashMap<&'a str, Vec<usize>>,
+    /// The Services of conversion webhooks that a CRD names, by group and kind.
+    converters: FxHashMap<(&'a str, &'a str), Held<'a>>,
+}
+
+impl<'a> Webhooks<'a> {
+    pub fn new(units: &'a [Unit], kinds: &'a Kinds, catalog: &'a Catalog<'a>) -> Self {
+        let (by_group, converters) = Default::default();
+        let mut webhooks = Self { kinds, catalog, all: Vec::new(), by_group, converters };
+        for (unit, holder) in units.iter().enumerate() {
+            for object in &holder.objects {
+                if is_configuration(object) {
+                    webhooks.add_configuration(Held { unit, object });
+                } else if kinds::is_crd(object) {
+                    webhooks.add_converter(&object.node["spec"]);
+                }
+            }
+        }
+        webhooks
+    }
+
+    fn add_configuration(&mut self, configuration: Held<'a>) {
+        let default_policy =
+            if configuration.object.version() == "v1beta1" { "Ignore" } else { "Fail" };
+        for node in configuration.object.node["webhooks"].items() {
+            if node["failurePolicy"].text().unwrap_or(default_policy) != "Fail" {
+                continue;
+            }
+            for group in node["rules"].items().iter().flat_map(|rule| rule["apiGroups"].texts()) {
+                self.by_group.entry(group).or_default().push(self.all.len());
+            }
+            self.all.push(Webhook { configuration, node, service: self.service(node) });
+        }
+    }
+
+    fn add_converter(&mut self, spec: &'a Node) {
+        if let (Some(group), Some(kind)) = (spec["group"].text(), spec["names"]["kind"].text())
+            && let Some(service) = self.service(&spec["conversion"]["webhook"])
+        {
+            self.converters.insert((group, kind), service);
+        }
+    }
+
+    fn service(&self, webhook: &Node) -> Option<Held<'a>> {
+        let service = &webhook["clientConfig"]["service"];
+        let (namespace, name) = (service["namespace"].text()?, service["name"].text()?);
+        self.catalog.object(&ObjectId::new("", "Service", namespace, name))
+    }
+
+    /// The other units that must be ready for the object and its pods to be admitted properly.
+    pub fn intercepting(&self, held: Held) -> Vec<(usize, Evidence)> {
+        let object = held.object;
+        let mut found = Vec::new();
+        let mut add = |provider: Held, strength, predicate: String| {
+            let id = self.kinds.id(object);
+            let evidence = Evidence {
+                rule: "webhook",
+                strength,
+                reason: format!("{id} {predicate}"),
+                object: Some(id),
+                provider: Some(self.kinds.id(provider.object)),
+                location: object.origin.clone(),
+            };
+            found.push((provider.unit, evidence));
+        };
+        if let Some(&service) = self.converters.get(&(object.group(), object.kind()))
+            && service.unit != held.unit
+        {
+            add(service, Strength::Preferred, format!("is converted by {}", service.object.id()));
+        }
+        for (request, verb) in self.requests(object) {
+            for webhook in self.candidates(request.group) {
+                // What runs a webhook cannot wait for it.
+                let units = [Some(webhook.configuration), webhook.service];
+                if units.iter().flatten().any(|provider| provider.unit == held.unit) {
+                    continue;
+                }
+                let Some(strength) = self.strength(webhook, &request, object) else { continue };
+                let predicate = format!(
+                    "{verb} intercepted by {} ({})",
+                    self.kinds.id(webhook.configuration.object),
+                    webhook.node["name"].text().unwrap_or_default()
+                );
+                if let Some(service) =
+                    webhook.service.filter(|service| service.unit != webhook.configuration.unit)
+                {
+                    add(service, strength, format!("{predicate}, from {}", service.object.id()));
+                }
+                add(webhook.configuration, strength, predicate);
+            }
+        }
+        found
+    }
+
+    /// What applying the object creates: itself, and its pods.
+    fn requests<'o>(&self, object: &'o Object) -> Vec<(Request<'o>, &'static str)> {
+        // The API server never sends admission objects to webhooks.
+        if self.all.is_empty() || object.group() == "admissionregistration.k8s.io" {
+            return Vec::new();
+        }
+        let namespaced = self.kinds.is_namespaced(object).unwrap_or(!object.namespace().is_empty());
+        let namespace = Some(object.namespace()).filter(|name| !name.is_empty());
+        let namespace = namespaced.then(|| namespace.unwrap_or("default"));
+        let itself = Request {
+            group: object.group(),
+            version: object.version(),
+            resource: self.kinds.resource(object),
+            namespace,
+            labels: object.labels(),
+        };
+        let pods = pod_template(object).filter(|_| !object.is("", "Pod")).map(|template| {
+            let labels = &template["metadata"]["labels"];
+            Request { group: "", version: "v1", resource: "pods".into(), namespace, labels }
+        });
+        std::iter::once((itself, "is")).chain(pods.map(|pods| (pods, "has pods"))).collect()
+    }
+
+    fn candidates(&self, group: &str) -> impl Iterator<Item = &Webhook<'a>> {
+        let lists = [group, "*"].into_iter().filter_map(|group| self.by_group.get(group));
+        let mut indices: Vec<usize> = lists.flatten().copied().collect();
+        indices.sort_unstable();
+        indices.dedup();
+        indices.into_iter().map(|index| &self.all[index])
+    }
+
+    /// `None` if the webhook does not intercept the request.
+    fn strength(&self, webhook: &Webhook, request: &Request, object: &Object) -> Option<Strength> {
+        let node = webhook.node;
+        let exact = node["matchPolicy"].text() == Some("Exact");
+        let is_namespace = object.is("", "Namespace");
+        let own_label = |key: &str| match key {
+            NAME_LABEL if is_namespace => Some(object.name()),
+            _ => request.labels[key].text(),
+        };
+        if !node["rules"].items().iter().any(|rule| request.matches(rule, exact))
+            || !selector::matches(&node["objectSelector"], own_label)
+        {
+            return None;
+        }
+
+        let mut certain = node["matchConditions"].items().is_empty();
+        let by_namespace = &node["namespaceSelector"];
+        let selected = match request.namespace {
+            Some(name) => {
+                let namespace = self.catalog.object(&ObjectId::new("", "Namespace", "", name));
+                // A namespace from outside may carry a label that exempts it.
+                certain &= namespace.is_some() || by_namespace.entries().next().is_none();
+                selector::matches(by_namespace, |key| match key {
+                    NAME_LABEL => Some(name),
+                    _ => namespace?.object.labels()[key].text(),
+                })
+            }
+            None => !is_namespace || selector::matches(by_namespace, own_label),
+        };
+
+        // Built-in kinds are accepted before the webhook exists. Only a pod then stays wrong.
+        let mutating = webhook.configuration.object.kind() == "MutatingWebhookConfiguration";
+        let is_pod = request.group.is_empty() && request.resource == "pods";
+        let matters = if is_pod { mutating } else { !kinds::is_built_in(object) };
+        selected.then_some(if certain && matters {
+            Strength::Required
+        } else {
+            Strength::Preferred
+        })
+    }
+}
+
+impl Request<'_> {
+    fn matches(&self, rule: &Node, exact_version: bool) -> bool {
+        let lists = |field: &str, value: &str| rule[field].texts().any(|v| v == "*" || v == value);
+        let names_resource = |entry: &str| {
+            let resource = entry.strip_suffix("/*").unwrap_or(entry);
+            resource == "*" || resource == self.resource
+        };
+        let in_scope = match rule["scope"].text() {
+            Some("Cluster") => self.namespace.is_none(),
+            Some("Namespaced") => self.namespace.is_some(),
+            _ => true,
+        };
+        in_scope
+            && lists("operations", "CREATE")
+            && lists("apiGroups", self.group)
+            && (!exact_version || lists("apiVersions", self.version))
+            && rule["resources"].texts().any(names_resource)
+    }
+}
+
+pub(super) fn is_configuration(object: &Object) -> bool {
+    object.group() == "admissionregistration.k8s.io"
+        && object.kind().ends_with("WebhookConfiguration")
+}
+
+/// Everything but the identity that this module, or `Kinds`, reads of an object.
+pub(super) fn inputs(object: &Object) -> Vec<&Node> {
+    let node = &object.node;
+    let mut inputs = vec![&node["apiVersion"], object.labels(), &node["webhooks"]];
+    inputs.extend(pod_template(object).map(|template| &template["metadata"]["labels"]));
+    if kinds::is_crd(object) {
+        inputs.extend(["scope", "names", "conversion"].map(|field| &node["spec"][field]));
+    }
+    inputs
+}

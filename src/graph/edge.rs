@@ -1,0 +1,92 @@
+//! An edge between two units, and the objects behind it.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+
+use crate::diagnostic::Location;
+use crate::object::ObjectId;
+
+/// `unit` waits for `dependency`.
+#[derive(Clone, Debug)]
+pub struct Edge {
+    pub unit: usize,
+    pub dependency: usize,
+    pub status: Status,
+    /// The strongest reason.
+    pub cause: Evidence,
+    /// The other reasons, strongest first.
+    pub further: Vec<Evidence>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Kept,
+    /// Weak, and part of a cycle.
+    Dropped,
+    /// Listed in `ignoreDependencies`.
+    Ignored,
+}
+
+/// Ordered from strong to weak.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Strength {
+    /// Out of order, the object is rejected, never gets ready, or runs wrongly.
+    Required,
+    /// Out of order, it works in most clusters or catches up by itself.
+    Preferred,
+    /// The object says that it can do without.
+    Optional,
+}
+
+#[derive(Clone, Debug)]
+pub struct Evidence {
+    /// The id of the rule, as docs/order.md lists it.
+    pub rule: &'static str,
+    pub strength: Strength,
+    /// The object that waits. `dependsOn` has none.
+    pub object: Option<ObjectId>,
+    /// The object that it waits for. `dependsOn` and `provides` have none.
+    pub provider: Option<ObjectId>,
+    /// One sentence that names both.
+    pub reason: String,
+    /// Where the object that waits is written.
+    pub location: Option<Location>,
+}
+
+impl Edge {
+    pub fn is_kept(&self) -> bool {
+        self.status == Status::Kept
+    }
+
+    pub fn strength(&self) -> Strength {
+        self.cause.strength
+    }
+
+    pub fn evidence(&self) -> impl Iterator<Item = &Evidence> {
+        std::iter::once(&self.cause).chain(&self.further)
+    }
+}
+
+/// A chain of one edge or more, so `from == to` asks for a cycle.
+pub(super) fn shortest_path<'a, Edges: Iterator<Item = &'a Edge>>(
+    from: usize,
+    to: usize,
+    edges_of: impl Fn(usize) -> Edges,
+) -> Option<Vec<&'a Edge>> {
+    let mut reached_by: FxHashMap<usize, &Edge> = FxHashMap::default();
+    let mut queue = VecDeque::from([from]);
+    while !reached_by.contains_key(&to) {
+        for edge in edges_of(queue.pop_front()?) {
+            if let Entry::Vacant(slot) = reached_by.entry(edge.dependency) {
+                slot.insert(edge);
+                queue.push_back(edge.dependency);
+            }
+        }
+    }
+    let previous = |edge: &&Edge| reached_by.get(&edge.unit).copied().filter(|_| edge.unit != from);
+    let mut path: Vec<_> = std::iter::successors(reached_by.get(&to).copied(), previous).collect();
+    path.reverse();
+    Some(path)
+}

@@ -1,0 +1,169 @@
+//! Joins needs to providers, and applies the configuration.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::admission::Webhooks;
+use super::catalog::{Catalog, Held, Provider, is_in_every_cluster};
+use super::edge::{Edge, Evidence, Status, Strength};
+use super::facts::{Facts, Need, Target};
+use crate::config::Provided;
+use crate::kinds::Kinds;
+use crate::object::{Object, ObjectId};
+use crate::stack::Unit;
+
+/// Something that objects need and no unit provides.
+#[derive(Clone, Debug)]
+pub struct Outside {
+    pub target: Target,
+    /// Whether the environment's `provided` lists it.
+    pub declared: bool,
+    /// In the stack's order.
+    pub users: Vec<User>,
+}
+
+#[derive(Clone, Debug)]
+pub struct User {
+    pub unit: usize,
+    pub evidence: Evidence,
+}
+
+/// What one unit's objects need: from which unit, or from outside.
+#[derive(Default)]
+struct Links {
+    inside: BTreeMap<usize, Vec<Evidence>>,
+    outside: Vec<(Target, Evidence)>,
+}
+
+struct Context<'a> {
+    units: &'a [Unit],
+    kinds: &'a Kinds,
+    catalog: &'a Catalog<'a>,
+    webhooks: Webhooks<'a>,
+    by_name: FxHashMap<&'a str, usize>,
+}
+
+pub(super) fn edges(
+    units: &[Unit],
+    kinds: &Kinds,
+    provided: &Provided,
+) -> (Vec<Edge>, Vec<Outside>) {
+    let facts_of = |unit: &Unit| unit.objects.iter().map(|o| Facts::of(o, kinds)).collect();
+    let facts: Vec<Vec<Facts>> = units.par_iter().map(facts_of).collect();
+    let catalog = &Catalog::new(units, &facts, kinds, provided);
+    let context = Context {
+        units,
+        kinds,
+        catalog,
+        webhooks: Webhooks::new(units, kinds, catalog),
+        by_name: units.iter().enumerate().map(|(at, unit)| (unit.name.as_str(), at)).collect(),
+    };
+    let links: Vec<Links> =
+        facts.into_par_iter().enumerate().map(|(unit, facts)| context.links(unit, facts)).collect();
+
+    let mut edges = Vec::new();
+    let mut outside: BTreeMap<Target, Vec<User>> = BTreeMap::new();
+    for (unit, links) in links.into_iter().enumerate() {
+        let inside = links.inside.into_iter();
+        edges.extend(inside.filter_map(|(other, evidence)| context.edge(unit, other, evidence)));
+        for (target, evidence) in links.outside {
+            outside.entry(target).or_default().push(User { unit, evidence });
+        }
+    }
+    let outside = outside.into_iter().map(|(target, users)| Outside {
+        declared: catalog.is_declared(&target),
+        target,
+        users,
+    });
+    (edges, outside.collect())
+}
+
+impl Context<'_> {
+    fn links(&self, index: usize, facts: Vec<Facts>) -> Links {
+        let unit = &self.units[index];
+        let mut links = Links::default();
+        for name in &unit.settings.depends_on {
+            // Settings are shared between environments, which need not hold the same units.
+            if let Some(&other) = self.by_name.get(name.as_str()).filter(|&&other| other != index) {
+                links.inside.entry(other).or_default().push(Evidence {
+                    rule: "depends-on",
+                    strength: Strength::Required,
+                    object: None,
+                    provider: None,
+                    reason: format!("the `dependsOn` of {} lists {name}", unit.name),
+                    location: None,
+                });
+            }
+        }
+        for (object, facts) in unit.objects.iter().zip(facts) {
+            let held = Held { unit: index, object };
+            facts.needs.into_iter().for_each(|need| self.link(held, need, &mut links));
+            for (other, evidence) in self.webhooks.intercepting(held) {
+                links.inside.entry(other).or_default().push(evidence);
+            }
+        }
+        links
+    }
+
+    fn link(&self, held: Held, need: Need, links: &mut Links) {
+        let providers = self.catalog.providers(&need.target);
+        if providers.iter().any(|provider| provider.unit() == held.unit) {
+            return;
+        }
+        for &provider in &providers {
+            let (id, suffix) = match provider {
+                Provider::Itself(other) => (Some(self.kinds.id(other.object)), String::new()),
+                Provider::Through(other) => {
+                    let id = self.kinds.id(other.object);
+                    let suffix = format!(", from {id}");
+                    (Some(id), suffix)
+                }
+                Provider::Declared(other) => {
+                    (None, format!(", from the `provides` of {}", self.units[other].name))
+                }
+            };
+            let evidence = self.evidence(held.object, &need, id, &suffix);
+            links.inside.entry(provider.unit()).or_default().push(evidence);
+        }
+        if providers.is_empty() && !is_in_every_cluster(&need.target) {
+            let evidence = self.evidence(held.object, &need, None, "");
+            links.outside.push((need.target, evidence));
+        }
+    }
+
+    fn evidence(
+        &self,
+        object: &Object,
+        need: &Need,
+        provider: Option<ObjectId>,
+        suffix: &str,
+    ) -> Evidence {
+        let id = self.kinds.id(object);
+        Evidence {
+            rule: need.rule,
+            strength: need.strength,
+            reason: format!("{id} {} {}{suffix}", need.verb, need.target),
+            object: Some(id),
+            provider,
+            location: object.origin.clone(),
+        }
+    }
+
+    fn edge(&self, unit: usize, dependency: usize, mut evidence: Vec<Evidence>) -> Option<Edge> {
+        let settings = &self.units[unit].settings;
+        let name = &self.units[dependency].name;
+        let ignored =
+            settings.ignore_dependencies.contains(name) && !settings.depends_on.contains(name);
+        evidence.sort_by_key(|evidence| evidence.strength);
+        let mut evidence = evidence.into_iter();
+        Some(Edge {
+            unit,
+            dependency,
+            status: if ignored { Status::Ignored } else { Status::Kept },
+            cause: evidence.next()?,
+            further: evidence.collect(),
+        })
+    }
+}

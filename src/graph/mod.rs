@@ -1,0 +1,99 @@
+//! What must be installed before what, and why. No I/O.
+//!
+//! `rules` say what each object needs and provides, `catalog` and `admission` find the object at
+//! the other end, `cycles` makes the result acyclic, and `order` gives waves and direct edges.
+
+mod admission;
+mod catalog;
+mod cycles;
+mod edge;
+mod facts;
+mod infer;
+mod order;
+mod rules;
+mod selector;
+#[cfg(test)]
+mod tests;
+
+pub use edge::{Edge, Evidence, Status, Strength};
+pub use facts::{Target, may_change_edges};
+pub use infer::Outside;
+pub use rules::pod_template;
+
+use crate::config::Provided;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::kinds::Kinds;
+use crate::stack::Unit;
+
+/// The order of one stack's units, which are addressed by their index in the stack.
+#[derive(Clone, Debug)]
+pub struct Graph {
+    /// Sorted by unit, then by dependency.
+    edges: Vec<Edge>,
+    order: order::Order,
+    outside: Vec<Outside>,
+    notices: Vec<Diagnostic>,
+}
+
+impl Graph {
+    /// Fails on a cycle that dropping weak edges cannot break.
+    pub fn infer(units: &[Unit], kinds: &Kinds, provided: &Provided) -> Result<Self> {
+        let (mut edges, outside) = infer::edges(units, kinds, provided);
+        let notices = cycles::resolve(units, &mut edges)?;
+        let order = order::Order::of(units.len(), &edges);
+        Ok(Self { edges, order, outside, notices })
+    }
+
+    /// The length of the longest chain of units that this one waits for.
+    pub fn wave(&self, unit: usize) -> usize {
+        self.order.waves[unit]
+    }
+
+    /// The units of each wave, in the stack's order.
+    pub fn waves(&self) -> Vec<Vec<usize>> {
+        let count = self.order.waves.iter().max().map_or(0, |last| last + 1);
+        let mut waves = vec![Vec::new(); count];
+        for (unit, &wave) in self.order.waves.iter().enumerate() {
+            waves[wave].push(unit);
+        }
+        waves
+    }
+
+    /// What the unit waits for, sorted, without what it already waits for through another unit.
+    pub fn needs(&self, unit: usize) -> &[usize] {
+        &self.order.needs[unit]
+    }
+
+    /// Every edge found, whatever its status.
+    pub fn edges(&self) -> &[Edge] {
+        &self.edges
+    }
+
+    /// The edges that start at the unit, whatever their status.
+    pub fn edges_of(&self, unit: usize) -> &[Edge] {
+        let start = self.edges.partition_point(|edge| edge.unit < unit);
+        let end = self.edges.partition_point(|edge| edge.unit <= unit);
+        &self.edges[start..end]
+    }
+
+    pub fn edge(&self, unit: usize, dependency: usize) -> Option<&Edge> {
+        self.edges_of(unit).iter().find(|edge| edge.dependency == dependency)
+    }
+
+    /// A shortest chain of edges by which `unit` waits for `dependency`, if it does.
+    pub fn path(&self, unit: usize, dependency: usize) -> Option<Vec<&Edge>> {
+        edge::shortest_path(unit, dependency, |at| {
+            self.edges_of(at).iter().filter(|edge| edge.is_kept())
+        })
+    }
+
+    /// What objects need and no unit provides, sorted.
+    pub fn outside(&self) -> &[Outside] {
+        &self.outside
+    }
+
+    /// One warning for each weak edge that was dropped to break a cycle.
+    pub fn notices(&self) -> Vec<Diagnostic> {
+        self.notices.clone()
+    }
+}

@@ -8,6 +8,7 @@ mod cli;
 mod cluster;
 mod config;
 mod diagnostic;
+mod diff;
 mod forge;
 mod git;
 mod graph;

@@ -1,0 +1,197 @@
+//! The report for programs. Its shape is a promise, so it has types of its own.
+
+use serde::Serialize;
+
+use crate::diff::dangers::Danger;
+use crate::diff::fields::FieldChange;
+use crate::diff::report::{EnvironmentDiff, ObjectDiff, Report, UnitDiff};
+use crate::object::ObjectId;
+use crate::yaml::Sorted;
+
+#[derive(Serialize)]
+pub struct Document<'a> {
+    version: u32,
+    /// The commit that the working tree was compared with.
+    base: &'a str,
+    pub matrix: Matrix<'a>,
+    environments: Vec<Environment<'a>>,
+}
+
+/// In the form of GitHub's `strategy.matrix`.
+#[derive(Serialize)]
+pub struct Matrix<'a> {
+    include: Vec<Job<'a>>,
+}
+
+#[derive(Serialize)]
+struct Job<'a> {
+    environment: &'a str,
+    units: Vec<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Environment<'a> {
+    name: &'a str,
+    status: &'static str,
+    problems: Vec<Problem<'a>>,
+    dangers: Vec<Risk<'a>>,
+    settings: Vec<Field<'a>>,
+    units: Vec<Unit<'a>>,
+    edges: Vec<Edge<'a>>,
+}
+
+#[derive(Serialize)]
+struct Problem<'a> {
+    severity: crate::diagnostic::Severity,
+    message: &'a str,
+    file: Option<String>,
+    line: Option<usize>,
+    notes: &'a [String],
+    fix: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Risk<'a> {
+    id: &'static str,
+    unit: &'a str,
+    object: Id<'a>,
+    message: &'a str,
+    fix: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Unit<'a> {
+    name: &'a str,
+    status: &'static str,
+    images: Vec<Image<'a>>,
+    objects: Vec<Object<'a>>,
+}
+
+#[derive(Serialize)]
+struct Image<'a> {
+    name: &'a str,
+    before: &'a [String],
+    after: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Id<'a> {
+    group: &'a str,
+    kind: &'a str,
+    namespace: &'a str,
+    name: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Object<'a> {
+    #[serde(flatten)]
+    id: Id<'a>,
+    status: &'static str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    orphaned: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    moved_from: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    previous_name: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    used_by: Vec<Id<'a>>,
+    fields: Vec<Field<'a>>,
+}
+
+#[derive(Serialize)]
+struct Field<'a> {
+    path: String,
+    before: Option<Sorted<'a>>,
+    after: Option<Sorted<'a>>,
+}
+
+#[derive(Serialize)]
+struct Edge<'a> {
+    status: &'static str,
+    unit: &'a str,
+    dependency: &'a str,
+    reason: &'a str,
+}
+
+pub fn json<'a>(report: &'a Report, base: &'a str) -> Document<'a> {
+    let job = |it: &'a EnvironmentDiff| Job {
+        environment: &it.name,
+        units: it.units.iter().map(|unit| unit.name.as_str()).collect(),
+    };
+    Document {
+        version: 1,
+        base,
+        matrix: Matrix { include: report.affected().map(job).collect() },
+        environments: report.affected().map(environment).collect(),
+    }
+}
+
+fn environment(diff: &EnvironmentDiff) -> Environment<'_> {
+    let problems = diff.problems.iter().map(|it| Problem {
+        severity: it.severity,
+        message: &it.message,
+        file: it.location.as_ref().map(|at| at.file()),
+        line: it.location.as_ref().map(|at| at.line()),
+        notes: &it.notes,
+        fix: it.fix.as_deref(),
+    });
+    let edges = diff.edges.iter().map(|it| Edge {
+        status: it.status.word(),
+        unit: &it.unit,
+        dependency: &it.dependency,
+        reason: &it.reason,
+    });
+    Environment {
+        name: &diff.name,
+        status: diff.status.word(),
+        problems: problems.collect(),
+        dangers: diff.dangers.iter().map(risk).collect(),
+        settings: diff.settings.iter().map(field).collect(),
+        units: diff.units.iter().map(unit).collect(),
+        edges: edges.collect(),
+    }
+}
+
+fn risk(danger: &Danger) -> Risk<'_> {
+    Risk {
+        id: danger.kind.id(),
+        unit: &danger.unit,
+        object: id(&danger.object),
+        message: &danger.diagnostic.message,
+        fix: danger.diagnostic.fix.as_deref(),
+    }
+}
+
+fn unit(diff: &UnitDiff) -> Unit<'_> {
+    let images = diff.images.iter();
+    Unit {
+        name: &diff.name,
+        status: diff.status.word(),
+        images: images
+            .map(|it| Image { name: &it.name, before: &it.before, after: &it.after })
+            .collect(),
+        objects: diff.objects.iter().map(object).collect(),
+    }
+}
+
+fn object(diff: &ObjectDiff) -> Object<'_> {
+    Object {
+        id: id(&diff.id),
+        status: diff.status.word(),
+        orphaned: diff.orphaned,
+        moved_from: diff.moved_from.as_deref(),
+        previous_name: diff.rehash.as_ref().map(|rehash| rehash.previous_name.as_str()),
+        used_by: diff.rehash.iter().flat_map(|rehash| &rehash.users).map(id).collect(),
+        fields: diff.fields.iter().map(field).collect(),
+    }
+}
+
+fn id(id: &ObjectId) -> Id<'_> {
+    Id { group: &id.group, kind: &id.kind, namespace: &id.namespace, name: &id.name }
+}
+
+fn field(change: &FieldChange) -> Field<'_> {
+    let (before, after) = (change.before.as_ref().map(Sorted), change.after.as_ref().map(Sorted));
+    Field { path: change.path.to_string(), before, after }
+}

@@ -1,0 +1,223 @@
+//! A unit's changes as lines with a sign in the margin, for a terminal or a `diff` code block.
+
+use similar::{ChangeTag, TextDiff};
+
+use super::counted;
+use crate::diff::fields::FieldChange;
+use crate::diff::report::{ObjectDiff, Status, UnitDiff};
+use crate::markdown::printable;
+use crate::yaml::{self, Node, Sorted};
+
+const CONTEXT_LINES: usize = 2;
+const MOST_NAMED: usize = 3;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// Only which objects change.
+    Names,
+    /// Long values are cut, and a label change that objects share is shown once.
+    Brief,
+    Full,
+}
+
+impl Detail {
+    fn limit(self, when_brief: usize) -> usize {
+        if self == Self::Full { usize::MAX } else { when_brief }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Object(Status),
+    Before,
+    After,
+    Context,
+}
+
+pub struct Line {
+    pub role: Role,
+    /// With the sign and the indent.
+    pub text: String,
+}
+
+impl Line {
+    fn new(role: Role, text: &str) -> Self {
+        let margin = match role {
+            Role::Object(Status::Added) => "+ ",
+            Role::Object(Status::Removed) => "- ",
+            Role::Object(Status::Changed) => "~ ",
+            Role::Before => "-     ",
+            Role::After => "+     ",
+            Role::Context => "      ",
+        };
+        Self { role, text: format!("{margin}{}", printable(text)).trim_end().to_owned() }
+    }
+}
+
+pub fn of_unit(unit: &UnitDiff, detail: Detail) -> Vec<Line> {
+    let shared = if detail == Detail::Full { Vec::new() } else { shared_labels(unit) };
+    let mut lines = Vec::new();
+    for object in &unit.objects {
+        let is_folded = |field: &&FieldChange| {
+            label_changes(object).next().is_some() && shared.iter().any(|it| it.0 == *field)
+        };
+        let own: Vec<&FieldChange> = object.fields.iter().filter(|it| !is_folded(it)).collect();
+        let remarks = remarks(object, detail);
+        if own.is_empty() && remarks.is_empty() {
+            continue;
+        }
+        let title = if remarks.is_empty() { String::new() } else { format!("  ({remarks})") };
+        lines.push(Line::new(Role::Object(object.status), &format!("{}{title}", object.id)));
+        if detail != Detail::Names {
+            let body = own.into_iter().flat_map(|field| of_field(field, detail)).collect();
+            lines.extend(cut(body, detail.limit(40)));
+        }
+        if let Some(content) = object.content.as_ref().filter(|_| detail == Detail::Full) {
+            lines.extend(written(content).lines().map(|line| Line::new(Role::After, line)));
+        }
+    }
+    let mut previous = None;
+    for (field, objects) in shared {
+        if previous.replace(objects.clone()).is_none_or(|previous| previous != objects) {
+            let title = format!("labels of {}", counted(objects.len(), "object"));
+            lines.push(Line::new(Role::Object(Status::Changed), &title));
+        }
+        lines.extend(of_field(field, detail));
+    }
+    lines
+}
+
+/// A Namespace's labels switch on injection and policies, so they are never noise.
+fn label_changes(object: &ObjectDiff) -> impl Iterator<Item = &FieldChange> {
+    let fields = object.fields.iter().filter(|field| field.path.is_within("metadata.labels"));
+    fields.filter(|_| object.id.kind != "Namespace")
+}
+
+/// The label changes that several objects have, each with those objects' positions.
+fn shared_labels(unit: &UnitDiff) -> Vec<(&FieldChange, Vec<usize>)> {
+    let mut shared: Vec<(&FieldChange, Vec<usize>)> = Vec::new();
+    for (at, object) in unit.objects.iter().enumerate() {
+        for field in label_changes(object) {
+            match shared.iter_mut().find(|it| it.0 == field) {
+                Some((_, objects)) => objects.push(at),
+                None => shared.push((field, vec![at])),
+            }
+        }
+    }
+    shared.retain(|(_, objects)| objects.len() > 1);
+    shared.sort_by(|a, b| b.1.len().cmp(&a.1.len()).then_with(|| a.1.cmp(&b.1)));
+    shared
+}
+
+fn remarks(object: &ObjectDiff, detail: Detail) -> String {
+    let mut remarks = Vec::new();
+    match object.status {
+        Status::Changed => {}
+        Status::Removed if object.orphaned => remarks.push("removed, left in the cluster".into()),
+        status => remarks.push(status.word().to_owned()),
+    }
+    remarks.extend(object.moved_from.iter().map(|unit| format!("moved here from {unit}")));
+    if let Some(rehash) = &object.rehash {
+        let named = rehash.users.iter().take(detail.limit(MOST_NAMED));
+        let mut users: Vec<String> = named.map(|id| format!("{}/{}", id.kind, id.name)).collect();
+        if users.len() < rehash.users.len() {
+            users.push(format!("{} more", rehash.users.len() - users.len()));
+        }
+        let follow = if users.is_empty() { "" } else { ", also in " };
+        remarks.push(format!("new hash{follow}{}", users.join(", ")));
+    }
+    remarks.join("; ")
+}
+
+pub fn of_field(field: &FieldChange, detail: Detail) -> Vec<Line> {
+    let FieldChange { path, before, after } = field;
+    let [old, new] = [before, after].map(|node| node.as_ref().map(written).unwrap_or_default());
+    let is_inline = |node: &Node| {
+        node.as_scalar().map_or(node.items().is_empty() && node.entries().next().is_none(), |it| {
+            !it.text.trim_end().contains('\n')
+        })
+    };
+    let mut lines = Vec::new();
+    if before.iter().chain(after).all(is_inline) {
+        let [old, new] = [before, after].map(|node| node.as_ref().map(inline));
+        let alike = if old == new { "  (changed)" } else { "" };
+        let (old_text, new_text) = (old.as_deref(), new.as_deref());
+        let line = |text: Option<&str>, other: Option<&str>| {
+            Some(format!("{path}: {}", clip(text?, other.unwrap_or_default(), detail)))
+        };
+        lines.extend(line(old_text, new_text).map(|it| Line::new(Role::Before, &it)));
+        lines.extend(line(new_text, old_text).map(|it| Line::new(Role::After, &(it + alike))));
+        return lines;
+    }
+    let role = match Status::between(before.as_ref(), after.as_ref()) {
+        Status::Added => Role::After,
+        Status::Removed => Role::Before,
+        Status::Changed => Role::Context,
+    };
+    let alike = if old == new { "  (a hidden value changed)" } else { "" };
+    lines.push(Line::new(role, &format!("{path}:{alike}")));
+    lines.extend(cut(hunks(&old, &new, detail), detail.limit(20)));
+    lines
+}
+
+fn hunks(old: &str, new: &str, detail: Detail) -> Vec<Line> {
+    let diff = TextDiff::from_lines(old, new);
+    let mut lines = Vec::new();
+    for hunk in diff.grouped_ops(CONTEXT_LINES) {
+        if !lines.is_empty() {
+            lines.push(Line::new(Role::Context, "  …"));
+        }
+        for change in hunk.iter().flat_map(|edit| diff.iter_changes(edit)) {
+            let role = match change.tag() {
+                ChangeTag::Equal => Role::Context,
+                ChangeTag::Delete => Role::Before,
+                ChangeTag::Insert => Role::After,
+            };
+            let text = clip(change.value().trim_end_matches('\n'), "", detail);
+            lines.push(Line::new(role, &format!("  {text}")));
+        }
+    }
+    lines
+}
+
+/// Text as it is, and anything else as YAML.
+fn written(node: &Node) -> String {
+    match node.text() {
+        Some(text) => text.to_owned(),
+        None => yaml::to_string(&Sorted(node)).unwrap_or_default(),
+    }
+}
+
+/// In quotes only where the bare text would mislead, as `"1"` beside `1` does.
+fn inline(node: &Node) -> String {
+    let json = || serde_json::to_string(node).unwrap_or_default();
+    match node.as_scalar() {
+        Some(it) if it.text.trim() == it.text && *it == yaml::Scalar::plain(it.text.clone()) => {
+            it.text.to_string()
+        }
+        _ => json(),
+    }
+}
+
+/// Shortens a long line, keeping the place where it first differs from `other`.
+fn clip(text: &str, other: &str, detail: Detail) -> String {
+    const LEAD: usize = 40;
+    let (width, length) = (detail.limit(160), text.chars().count());
+    if length <= width {
+        return text.to_owned();
+    }
+    let same = text.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
+    let skipped = if same + LEAD < width { 0 } else { same - LEAD };
+    let kept: String = text.chars().skip(skipped).take(width).collect();
+    let mark = |is_cut: bool| if is_cut { "…" } else { "" };
+    format!("{}{kept}{}", mark(skipped > 0), mark(skipped + width < length))
+}
+
+fn cut(mut lines: Vec<Line>, most: usize) -> Vec<Line> {
+    let extra = lines.len().saturating_sub(most);
+    if extra > 1 {
+        lines.truncate(most);
+        lines.push(Line::new(Role::Context, &format!("… {extra} more lines")));
+    }
+    lines
+}

@@ -1,0 +1,151 @@
+//! The report for a pull request. What matters most comes first and is the last to be cut.
+
+use super::lines::{self, Detail, Line};
+use super::{Shared, counted, outcome, unit_outcome, versions};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::diff::report::{Report, UnitDiff};
+use crate::markdown::{code, fence, header, html_code, prose, row};
+
+/// Up to this many lines, a report shows its units unfolded.
+const SHORT: usize = 60;
+/// Kept free for a line that says what was left out.
+const NOTE_ROOM: usize = 200;
+
+/// At most `limit` bytes, if that is a few thousand or more. It has no title of its own.
+pub fn markdown(report: &Report, detail: Detail, limit: usize) -> String {
+    if report.affected().next().is_none() {
+        return "No environment changes.\n".to_owned();
+    }
+    let mut page = Page { text: String::new(), limit };
+    let problems = report.shared_problems();
+    page.list("#### ❌ Builds\n\n", problems.iter().map(problem), 3);
+    page.list("#### ⚠️ Dangers\n\n", dangers(report), 2);
+    let environments = report.environments.iter().map(|it| row([code(&it.name), outcome(it)]));
+    page.list(&header(&["Environment", "Objects"]), environments, 4);
+    for settings in report.shared_settings() {
+        let lines = settings.item.iter().flat_map(|field| lines::of_field(field, detail));
+        page.list(&format!("Settings of {}:\n\n", places(&settings)), [block(lines)], 4);
+    }
+    let units = report.shared_units();
+    page.list(&header(&["Image", "From", "To", "Unit", "In"]), units.iter().flat_map(images), 4);
+    let edges = report.shared_edges().into_iter().map(|edge| {
+        let change = prose(&edge.item.to_string());
+        format!("- {change} in {}: {}\n", places(&edge), prose(&edge.item.reason))
+    });
+    page.list("#### Order\n\n", edges, 4);
+    page.units(&units, detail);
+    page.text
+}
+
+struct Page {
+    text: String,
+    limit: usize,
+}
+
+impl Page {
+    fn room(&self) -> usize {
+        self.limit.saturating_sub(self.text.len() + NOTE_ROOM)
+    }
+
+    /// Adds the items that fit in one `share`th of the remaining room, and counts the others.
+    fn list(&mut self, head: &str, items: impl IntoIterator<Item = String>, share: usize) {
+        let room = (self.room() / share).saturating_sub(head.len());
+        let (mut kept, mut left_out) = (String::new(), 0);
+        for item in items {
+            if kept.len() + item.len() <= room {
+                kept += &item;
+            } else {
+                left_out += 1;
+            }
+        }
+        if room > 0 && (left_out > 0 || !kept.is_empty()) {
+            let more =
+                if left_out > 0 { format!("\n… and {left_out} more.\n") } else { String::new() };
+            self.text += &format!("{head}{kept}{more}\n");
+        }
+    }
+
+    /// Names as many units as fit, then gives more detail to the smallest first, so that one huge
+    /// unit costs the others nothing.
+    fn units(&mut self, units: &[Shared<UnitDiff>], detail: Detail) {
+        let wanted: Vec<_> = units.iter().map(|it| lines::of_unit(it.item, detail)).collect();
+        let is_open = wanted.iter().map(Vec::len).sum::<usize>() <= SHORT;
+        let forms = |(unit, wanted): (&Shared<UnitDiff>, Vec<Line>)| {
+            let names = lines::of_unit(unit.item, Detail::Names);
+            [Vec::new(), names, wanted].map(|lines| section(unit, lines, is_open))
+        };
+        let forms: Vec<[String; 3]> = units.iter().zip(wanted).map(forms).collect();
+        let mut chosen = vec![""; forms.len()];
+        let mut room = self.room();
+        for level in 0..3 {
+            let mut upgrades: Vec<_> = forms.iter().map(|it| &it[level]).zip(&mut chosen).collect();
+            upgrades.sort_by_key(|(form, _)| form.len());
+            for (form, current) in upgrades {
+                if let Some(left) = (room + current.len()).checked_sub(form.len()) {
+                    (room, *current) = (left, form);
+                }
+            }
+        }
+        let cut = forms.iter().zip(&chosen).filter(|([.., wanted], it)| wanted != *it).count();
+        self.text += &chosen.concat();
+        if cut > 0 {
+            let units = counted(cut, "unit");
+            self.text += &format!(
+                "{units} shortened or left out to fit. `stackbridge diff --full` prints everything.\n"
+            );
+        }
+    }
+}
+
+fn places<T: ?Sized>(shared: &Shared<T>) -> String {
+    shared.environments.iter().map(|name| code(name)).collect::<Vec<_>>().join(", ")
+}
+
+fn problem(problem: &Shared<Diagnostic>) -> String {
+    let Shared { item, .. } = problem;
+    let level = if item.severity == Severity::Error { "Error" } else { "Warning" };
+    let at = item.location.iter().map(|at| format!(" at {}", code(&at.to_string())));
+    let at: String = at.collect();
+    let mut text = format!("- **{level}** in {}{at}: {}\n", places(problem), prose(&item.message));
+    text.extend(item.notes.iter().map(|note| format!("  - Note: {}\n", prose(note))));
+    text.extend(item.fix.iter().map(|fix| format!("  - Fix: {}\n", prose(fix))));
+    text
+}
+
+/// The last of each kind carries the advice for all of them.
+fn dangers(report: &Report) -> Vec<String> {
+    let mut items = Vec::new();
+    for same in report.shared_dangers().chunk_by(|a, b| a.item.kind == b.item.kind) {
+        items.extend(same.iter().map(|it| {
+            let message = prose(&it.item.diagnostic.message);
+            format!("- {message} ({} in {})\n", code(&it.item.unit), places(it))
+        }));
+        let fix = same.first().and_then(|it| it.item.diagnostic.fix.as_ref());
+        if let Some((last, fix)) = items.last_mut().zip(fix) {
+            *last += &format!("  - Fix: {}\n", prose(fix));
+        }
+    }
+    items
+}
+
+fn images<'a>(unit: &'a Shared<UnitDiff>) -> impl Iterator<Item = String> + 'a {
+    unit.item.images.iter().map(move |image| {
+        let [from, to] = versions(image).map(|it| if it.is_empty() { it } else { code(&it) });
+        row([code(&image.name), from, to, code(&unit.item.name), places(unit)])
+    })
+}
+
+fn block(lines: impl IntoIterator<Item = Line>) -> String {
+    fence("diff", &lines.into_iter().map(|line| line.text + "\n").collect::<String>())
+}
+
+fn section(unit: &Shared<UnitDiff>, lines: Vec<Line>, is_open: bool) -> String {
+    let places: Vec<String> = unit.environments.iter().map(|name| html_code(name)).collect();
+    let (name, outcome) = (html_code(&unit.item.name), unit_outcome(unit.item));
+    let title = format!("<b>{name}</b> in {} ({outcome})", places.join(", "));
+    if lines.is_empty() {
+        return format!("<p>{title}</p>\n\n");
+    }
+    let open = if is_open { " open" } else { "" };
+    format!("<details{open}><summary>{title}</summary>\n\n{}\n</details>\n\n", block(lines))
+}

@@ -1,0 +1,125 @@
+//! A report as text, Markdown and JSON.
+
+mod json;
+mod lines;
+mod markdown;
+mod text;
+
+pub use json::json;
+pub use lines::Detail;
+pub use markdown::markdown;
+pub use text::text;
+
+use super::dangers::Danger;
+use super::fields::FieldChange;
+use super::images::ImageChange;
+use super::report::{EdgeChange, EnvironmentDiff, Report, Status, UnitDiff};
+use crate::diagnostic::Diagnostic;
+
+/// Something that is the same in several environments, so that it is read once.
+pub struct Shared<'a, T: ?Sized> {
+    pub environments: Vec<&'a str>,
+    pub item: &'a T,
+}
+
+impl<T: ?Sized> Shared<'_, T> {
+    pub fn place(&self) -> String {
+        self.environments.join(", ")
+    }
+}
+
+impl Report {
+    pub fn shared_problems(&self) -> Vec<Shared<'_, Diagnostic>> {
+        self.shared(|it| &it.problems, |it| it.to_string(), |a, b| a.notes == b.notes)
+    }
+
+    pub fn shared_dangers(&self) -> Vec<Shared<'_, Danger>> {
+        self.shared(
+            |it| &it.dangers,
+            |it| (it.kind, &it.diagnostic.message),
+            |a, b| a.unit == b.unit,
+        )
+    }
+
+    fn shared_units(&self) -> Vec<Shared<'_, UnitDiff>> {
+        self.shared(|it| &it.units, |it| &it.name, PartialEq::eq)
+    }
+
+    fn shared_edges(&self) -> Vec<Shared<'_, EdgeChange>> {
+        self.shared(|it| &it.edges, |it| (&it.unit, &it.dependency), |a, b| a.status == b.status)
+    }
+
+    fn shared_settings(&self) -> Vec<Shared<'_, [FieldChange]>> {
+        let changed = self.environments.iter().filter(|it| !it.settings.is_empty());
+        changed.map(|it| Shared { environments: vec![&it.name], item: &it.settings[..] }).collect()
+    }
+
+    /// In the order of `key`. Items are one when their keys are equal and they are the `same`.
+    fn shared<'a, T, K: Ord>(
+        &'a self,
+        items: impl Fn(&'a EnvironmentDiff) -> &'a Vec<T>,
+        key: impl Fn(&'a T) -> K,
+        same: impl Fn(&T, &T) -> bool,
+    ) -> Vec<Shared<'a, T>> {
+        let mut groups = std::collections::BTreeMap::<K, Vec<Shared<T>>>::new();
+        for environment in &self.environments {
+            for item in items(environment) {
+                let group = groups.entry(key(item)).or_default();
+                match group.iter_mut().find(|shared| same(shared.item, item)) {
+                    Some(shared) => shared.environments.push(&environment.name),
+                    None => group.push(Shared { environments: vec![&environment.name], item }),
+                }
+            }
+        }
+        groups.into_values().flatten().collect()
+    }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Such as `2 added, 1 changed`.
+fn tally(count: impl Fn(Status) -> usize) -> String {
+    let counts = [Status::Added, Status::Changed, Status::Removed].map(|it| (count(it), it.word()));
+    let parts = counts.iter().filter(|it| it.0 > 0).map(|(count, word)| format!("{count} {word}"));
+    parts.collect::<Vec<_>>().join(", ")
+}
+
+/// What happens to a unit, in a few words.
+fn unit_outcome(unit: &UnitDiff) -> String {
+    let objects = tally(|status| unit.count(status));
+    match unit.status {
+        Status::Changed => objects,
+        status if objects.is_empty() => format!("unit {}", status.word()),
+        status => format!("unit {}: {objects}", status.word()),
+    }
+}
+
+/// What happens to an environment, in a few words.
+fn outcome(environment: &EnvironmentDiff) -> String {
+    let EnvironmentDiff { status, dangers, settings, units, edges, problems, .. } = environment;
+    let objects = tally(|status| environment.count(status));
+    let objects = if objects.is_empty() { "no object changed".to_owned() } else { objects };
+    let parts = [
+        (*status != Status::Changed, format!("environment {}", status.word())),
+        (environment.is_broken(), "does not build".to_owned()),
+        (!environment.is_broken() && !problems.is_empty(), "not fully compared".to_owned()),
+        (!dangers.is_empty(), counted(dangers.len(), "danger")),
+        (!units.is_empty(), format!("{objects} in {}", counted(units.len(), "unit"))),
+        (!edges.is_empty(), "order changed".to_owned()),
+        (!settings.is_empty(), "settings changed".to_owned()),
+        (!environment.is_affected(), "no change".to_owned()),
+    ];
+    parts.into_iter().filter(|part| part.0).map(|part| part.1).collect::<Vec<_>>().join("; ")
+}
+
+/// An image's versions before and after, with digests cut as git cuts hashes.
+fn versions(image: &ImageChange) -> [String; 2] {
+    const DIGEST_SHOWN: usize = 12;
+    let short = |version: &String| match version.split_once("sha256:") {
+        Some((tag, hex)) => format!("{tag}sha256:{}", hex.get(..DIGEST_SHOWN).unwrap_or(hex)),
+        None => version.clone(),
+    };
+    [&image.before, &image.after].map(|all| all.iter().map(short).collect::<Vec<_>>().join(", "))
+}

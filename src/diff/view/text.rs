@@ -1,0 +1,105 @@
+//! The report for a terminal. Colour only repeats what the signs say.
+
+use anstyle::{AnsiColor, Style};
+
+use super::lines::{self, Detail, Line, Role};
+use super::{outcome, unit_outcome, versions};
+use crate::diff::report::{Report, Status, UnitDiff};
+use crate::markdown::printable;
+
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const RED: Style = AnsiColor::Red.on_default();
+const GREEN: Style = AnsiColor::Green.on_default();
+const YELLOW: Style = AnsiColor::Yellow.on_default();
+const CYAN: Style = AnsiColor::Cyan.on_default();
+
+/// Leaves out what does not build, which belongs with the messages.
+pub fn text(report: &Report, detail: Detail) -> String {
+    let mut blocks = vec![dangers(report)];
+    for settings in report.shared_settings() {
+        let lines = settings.item.iter().flat_map(|field| lines::of_field(field, detail));
+        blocks.push(heading("Settings", &settings.place(), "") + &painted(lines));
+    }
+    for unit in report.shared_units() {
+        let heading = heading(&unit.item.name, &unit.place(), &unit_outcome(unit.item));
+        blocks.push(heading + &images(unit.item) + &painted(lines::of_unit(unit.item, detail)));
+    }
+    blocks.extend([edges(report), totals(report)]);
+    blocks.retain(|block| !block.is_empty());
+    blocks.join("\n")
+}
+
+fn paint(style: Style, text: &str) -> String {
+    format!("{style}{}{style:#}", printable(text))
+}
+
+fn heading(name: &str, place: &str, outcome: &str) -> String {
+    let outcome =
+        if outcome.is_empty() { String::new() } else { paint(DIM, &format!("  ({outcome})")) };
+    format!("{} in {}{outcome}\n", paint(CYAN.bold(), name), paint(BOLD, place))
+}
+
+fn painted(lines: impl IntoIterator<Item = Line>) -> String {
+    let style = |role| match role {
+        Role::Object(Status::Added) => GREEN.bold(),
+        Role::Object(Status::Removed) => RED.bold(),
+        Role::Object(Status::Changed) => YELLOW.bold(),
+        Role::Before => RED,
+        Role::After => GREEN,
+        Role::Context => DIM,
+    };
+    lines.into_iter().map(|line| paint(style(line.role), &line.text) + "\n").collect()
+}
+
+fn dangers(report: &Report) -> String {
+    let mut text = String::new();
+    for same in report.shared_dangers().chunk_by(|a, b| a.item.kind == b.item.kind) {
+        for danger in same {
+            let place = format!("({} in {})", danger.item.unit, danger.place());
+            let (label, message) = (paint(RED.bold(), "danger:"), &danger.item.diagnostic.message);
+            text += &format!("{label} {} {}\n", paint(BOLD, message), paint(DIM, &place));
+        }
+        if let Some(fix) = same.first().and_then(|danger| danger.item.diagnostic.fix.as_ref()) {
+            text += &format!("   fix: {}\n", printable(fix));
+        }
+    }
+    text
+}
+
+/// Nothing for a unit so small a change that its lines already show the images at a glance.
+fn images(unit: &UnitDiff) -> String {
+    let is_plain = unit.objects.iter().all(|object| {
+        let mut fields = object.fields.iter();
+        object.status == Status::Changed && fields.all(|it| it.path.last_key() == Some("image"))
+    });
+    let line = |image| {
+        let change = match versions(image) {
+            [before, after] if before.is_empty() => format!("{after} (added)"),
+            [before, after] if after.is_empty() => format!("{before} (removed)"),
+            [before, after] => format!("{before} → {after}"),
+        };
+        format!("  image {} {}\n", printable(&image.name), paint(BOLD, &change))
+    };
+    unit.images.iter().filter(|_| !is_plain).map(line).collect()
+}
+
+fn edges(report: &Report) -> String {
+    let mut text = String::new();
+    for edge in report.shared_edges() {
+        let (style, sign) =
+            if edge.item.status == Status::Added { (GREEN, '+') } else { (RED, '-') };
+        let change = paint(style, &format!("{sign} {}", edge.item));
+        text += &format!("{change} in {}\n", printable(&edge.place()));
+        text += &format!("      {}\n", paint(DIM, &edge.item.reason));
+    }
+    if text.is_empty() { text } else { format!("{}\n{text}", paint(CYAN.bold(), "Order")) }
+}
+
+fn totals(report: &Report) -> String {
+    let width = report.affected().map(|it| it.name.chars().count()).max().unwrap_or_default();
+    let line = |it: &crate::diff::report::EnvironmentDiff| {
+        format!("{}  {}\n", paint(BOLD, &format!("{:width$}", it.name)), outcome(it))
+    };
+    report.affected().map(line).collect()
+}

@@ -11,6 +11,8 @@ use crate::yaml::{Node, Sorted};
 /// What tells a list's items apart, in the order tried.
 const ITEM_KEYS: [&str; 6] = ["name", "mountPath", "containerPort", "port", "key", "type"];
 
+static MISSING: Node = Node::NULL;
+
 /// A field that differs. Secret values are already hidden, so the two sides may look alike.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FieldChange {
@@ -131,7 +133,7 @@ impl Walk<'_> {
 
     fn named_items(&mut self, before: &[(&str, &Node)], after: &[(&str, &Node)]) {
         let mut item = |name: &str, old: Option<&Node>, new: Option<&Node>| {
-            let (old, new) = (old.unwrap_or(&Node::NULL), new.unwrap_or(&Node::NULL));
+            let (old, new) = (old.unwrap_or(&MISSING), new.unwrap_or(&MISSING));
             self.at(Step::Item(self.secrets.scrub(name)), old, new, false);
         };
         for (name, old) in before.iter().filter(|(name, _)| find(after, name).is_none()) {
@@ -157,7 +159,7 @@ impl Walk<'_> {
                 let (old, new) = (old.next(), new.next());
                 let step = Step::Item(new.or(old).unwrap_or_default().to_string());
                 let (old, new) = (old.and_then(|i| before.get(i)), new.and_then(|i| after.get(i)));
-                self.at(step, old.unwrap_or(&Node::NULL), new.unwrap_or(&Node::NULL), false);
+                self.at(step, old.unwrap_or(&MISSING), new.unwrap_or(&MISSING), false);
             }
         }
     }

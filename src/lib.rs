@@ -10,6 +10,7 @@ mod config;
 mod diagnostic;
 mod diff;
 mod forge;
+mod generated;
 mod git;
 mod graph;
 mod handover;

@@ -1,5 +1,24 @@
 //! Apps, stacks, units and their names.
+//!
+//! `flatten` reads a stack into entries and steps, `layout` groups the entries into named units,
+//! `split` renders each unit with its share of the steps, and `verify` compares the units with the
+//! stack.
 
+mod change;
+mod entry;
+mod flatten;
+mod layout;
+mod names;
+mod overlay;
+mod selector;
+mod slice;
+mod split;
 mod unit;
+mod verify;
 
+pub use flatten::no_kustomization;
+pub use layout::{Layout, Slot, empty_stack, overlay_folder};
+pub use names::{object_name, valid_name};
+pub use split::render_units;
 pub use unit::{Origin, Unit};
+pub use verify::{adopt_stack_objects, check_owners, verify};

@@ -1,5 +1,7 @@
 //! A unit: what one Flux Kustomization or one Argo CD Application deploys.
 
+use std::collections::BTreeSet;
+
 use crate::config::{Lifecycle, OnRemoval, Revision, UnitSettings};
 use crate::diagnostic::Location;
 use crate::kustomize::Inputs;
@@ -23,6 +25,10 @@ pub struct Unit {
     pub overlay: Files,
     /// What building the unit reads.
     pub inputs: Inputs,
+    /// The files that the overlay holds copies of.
+    pub originals: BTreeSet<RepoPath>,
+    /// Why the kustomize program rendered it, if the built-in renderer was tried first.
+    pub fallback: Option<String>,
     pub objects: Vec<Object>,
 }
 

@@ -1,0 +1,194 @@
+//! Groups a stack's entries into named units. Nothing is rendered here.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::entry::{Entry, Target, remote_key};
+use super::flatten::{Step, flatten};
+use super::names::{app_folder, fresh_names, object_name, valid_name, without_versions};
+use crate::config::lock::LockedUnits;
+use crate::config::{Config, Environment, UnitSettings};
+use crate::diagnostic::{Diagnostic, Location, Result};
+use crate::kustomize::is_remote;
+use crate::tree::{RepoPath, Tree};
+
+#[derive(Debug)]
+pub struct Layout {
+    pub stack: RepoPath,
+    /// The folder of the stack's generated overlays.
+    pub overlays: RepoPath,
+    /// In name order.
+    pub units: Vec<Slot>,
+    pub(super) entries: Vec<Entry>,
+    pub(super) steps: Vec<Step>,
+}
+
+/// A unit that is not rendered yet.
+#[derive(Debug)]
+pub struct Slot {
+    pub name: String,
+    pub object_name: String,
+    pub settings: UnitSettings,
+    /// The one folder that the unit builds, if the stack can add nothing to it.
+    pub plain_folder: Option<RepoPath>,
+    pub(super) entries: Vec<usize>,
+}
+
+impl Layout {
+    pub fn read(
+        tree: &dyn Tree,
+        config: &Config,
+        environment: &Environment,
+        locked: &LockedUnits,
+    ) -> Result<Self> {
+        let stack = &environment.stack;
+        let listed_at = config.locate(&["environments", &environment.name, "stack"]);
+        let is_split = |folder: &RepoPath| split_setting(tree, environment, folder);
+        let found = flatten(tree, stack, listed_at.clone(), &is_split)?;
+        if found.entries.is_empty() {
+            return Err(empty_stack(stack).at(listed_at));
+        }
+
+        let mut members: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+        for (index, name) in name_all(tree, environment, locked, &found.entries).enumerate() {
+            members.entry(name).or_default().push(index);
+        }
+        let prefix = environment.name_prefix();
+        let slot = |(name, entries): (String, Vec<usize>)| {
+            let settings = environment.units.get(&name).cloned().unwrap_or_default();
+            let is_untouched = |entry| !found.steps.iter().any(|step| step.entries.contains(entry));
+            let plain_folder = match entries.as_slice() {
+                [only] if is_untouched(only) => match &found.entries[*only].target {
+                    Target::Folder(folder) => Some(folder.clone()),
+                    _ => None,
+                },
+                _ => None,
+            };
+            let object_name =
+                settings.object_name.clone().unwrap_or_else(|| object_name(&prefix, &name));
+            Slot { name, object_name, settings, plain_folder, entries }
+        };
+        Ok(Self {
+            stack: stack.clone(),
+            overlays: overlay_folder(&environment.home, stack),
+            units: members.into_iter().map(slot).collect(),
+            entries: found.entries,
+            steps: found.steps,
+        })
+    }
+
+    /// The folders among a unit's entries, and where each is listed.
+    pub fn folders_of(&self, slot: &Slot) -> impl Iterator<Item = (&RepoPath, &Location)> {
+        let entries = slot.entries.iter().map(|&entry| &self.entries[entry]);
+        entries.filter_map(|entry| match &entry.target {
+            Target::Folder(folder) => Some((folder, &entry.location)),
+            _ => None,
+        })
+    }
+
+    /// The keys of a unit's entries.
+    pub fn keys(&self, slot: &Slot) -> Vec<String> {
+        slot.entries.iter().map(|&entry| self.entries[entry].key.clone()).collect()
+    }
+}
+
+/// An engine would take an empty stack as the order to delete everything.
+pub fn empty_stack(stack: &RepoPath) -> Diagnostic {
+    Diagnostic::error(format!("the stack `{stack}` holds no objects"))
+        .note("an engine would delete everything that it has deployed")
+        .fix("list at least one app under `resources:`")
+}
+
+/// `stacks/units/<stack>`, where the name is the stack's path below any `stacks/` folder.
+pub fn overlay_folder(home: &RepoPath, stack: &RepoPath) -> RepoPath {
+    let path = stack.strip_prefix(home).unwrap_or(stack.as_str());
+    let below = format!("/{path}");
+    let name = valid_name(below.split_once("/stacks/").map_or(path, |(_, rest)| rest));
+    home.child(&format!("stacks/units/{}", if name.is_empty() { "root" } else { &name }))
+}
+
+/// A `split` setting is found by the folder's path or by the name that it would have as a unit.
+fn split_setting(tree: &dyn Tree, environment: &Environment, folder: &RepoPath) -> Option<bool> {
+    environment.units.iter().find_map(|(name, unit)| {
+        let split = unit.split?;
+        let app = app_folder(tree, folder.as_str()).rsplit('/').next()?;
+        let is_meant = if unit.paths.is_empty() {
+            [app, &without_versions(app)].iter().any(|own| valid_name(own) == *name)
+        } else {
+            unit.paths.iter().any(|path| path == folder.as_str())
+        };
+        is_meant.then_some(split)
+    })
+}
+
+/// The configuration names an entry first, then the lock, then its own path.
+fn name_all(
+    tree: &dyn Tree,
+    environment: &Environment,
+    locked: &LockedUnits,
+    entries: &[Entry],
+) -> impl Iterator<Item = String> + use<> {
+    let mut names = configured_names(environment, entries);
+    keep_locked_names(tree, locked, entries, &mut names);
+    let taken: BTreeSet<String> = names.iter().flatten().cloned().collect();
+    let unnamed = entries.iter().zip(&names).filter(|(_, name)| name.is_none());
+    let unnamed: Vec<&Entry> = unnamed.map(|(entry, _)| entry).collect();
+    let mut fresh = fresh_names(tree, &unnamed, &taken).into_iter();
+    names.into_iter().filter_map(move |name| name.or_else(|| fresh.next()))
+}
+
+/// The unit with the longest of `paths` that holds the entry, or else a stack that leads to it.
+fn configured_names(environment: &Environment, entries: &[Entry]) -> Vec<Option<String>> {
+    let mut owners: HashMap<String, &str> = HashMap::new();
+    for (name, unit) in environment.units.iter().filter(|(_, unit)| unit.split != Some(true)) {
+        for path in &unit.paths {
+            owners.insert(if is_remote(path) { remote_key(path) } else { path.clone() }, name);
+        }
+    }
+    let owner_of = |key: &str| {
+        let folders = key.rmatch_indices('/').filter_map(|(at, _)| key.get(..at));
+        [key].into_iter().chain(folders).chain(["."]).find_map(|path| owners.get(path))
+    };
+    let name = |entry: &Entry| {
+        let nested = || entry.stacks.iter().skip(1).rev().find_map(|s| owner_of(s.as_str()));
+        owner_of(&entry.key).or_else(nested).map(|name| name.to_string())
+    };
+    entries.iter().map(name).collect()
+}
+
+/// Matches entries with the lock ever more loosely: the same entry, the same app, the same app but
+/// for a version. A match counts only if it is the only one, both ways.
+fn keep_locked_names(
+    tree: &dyn Tree,
+    locked: &LockedUnits,
+    entries: &[Entry],
+    names: &mut [Option<String>],
+) {
+    let same_entry = |key: &str| key.to_owned();
+    let same_app = |key: &str| app_folder(tree, key).to_owned();
+    let any_version = |key: &str| without_versions(app_folder(tree, key));
+    let looks: [&dyn Fn(&str) -> String; 3] = [&same_entry, &same_app, &any_version];
+    for (round, look) in looks.into_iter().enumerate() {
+        let used: BTreeSet<String> = names.iter().flatten().cloned().collect();
+        let mut offers: HashMap<String, Vec<&String>> = HashMap::new();
+        for (name, keys) in locked.iter().filter(|(name, _)| !used.contains(*name)) {
+            // In `app-7` the number is part of the name, not a version.
+            if round < 2 || without_versions(name) == *name {
+                keys.iter().for_each(|key| offers.entry(look(key)).or_default().push(name));
+            }
+        }
+        if offers.is_empty() {
+            continue;
+        }
+        let mut claims: HashMap<&String, Vec<usize>> = HashMap::new();
+        for (index, entry) in entries.iter().enumerate().filter(|(i, _)| names[*i].is_none()) {
+            if let Some([name]) = offers.get(&look(&entry.key)).map(Vec::as_slice) {
+                claims.entry(name).or_default().push(index);
+            }
+        }
+        for (name, claimants) in claims {
+            if let [only] = claimants.as_slice() {
+                names[*only] = Some(name.clone());
+            }
+        }
+    }
+}

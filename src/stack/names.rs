@@ -1,0 +1,158 @@
+//! Names for units and for their objects.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use sha2::{Digest, Sha256};
+
+use super::entry::{Entry, Target};
+use crate::tree::{Item, RepoPath, Tree};
+
+const LONGEST_NAME: usize = 63;
+/// The folders that hold an app's variants. The folder above the first of them names the app.
+const VARIANT_FOLDERS: [&str; 5] = ["base", "overlays", "upstream", "installs", "env"];
+
+static VERSION_SUFFIX: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(-v?\d+([-.]\d+)*|^v?\d+(\.\d+)+)(\.ya?ml|\.json)?$").ok());
+
+/// `path` with the version at the end of each of its segments left out.
+pub fn without_versions(path: &str) -> String {
+    let Some(suffix) = VERSION_SUFFIX.as_ref() else { return path.to_owned() };
+    path.split('/').map(|segment| suffix.replace(segment, "$3")).collect::<Vec<_>>().join("/")
+}
+
+/// The start of an entry's key that names its app.
+pub fn app_folder<'a>(tree: &dyn Tree, key: &'a str) -> &'a str {
+    let ends = || key.match_indices('/').map(|(at, _)| at).chain([key.len()]);
+    let up_to = |end: usize| key.get(..end).unwrap_or(key);
+    let next_segment = |end: usize| key.get(end + 1..).and_then(|rest| rest.split('/').next());
+    let holds_variants = |end: &usize| {
+        let has = |name| RepoPath::new(up_to(*end)).and_then(|path| tree.item(&path.child(name)));
+        ["base", "overlays", "upstream"].into_iter().any(|name| has(name) == Some(Item::Folder))
+    };
+    ends()
+        .find(|end| next_segment(*end).is_some_and(|next| VARIANT_FOLDERS.contains(&next)))
+        .or_else(|| ends().skip(1).filter(holds_variants).last())
+        .map_or(key, up_to)
+}
+
+/// Gives each entry the shortest name that neither another of them nor `taken` has.
+pub fn fresh_names(tree: &dyn Tree, entries: &[&Entry], taken: &BTreeSet<String>) -> Vec<String> {
+    let mut names: Vec<Option<String>> = vec![None; entries.len()];
+    let mut taken = taken.clone();
+    let mut open: Vec<usize> = (0..entries.len()).collect();
+    for level in 0..=LAST_LEVEL {
+        let proposals: Vec<_> = open.iter().map(|&i| proposal(tree, entries[i], level)).collect();
+        let mut wanted: HashMap<&str, usize> = HashMap::new();
+        proposals.iter().for_each(|name| *wanted.entry(name).or_default() += 1);
+        for (&i, name) in open.iter().zip(&proposals) {
+            if wanted[name.as_str()] == 1 && !name.is_empty() && taken.insert(name.clone()) {
+                names[i] = Some(name.clone());
+            }
+        }
+        open.retain(|&i| names[i].is_none());
+    }
+    // Only an entry that one stack lists twice is left, and that fails later with both places.
+    let numbered = |(i, name): (usize, Option<String>)| name.unwrap_or(format!("entry-{i}"));
+    names.into_iter().enumerate().map(numbered).collect()
+}
+
+const LAST_LEVEL: usize = 6;
+
+/// Each level holds more of the entry's path than the one before.
+fn proposal(tree: &dyn Tree, entry: &Entry, level: usize) -> String {
+    let key = [".yaml", ".yml", ".json"].iter().find_map(|end| entry.key.strip_suffix(end));
+    let key = key.unwrap_or(&entry.key);
+    let app = match entry.target {
+        Target::Folder(_) | Target::Remote(_) => app_folder(tree, key),
+        Target::File(_) | Target::Generator { .. } => key,
+    };
+    let mut segments = app.rsplit('/').filter(|segment| !segment.is_empty());
+    let (name, parent) = (segments.next().unwrap_or_default(), segments.next().unwrap_or_default());
+    let variant = if app == key { "" } else { key.rsplit('/').next().unwrap_or_default() };
+    let stack = entry.stacks.last().map_or("", RepoPath::name);
+    valid_name(&match level {
+        0 => without_versions(name),
+        1 => name.to_owned(),
+        2 => format!("{}-{name}", without_versions(parent)),
+        3 => format!("{name}-{variant}"),
+        4 => format!("{stack}-{name}"),
+        5 => key.to_owned(),
+        _ => format!("{name}-{}", short_hash(&format!("{:?}{}", entry.stacks, entry.key))),
+    })
+}
+
+pub fn object_name(prefix: &str, unit: &str) -> String {
+    valid_name(&format!("{prefix}{unit}"))
+}
+
+/// `text` as a DNS label. One that is too long ends in a hash, so that two of them stay apart.
+pub fn valid_name(text: &str) -> String {
+    let lower = text.to_ascii_lowercase();
+    let name = lower.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let name = if name == lower {
+        name.trim_matches('-').to_owned()
+    } else {
+        name.split('-').filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
+    };
+    if name.len() <= LONGEST_NAME {
+        return name;
+    }
+    let hash = short_hash(&name);
+    let start = name.get(..LONGEST_NAME - hash.len() - 1).unwrap_or_default();
+    format!("{}-{hash}", start.trim_end_matches('-'))
+}
+
+fn short_hash(text: &str) -> String {
+    Sha256::digest(text).iter().take(4).map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::diagnostic::Source;
+    use crate::tree::EditedTree;
+
+    fn names(paths: &[&str]) -> Vec<String> {
+        let tree = EditedTree::of(&[("apps/profiles/upstream/kustomization.yaml", "")]);
+        let entry = |path: &&str| Entry {
+            target: Target::Folder(RepoPath::new(path).unwrap()),
+            key: path.to_string(),
+            location: Source::new("", "").locate(0..0),
+            stacks: [RepoPath::new("stacks/dev").unwrap()].into(),
+        };
+        let entries: Vec<_> = paths.iter().map(entry).collect();
+        fresh_names(&tree, &entries.iter().collect::<Vec<_>>(), &BTreeSet::new())
+    }
+
+    #[test]
+    fn the_app_names_the_unit() {
+        assert_eq!(
+            names(&[
+                "common/istio-1-22/istio-install/overlays/oauth2-proxy",
+                "common/dex-v2.41/base",
+                "apps/profiles/pss",
+                "contrib/kserve/kserve",
+                "apps/Café Menu/base",
+            ]),
+            ["istio-install", "dex", "profiles", "kserve", "caf-menu"]
+        );
+    }
+
+    #[test]
+    fn a_collision_takes_more_of_the_path() {
+        assert_eq!(names(&["apps/cache", "contrib/cache"]), ["apps-cache", "contrib-cache"]);
+        assert_eq!(names(&["apps/app-1/base", "apps/app-2/base"]), ["app-1", "app-2"]);
+        assert_eq!(names(&["a/web/overlays/eu", "a/web/overlays/us"]), ["web-eu", "web-us"]);
+    }
+
+    #[test]
+    fn long_names_are_cut_and_stay_apart() {
+        let long = |end| format!("apps/{}{end}/base", "x".repeat(69));
+        let names = names(&[&long("a"), &long("b")]);
+        assert_ne!(names[0], names[1]);
+        assert!(names.iter().all(|name| name.len() == LONGEST_NAME));
+        assert_eq!(object_name("prod-", &names[0]).len(), LONGEST_NAME);
+    }
+}

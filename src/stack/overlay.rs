@@ -1,0 +1,118 @@
+//! Generated overlays: kustomizations that wrap a unit's entries in what the stack adds.
+
+use std::collections::BTreeSet;
+
+use crate::diagnostic::Result;
+use crate::generated::{self, Owner};
+use crate::tree::{Files, RepoPath};
+use crate::yaml::{self, Map, Node};
+
+/// Something that an overlay lists under `resources`.
+#[derive(Clone, Debug)]
+pub enum Resource {
+    Folder(RepoPath),
+    Remote(String),
+    /// kustomize reads no file outside an overlay's folder, so the overlay holds a copy.
+    File(Copy),
+    Overlay(Overlay),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Overlay {
+    /// Its folder's name, if another overlay wraps it.
+    pub name: String,
+    pub resources: Vec<Resource>,
+    pub fields: Map,
+    /// Folders that a field lists.
+    pub folders: Vec<(&'static str, RepoPath)>,
+    pub copies: Vec<Copy>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Copy {
+    /// Its path in the overlay.
+    pub name: String,
+    pub original: RepoPath,
+    pub content: Vec<u8>,
+    /// A generator reads it, so not a byte may change and it gets no header.
+    pub is_data: bool,
+}
+
+impl Overlay {
+    pub fn adds_nothing(&self) -> bool {
+        self.fields.0.is_empty() && self.folders.is_empty()
+    }
+
+    /// Adds an item to a field that is a list.
+    pub fn push(&mut self, field: &str, item: Node) {
+        match self.fields.get_mut(field).and_then(Node::as_list_mut) {
+            Some(items) => items.push(item),
+            None => self.fields.insert(field, vec![item]),
+        }
+    }
+
+    /// The originals of every copy, in this overlay and in those that it wraps.
+    pub fn originals(&self) -> BTreeSet<RepoPath> {
+        let inner = self.resources.iter().flat_map(|resource| match resource {
+            Resource::File(copy) => [copy.original.clone()].into(),
+            Resource::Overlay(overlay) => overlay.originals(),
+            Resource::Folder(_) | Resource::Remote(_) => BTreeSet::new(),
+        });
+        inner.chain(self.copies.iter().map(|copy| copy.original.clone())).collect()
+    }
+
+    pub fn files(&self, folder: &RepoPath, owner: &Owner) -> Result<Files> {
+        let mut files = Files::new();
+        let mut copies: Vec<Copy> = self.copies.clone();
+        let mut used: BTreeSet<String> = copies.iter().map(|copy| copy.name.clone()).collect();
+        used.insert("kustomization.yaml".to_owned());
+        let mut unused = |wish: &str| {
+            let numbered = (2..).map(|number| format!("{number}-{wish}"));
+            let mut names = [wish.to_owned()].into_iter().chain(numbered);
+            names.find(|name| used.insert(name.clone())).unwrap_or_default()
+        };
+
+        let mut resources: Vec<Node> = Vec::new();
+        for resource in &self.resources {
+            let listed = match resource {
+                Resource::Folder(path) => path.relative_to(folder),
+                Resource::Remote(url) => url.clone(),
+                Resource::File(copy) => {
+                    let name = unused(&copy.name);
+                    copies.push(Copy { name: name.clone(), ..copy.clone() });
+                    name
+                }
+                Resource::Overlay(inner) => {
+                    let name = unused(&inner.name);
+                    files.extend(inner.files(&folder.child(&name), owner)?);
+                    name
+                }
+            };
+            resources.push(listed.as_str().into());
+        }
+
+        let mut whole = Self::default();
+        whole.fields.insert("apiVersion", "kustomize.config.k8s.io/v1beta1");
+        whole.fields.insert("kind", "Kustomization");
+        // Flux annotates every object of a kustomization that has no `resources` at all.
+        whole.fields.insert("resources", resources);
+        whole.fields.0.extend(self.fields.0.iter().cloned());
+        for (field, path) in &self.folders {
+            whole.push(field, path.relative_to(folder).as_str().into());
+        }
+
+        let data: BTreeSet<&str> =
+            copies.iter().filter(|copy| copy.is_data).map(|copy| copy.name.as_str()).collect();
+        let text = yaml::to_string(&Node::from(whole.fields))?;
+        files.insert(folder.child("kustomization.yaml"), generated::with_copies(owner, data, &text));
+        for copy in copies {
+            let content = if copy.is_data {
+                copy.content
+            } else {
+                generated::copy_of(owner, &copy.original, &copy.content)
+            };
+            files.insert(folder.child(&copy.name), content);
+        }
+        Ok(files)
+    }
+}

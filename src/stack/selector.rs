@@ -1,0 +1,75 @@
+//! A guess, from names alone, at which objects a stack's patch or replacement reaches.
+
+use crate::object::Object;
+use crate::yaml::Node;
+
+#[derive(Clone, Debug, Default)]
+pub struct Selector {
+    kind: Option<String>,
+    name: Option<String>,
+    namespace: Option<String>,
+    /// It also asks for something that the guess does not look at.
+    asks_more: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Match {
+    No,
+    /// Only a trial build can tell.
+    Perhaps,
+    Yes,
+}
+
+impl Selector {
+    /// From a patch's `target`, or a replacement's `source` or `select`.
+    pub fn of_target(target: &Node) -> Self {
+        let is_pattern = |text: &str| text.contains(|c| "*+?|()[]{}^$\\".contains(c));
+        let text = |key| target[key].text().filter(|text| !text.is_empty());
+        let literal = |key| text(key).filter(|text| !is_pattern(text)).map(str::to_owned);
+        let is_ignored = |key| text(key).is_some() && literal(key).is_none();
+        let by_metadata = text("labelSelector").or(text("annotationSelector")).is_some();
+        let by_api = text("kind").is_none() && text("group").or(text("version")).is_some();
+        Self {
+            kind: literal("kind"),
+            name: literal("name"),
+            namespace: literal("namespace"),
+            asks_more: by_metadata || by_api || ["kind", "name", "namespace"].into_iter().any(is_ignored),
+        }
+    }
+
+    /// From a strategic-merge patch, which names its own target.
+    pub fn of_patch(patch: &Node) -> Self {
+        let metadata = &patch["metadata"];
+        Self::named(patch["kind"].text(), &metadata["name"], &metadata["namespace"])
+    }
+
+    pub fn named(kind: Option<&str>, name: &Node, namespace: &Node) -> Self {
+        Self {
+            kind: kind.map(str::to_owned),
+            name: name.text().map(str::to_owned),
+            namespace: namespace.text().map(str::to_owned),
+            asks_more: false,
+        }
+    }
+
+    pub fn best<'a>(&self, objects: impl IntoIterator<Item = &'a Object>) -> Match {
+        objects.into_iter().map(|object| self.matches(object)).max().unwrap_or(Match::No)
+    }
+
+    fn matches(&self, object: &Object) -> Match {
+        if self.kind.as_ref().is_some_and(|kind| kind != object.kind()) {
+            return Match::No;
+        }
+        let elsewhere = self.namespace.as_ref().is_some_and(|own| own != object.namespace());
+        match self.name.as_deref().filter(|name| *name != object.name()) {
+            None if !self.asks_more && !elsewhere => Match::Yes,
+            None => Match::Perhaps,
+            // kustomize also matches the names that an object had before, or gets from, a prefix,
+            // a suffix or a hash.
+            Some(name) if name.contains(object.name()) || object.name().contains(name) => {
+                Match::Perhaps
+            }
+            Some(_) => Match::No,
+        }
+    }
+}

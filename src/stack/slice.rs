@@ -1,0 +1,303 @@
+//! Works out each unit's share of what a stack adds.
+//!
+//! Names give a guess, and a trial build settles it where they cannot. A wrong share cannot reach a
+//! cluster: `verify` compares the result with the stack.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde_json::json;
+
+use super::change::{Change, Reach, Reader, changes_of, copy_file, generated_kind};
+use super::entry::{Entry, Target};
+use super::flatten::{Step, Work};
+use super::layout::{Layout, Slot};
+use super::names::valid_name;
+use super::overlay::{Overlay, Resource};
+use super::selector::Match;
+use crate::diagnostic::{Result, Source};
+use crate::generated::Owner;
+use crate::kustomize::Renderer;
+use crate::object::Object;
+use crate::tree::{Files, RepoPath};
+use crate::yaml::{self, Map, Node};
+
+/// kustomize resolves references to an object with this annotation, and then leaves it out.
+const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
+
+pub struct Slicer<'a> {
+    layout: &'a Layout,
+    renderer: &'a Renderer,
+    /// By step.
+    changes: Vec<Vec<Change>>,
+    /// By entry: its objects before any step. Empty if it does not build, or if there is no step.
+    bases: Vec<Vec<Object>>,
+    /// The entries that other units may have to borrow to learn their objects' final names.
+    renamed: Vec<usize>,
+}
+
+/// A resource of the overlay that is being built, and the first entry in it.
+type Piece = (usize, Resource);
+
+impl<'a> Slicer<'a> {
+    pub fn new(layout: &'a Layout, renderer: &'a Renderer) -> Result<Self> {
+        let changes = layout.steps.iter().map(|step| changes_of(&**renderer.tree(), step));
+        let changes = changes.collect::<Result<_>>()?;
+        let mut slicer = Self { layout, renderer, changes, bases: Vec::new(), renamed: Vec::new() };
+        if !layout.steps.is_empty() {
+            let base = |entry| slicer.base(entry).unwrap_or_default();
+            slicer.bases = layout.entries.par_iter().map(base).collect();
+            let may_rename = |index: &usize| match layout.entries[*index].target {
+                Target::Generator { field, .. } => generated_kind(field).is_some(),
+                Target::File(_) => true,
+                Target::Folder(_) | Target::Remote(_) => false,
+            };
+            slicer.renamed = (0..layout.entries.len()).filter(may_rename).collect();
+        }
+        Ok(slicer)
+    }
+
+    /// What a unit builds: one of the stack's folders, or an overlay.
+    pub fn resource(&self, slot: &Slot) -> Result<Resource> {
+        let mut borrowed = self.replacement_sources(slot);
+        let alone = self.wrap(slot, &borrowed)?;
+        let before = borrowed.len();
+        borrowed.extend(self.mentioned(slot));
+        if borrowed.len() == before {
+            return Ok(alone);
+        }
+        let with_names = self.wrap(slot, &borrowed)?;
+        let built = |resource: &Resource| self.trial(&as_overlay(resource.clone())).ok();
+        Ok(if built(&alone) == built(&with_names) { alone } else { with_names })
+    }
+
+    pub fn files(&self, overlay: &Overlay, folder: &RepoPath) -> Result<Files> {
+        overlay.files(folder, &Owner::Stack(self.layout.stack.to_string()))
+    }
+
+    fn build(&self, overlay: &Overlay) -> Result<Vec<Object>> {
+        let folder = self.layout.overlays.child(".trial");
+        Ok(self.renderer.build_with(&folder, &self.files(overlay, &folder)?)?.objects)
+    }
+
+    fn trial(&self, overlay: &Overlay) -> Result<Vec<Node>> {
+        Ok(self.build(overlay)?.into_iter().map(|object| object.node).collect())
+    }
+
+    fn base(&self, entry: &Entry) -> Result<Vec<Object>> {
+        let object = |node| Object { node, origin: None };
+        match &entry.target {
+            Target::Folder(folder) => Ok(self.renderer.build(folder)?.objects),
+            // Read, not built, since a build would hide local configuration.
+            Target::File(path) => {
+                let copy = copy_file(&**self.renderer.tree(), path, "")?;
+                let documents = yaml::parse(&Source::from_bytes(path.as_str(), copy.content)?)?;
+                let items = |node: Node| node["items"].as_list().map_or(vec![node.clone()], <[_]>::to_vec);
+                Ok(documents.into_iter().flat_map(items).map(object).collect())
+            }
+            Target::Generator { field, item, .. } if generated_kind(field).is_some() => {
+                let metadata = json!({"name": item["name"].text(), "namespace": item["namespace"].text()});
+                Ok(vec![object((&json!({"kind": generated_kind(field), "metadata": metadata})).into())])
+            }
+            _ => self.build(&as_overlay(self.leaf(entry, false)?)),
+        }
+    }
+
+    fn objects<'b>(&'b self, entries: &'b [usize]) -> impl Iterator<Item = &'b Object> + Clone {
+        entries.iter().filter_map(|entry| self.bases.get(*entry)).flatten()
+    }
+
+    /// The entries of other units that the replacements into this unit read.
+    fn replacement_sources(&self, slot: &Slot) -> BTreeSet<usize> {
+        let mut sources = BTreeSet::new();
+        for (step, changes) in self.layout.steps.iter().zip(&self.changes) {
+            for change in changes {
+                let Reach::Replacement { source: Some(source), targets } = &change.reach else {
+                    continue;
+                };
+                if targets.iter().any(|t| t.best(self.objects(&slot.entries)) != Match::No) {
+                    let scored = step.entries.clone().map(|e| (source.best(self.objects(&[e])), e));
+                    let best = scored.max_by_key(|(fit, e)| (*fit, slot.entries.contains(e)));
+                    sources.extend(best.filter(|(fit, _)| *fit != Match::No).map(|(_, e)| e));
+                }
+            }
+        }
+        sources.retain(|entry| !slot.entries.contains(entry));
+        sources
+    }
+
+    /// The stack's own files and generators whose objects this unit seems to name.
+    fn mentioned(&self, slot: &Slot) -> Vec<usize> {
+        if self.renamed.is_empty() {
+            return Vec::new();
+        }
+        let own = self.objects(&slot.entries);
+        let words = words_in(own.clone());
+        let patches: Vec<&str> = (self.changes.iter().flatten())
+            .filter(|change| {
+                matches!(&change.reach, Reach::Objects { selector, .. } if selector.best(own.clone()) != Match::No)
+            })
+            .map(|change| change.text.as_str())
+            .collect();
+        let is_named = |name| words.contains(name) || patches.iter().any(|text| text.contains(name));
+        let others = self.renamed.iter().filter(|entry| !slot.entries.contains(entry));
+        let named = others.filter(|e| self.bases[**e].iter().any(|object| is_named(object.name())));
+        named.copied().collect()
+    }
+
+    /// Wraps the entries in one overlay for each step that has something for them.
+    fn wrap(&self, slot: &Slot, borrowed: &BTreeSet<usize>) -> Result<Resource> {
+        let members: BTreeSet<usize> = slot.entries.iter().chain(borrowed).copied().collect();
+        let leaf = |&index: &usize| {
+            let entry = &self.layout.entries[index];
+            let leaf = self.leaf(entry, borrowed.contains(&index));
+            Ok((index, leaf.map_err(|error| error.at(entry.location.clone()))?))
+        };
+        let mut pieces: Vec<Piece> = members.iter().map(leaf).collect::<Result<_>>()?;
+        let mut given: Vec<&Change> = Vec::new();
+        for (step, changes) in self.layout.steps.iter().zip(&self.changes) {
+            let reached: Vec<usize> = members.range(step.entries.clone()).copied().collect();
+            let Some(&first) = reached.first() else { continue };
+            let start = pieces.partition_point(|(entry, _)| *entry < step.entries.start);
+            let end = pieces.partition_point(|(entry, _)| *entry < step.entries.end);
+            let mut overlay = Overlay {
+                name: layer_name(step),
+                resources: pieces[start..end].iter().map(|(_, piece)| piece.clone()).collect(),
+                ..Overlay::default()
+            };
+            if matches!(step.work, Work::Generate) {
+                add_generator_settings(&mut overlay, &step.kustomization.fields);
+            }
+            let earlier = given.len();
+            self.give(changes, &reached, &mut overlay, &mut given);
+            if given.len() > earlier {
+                pieces.splice(start..end, [(first, Resource::Overlay(overlay))]);
+            }
+        }
+        let mut resources: Vec<Resource> = pieces.into_iter().map(|(_, piece)| piece).collect();
+        Ok(match resources.pop() {
+            Some(only) if resources.is_empty() => only,
+            last => {
+                resources.extend(last);
+                Resource::Overlay(Overlay { resources, ..Overlay::default() })
+            }
+        })
+    }
+
+    /// Adds the changes that reach these entries to the overlay, and to `given`.
+    fn give<'b>(
+        &self,
+        changes: &'b [Change],
+        entries: &[usize],
+        overlay: &mut Overlay,
+        given: &mut Vec<&'b Change>,
+    ) {
+        let objects = self.objects(entries);
+        let has_images = changes.iter().any(|change| matches!(change.reach, Reach::Image { .. }));
+        let words = if has_images { words_in(objects.clone()) } else { HashSet::new() };
+        let images: HashSet<&str> = words.into_iter().map(image_name).collect();
+        for change in changes {
+            let with_change = || {
+                let mut changed = overlay.clone();
+                change.add_to(&mut changed);
+                self.trial(&changed).ok()
+            };
+            let has_effect =
+                || with_change().is_some_and(|after| self.trial(overlay).ok() != Some(after));
+            let reaches = match &change.reach {
+                Reach::Everything => true,
+                Reach::Objects { selector, must_match } => match selector.best(objects.clone()) {
+                    Match::No => false,
+                    _ if *must_match => with_change().is_some(),
+                    Match::Yes => true,
+                    Match::Perhaps => has_effect(),
+                },
+                // By name, not by effect, so that a new tag never adds or removes an overlay.
+                Reach::Image { name, .. } => {
+                    images.contains(image_name(name)) || given.iter().any(|g| brings_image(g, name))
+                }
+                Reach::Replacement { targets, .. } => {
+                    match targets.iter().map(|target| target.best(objects.clone())).max() {
+                        Some(Match::Yes) => with_change().is_some(),
+                        Some(Match::Perhaps) => has_effect(),
+                        _ => false,
+                    }
+                }
+                Reach::Unknown => has_effect(),
+            };
+            if reaches {
+                change.add_to(overlay);
+                given.push(change);
+            }
+        }
+    }
+
+    fn leaf(&self, entry: &Entry, is_borrowed: bool) -> Result<Resource> {
+        let tree = &**self.renderer.tree();
+        let resource = match &entry.target {
+            Target::Folder(folder) => Resource::Folder(folder.clone()),
+            Target::Remote(url) => Resource::Remote(url.clone()),
+            Target::File(path) => Resource::File(copy_file(tree, path, path.name())?),
+            Target::Generator { kustomization, field, item } => {
+                let name = valid_name(entry.key.rsplit('/').next().unwrap_or_default());
+                let mut overlay = Overlay { name, ..Overlay::default() };
+                let reader = Reader { tree, file: Arc::as_ref(kustomization) };
+                reader.generator(field, item)?.add_to(&mut overlay);
+                add_generator_settings(&mut overlay, &kustomization.fields);
+                Resource::Overlay(overlay)
+            }
+        };
+        if !is_borrowed {
+            return Ok(resource);
+        }
+        let mut overlay = as_overlay(resource);
+        overlay.name = format!("borrowed-{}", overlay.name).trim_end_matches('-').to_owned();
+        let mut annotations = Map::default();
+        annotations.insert(LOCAL_CONFIG, "true");
+        overlay.fields.insert("commonAnnotations", annotations);
+        Ok(Resource::Overlay(overlay))
+    }
+}
+
+pub fn as_overlay(resource: Resource) -> Overlay {
+    match resource {
+        Resource::Overlay(overlay) => overlay,
+        other => Overlay { resources: vec![other], ..Overlay::default() },
+    }
+}
+
+fn add_generator_settings(overlay: &mut Overlay, fields: &Node) {
+    for field in ["generatorOptions", "helmGlobals"] {
+        if let Some(value) = fields.get(field) {
+            overlay.fields.insert(field, value.clone());
+        }
+    }
+}
+
+fn layer_name(step: &Step) -> String {
+    valid_name(&format!("from-{}", step.kustomization.path.parent().name()))
+}
+
+fn brings_image(change: &Change, name: &str) -> bool {
+    match &change.reach {
+        Reach::Image { renamed_to, .. } => renamed_to.as_deref() == Some(name),
+        Reach::Replacement { .. } | Reach::Unknown => true,
+        _ => change.text.contains(name),
+    }
+}
+
+/// Every one-word value. A CRD's schema is large and names nothing.
+fn words_in<'a>(objects: impl Iterator<Item = &'a Object>) -> HashSet<&'a str> {
+    let mut words = HashSet::new();
+    for object in objects.filter(|object| !crate::kinds::is_crd(object)) {
+        object.node.walk(&mut |node| words.extend(node.text().filter(|text| !text.contains(' '))));
+    }
+    words
+}
+
+/// A reference without its tag and digest.
+fn image_name(reference: &str) -> &str {
+    let named = reference.split('@').next().unwrap_or(reference);
+    named.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(named, |(name, _)| name)
+}

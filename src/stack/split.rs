@@ -1,0 +1,72 @@
+//! Renders a stack's units, each as its engine will build it.
+
+use rayon::prelude::*;
+
+use super::flatten::no_kustomization;
+use super::layout::{Layout, Slot};
+use super::overlay::Resource;
+use super::slice::{Slicer, as_overlay};
+use super::unit::{Origin, Unit};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::kustomize::{Kustomization, Renderer};
+use crate::tree::Files;
+
+/// One result for each of `slots`, so that one broken unit does not hide the others.
+pub fn render_units(
+    layout: &Layout,
+    renderer: &Renderer,
+    slots: &[&Slot],
+) -> Result<Vec<Result<Unit>>> {
+    let needs_slicer = slots.iter().any(|slot| slot.plain_folder.is_none());
+    let slicer = needs_slicer.then(|| Slicer::new(layout, renderer)).transpose()?;
+    Ok(slots.par_iter().map(|slot| render(layout, renderer, slicer.as_ref(), slot)).collect())
+}
+
+fn render(
+    layout: &Layout,
+    renderer: &Renderer,
+    slicer: Option<&Slicer>,
+    slot: &Slot,
+) -> Result<Unit> {
+    let tree = &**renderer.tree();
+    let location = slot.entries.first().map(|&entry| layout.entries[entry].location.clone());
+    let mut unit = Unit {
+        name: slot.name.clone(),
+        object_name: slot.object_name.clone(),
+        entries: layout.keys(slot),
+        location: location.clone(),
+        settings: slot.settings.clone(),
+        origin: Origin::default(),
+        ..Unit::default()
+    };
+    let mut originals = Default::default();
+    match (&slot.plain_folder, slicer) {
+        (Some(folder), _) => unit.path = folder.clone(),
+        (None, Some(slicer)) => match slicer.resource(slot)? {
+            Resource::Folder(folder) => unit.path = folder,
+            resource => {
+                let overlay = as_overlay(resource);
+                unit.path = layout.overlays.child(&slot.name);
+                unit.overlay = slicer.files(&overlay, &unit.path)?;
+                originals = overlay.originals();
+            }
+        },
+        (None, None) => {}
+    }
+    let built = renderer.build_with(&unit.path, &unit.overlay).map_err(|error| {
+        // A fault of the entry itself is best told at the stack's line, not at the overlay's.
+        let mut folders = layout.folders_of(slot);
+        match folders.find(|(folder, _)| matches!(Kustomization::load(tree, folder), Ok(None))) {
+            Some((folder, listed)) => no_kustomization(tree, folder).at(listed.clone()),
+            None => in_unit(error, &slot.name, &unit.overlay).at(location),
+        }
+    })?;
+    Ok(Unit { objects: built.objects, inputs: built.inputs, fallback: built.fallback, originals, ..unit })
+}
+
+fn in_unit(error: Diagnostic, unit: &str, overlay: &Files) -> Diagnostic {
+    if overlay.is_empty() {
+        return error;
+    }
+    error.note(format!("while building the unit `{unit}` with its share of the stack"))
+}

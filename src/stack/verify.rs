@@ -1,0 +1,195 @@
+//! Checks that the units together hold exactly the objects of the stack.
+
+use std::collections::BTreeSet;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::Unit;
+use crate::config::Environment;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::object::{Object, ObjectId};
+use crate::yaml::{Node, Value};
+
+const MOST_FIELDS: usize = 5;
+
+/// Fails on an object that two units hold.
+pub fn check_owners(units: &[Unit], kinds: &crate::kinds::Kinds) -> Result<()> {
+    let mut owners: FxHashMap<ObjectId, &Unit> = FxHashMap::default();
+    let mut pairs = BTreeSet::new();
+    let mut errors = Vec::new();
+    for unit in units {
+        for object in &unit.objects {
+            let Some(other) = owners.insert(kinds.id(object), unit) else { continue };
+            if other.name != unit.name && pairs.insert((&other.name, &unit.name)) {
+                let id = kinds.id(object);
+                let place = |unit: &Unit| format!("`{}` ({})", unit.name, unit.entries.join(", "));
+                let error = Diagnostic::error(format!("{id} is in two units"))
+                    .at(unit.location.clone())
+                    .note(format!("{} and {} both hold it", place(other), place(unit)))
+                    .note("two owners would overwrite and prune each other's object");
+                errors.push(error.fix("take it out of both, and list it once in the stack"));
+            }
+        }
+    }
+    Diagnostic::fail_on(errors)
+}
+
+/// One error for each object that differs and is not accepted. Values stay out of the messages:
+/// they could be secrets.
+///
+/// An object that is equal becomes the stack's, which knows the user's own file as its origin.
+pub fn verify(units: &mut [Unit], stack: Vec<Object>, environment: &Environment) -> Vec<Diagnostic> {
+    let by_id: FxHashMap<ObjectId, &Object> = stack.iter().map(|o| (o.id(), o)).collect();
+    let compare = |unit: &mut Unit| {
+        let mut differing = Vec::new();
+        for (index, object) in unit.objects.iter_mut().enumerate() {
+            match by_id.get(&object.id()) {
+                Some(theirs) if theirs.node == object.node => *object = (*theirs).clone(),
+                _ => differing.push(index),
+            }
+        }
+        differing
+    };
+    let differing: Vec<Vec<usize>> = units.par_iter_mut().map(compare).collect();
+    let units = &*units;
+
+    let accepted = Accepted(environment);
+    let mut errors = Vec::new();
+    let mut extras = 0;
+    for (unit, indexes) in units.iter().zip(&differing) {
+        for object in indexes.iter().filter_map(|&index| unit.objects.get(index)) {
+            let id = object.id();
+            let Some(theirs) = by_id.get(&id) else {
+                extras += 1;
+                let message = format!("{id} is in the unit `{}` but not in the stack", unit.name);
+                let error = Diagnostic::error(message).at(unit.location.clone());
+                errors.extend((!accepted.covers(&id, "")).then(|| error.fix(accepted.how(&id, ""))));
+                continue;
+            };
+            let mut fields = Vec::new();
+            differences(&object.node, &theirs.node, "", &mut fields);
+            fields.retain(|(field, _)| !accepted.covers(&id, field));
+            errors.extend(differs(unit, theirs, &fields, units, &accepted));
+        }
+    }
+    if units.iter().map(|unit| unit.objects.len()).sum::<usize>() - extras != stack.len() {
+        let held: BTreeSet<ObjectId> = units.iter().flat_map(|u| &u.objects).map(Object::id).collect();
+        for object in stack.iter().filter(|o| !held.contains(&o.id()) && !accepted.covers(&o.id(), "")) {
+            let error = Diagnostic::error(format!("{} is in the stack but in no unit", object.id()));
+            let fix = "move what makes or renames it from the stack into an app's overlay, or set `source: rendered`";
+            errors.push(error.at(object.origin.clone()).fix(fix));
+        }
+    }
+    errors
+}
+
+/// For hydrated output, where the stack's own objects can be written whatever the units build.
+pub fn adopt_stack_objects(units: &mut [Unit], stack: &[Object]) {
+    let mut left: FxHashMap<ObjectId, &Object> = stack.iter().map(|o| (o.id(), o)).collect();
+    let mut unmatched = Vec::new();
+    for object in units.iter_mut().flat_map(|unit| &mut unit.objects) {
+        match left.remove(&object.id()) {
+            Some(theirs) => *object = theirs.clone(),
+            None => unmatched.push(object),
+        }
+    }
+    // A generated name ends in a hash of the content, which the stack may have changed.
+    let unhashed = |object: &Object| {
+        let name = object.name().rsplit_once('-').map_or(object.name(), |(name, _)| name);
+        ObjectId { name: name.into(), ..object.id() }
+    };
+    for object in unmatched {
+        let mut similar = left.values().filter(|theirs| unhashed(theirs) == unhashed(object));
+        if let (Some(theirs), None) = (similar.next(), similar.next()) {
+            *object = (*theirs).clone();
+        }
+    }
+}
+
+fn differs(
+    unit: &Unit,
+    theirs: &Object,
+    fields: &[(String, Option<&str>)],
+    units: &[Unit],
+    accepted: &Accepted,
+) -> Option<Diagnostic> {
+    let (first, _) = fields.first()?;
+    let id = theirs.id();
+    let message = format!("{id} differs between the unit `{}` and the stack", unit.name);
+    let mut error = Diagnostic::error(message).at(theirs.origin.clone().or(unit.location.clone()));
+    for (field, _) in fields.iter().take(MOST_FIELDS) {
+        error = error.note(format!("in the field `{field}`"));
+    }
+    let accept = accepted.how(&id, if fields.len() == 1 { first } else { "" });
+    let is_named = |name: &str| fields.iter().any(|(_, value)| *value == Some(name));
+    let holds_it = |other: &&Unit| other.objects.iter().any(|object| is_named(object.name()));
+    let other = units.iter().filter(|other| other.name != unit.name).find(holds_it);
+    let mut paths: Vec<&String> = unit.entries.iter().collect();
+    match other {
+        Some(other) => {
+            paths.extend(&other.entries);
+            error = error.note(format!("in the stack it names an object of `{}`", other.name));
+        }
+        None => error = error.note("another entry of the stack changes it"),
+    }
+    let from_home = |path: &str| {
+        let home = accepted.0.home.as_str();
+        let path = path.strip_prefix(home).map_or(path, |rest| rest.trim_start_matches('/'));
+        serde_json::Value::from(path).to_string()
+    };
+    let mut paths: Vec<String> = paths.into_iter().map(|path| from_home(path)).collect();
+    paths.extend(other.is_none().then(|| "<the other entry>".to_owned()));
+    let (name, paths) = (&unit.name, paths.join(", "));
+    Some(error.fix(format!(
+        "group the entries into one unit:\n  units:\n    {name}:\n      paths: [{paths}]\nor {accept}"
+    )))
+}
+
+/// Each differing field, with the stack's text there.
+fn differences<'a>(ours: &Node, theirs: &'a Node, path: &str, found: &mut Vec<(String, Option<&'a str>)>) {
+    match (&ours.value, &theirs.value) {
+        _ if ours == theirs => {}
+        (Value::Map(_), Value::Map(_)) => {
+            let keys: BTreeSet<&str> = ours.entries().chain(theirs.entries()).map(|(k, _)| k).collect();
+            for key in keys {
+                let below = format!("{path}{}{key}", if path.is_empty() { "" } else { "." });
+                match (ours.get(key), theirs.get(key)) {
+                    (Some(ours), Some(theirs)) => differences(ours, theirs, &below, found),
+                    _ => found.push((below, None)),
+                }
+            }
+        }
+        (Value::List(ours), Value::List(theirs)) if ours.len() == theirs.len() => {
+            for (index, (ours, theirs)) in ours.iter().zip(theirs.iter()).enumerate() {
+                differences(ours, theirs, &format!("{path}[{index}]"), found);
+            }
+        }
+        _ => found.push((path.to_owned(), theirs.text())),
+    }
+}
+
+struct Accepted<'a>(&'a Environment);
+
+impl Accepted<'_> {
+    fn covers(&self, id: &ObjectId, field: &str) -> bool {
+        let id = id.to_string();
+        self.0.settings.accept_differences.iter().any(|item| match item.split_once('#') {
+            None => *item == id,
+            Some((object, start)) => {
+                let rest = field.strip_prefix(start).filter(|_| object == id);
+                rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+            }
+        })
+    }
+
+    fn how(&self, id: &ObjectId, field: &str) -> String {
+        let item = if field.is_empty() { id.to_string() } else { format!("{id}#{field}") };
+        if self.0.location.is_none() {
+            let item = shlex::try_quote(&item).unwrap_or_default();
+            return format!("deploy what the unit builds: add `--accept-difference {item}`");
+        }
+        let (name, item) = (&self.0.name, serde_json::Value::from(item));
+        format!("deploy what the unit builds:\n  environments:\n    {name}:\n      acceptDifferences: [{item}]")
+    }
+}

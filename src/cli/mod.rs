@@ -1,8 +1,72 @@
 //! Arguments, one file per command, and all printing.
 
+mod file_diff;
+mod generate;
 mod github;
+mod options;
+mod print;
+mod render;
+mod shell;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::diagnostic::Result;
+use options::Global;
+
+#[derive(Parser)]
+#[command(name = "stackbridge", version, about, max_term_width = 100)]
+#[command(after_help = "Examples:
+  stackbridge generate --stack stacks/dev --engine flux   Try it, with no configuration
+  stackbridge init                                        Write stackbridge.yaml
+  stackbridge generate                                    Write every environment's objects
+
+Exit codes: 0 fine, 1 it ran and found something, 2 it could not do the job.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Generate(generate::Args),
+    Render(render::Args),
+    Schema(shell::SchemaArgs),
+    Completions(shell::CompletionsArgs),
+}
+
+/// How a command ended, if it could do its job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Outcome {
+    Fine,
+    /// Stale output, or a finding that should fail a check.
+    Found,
+    /// Part of the job failed, and the command has said why.
+    Failed,
+}
 
 /// Runs the command line and returns its exit code.
-pub fn run() -> std::process::ExitCode {
-    std::process::ExitCode::SUCCESS
+pub fn run() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    match dispatch(command, &global) {
+        Ok(Outcome::Fine) => ExitCode::SUCCESS,
+        Ok(Outcome::Found) => ExitCode::from(1),
+        Ok(Outcome::Failed) => ExitCode::from(2),
+        Err(error) => {
+            print::diagnostics([error]);
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
+    match command {
+        Command::Generate(args) => generate::run(&args, global),
+        Command::Render(args) => render::run(&args, global),
+        Command::Schema(_) => shell::schema(),
+        Command::Completions(args) => shell::completions(&args),
+    }
 }

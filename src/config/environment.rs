@@ -41,6 +41,11 @@ impl Environment {
         self.settings.root_name.as_deref().unwrap_or(&self.name)
     }
 
+    /// Whether the engine builds the units' own kustomizations, and so needs their overlays.
+    pub fn builds_kustomizations(&self) -> bool {
+        self.engine.reads_git() && self.settings.source == SourceKind::Kustomize
+    }
+
     /// The namespace of the engine's own objects, if it has any.
     pub fn engine_namespace(&self) -> Option<&str> {
         match self.engine {
@@ -138,6 +143,11 @@ pub enum EngineKind {
 impl EngineKind {
     pub fn is_argo(self) -> bool {
         matches!(self, Self::ArgoAppOfApps | Self::ArgoApplicationset)
+    }
+
+    /// Whether a controller fetches each unit's folder from git.
+    pub fn reads_git(self) -> bool {
+        self == Self::Flux || self.is_argo()
     }
 
     /// The key of the engine's settings, and its default folder below `stacks/`.

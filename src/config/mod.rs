@@ -11,6 +11,6 @@ mod unit;
 mod values;
 
 pub use environment::{EngineKind, Environment, EnvironmentSettings, SourceKind};
-pub use file::{Config, Settings};
+pub use file::{Config, LoadRestrictor, Settings};
 pub use unit::{Lifecycle, OnRemoval, Provided, UnitSettings};
 pub use values::{Duration, KubernetesVersion, MergePatch, Revision, check_name};

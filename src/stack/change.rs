@@ -51,9 +51,18 @@ enum Value {
 pub enum Reach {
     Everything,
     /// `must_match` if kustomize fails when it finds no such object.
-    Objects { selector: Selector, must_match: bool },
-    Image { name: String, renamed_to: Option<String> },
-    Replacement { source: Option<Selector>, targets: Vec<Selector> },
+    Objects {
+        selector: Selector,
+        must_match: bool,
+    },
+    Image {
+        name: String,
+        renamed_to: Option<String>,
+    },
+    Replacement {
+        source: Option<Selector>,
+        targets: Vec<Selector>,
+    },
     Unknown,
 }
 
@@ -144,7 +153,8 @@ impl Reader<'_> {
             let changes: Result<Vec<_>> = node.items().iter().map(change).collect();
             Ok(changes?.into_iter().flatten().collect())
         };
-        let item = |item: &Node, reach| Ok(vec![Change::new(field, Value::Item(item.clone()), reach)]);
+        let item =
+            |item: &Node, reach| Ok(vec![Change::new(field, Value::Item(item.clone()), reach)]);
         let required = |selector| Reach::Objects { selector, must_match: true };
         match field {
             "patchesStrategicMerge" | "patches" | "patchesJson6902" => {
@@ -170,7 +180,10 @@ impl Reader<'_> {
                 if let Some(path) = schema.and_then(|map| map.get_mut("path")) {
                     self.data(path, &mut copies)?;
                 }
-                Ok(vec![Change { copies, ..Change::new(field, Value::Whole(node), Reach::Everything) }])
+                Ok(vec![Change {
+                    copies,
+                    ..Change::new(field, Value::Whole(node), Reach::Everything)
+                }])
             }
         }
     }
@@ -186,7 +199,8 @@ impl Reader<'_> {
         if path.text().is_some_and(is_remote) {
             return Ok(vec![Change::new(field, Value::Item(item.clone()), Reach::Unknown)]);
         }
-        let copy = path.text().filter(|path| !path.is_empty()).map(|_| self.copy(path)).transpose()?;
+        let copy =
+            path.text().filter(|path| !path.is_empty()).map(|_| self.copy(path)).transpose()?;
         let text = match &copy {
             Some(copy) => String::from_utf8_lossy(&copy.content).into_owned(),
             None => inline.unwrap_or_default().to_owned(),
@@ -265,7 +279,12 @@ pub fn copy_file(tree: &dyn Tree, original: &RepoPath, name: &str) -> Result<Cop
     };
     // JSON has no comments.
     let is_data = name.ends_with(".json");
-    Ok(Copy { name: name.to_owned(), original: original.clone(), content: tree.bytes(&real)?, is_data })
+    Ok(Copy {
+        name: name.to_owned(),
+        original: original.clone(),
+        content: tree.bytes(&real)?,
+        is_data,
+    })
 }
 
 /// Each strategic-merge patch in `text`, with its target.
@@ -273,7 +292,10 @@ fn documents(text: &str) -> Vec<(&str, Selector)> {
     let mut parts = Vec::new();
     let (mut start, mut end) = (0, 0);
     for line in text.split_inclusive('\n') {
-        if line.strip_prefix("---").is_some_and(|rest| matches!(rest.trim().as_bytes(), [] | [b'#', ..])) {
+        if line
+            .strip_prefix("---")
+            .is_some_and(|rest| matches!(rest.trim().as_bytes(), [] | [b'#', ..]))
+        {
             parts.extend(text.get(start..end));
             start = end + line.len();
         }

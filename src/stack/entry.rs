@@ -24,7 +24,11 @@ pub enum Target {
     File(RepoPath),
     Remote(String),
     /// An item of `configMapGenerator`, or of another field that makes objects.
-    Generator { kustomization: Arc<Kustomization>, field: &'static str, item: Node },
+    Generator {
+        kustomization: Arc<Kustomization>,
+        field: &'static str,
+        item: Node,
+    },
 }
 
 impl Target {

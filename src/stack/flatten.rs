@@ -75,7 +75,12 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     /// `first` is the first entry that this kustomization's steps reach.
-    fn kustomization(&mut self, folder: &RepoPath, at: Option<Location>, first: usize) -> Result<()> {
+    fn kustomization(
+        &mut self,
+        folder: &RepoPath,
+        at: Option<Location>,
+        first: usize,
+    ) -> Result<()> {
         let file = Arc::new(self.open(folder).map_err(|error| error.at(at))?);
         self.trail.push(file.path.parent());
         let stacks: Arc<[RepoPath]> = self.trail.clone().into();

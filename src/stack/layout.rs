@@ -1,5 +1,6 @@
 //! Groups a stack's entries into named units. Nothing is rendered here.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::entry::{Entry, Target, remote_key};
@@ -18,6 +19,8 @@ pub struct Layout {
     pub overlays: RepoPath,
     /// In name order.
     pub units: Vec<Slot>,
+    /// The names in the settings that mark a nested stack.
+    split_names: BTreeSet<String>,
     pub(super) entries: Vec<Entry>,
     pub(super) steps: Vec<Step>,
 }
@@ -42,7 +45,12 @@ impl Layout {
     ) -> Result<Self> {
         let stack = &environment.stack;
         let listed_at = config.locate(&["environments", &environment.name, "stack"]);
-        let is_split = |folder: &RepoPath| split_setting(tree, environment, folder);
+        let split_names = RefCell::new(BTreeSet::new());
+        let is_split = |folder: &RepoPath| {
+            let (name, split) = split_setting(tree, environment, folder)?;
+            split_names.borrow_mut().insert(name.to_owned());
+            Some(split)
+        };
         let found = flatten(tree, stack, listed_at.clone(), &is_split)?;
         if found.entries.is_empty() {
             return Err(empty_stack(stack).at(listed_at));
@@ -71,9 +79,15 @@ impl Layout {
             stack: stack.clone(),
             overlays: overlay_folder(&environment.home, stack),
             units: members.into_iter().map(slot).collect(),
+            split_names: split_names.into_inner(),
             entries: found.entries,
             steps: found.steps,
         })
+    }
+
+    /// Every name that unit settings may have.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.units.iter().map(|slot| &slot.name).chain(&self.split_names).map(String::as_str)
     }
 
     /// The folders among a unit's entries, and where each is listed.
@@ -107,7 +121,7 @@ pub fn overlay_folder(home: &RepoPath, stack: &RepoPath) -> RepoPath {
 }
 
 /// A `split` setting is found by the folder's path or by the name that it would have as a unit.
-fn split_setting(tree: &dyn Tree, environment: &Environment, folder: &RepoPath) -> Option<bool> {
+fn split_setting<'a>(tree: &dyn Tree, environment: &'a Environment, folder: &RepoPath) -> Option<(&'a str, bool)> {
     environment.units.iter().find_map(|(name, unit)| {
         let split = unit.split?;
         let app = app_folder(tree, folder.as_str()).rsplit('/').next()?;
@@ -116,7 +130,7 @@ fn split_setting(tree: &dyn Tree, environment: &Environment, folder: &RepoPath) 
         } else {
             unit.paths.iter().any(|path| path == folder.as_str())
         };
-        is_meant.then_some(split)
+        is_meant.then_some((name.as_str(), split))
     })
 }
 
@@ -156,7 +170,7 @@ fn configured_names(environment: &Environment, entries: &[Entry]) -> Vec<Option<
 }
 
 /// Matches entries with the lock ever more loosely: the same entry, the same app, the same app but
-/// for a version. A match counts only if it is the only one, both ways.
+/// for a version, an app of the same name. A match counts only if it is the only one, both ways.
 fn keep_locked_names(
     tree: &dyn Tree,
     locked: &LockedUnits,
@@ -166,7 +180,8 @@ fn keep_locked_names(
     let same_entry = |key: &str| key.to_owned();
     let same_app = |key: &str| app_folder(tree, key).to_owned();
     let any_version = |key: &str| without_versions(app_folder(tree, key));
-    let looks: [&dyn Fn(&str) -> String; 3] = [&same_entry, &same_app, &any_version];
+    let any_place = |key: &str| any_version(key).rsplit('/').next().unwrap_or_default().to_owned();
+    let looks: [&dyn Fn(&str) -> String; 4] = [&same_entry, &same_app, &any_version, &any_place];
     for (round, look) in looks.into_iter().enumerate() {
         let used: BTreeSet<String> = names.iter().flatten().cloned().collect();
         let mut offers: HashMap<String, Vec<&String>> = HashMap::new();

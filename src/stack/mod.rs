@@ -17,8 +17,8 @@ mod unit;
 mod verify;
 
 pub use flatten::no_kustomization;
-pub use layout::{Layout, Slot, empty_stack, overlay_folder};
-pub use names::{object_name, valid_name};
+pub use layout::{Layout, empty_stack, overlay_folder};
+pub use names::{environment_name, object_name, valid_name};
 pub use split::render_units;
 pub use unit::{Origin, Unit};
 pub use verify::{adopt_stack_objects, check_owners, verify};

@@ -83,6 +83,11 @@ fn proposal(tree: &dyn Tree, entry: &Entry, level: usize) -> String {
     })
 }
 
+/// The name of the environment that deploys a stack, unless the configuration gives one.
+pub fn environment_name(stack: &RepoPath) -> String {
+    Some(valid_name(stack.name())).filter(|name| !name.is_empty()).unwrap_or("stack".to_owned())
+}
+
 pub fn object_name(prefix: &str, unit: &str) -> String {
     valid_name(&format!("{prefix}{unit}"))
 }

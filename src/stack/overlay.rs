@@ -104,7 +104,8 @@ impl Overlay {
         let data: BTreeSet<&str> =
             copies.iter().filter(|copy| copy.is_data).map(|copy| copy.name.as_str()).collect();
         let text = yaml::to_string(&Node::from(whole.fields))?;
-        files.insert(folder.child("kustomization.yaml"), generated::with_copies(owner, data, &text));
+        files
+            .insert(folder.child("kustomization.yaml"), generated::with_copies(owner, data, &text));
         for copy in copies {
             let content = if copy.is_data {
                 copy.content

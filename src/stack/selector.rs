@@ -33,7 +33,9 @@ impl Selector {
             kind: literal("kind"),
             name: literal("name"),
             namespace: literal("namespace"),
-            asks_more: by_metadata || by_api || ["kind", "name", "namespace"].into_iter().any(is_ignored),
+            asks_more: by_metadata
+                || by_api
+                || ["kind", "name", "namespace"].into_iter().any(is_ignored),
         }
     }
 

@@ -93,12 +93,16 @@ impl<'a> Slicer<'a> {
             Target::File(path) => {
                 let copy = copy_file(&**self.renderer.tree(), path, "")?;
                 let documents = yaml::parse(&Source::from_bytes(path.as_str(), copy.content)?)?;
-                let items = |node: Node| node["items"].as_list().map_or(vec![node.clone()], <[_]>::to_vec);
+                let items =
+                    |node: Node| node["items"].as_list().map_or(vec![node.clone()], <[_]>::to_vec);
                 Ok(documents.into_iter().flat_map(items).map(object).collect())
             }
             Target::Generator { field, item, .. } if generated_kind(field).is_some() => {
-                let metadata = json!({"name": item["name"].text(), "namespace": item["namespace"].text()});
-                Ok(vec![object((&json!({"kind": generated_kind(field), "metadata": metadata})).into())])
+                let metadata =
+                    json!({"name": item["name"].text(), "namespace": item["namespace"].text()});
+                Ok(vec![object(
+                    (&json!({"kind": generated_kind(field), "metadata": metadata})).into(),
+                )])
             }
             _ => self.build(&as_overlay(self.leaf(entry, false)?)),
         }
@@ -140,7 +144,8 @@ impl<'a> Slicer<'a> {
             })
             .map(|change| change.text.as_str())
             .collect();
-        let is_named = |name| words.contains(name) || patches.iter().any(|text| text.contains(name));
+        let is_named =
+            |name| words.contains(name) || patches.iter().any(|text| text.contains(name));
         let others = self.renamed.iter().filter(|entry| !slot.entries.contains(entry));
         let named = others.filter(|e| self.bases[**e].iter().any(|object| is_named(object.name())));
         named.copied().collect()

@@ -61,7 +61,13 @@ fn render(
             None => in_unit(error, &slot.name, &unit.overlay).at(location),
         }
     })?;
-    Ok(Unit { objects: built.objects, inputs: built.inputs, fallback: built.fallback, originals, ..unit })
+    Ok(Unit {
+        objects: built.objects,
+        inputs: built.inputs,
+        fallback: built.fallback,
+        originals,
+        ..unit
+    })
 }
 
 fn in_unit(error: Diagnostic, unit: &str, overlay: &Files) -> Diagnostic {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::config::{Lifecycle, OnRemoval, Revision, UnitSettings};
+use crate::config::{Environment, Lifecycle, OnRemoval, Revision, UnitSettings};
 use crate::diagnostic::Location;
 use crate::kustomize::Inputs;
 use crate::object::Object;
@@ -37,6 +37,13 @@ pub struct Unit {
 pub struct Origin {
     pub repository: Option<String>,
     pub revision: Option<Revision>,
+}
+
+impl Origin {
+    pub fn of(environment: &Environment) -> Self {
+        let repository = environment.settings.manifests.clone();
+        Self { repository, revision: environment.revision.clone() }
+    }
 }
 
 impl Unit {

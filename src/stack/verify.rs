@@ -39,7 +39,11 @@ pub fn check_owners(units: &[Unit], kinds: &crate::kinds::Kinds) -> Result<()> {
 /// they could be secrets.
 ///
 /// An object that is equal becomes the stack's, which knows the user's own file as its origin.
-pub fn verify(units: &mut [Unit], stack: Vec<Object>, environment: &Environment) -> Vec<Diagnostic> {
+pub fn verify(
+    units: &mut [Unit],
+    stack: Vec<Object>,
+    environment: &Environment,
+) -> Vec<Diagnostic> {
     let by_id: FxHashMap<ObjectId, &Object> = stack.iter().map(|o| (o.id(), o)).collect();
     let compare = |unit: &mut Unit| {
         let mut differing = Vec::new();
@@ -64,7 +68,8 @@ pub fn verify(units: &mut [Unit], stack: Vec<Object>, environment: &Environment)
                 extras += 1;
                 let message = format!("{id} is in the unit `{}` but not in the stack", unit.name);
                 let error = Diagnostic::error(message).at(unit.location.clone());
-                errors.extend((!accepted.covers(&id, "")).then(|| error.fix(accepted.how(&id, ""))));
+                errors
+                    .extend((!accepted.covers(&id, "")).then(|| error.fix(accepted.how(&id, ""))));
                 continue;
             };
             let mut fields = Vec::new();
@@ -74,9 +79,13 @@ pub fn verify(units: &mut [Unit], stack: Vec<Object>, environment: &Environment)
         }
     }
     if units.iter().map(|unit| unit.objects.len()).sum::<usize>() - extras != stack.len() {
-        let held: BTreeSet<ObjectId> = units.iter().flat_map(|u| &u.objects).map(Object::id).collect();
-        for object in stack.iter().filter(|o| !held.contains(&o.id()) && !accepted.covers(&o.id(), "")) {
-            let error = Diagnostic::error(format!("{} is in the stack but in no unit", object.id()));
+        let held: BTreeSet<ObjectId> =
+            units.iter().flat_map(|u| &u.objects).map(Object::id).collect();
+        for object in
+            stack.iter().filter(|o| !held.contains(&o.id()) && !accepted.covers(&o.id(), ""))
+        {
+            let error =
+                Diagnostic::error(format!("{} is in the stack but in no unit", object.id()));
             let fix = "move what makes or renames it from the stack into an app's overlay, or set `source: rendered`";
             errors.push(error.at(object.origin.clone()).fix(fix));
         }
@@ -147,11 +156,17 @@ fn differs(
 }
 
 /// Each differing field, with the stack's text there.
-fn differences<'a>(ours: &Node, theirs: &'a Node, path: &str, found: &mut Vec<(String, Option<&'a str>)>) {
+fn differences<'a>(
+    ours: &Node,
+    theirs: &'a Node,
+    path: &str,
+    found: &mut Vec<(String, Option<&'a str>)>,
+) {
     match (&ours.value, &theirs.value) {
         _ if ours == theirs => {}
         (Value::Map(_), Value::Map(_)) => {
-            let keys: BTreeSet<&str> = ours.entries().chain(theirs.entries()).map(|(k, _)| k).collect();
+            let keys: BTreeSet<&str> =
+                ours.entries().chain(theirs.entries()).map(|(k, _)| k).collect();
             for key in keys {
                 let below = format!("{path}{}{key}", if path.is_empty() { "" } else { "." });
                 match (ours.get(key), theirs.get(key)) {
@@ -190,6 +205,8 @@ impl Accepted<'_> {
             return format!("deploy what the unit builds: add `--accept-difference {item}`");
         }
         let (name, item) = (&self.0.name, serde_json::Value::from(item));
-        format!("deploy what the unit builds:\n  environments:\n    {name}:\n      acceptDifferences: [{item}]")
+        format!(
+            "deploy what the unit builds:\n  environments:\n    {name}:\n      acceptDifferences: [{item}]"
+        )
     }
 }

@@ -3,10 +3,12 @@
 mod disk;
 mod edited;
 mod path;
+mod write;
 
 pub use disk::DiskTree;
 pub use edited::EditedTree;
 pub use path::RepoPath;
+pub use write::write_edits;
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -1,0 +1,135 @@
+//! The options that several commands share.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+
+use super::print;
+use crate::config::{EngineKind, Environment};
+use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::kustomize::{BuildOptions, RendererChoice};
+use crate::workspace::{Resolved, Workspace};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options for every command")]
+pub struct Global {
+    /// Run as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    pub directory: Option<PathBuf>,
+    /// The configuration [default: the nearest stackbridge.yaml]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The format of the output. Every command has text and json
+    #[arg(long, global = true, value_enum, default_value_t)]
+    format: Format,
+    /// What builds kustomizations
+    #[arg(long, global = true, value_enum, default_value_t)]
+    renderer: RendererChoice,
+    /// Contact no git server or registry: use only what is cached
+    #[arg(long, global = true)]
+    pub offline: bool,
+    /// Render `helmCharts`, as `build.enableHelm` does
+    #[arg(long, global = true)]
+    enable_helm: bool,
+    /// Let kustomize plugins run. They execute code from the repository
+    #[arg(long, global = true)]
+    enable_plugins: bool,
+    /// Say more, such as why a unit needed the kustomize program
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+    Github,
+    Dot,
+    Mermaid,
+    Svg,
+}
+
+impl Global {
+    pub fn workspace(&self) -> Result<Workspace> {
+        let options = BuildOptions {
+            renderer: self.renderer,
+            offline: self.offline,
+            enable_helm: self.enable_helm,
+            enable_plugins: self.enable_plugins,
+            ..BuildOptions::default()
+        };
+        let folder = self.directory.clone().unwrap_or_else(|| ".".into());
+        Workspace::open(&folder, self.config.as_deref(), options)
+    }
+
+    /// The chosen format, if it is text, JSON or one of the command's `others`.
+    pub fn format(&self, others: &[Format]) -> Result<Format> {
+        let allowed = [&[Format::Text, Format::Json], others].concat();
+        if allowed.contains(&self.format) {
+            return Ok(self.format);
+        }
+        let name = |format: &Format| format!("`{}`", format!("{format:?}").to_lowercase());
+        let names: Vec<_> = allowed.iter().map(name).collect();
+        Err(Diagnostic::error(format!("this command has no format {}", name(&self.format)))
+            .fix(format!("use one of {}", names.join(", "))))
+    }
+
+    /// Resolves an environment for a command that reports differences and goes on.
+    pub fn resolve(&self, workspace: &Workspace, environment: &Environment) -> Result<Resolved> {
+        let resolved = workspace.resolve(environment)?;
+        let differences = resolved.differences.iter().cloned();
+        print::diagnostics(differences.map(|one| one.with_severity(Severity::Warning)));
+        print::diagnostics(workspace.notices());
+        for unit in &resolved.units {
+            self.explain_fallback(&unit.name, unit.fallback.as_deref());
+        }
+        Ok(resolved)
+    }
+
+    pub fn explain_fallback(&self, what: &str, reason: Option<&str>) {
+        if let Some(reason) = reason.filter(|_| self.verbose) {
+            print::say(&format!("`{what}` needed the kustomize program: {reason}"));
+        }
+    }
+}
+
+/// A stack in place of a configured environment.
+#[derive(clap::Args, Default)]
+pub struct StackOptions {
+    /// Use this folder's kustomization as the stack, with no configuration
+    #[arg(long, value_name = "DIR")]
+    pub stack: Option<PathBuf>,
+    /// Let this object differ between its unit and the stack
+    #[arg(long, requires = "stack", value_name = "KIND/NAMESPACE/NAME")]
+    accept_difference: Vec<String>,
+}
+
+impl StackOptions {
+    /// The environment of `--stack`, or else the named ones, or else all.
+    pub fn environments(
+        &self,
+        workspace: &Workspace,
+        names: &[String],
+        engine: Option<EngineKind>,
+    ) -> Result<Vec<Environment>> {
+        let Some(stack) = &self.stack else { return workspace.environments(names) };
+        if let Some(name) = names.first() {
+            return Err(Diagnostic::error(format!("both `--stack` and the environment `{name}` are given"))
+                .fix("give one of them"));
+        }
+        let mut environment = workspace.ad_hoc(&workspace.path(stack)?, engine)?;
+        environment.settings.accept_differences.extend(self.accept_difference.iter().cloned());
+        Ok(vec![environment])
+    }
+
+    /// The one environment that is meant. The name may be left out if there is only one.
+    pub fn environment(&self, workspace: &Workspace, name: Option<&String>) -> Result<Environment> {
+        let mut found = self.environments(workspace, &Vec::from_iter(name.cloned()), None)?;
+        let names: Vec<_> = found.iter().map(|one| format!("`{}`", one.name)).collect();
+        found.pop().filter(|_| found.is_empty()).ok_or_else(|| {
+            Diagnostic::error("no environment is named").fix(format!("name one of {}", names.join(", ")))
+        })
+    }
+}

@@ -1,0 +1,82 @@
+//! Data to stdout, messages to stderr. Colour is dropped in a pipe and under `NO_COLOR`.
+
+use std::io::{ErrorKind, Write};
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use serde::Serialize;
+
+use crate::diagnostic::{Diagnostic, Result, Severity};
+
+/// More errors than this hide the first one.
+const MOST_DIAGNOSTICS: usize = 30;
+
+/// Text that may hold colour codes.
+pub fn styled(text: &str) -> Result<()> {
+    finish(anstream::stdout().lock().write_all(text.as_bytes()))
+}
+
+/// Data, byte for byte.
+pub fn data(text: &str) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    finish(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+}
+
+pub fn json(value: &impl Serialize) -> Result<()> {
+    let text = serde_json::to_string_pretty(value);
+    data(&(text.map_err(|error| Diagnostic::error(format!("cannot write JSON: {error}")))? + "\n"))
+}
+
+/// A line for the person at the terminal.
+pub fn say(line: &str) {
+    let _ = writeln!(anstream::stderr().lock(), "{line}");
+}
+
+pub fn diagnostics(all: impl IntoIterator<Item = Diagnostic>) {
+    let all: Vec<_> = all.into_iter().flat_map(Diagnostic::flatten).collect();
+    all.iter().take(MOST_DIAGNOSTICS).for_each(|one| say(&report(one, None)));
+    if all.len() > MOST_DIAGNOSTICS {
+        say(&format!("... and {} more", all.len() - MOST_DIAGNOSTICS));
+    }
+}
+
+/// A diagnostic with its file, line, source line and fix, in colour.
+pub fn report(diagnostic: &Diagnostic, id: Option<&str>) -> String {
+    let level = match diagnostic.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Note => Level::NOTE,
+    };
+    let title = level.primary_title(&diagnostic.message);
+    let mut group = Group::with_title(match id {
+        Some(id) => title.id(id),
+        None => title,
+    });
+    if let Some(location) = &diagnostic.location {
+        let (line, underline) = location.excerpt();
+        group = if line.trim().is_empty() {
+            group.element(Origin::path(location.file()).line(location.line()))
+        } else {
+            let snippet = Snippet::source(line).path(location.file()).line_start(location.line());
+            group.element(snippet.annotation(AnnotationKind::Primary.span(underline)))
+        };
+    }
+    let printable = |text: &str| text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}");
+    let notes = diagnostic.notes.iter().map(|note| Level::NOTE.message(printable(note)));
+    let fix = diagnostic.fix.iter().map(|fix| Level::HELP.with_name("fix").message(printable(fix)));
+    Renderer::styled().render(&[group.elements(notes.chain(fix))]) + "\n"
+}
+
+/// `1 unit`, `2 units`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+fn finish(result: std::io::Result<()>) -> Result<()> {
+    match result {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Diagnostic::error(format!("cannot write the output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,110 @@
+//! One file per engine: units and their graph in, files out. No I/O.
+
+mod argo;
+mod fields;
+mod flux;
+mod plain;
+pub mod rendered;
+
+use std::collections::BTreeMap;
+
+use serde_json::Value as Json;
+
+use crate::config::{EngineKind, Environment};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::graph::Graph;
+use crate::kinds::Kinds;
+use crate::object::Object;
+use crate::stack::Unit;
+use crate::yaml;
+
+pub const ENVIRONMENT_LABEL: &str = "stackbridge/environment";
+pub const UNIT_LABEL: &str = "stackbridge/unit";
+/// The file with the object that is applied once by hand.
+pub const ROOT_FILE: &str = "root.yaml";
+
+/// All that an engine is told.
+pub struct Deployment<'a> {
+    pub environment: &'a Environment,
+    pub repository: Option<&'a str>,
+    pub branch: &'a str,
+    pub units: &'a [Unit],
+    pub graph: &'a Graph,
+    pub kinds: &'a Kinds,
+}
+
+#[derive(Debug, Default)]
+pub struct Output {
+    /// Texts by their path in the environment's folder. The header is added later.
+    pub files: BTreeMap<String, String>,
+    /// The commands that connect a cluster, once, from the repository's root.
+    pub connect: Vec<String>,
+    /// What to know before connecting.
+    pub advice: Vec<String>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+pub fn write(deployment: &Deployment) -> Result<Output> {
+    match deployment.environment.engine {
+        EngineKind::Flux => flux::write(deployment),
+        EngineKind::ArgoAppOfApps => argo::app_of_apps::write(deployment),
+        EngineKind::ArgoApplicationset => argo::application_set::write(deployment),
+        EngineKind::Plain => plain::write(deployment),
+    }
+}
+
+impl<'a> Deployment<'a> {
+    /// Units with their indexes, wave by wave.
+    fn in_order(&self) -> Vec<(usize, &'a Unit)> {
+        let mut units: Vec<_> = self.units.iter().enumerate().collect();
+        units.sort_by_key(|(index, _)| self.graph.wave(*index));
+        units
+    }
+
+    fn repository(&self) -> Result<&'a str> {
+        self.repository.ok_or_else(|| {
+            let fix = match self.environment.location {
+                Some(_) => "set `repository:` in stackbridge.yaml, or add a git remote named `origin`",
+                None => "pass `--repo-url URL`, or add a git remote named `origin`",
+            };
+            Diagnostic::error("the repository's URL is not known")
+                .at(self.environment.location.clone())
+                .note("the engine needs it to read the manifests")
+                .fix(fix)
+        })
+    }
+
+    /// The objects that belong in a namespace and name none.
+    fn without_namespace(&self, unit: &'a Unit) -> impl Iterator<Item = &'a Object> + use<'a> {
+        let kinds = self.kinds;
+        let is_namespaced = move |object: &Object| kinds.is_namespaced(object) == Some(true);
+        unit.objects.iter().filter(move |o| o.namespace().is_empty() && is_namespaced(o))
+    }
+
+    /// A file of the environment's folder, as a word for a shell.
+    fn shell_path(&self, name: &str) -> String {
+        let path = self.environment.output.child(name).to_string();
+        shlex::try_quote(&path).unwrap_or_default().into_owned()
+    }
+}
+
+impl Output {
+    fn add(&mut self, name: &str, object: &Json) -> Result<()> {
+        self.files.insert(name.to_owned(), yaml::to_string(object)?);
+        Ok(())
+    }
+
+    /// Adds the objects, and the kustomization that lists them in this order.
+    fn add_listed(&mut self, objects: Vec<(String, Json)>) -> Result<()> {
+        use rayon::prelude::*;
+        let names: Vec<&String> = objects.iter().map(|(name, _)| name).collect();
+        self.add("kustomization.yaml", &fields::kustomization(&names))?;
+        let text = |(name, object): (String, Json)| Ok((name, yaml::to_string(&object)?));
+        self.files.extend(objects.into_par_iter().map(text).collect::<Result<Vec<_>>>()?);
+        Ok(())
+    }
+}
+
+fn unit_file(unit: &Unit) -> String {
+    format!("units/{}.yaml", unit.name)
+}

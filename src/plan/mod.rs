@@ -1,0 +1,116 @@
+//! Everything that `generate` would write, worked out before anything is written.
+
+mod environment;
+mod guard;
+mod wanted;
+
+use crate::config::lock::Lock;
+use crate::config::{EngineKind, Environment};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::generated::Owner;
+use crate::stack::overlay_folder;
+use crate::tree::{Edits, RepoPath};
+use crate::workspace::Workspace;
+use wanted::Wanted;
+
+#[derive(Default)]
+pub struct Request {
+    pub environments: Vec<Environment>,
+    /// No environment was named, so one that only the lock has is meant too.
+    pub is_everything: bool,
+    /// Overrides the configuration, the lock and the remote.
+    pub repository: Option<String>,
+    pub allow_removal: bool,
+}
+
+pub struct Plan {
+    /// Only the files that would change.
+    pub edits: Edits,
+    pub environments: Vec<Summary>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+pub struct Summary {
+    pub name: String,
+    pub engine: EngineKind,
+    pub output: RepoPath,
+    pub units: usize,
+    pub waves: usize,
+    /// The commands that connect a cluster, and what to know first. Empty after the first time.
+    pub connect: Vec<String>,
+    pub advice: Vec<String>,
+    /// The units that the kustomize program rendered, each with the reason.
+    pub fallbacks: Vec<(String, String)>,
+}
+
+impl Request {
+    /// Every configured environment.
+    pub fn everything(workspace: &Workspace) -> Self {
+        let environments = workspace.config.environments.clone();
+        Self { environments, is_everything: true, ..Self::default() }
+    }
+}
+
+pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
+    guard::check_outputs(workspace, &request.environments)?;
+    let repository = request.repository.clone().or_else(|| workspace.repository());
+    let mut wanted = Wanted::default();
+    let mut lock = workspace.lock.clone();
+    let (mut environments, mut warnings) = (Vec::new(), Vec::new());
+
+    // One at a time: each is rendered in parallel already, and this keeps one in memory.
+    let results = request.environments.iter().map(|environment| {
+        let planned = environment::plan(workspace, environment, repository.as_deref(), &mut wanted)?;
+        if environment.location.is_some() {
+            if let Some(before) = lock.environments.get(&environment.name) {
+                guard::check_change(workspace, environment, before, &planned.locked, request)?;
+                wanted.sweep(&before.output, Owner::Environment(environment.name.clone()));
+            }
+            lock.environments.insert(environment.name.clone(), planned.locked);
+        }
+        warnings.extend(planned.warnings);
+        environments.push(planned.summary);
+        Ok(())
+    });
+    Diagnostic::collect(results)?;
+
+    if request.is_everything {
+        for (name, before) in &workspace.lock.environments {
+            if !workspace.config.settings.environments.contains_key(name) {
+                guard::check_removed_environment(workspace, name, request)?;
+                wanted.sweep(&before.output, Owner::Environment(name.clone()));
+                lock.environments.remove(name);
+            }
+        }
+    }
+    sweep_overlays(workspace, request, &lock, &mut wanted);
+
+    let mut edits = wanted.edits(&**workspace.tree())?;
+    if request.is_everything || request.environments.iter().any(|one| one.location.is_some()) {
+        lock.repository = repository;
+        let path = workspace.config.lock_path();
+        if lock != workspace.lock {
+            edits.insert(path, Some(lock.to_text()?.into_bytes()));
+        }
+    }
+    warnings.extend(workspace.notices());
+    Ok(Plan { edits, environments, warnings })
+}
+
+/// A stack's overlays are shared, so those of an environment that was not asked for stay.
+fn sweep_overlays(workspace: &Workspace, request: &Request, lock: &Lock, wanted: &mut Wanted) {
+    let home = workspace.config.home();
+    let is_asked = |name: &String| {
+        request.environments.iter().any(|one| one.name == *name && one.location.is_some())
+    };
+    let earlier = workspace.lock.environments.iter();
+    let earlier = earlier.filter(|(name, _)| is_asked(name) || !lock.environments.contains_key(*name));
+    let stacks = request.environments.iter().map(|one| &one.stack);
+    for stack in stacks.chain(earlier.map(|(_, before)| &before.stack)) {
+        wanted.sweep(&overlay_folder(&home, stack), Owner::Stack(stack.to_string()));
+    }
+    for (_, other) in lock.environments.iter().filter(|(name, _)| !is_asked(name)) {
+        let folder = overlay_folder(&home, &other.stack);
+        other.units.keys().for_each(|unit| wanted.spare(folder.child(unit)));
+    }
+}

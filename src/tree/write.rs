@@ -1,0 +1,164 @@
+//! Changes the working tree so that either every edit is made or none is.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use super::{Edits, RepoPath};
+use crate::diagnostic::{Diagnostic, Result};
+
+/// New contents are first written beside their files, so a full disk fails before anything changes.
+pub fn write_edits(root: &Path, edits: &Edits) -> Result<()> {
+    // Two runs take turns. Where a folder cannot be locked, each file is still replaced whole.
+    let _turn = fs::File::open(root).and_then(|folder| folder.lock().map(|()| folder));
+    let mut change = Change::new(root);
+    let result = change.make(edits);
+    if result.is_err() {
+        change.undo();
+    }
+    change.clean_up(edits, result.is_ok());
+    result
+}
+
+struct Change<'a> {
+    root: &'a Path,
+    /// The last folder that was found to be real.
+    checked: RepoPath,
+    made_folders: Vec<PathBuf>,
+    temporary: Vec<PathBuf>,
+    /// Each changed file, and where its old content is if it had any.
+    done: Vec<(PathBuf, Option<PathBuf>)>,
+}
+
+impl<'a> Change<'a> {
+    fn new(root: &'a Path) -> Self {
+        let (made_folders, temporary, done) = Default::default();
+        Self { root, checked: RepoPath::root(), made_folders, temporary, done }
+    }
+
+    fn make(&mut self, edits: &Edits) -> Result<()> {
+        let failed = |path: &RepoPath, error: io::Error| {
+            Diagnostic::error(format!("cannot write `{path}`: {error}"))
+                .note("no file was changed")
+                .fix("check the free space, the permissions, and that no link is in the way")
+        };
+        let mut staged = Vec::new();
+        for (number, (path, content)) in edits.iter().enumerate() {
+            let files = self.stage(number, path, content.as_deref());
+            staged.push((path, files.map_err(|error| failed(path, error))?));
+        }
+        for (path, (new, old)) in staged {
+            let file = path.under(self.root);
+            match (new, &old) {
+                (Some(new), _) => fs::rename(new, &file),
+                (None, Some(_)) => fs::remove_file(&file),
+                (None, None) => continue,
+            }
+            .map_err(|error| failed(path, error))?;
+            self.done.push((file, old));
+        }
+        Ok(())
+    }
+
+    /// Temporary files with the new content and with the old.
+    fn stage(
+        &mut self,
+        number: usize,
+        path: &RepoPath,
+        content: Option<&[u8]>,
+    ) -> io::Result<(Option<PathBuf>, Option<PathBuf>)> {
+        self.make_folder(&path.parent())?;
+        let file = path.under(self.root);
+        let beside = |end| file.with_file_name(format!(".stackbridge-{}-{number}.{end}", std::process::id()));
+        let existing = fs::symlink_metadata(&file).ok();
+        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+            return Err(io::Error::other("it is a folder or a symbolic link"));
+        }
+        let old = existing.is_some().then(|| beside("old"));
+        if let Some(old) = &old {
+            self.temporary.push(old.clone());
+            fs::hard_link(&file, old).or_else(|_| fs::copy(&file, old).map(drop))?;
+        }
+        let Some(content) = content else { return Ok((None, old)) };
+        let new = beside("new");
+        let mut handle = fs::File::create_new(&new)?;
+        self.temporary.push(new.clone());
+        handle.write_all(content)?;
+        existing.map_or(Ok(()), |existing| handle.set_permissions(existing.permissions()))?;
+        Ok((Some(new), old))
+    }
+
+    /// A link on the way could lead out of the repository, and `.git` holds programs that git runs.
+    fn make_folder(&mut self, folder: &RepoPath) -> io::Result<()> {
+        let unchecked: Vec<_> = folder.ancestors().take_while(|a| !self.checked.is_within(a)).collect();
+        for above in unchecked.into_iter().rev() {
+            let place = above.under(self.root);
+            match fs::symlink_metadata(&place) {
+                _ if above.name().eq_ignore_ascii_case(".git") => {
+                    return Err(io::Error::other(format!("`{above}` belongs to git")));
+                }
+                Ok(found) if found.is_dir() => {}
+                Ok(_) => return Err(io::Error::other(format!("`{above}` is a file or a symbolic link"))),
+                Err(_) => {
+                    fs::create_dir(&place)?;
+                    self.made_folders.push(place);
+                }
+            }
+        }
+        self.checked = folder.clone();
+        Ok(())
+    }
+
+    fn undo(&self) {
+        for (file, old) in self.done.iter().rev() {
+            let _ = old.as_ref().map_or_else(|| fs::remove_file(file), |old| fs::rename(old, file));
+        }
+    }
+
+    /// `remove_dir` takes only an empty folder, so its failures are expected.
+    fn clean_up(&self, edits: &Edits, succeeded: bool) {
+        let is_left = |file: &&PathBuf| !succeeded || file.extension().is_some_and(|end| end == "old");
+        self.temporary.iter().filter(is_left).for_each(|file| drop(fs::remove_file(file)));
+        if !succeeded {
+            self.made_folders.iter().rev().for_each(|folder| drop(fs::remove_dir(folder)));
+            return;
+        }
+        for (path, _) in edits.iter().filter(|(_, content)| content.is_none()) {
+            let mut folders = path.ancestors().skip(1).filter(|folder| !folder.is_root());
+            let _ = folders.try_for_each(|folder| fs::remove_dir(folder.under(self.root)));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tree::{DiskTree, Tree};
+
+    fn edits(list: &[(&str, Option<&str>)]) -> Edits {
+        let edit = |(path, text): &(&str, Option<&str>)| {
+            (RepoPath::new(path).unwrap(), text.map(|text| text.as_bytes().to_vec()))
+        };
+        list.iter().map(edit).collect()
+    }
+
+    #[test]
+    fn a_failure_leaves_every_file_as_it_was() {
+        let root = tempfile::tempdir().unwrap();
+        write_edits(root.path(), &edits(&[("a/kept", Some("1")), ("z", Some("2"))])).unwrap();
+        let doomed = edits(&[("a/kept", Some("3")), ("b/new", Some("4")), ("z/below", Some("5"))]);
+        assert!(write_edits(root.path(), &doomed).is_err());
+        let files = DiskTree::new(root.path()).files_below(&RepoPath::root());
+        assert_eq!(files.iter().map(RepoPath::as_str).collect::<Vec<_>>(), ["a/kept", "z"]);
+        assert_eq!(fs::read_to_string(root.path().join("a/kept")).unwrap(), "1");
+        assert!(!root.path().join("b").exists());
+    }
+
+    #[test]
+    fn a_folder_goes_with_its_last_file() {
+        let root = tempfile::tempdir().unwrap();
+        write_edits(root.path(), &edits(&[("a/b/file", Some("1"))])).unwrap();
+        write_edits(root.path(), &edits(&[("a/b/file", None)])).unwrap();
+        assert_eq!(fs::read_dir(root.path()).unwrap().count(), 0);
+    }
+}

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::Outcome;
 use super::file_diff;
 use super::options::{Format, Global, StackOptions};
 use super::print::{self, count};
-use super::Outcome;
 use crate::config::EngineKind;
 use crate::diagnostic::{Result, without_credentials};
 use crate::plan::{self, Plan, Request};
@@ -104,7 +104,10 @@ pub fn summarise(workspace: &Workspace, plan: &Plan) {
     });
     let place = if workspace.current.is_root() { "" } else { ", from the repository's root" };
     for one in plan.environments.iter().filter(|one| !one.connect.is_empty()) {
-        print::say(&format!("\nTo connect {}'s cluster, commit, push and run once{place}:", one.name));
+        print::say(&format!(
+            "\nTo connect {}'s cluster, commit, push and run once{place}:",
+            one.name
+        ));
         one.connect.iter().for_each(|command| print::say(&format!("  {command}")));
         one.advice.iter().for_each(|advice| print::say(advice));
     }

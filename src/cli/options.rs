@@ -116,8 +116,10 @@ impl StackOptions {
     ) -> Result<Vec<Environment>> {
         let Some(stack) = &self.stack else { return workspace.environments(names) };
         if let Some(name) = names.first() {
-            return Err(Diagnostic::error(format!("both `--stack` and the environment `{name}` are given"))
-                .fix("give one of them"));
+            return Err(Diagnostic::error(format!(
+                "both `--stack` and the environment `{name}` are given"
+            ))
+            .fix("give one of them"));
         }
         let mut environment = workspace.ad_hoc(&workspace.path(stack)?, engine)?;
         environment.settings.accept_differences.extend(self.accept_difference.iter().cloned());
@@ -129,7 +131,8 @@ impl StackOptions {
         let mut found = self.environments(workspace, &Vec::from_iter(name.cloned()), None)?;
         let names: Vec<_> = found.iter().map(|one| format!("`{}`", one.name)).collect();
         found.pop().filter(|_| found.is_empty()).ok_or_else(|| {
-            Diagnostic::error("no environment is named").fix(format!("name one of {}", names.join(", ")))
+            Diagnostic::error("no environment is named")
+                .fix(format!("name one of {}", names.join(", ")))
         })
     }
 }

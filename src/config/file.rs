@@ -170,7 +170,9 @@ impl Config {
         for (key, value) in [("namePrefix", &prefixed), ("rootName", &settings.root_name)] {
             value.as_deref().map_or(Ok(()), check_name).map_err(|error| error.at(at(&[key])))?;
         }
-        for (key, namespace) in [("flux", &settings.flux.namespace), ("argo", &settings.argo.namespace)] {
+        for (key, namespace) in
+            [("flux", &settings.flux.namespace), ("argo", &settings.argo.namespace)]
+        {
             check_name(namespace).map_err(|error| error.at(at(&[key, "namespace"])))?;
         }
         if settings.argo.destination.server.is_some() && settings.argo.destination.name.is_some() {

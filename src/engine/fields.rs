@@ -59,7 +59,8 @@ mod tests {
 
     #[test]
     fn empty_fields_go_and_the_users_fields_stay_as_written() {
-        let object = json!({"spec": {"wait": true, "prune": false, "dependsOn": [], "a": {"b": null}}});
+        let object =
+            json!({"spec": {"wait": true, "prune": false, "dependsOn": [], "a": {"b": null}}});
         let patch = json!({"spec": {"wait": null, "automated": {}, "force": true}});
         assert_eq!(
             finish(object, &[patch.as_object().unwrap()]),

@@ -25,10 +25,13 @@ pub fn write(deployment: &Deployment) -> Result<Output> {
         }
         units.push((unit_file(unit), kustomization(deployment, index, unit)));
         output.warnings.extend(deployment.without_namespace(unit).map(|object| {
-            Diagnostic::warning(format!("{} has no namespace, and Flux has no default", object.id()))
-                .at(object.origin.clone())
-                .note(format!("Flux will not apply the unit `{}`", unit.name))
-                .fix("set `namespace:` in the app's kustomization")
+            Diagnostic::warning(format!(
+                "{} has no namespace, and Flux has no default",
+                object.id()
+            ))
+            .at(object.origin.clone())
+            .note(format!("Flux will not apply the unit `{}`", unit.name))
+            .fix("set `namespace:` in the app's kustomization")
         }));
     }
 
@@ -46,10 +49,12 @@ pub fn write(deployment: &Deployment) -> Result<Output> {
     output.add_listed(listed)?;
     output.add(ROOT_FILE, &root(deployment))?;
 
-    let files: Vec<_> = by_hand.iter().map(|f| format!("-f {}", deployment.shell_path(f))).collect();
+    let files: Vec<_> =
+        by_hand.iter().map(|f| format!("-f {}", deployment.shell_path(f))).collect();
     output.connect.push(format!("kubectl apply --server-side {}", files.join(" ")));
     if settings.source.is_some() {
-        let advice = "If `flux bootstrap` already applies a folder above this one, skip the command.";
+        let advice =
+            "If `flux bootstrap` already applies a folder above this one, skip the command.";
         output.advice.push(advice.to_owned());
     }
     Ok(output)
@@ -93,7 +98,8 @@ fn source(deployment: &Deployment, name: &str, origin: &Origin) -> Result<Json> 
 
 fn kustomization(deployment: &Deployment, index: usize, unit: &Unit) -> Json {
     let settings = &deployment.environment.settings.flux;
-    let needs = deployment.graph.needs(index).iter().filter_map(|&other| deployment.units.get(other));
+    let needs =
+        deployment.graph.needs(index).iter().filter_map(|&other| deployment.units.get(other));
     let object = json!({
         "apiVersion": API_VERSION,
         "kind": "Kustomization",

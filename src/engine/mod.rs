@@ -64,7 +64,9 @@ impl<'a> Deployment<'a> {
     fn repository(&self) -> Result<&'a str> {
         self.repository.ok_or_else(|| {
             let fix = match self.environment.location {
-                Some(_) => "set `repository:` in stackbridge.yaml, or add a git remote named `origin`",
+                Some(_) => {
+                    "set `repository:` in stackbridge.yaml, or add a git remote named `origin`"
+                }
                 None => "pass `--repo-url URL`, or add a git remote named `origin`",
             };
             Diagnostic::error("the repository's URL is not known")

@@ -46,7 +46,8 @@ pub fn plan(
 
     let branch = &workspace.config.settings.branch;
     let (units, graph, kinds) = (&units, &graph, &kinds);
-    let mut output = engine::write(&Deployment { environment, repository, branch, units, graph, kinds })?;
+    let mut output =
+        engine::write(&Deployment { environment, repository, branch, units, graph, kinds })?;
     let owner = Owner::Environment(environment.name.clone());
     for (name, text) in texts.into_iter().chain(output.files) {
         wanted.add(environment.output.child(&name), generated::file(&owner, &text))?;
@@ -117,7 +118,8 @@ fn add_overlays(
         if is_here {
             let layout = workspace.layout_in(&**workspace.tree(), environment)?;
             let slots: Vec<_> = layout.units.iter().filter(|s| s.plain_folder.is_none()).collect();
-            rendered = Diagnostic::collect(stack::render_units(&layout, &workspace.renderer, &slots)?)?;
+            rendered =
+                Diagnostic::collect(stack::render_units(&layout, &workspace.renderer, &slots)?)?;
             rendered.retain(|unit| !unit.objects.is_empty());
         }
         units = &rendered;

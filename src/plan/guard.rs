@@ -15,15 +15,28 @@ pub fn check_outputs(workspace: &Workspace, environments: &[Environment]) -> Res
         let keys = ["environments", &environment.name, &environment.engine.family(), "output"];
         let at = environment.location.as_ref().and(workspace.config.locate(&keys));
         let refuse = |message: String| {
-            Err(Diagnostic::error(message).at(at.clone()).fix("choose a folder of its own as the output"))
+            Err(Diagnostic::error(message)
+                .at(at.clone())
+                .fix("choose a folder of its own as the output"))
         };
-        if output.is_root() || environment.stack.is_within(output) && environment.settings.manifests.is_none() {
-            return refuse(format!("the output `{output}` holds the stack `{}`", environment.stack));
+        if output.is_root()
+            || environment.stack.is_within(output) && environment.settings.manifests.is_none()
+        {
+            return refuse(format!(
+                "the output `{output}` holds the stack `{}`",
+                environment.stack
+            ));
         }
-        let is_other = |other: &&Environment| other.name != environment.name || environment.location.is_none();
+        let is_other =
+            |other: &&Environment| other.name != environment.name || environment.location.is_none();
         let mut others = workspace.config.environments.iter().filter(is_other);
-        if let Some(other) = others.find(|o| o.output.is_within(output) || output.is_within(&o.output)) {
-            return refuse(format!("the output `{output}` overlaps that of the environment `{}`", other.name));
+        if let Some(other) =
+            others.find(|o| o.output.is_within(output) || output.is_within(&o.output))
+        {
+            return refuse(format!(
+                "the output `{output}` overlaps that of the environment `{}`",
+                other.name
+            ));
         }
     }
     Ok(())
@@ -47,16 +60,25 @@ pub fn check_change(
         ("output", before.output.to_string(), after.output.to_string()),
         ("root name", before.root_name.clone(), after.root_name.clone()),
         ("name prefix", before.name_prefix.clone(), after.name_prefix.clone()),
-        ("namespace", before.namespace.clone().unwrap_or_default(), after.namespace.clone().unwrap_or_default()),
+        (
+            "namespace",
+            before.namespace.clone().unwrap_or_default(),
+            after.namespace.clone().unwrap_or_default(),
+        ),
     ] {
         if old != new {
             return refuse(format!("its {what} from `{old}` to `{new}`"));
         }
     }
-    let owners: BTreeMap<&String, &String> =
-        before.units.iter().flat_map(|(name, keys)| keys.iter().map(move |key| (key, name))).collect();
+    let owners: BTreeMap<&String, &String> = before
+        .units
+        .iter()
+        .flat_map(|(name, keys)| keys.iter().map(move |key| (key, name)))
+        .collect();
     for (name, keys) in &after.units {
-        if before.units.contains_key(name) && before.object_names.get(name) != after.object_names.get(name) {
+        if before.units.contains_key(name)
+            && before.object_names.get(name) != after.object_names.get(name)
+        {
             return refuse(format!("the object name of `{name}`"));
         }
         let stays = |key: &&String| before.units.get(name).is_some_and(|old| old.contains(key));
@@ -86,12 +108,18 @@ pub fn check_change(
     }
 }
 
-pub fn check_removed_environment(workspace: &Workspace, name: &str, request: &Request) -> Result<()> {
+pub fn check_removed_environment(
+    workspace: &Workspace,
+    name: &str,
+    request: &Request,
+) -> Result<()> {
     if request.allow_removal {
         return Ok(());
     }
-    Err(Diagnostic::error(format!("the environment `{name}` is in the lock but no longer configured"))
-        .at(workspace.config.locate(&["environments"]))
-        .note("removing its files could make its engine delete what it deployed")
-        .fix("put it back, or pass `--allow-removal` if its cluster is gone"))
+    Err(Diagnostic::error(format!(
+        "the environment `{name}` is in the lock but no longer configured"
+    ))
+    .at(workspace.config.locate(&["environments"]))
+    .note("removing its files could make its engine delete what it deployed")
+    .fix("put it back, or pass `--allow-removal` if its cluster is gone"))
 }

@@ -60,7 +60,8 @@ pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
 
     // One at a time: each is rendered in parallel already, and this keeps one in memory.
     let results = request.environments.iter().map(|environment| {
-        let planned = environment::plan(workspace, environment, repository.as_deref(), &mut wanted)?;
+        let planned =
+            environment::plan(workspace, environment, repository.as_deref(), &mut wanted)?;
         if environment.location.is_some() {
             if let Some(before) = lock.environments.get(&environment.name) {
                 guard::check_change(workspace, environment, before, &planned.locked, request)?;
@@ -104,7 +105,8 @@ fn sweep_overlays(workspace: &Workspace, request: &Request, lock: &Lock, wanted:
         request.environments.iter().any(|one| one.name == *name && one.location.is_some())
     };
     let earlier = workspace.lock.environments.iter();
-    let earlier = earlier.filter(|(name, _)| is_asked(name) || !lock.environments.contains_key(*name));
+    let earlier =
+        earlier.filter(|(name, _)| is_asked(name) || !lock.environments.contains_key(*name));
     let stacks = request.environments.iter().map(|one| &one.stack);
     for stack in stacks.chain(earlier.map(|(_, before)| &before.stack)) {
         wanted.sweep(&overlay_folder(&home, stack), Owner::Stack(stack.to_string()));

@@ -46,11 +46,13 @@ impl Wanted {
         for (folder, owner) in &self.swept {
             ours.extend(owned_files(tree, folder, owner));
         }
-        let is_spared = |path: &RepoPath| path.ancestors().any(|above| self.spared.contains(&above));
+        let is_spared =
+            |path: &RepoPath| path.ancestors().any(|above| self.spared.contains(&above));
         let stale = ours.keys().filter(|path| !self.files.contains_key(path) && !is_spared(path));
         let mut edits: Edits = stale.map(|path| (path.clone(), None)).collect();
 
-        self.files.retain(|path, new| !ours.get(path).is_some_and(|old| generated::is_same(old, new)));
+        self.files
+            .retain(|path, new| !ours.get(path).is_some_and(|old| generated::is_same(old, new)));
         let is_taken = |path: &&RepoPath| !ours.contains_key(path) && tree.item(path).is_some();
         Diagnostic::fail_on(self.files.keys().filter(is_taken).map(|path| not_ours(tree, path)))?;
         edits.extend(self.files.into_iter().map(|(path, content)| (path, Some(content))));

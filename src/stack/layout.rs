@@ -121,7 +121,11 @@ pub fn overlay_folder(home: &RepoPath, stack: &RepoPath) -> RepoPath {
 }
 
 /// A `split` setting is found by the folder's path or by the name that it would have as a unit.
-fn split_setting<'a>(tree: &dyn Tree, environment: &'a Environment, folder: &RepoPath) -> Option<(&'a str, bool)> {
+fn split_setting<'a>(
+    tree: &dyn Tree,
+    environment: &'a Environment,
+    folder: &RepoPath,
+) -> Option<(&'a str, bool)> {
     environment.units.iter().find_map(|(name, unit)| {
         let split = unit.split?;
         let app = app_folder(tree, folder.as_str()).rsplit('/').next()?;

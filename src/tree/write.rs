@@ -69,7 +69,9 @@ impl<'a> Change<'a> {
     ) -> io::Result<(Option<PathBuf>, Option<PathBuf>)> {
         self.make_folder(&path.parent())?;
         let file = path.under(self.root);
-        let beside = |end| file.with_file_name(format!(".stackbridge-{}-{number}.{end}", std::process::id()));
+        let beside = |end| {
+            file.with_file_name(format!(".stackbridge-{}-{number}.{end}", std::process::id()))
+        };
         let existing = fs::symlink_metadata(&file).ok();
         if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
             return Err(io::Error::other("it is a folder or a symbolic link"));
@@ -90,7 +92,8 @@ impl<'a> Change<'a> {
 
     /// A link on the way could lead out of the repository, and `.git` holds programs that git runs.
     fn make_folder(&mut self, folder: &RepoPath) -> io::Result<()> {
-        let unchecked: Vec<_> = folder.ancestors().take_while(|a| !self.checked.is_within(a)).collect();
+        let unchecked: Vec<_> =
+            folder.ancestors().take_while(|a| !self.checked.is_within(a)).collect();
         for above in unchecked.into_iter().rev() {
             let place = above.under(self.root);
             match fs::symlink_metadata(&place) {
@@ -98,7 +101,9 @@ impl<'a> Change<'a> {
                     return Err(io::Error::other(format!("`{above}` belongs to git")));
                 }
                 Ok(found) if found.is_dir() => {}
-                Ok(_) => return Err(io::Error::other(format!("`{above}` is a file or a symbolic link"))),
+                Ok(_) => {
+                    return Err(io::Error::other(format!("`{above}` is a file or a symbolic link")));
+                }
                 Err(_) => {
                     fs::create_dir(&place)?;
                     self.made_folders.push(place);
@@ -117,7 +122,8 @@ impl<'a> Change<'a> {
 
     /// `remove_dir` takes only an empty folder, so its failures are expected.
     fn clean_up(&self, edits: &Edits, succeeded: bool) {
-        let is_left = |file: &&PathBuf| !succeeded || file.extension().is_some_and(|end| end == "old");
+        let is_left =
+            |file: &&PathBuf| !succeeded || file.extension().is_some_and(|end| end == "old");
         self.temporary.iter().filter(is_left).for_each(|file| drop(fs::remove_file(file)));
         if !succeeded {
             self.made_folders.iter().rev().for_each(|folder| drop(fs::remove_dir(folder)));

@@ -10,7 +10,11 @@ use crate::stack::Layout;
 
 impl Workspace {
     /// Shared settings may name a unit that only another environment has.
-    pub(super) fn check_unit_names(&self, environment: &Environment, layout: &Layout) -> Result<()> {
+    pub(super) fn check_unit_names(
+        &self,
+        environment: &Environment,
+        layout: &Layout,
+    ) -> Result<()> {
         if environment.location.is_none() {
             return Ok(());
         }

@@ -72,7 +72,8 @@ impl Workspace {
         let Some(revision) = unit.settings.revision.clone() else { return Ok(()) };
         let is_working_tree = unit.origin.repository.is_none()
             && revision == Revision::Branch(self.config.settings.branch.clone());
-        let origin = Origin { revision: (!is_working_tree).then_some(revision), ..unit.origin.clone() };
+        let origin =
+            Origin { revision: (!is_working_tree).then_some(revision), ..unit.origin.clone() };
         if origin == unit.origin {
             return Ok(());
         }
@@ -89,13 +90,18 @@ impl Workspace {
         let layout: Layout = self.layout_in(&**renderer.tree(), environment).map_err(explain)?;
         let slots: Vec<_> = layout.units.iter().filter(|slot| slot.name == unit.name).collect();
         let then = stack::render_units(&layout, &renderer, &slots).map_err(explain)?.pop();
-        let absent = || Diagnostic::error("the stack does not list the unit").fix("pin a later revision");
+        let absent =
+            || Diagnostic::error("the stack does not list the unit").fix("pin a later revision");
         let then = then.unwrap_or_else(|| Err(absent())).map_err(explain)?;
         *unit = Unit { origin, entries: unit.entries.clone(), ..then };
         Ok(())
     }
 
-    fn missing_overlay(&self, unit: &Unit, environment: &Environment) -> Result<Option<Diagnostic>> {
+    fn missing_overlay(
+        &self,
+        unit: &Unit,
+        environment: &Environment,
+    ) -> Result<Option<Diagnostic>> {
         let Some(revision) = &unit.origin.revision else { return Ok(None) };
         let renderer = self.renderer_at(&unit.origin)?;
         let is_there = |(path, content): (&RepoPath, &Vec<u8>)| {

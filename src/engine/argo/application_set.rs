@@ -39,13 +39,12 @@ pub fn write(deployment: &Deployment) -> Result<Output> {
         let mut whole = application(deployment, unit, &order)?;
         // An Application lands in its set's namespace.
         whole["metadata"].as_object_mut().map(|metadata| metadata.shift_remove("namespace"));
-        applications.push(json!({"metadata": whole["metadata"].take(), "spec": whole["spec"].take()}));
+        applications
+            .push(json!({"metadata": whole["metadata"].take(), "spec": whole["spec"].take()}));
     }
     let (template, elements) = factor(applications);
 
-    let step = |wave: &usize| {
-        json!({"matchExpressions": [{"key": WAVE_LABEL, "operator": "In", "values": [wave.to_string()]}]})
-    };
+    let step = |wave: &usize| json!({"matchExpressions": [{"key": WAVE_LABEL, "operator": "In", "values": [wave.to_string()]}]});
     let steps: Vec<Json> = waves.iter().map(step).collect();
     let has_patches = elements.iter().any(|element| element.contains_key("patch"));
     let mut set = finish(
@@ -154,9 +153,7 @@ mod tests {
 
     #[test]
     fn shared_text_is_escaped_and_an_elements_text_is_not() {
-        let application = |name, note| {
-            json!({"metadata": {"name": name, "annotations": {"all": "{{x}}", "own": note}}})
-        };
+        let application = |name, note| json!({"metadata": {"name": name, "annotations": {"all": "{{x}}", "own": note}}});
         let (template, elements) = factor(vec![application("a", "{{y}}"), application("b", "z")]);
         let shared = json!({"name": "{{ .app }}", "annotations": {"all": r#"{{ "{{" }}x}}"#}});
         assert_eq!(template["metadata"], shared);

@@ -20,7 +20,8 @@ pub fn differences(unit: &Unit) -> Vec<Json> {
     if unit.is_once() {
         return every_payload(unit);
     }
-    let mut objects: Vec<&Object> = unit.objects.iter().filter(|o| !filled_in(o).1.is_empty()).collect();
+    let mut objects: Vec<&Object> =
+        unit.objects.iter().filter(|o| !filled_in(o).1.is_empty()).collect();
     objects.sort_by_cached_key(|object| object.id());
     let item = |object: &Object| {
         let (syntax, fields) = filled_in(object);
@@ -80,8 +81,6 @@ fn every_payload(unit: &Unit) -> Vec<Json> {
         payloads.entry((object.group(), object.kind())).or_default().extend(pointers);
     }
     payloads.retain(|_, pointers| !pointers.is_empty());
-    let item = |((group, kind), pointers): ((&str, &str), _)| {
-        json!({"group": (!group.is_empty()).then_some(group), "kind": kind, "jsonPointers": pointers})
-    };
+    let item = |((group, kind), pointers): ((&str, &str), _)| json!({"group": (!group.is_empty()).then_some(group), "kind": kind, "jsonPointers": pointers});
     payloads.into_iter().map(item).collect()
 }

@@ -23,7 +23,11 @@ const OWN_CLUSTER: &str = "https://kubernetes.default.svc";
 const PROJECT_FILE: &str = "project.yaml";
 
 /// The project, these objects, and the root that applies them with `root_options`.
-fn write(deployment: &Deployment, objects: Vec<(String, Json)>, root_options: &[&str]) -> Result<Output> {
+fn write(
+    deployment: &Deployment,
+    objects: Vec<(String, Json)>,
+    root_options: &[&str],
+) -> Result<Output> {
     let mut output = Output::default();
     let mut listed = Vec::new();
     let mut by_hand = vec![ROOT_FILE];
@@ -34,7 +38,8 @@ fn write(deployment: &Deployment, objects: Vec<(String, Json)>, root_options: &[
     listed.extend(objects);
     output.add_listed(listed)?;
     output.add(ROOT_FILE, &root(deployment, root_options)?)?;
-    let files: Vec<_> = by_hand.iter().map(|f| format!("-f {}", deployment.shell_path(f))).collect();
+    let files: Vec<_> =
+        by_hand.iter().map(|f| format!("-f {}", deployment.shell_path(f))).collect();
     output.connect.push(format!("kubectl apply --server-side {}", files.join(" ")));
     Ok(output)
 }
@@ -72,7 +77,8 @@ fn application(deployment: &Deployment, unit: &Unit, order: &Json) -> Result<Jso
     });
     let order = json!({"metadata": order});
     let patches = order.as_object().into_iter();
-    let patches: Vec<_> = patches.chain([&settings.set.application, &unit.settings.set.application]).collect();
+    let patches: Vec<_> =
+        patches.chain([&settings.set.application, &unit.settings.set.application]).collect();
     Ok(finish(object, &patches))
 }
 

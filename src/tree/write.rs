@@ -102,7 +102,9 @@ impl<'a> Change<'a> {
                 }
                 Ok(found) if found.is_dir() => {}
                 Ok(_) => {
-                    return Err(io::Error::other(format!("`{above}` is a file or a symbolic link")));
+                    return Err(io::Error::other(format!(
+                        "`{above}` is a file or a symbolic link"
+                    )));
                 }
                 Err(_) => {
                     fs::create_dir(&place)?;

@@ -4,6 +4,7 @@
 //! process, and `program` runs `kustomize` for whatever `builtin` does not know.
 
 mod build;
+mod builtin;
 mod inputs;
 mod kustomization;
 mod load;

@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::builtin::{Builtin, Cause};
 use super::inputs::Survey;
 use super::load::Repository;
 use super::program::{self, Program};
-use super::{Build, BuildOptions, Inputs};
+use super::{Build, BuildOptions, Inputs, RendererChoice};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::tree::{Files, RepoPath, Tree};
 
@@ -13,12 +14,18 @@ use crate::tree::{Files, RepoPath, Tree};
 pub struct Renderer {
     repository: Repository,
     options: BuildOptions,
+    builtin: Builtin,
     program: OnceLock<Option<Program>>,
 }
 
 impl Renderer {
     pub fn new(tree: Arc<dyn Tree>, options: BuildOptions) -> Self {
-        Self { repository: Repository::new(tree, None), options, program: OnceLock::new() }
+        Self {
+            repository: Repository::new(tree, None),
+            builtin: Builtin::new(&options),
+            options,
+            program: OnceLock::new(),
+        }
     }
 
     pub fn tree(&self) -> &Arc<dyn Tree> {
@@ -32,12 +39,34 @@ impl Renderer {
     /// `extra` is laid over the tree for this build only.
     pub fn build_with(&self, folder: &RepoPath, extra: &Files) -> Result<Build> {
         let view = self.repository.view_with(extra);
+        let reason = match self.options.renderer {
+            RendererChoice::Kustomize => None,
+            choice => match self.builtin.build(view, folder) {
+                Ok((objects, unmatched)) => {
+                    let inputs = Survey::of(view, folder).inputs;
+                    return Ok(Build { objects, inputs, unmatched, fallback: None });
+                }
+                Err(stop) if stop.cause == Cause::Invalid || choice == RendererChoice::Builtin => {
+                    return Err(stop.diagnostic);
+                }
+                Err(stop) => Some(stop),
+            },
+        };
         let survey = Survey::of(view, folder);
         program::permit(&survey, &self.options)?;
-        let program =
-            self.program.get_or_init(Program::find).as_ref().ok_or_else(Program::missing)?;
-        let objects = program.build(view, folder, &survey, &self.options)?;
-        Ok(Build { objects, inputs: survey.inputs, unmatched: Vec::new(), fallback: None })
+        let built = match self.program.get_or_init(Program::find) {
+            Some(program) => program.build(view, folder, &survey, &self.options),
+            None => Err(Program::missing(reason.as_ref().map(|stop| &stop.diagnostic))),
+        };
+        let objects = built.map_err(|error| match &reason {
+            // No kustomize at hand knows the key either, so it is most likely a typo.
+            Some(stop) if stop.cause == Cause::UnknownKey => {
+                stop.diagnostic.clone().note(&error.message)
+            }
+            _ => error,
+        })?;
+        let fallback = reason.map(|stop| stop.diagnostic.to_string());
+        Ok(Build { objects, inputs: survey.inputs, unmatched: Vec::new(), fallback })
     }
 
     /// What a build would read. Never fetches, and skips what is broken.

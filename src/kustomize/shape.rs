@@ -21,16 +21,16 @@ pub type Field = (&'static str, Shape);
 
 use Shape::{Any, Fields, Flag, List, Pairs, Text, Whole};
 
-pub const TEXTS: Shape = List(&Text);
+const TEXTS: Shape = List(&Text);
 const TYPE: &[Field] = &[("group", Text), ("version", Text), ("kind", Text)];
 const NAME: &[Field] = &[("name", Text), ("namespace", Text)];
 const METADATA: &[Field] = &[("labels", Pairs), ("annotations", Pairs)];
 
-pub const SELECTOR: Shape =
+const SELECTOR: Shape =
     Fields(&[TYPE, NAME, &[("labelSelector", Text), ("annotationSelector", Text)]]);
-pub const FIELD_SPECS: Shape = List(&Fields(&[TYPE, &[("path", Text), ("create", Flag)]]));
-pub const REPLICA: Shape = Fields(&[&[("name", Text), ("count", Whole)]]);
-pub const IMAGE: Shape = Fields(&[&[
+const FIELD_SPECS: Shape = List(&Fields(&[TYPE, &[("path", Text), ("create", Flag)]]));
+const REPLICA: Shape = Fields(&[&[("name", Text), ("count", Whole)]]);
+const IMAGE: Shape = Fields(&[&[
     ("name", Text),
     ("newName", Text),
     ("newTag", Text),
@@ -38,25 +38,21 @@ pub const IMAGE: Shape = Fields(&[&[
     ("digest", Text),
 ]]);
 
-pub const PATCH: &[Field] = &[
-    ("path", Text),
-    ("patch", Text),
-    ("target", SELECTOR),
-    ("options", Fields(&[&[("allowNameChange", Flag), ("allowKindChange", Flag)]])),
-];
+const PATCH_SOURCE: &[Field] = &[("path", Text), ("patch", Text), ("target", SELECTOR)];
+const PATCH_FLAGS: &[Field] = &[("allowNameChange", Flag), ("allowKindChange", Flag)];
+const PATCH: Shape = Fields(&[PATCH_SOURCE, &[("options", Fields(&[PATCH_FLAGS]))]]);
 
-const GENERATOR_OPTIONS: Shape =
-    Fields(&[METADATA, &[("disableNameSuffixHash", Flag), ("immutable", Flag)]]);
-pub const GENERATOR: &[Field] = &[
+const GENERATOR_FLAGS: &[Field] = &[("disableNameSuffixHash", Flag), ("immutable", Flag)];
+const GENERATOR_OPTIONS: Shape = Fields(&[METADATA, GENERATOR_FLAGS]);
+const GENERATOR_SOURCES: &[Field] = &[
     ("name", Text),
     ("namespace", Text),
     ("behavior", Text),
     ("literals", TEXTS),
     ("files", TEXTS),
     ("envs", TEXTS),
-    ("env", Text),
-    ("options", GENERATOR_OPTIONS),
 ];
+const GENERATOR: &[Field] = &[("env", Text), ("options", GENERATOR_OPTIONS)];
 
 const FIELD_OPTIONS: Shape =
     Fields(&[&[("delimiter", Text), ("index", Whole), ("encoding", Text), ("create", Flag)]]);
@@ -66,7 +62,7 @@ const REPLACEMENT_TARGET: Shape = Fields(&[&[
     ("fieldPaths", TEXTS),
     ("options", FIELD_OPTIONS),
 ]]);
-pub const REPLACEMENT: &[Field] = &[
+const REPLACEMENT: &[Field] = &[
     ("source", Fields(&[TYPE, NAME, &[("fieldPath", Text), ("options", FIELD_OPTIONS)]])),
     ("sourceValue", Text),
     ("targets", List(&REPLACEMENT_TARGET)),
@@ -114,16 +110,16 @@ pub const KUSTOMIZATION: Shape = Fields(&[&[
     ("labels", List(&LABELS)),
     ("commonLabels", Pairs),
     ("commonAnnotations", Pairs),
-    ("patches", List(&Fields(&[PATCH]))),
-    ("patchesJson6902", List(&Fields(&[PATCH]))),
+    ("patches", List(&PATCH)),
+    ("patchesJson6902", List(&PATCH)),
     ("patchesStrategicMerge", TEXTS),
     ("images", List(&IMAGE)),
     ("imageTags", List(&IMAGE)),
     ("replicas", List(&REPLICA)),
     ("replacements", REPLACEMENTS),
     ("vars", List(&VAR)),
-    ("configMapGenerator", List(&Fields(&[GENERATOR]))),
-    ("secretGenerator", List(&Fields(&[GENERATOR, &[("type", Text)]]))),
+    ("configMapGenerator", List(&Fields(&[GENERATOR_SOURCES, GENERATOR]))),
+    ("secretGenerator", List(&Fields(&[GENERATOR_SOURCES, GENERATOR, &[("type", Text)]]))),
     ("generatorOptions", GENERATOR_OPTIONS),
     ("configurations", TEXTS),
     ("crds", TEXTS),
@@ -136,6 +132,44 @@ pub const KUSTOMIZATION: Shape = Fields(&[&[
     ("helmGlobals", Fields(&[&[("chartHome", Text), ("configHome", Text)]])),
     ("helmCharts", List(&HELM_CHART)),
     ("helmChartInflationGenerator", Any),
+]]);
+
+/// The keys of all built-in plugins. No two of them give one key different shapes.
+pub const PLUGIN: Shape = Fields(&[
+    PATCH_SOURCE,
+    GENERATOR_SOURCES,
+    METADATA,
+    &[
+        ("metadata", Fields(&[NAME])),
+        ("options", Fields(&[METADATA, PATCH_FLAGS, GENERATOR_FLAGS])),
+        ("type", Text),
+        ("fieldSpecs", FIELD_SPECS),
+        ("unsetOnly", Flag),
+        ("setRoleBindingSubjects", Text),
+        ("prefix", Text),
+        ("suffix", Text),
+        ("replica", REPLICA),
+        ("replacements", REPLACEMENTS),
+        ("imageTag", IMAGE),
+        ("jsonOp", Text),
+        ("paths", TEXTS),
+        ("patches", Text),
+    ],
+]);
+
+/// A file that `configurations` lists.
+pub const CONFIGURATION: Shape = Fields(&[&[
+    ("namePrefix", FIELD_SPECS),
+    ("nameSuffix", FIELD_SPECS),
+    ("namespace", FIELD_SPECS),
+    ("commonLabels", FIELD_SPECS),
+    ("labels", FIELD_SPECS),
+    ("templateLabels", FIELD_SPECS),
+    ("commonAnnotations", FIELD_SPECS),
+    ("varReference", FIELD_SPECS),
+    ("images", FIELD_SPECS),
+    ("replicas", FIELD_SPECS),
+    ("nameReference", List(&Fields(&[TYPE, &[("fieldSpecs", FIELD_SPECS)]]))),
 ]]);
 
 impl Shape {

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use crate::diagnostic::{Diagnostic, Result, Source};
 
 /// Far above any manifest: Kubernetes refuses objects over 1.5 MiB.
-const LARGEST_FILE: u64 = 128 << 20;
+pub const LARGEST_FILE: u64 = 128 << 20;
 const MOST_LINKS: usize = 40;
 
 /// Whole files by path.

@@ -6,8 +6,8 @@ mod scalar;
 mod typed;
 mod write;
 
-pub use node::{Entry, Map, Node, Span, Value};
+pub use node::{Entry, KeyStyle, Map, Node, Span, Value};
 pub use parse::{Duplicates, parse, parse_with};
-pub use scalar::{Kind, Scalar, Style};
+pub use scalar::{Kind, Marks, Scalar, Style};
 pub use typed::deserialize;
 pub use write::{Sorted, to_stream, to_string};

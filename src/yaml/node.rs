@@ -42,7 +42,27 @@ pub struct Map(pub Vec<Entry>);
 pub struct Entry {
     pub key: CompactString,
     pub key_span: Span,
+    pub key_style: KeyStyle,
     pub value: Node,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyStyle {
+    Plain,
+    Quoted,
+    /// An earlier entry has the same key. Only [`super::Duplicates::Keep`] gives these.
+    Repeated,
+}
+
+impl Entry {
+    pub fn new(key: &str, value: impl Into<Node>) -> Self {
+        Self {
+            key: key.into(),
+            key_span: Span::default(),
+            key_style: KeyStyle::Plain,
+            value: value.into(),
+        }
+    }
 }
 
 static NULL: Node = Node::NULL;
@@ -50,6 +70,11 @@ static NULL: Node = Node::NULL;
 impl Node {
     pub const NULL: Self =
         Self { value: Value::Scalar(Scalar::NULL), span: Span { start: 0, end: 0 } };
+
+    /// A null that outlives any borrow.
+    pub fn null() -> &'static Self {
+        &NULL
+    }
 
     pub fn is_null(&self) -> bool {
         self.as_scalar().is_some_and(|scalar| scalar.kind == Kind::Null)
@@ -123,6 +148,12 @@ impl Node {
             .map(|entry| (entry.key.as_str(), &entry.value))
     }
 
+    /// How many levels of collections lie below this node.
+    pub fn depth(&self) -> usize {
+        let children = self.items().iter().chain(self.entries().map(|(_, value)| value));
+        children.map(|child| child.depth() + 1).max().unwrap_or(0)
+    }
+
     /// Calls `visit` on this node and on everything below it.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Node)) {
         visit(self);
@@ -179,11 +210,7 @@ impl Map {
     pub fn insert(&mut self, key: &str, value: impl Into<Node>) {
         match self.get_mut(key) {
             Some(slot) => *slot = value.into(),
-            None => self.0.push(Entry {
-                key: key.into(),
-                key_span: Span::default(),
-                value: value.into(),
-            }),
+            None => self.0.push(Entry::new(key, value)),
         }
     }
 
@@ -230,11 +257,7 @@ impl From<&serde_json::Value> for Node {
             Json::String(text) => text.as_str().into(),
             Json::Array(items) => items.iter().map(Node::from).collect::<Vec<_>>().into(),
             Json::Object(fields) => {
-                let entry = |(key, value): (&String, &Json)| Entry {
-                    key: key.into(),
-                    key_span: Span::default(),
-                    value: value.into(),
-                };
+                let entry = |(key, value): (&String, &Json)| Entry::new(key, value);
                 Map(fields.iter().map(entry).collect()).into()
             }
             Json::Null | Json::Bool(_) | Json::Number(_) => Scalar::plain(json.to_string()).into(),

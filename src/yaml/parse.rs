@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use granit_parser::{Event, Parser, ScalarStyle};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::node::{Entry, Map, Node, Span, Value};
-use super::scalar::{Kind, Scalar, Style};
+use super::node::{Entry, KeyStyle, Map, Node, Span, Value};
+use super::scalar::{Marks, Scalar, Style};
 use crate::diagnostic::{Diagnostic, Result, Source};
 
 const DEEPEST_NESTING: usize = 200;
@@ -17,6 +17,8 @@ const MOST_ALIASED_NODES: usize = 1_000_000;
 pub enum Duplicates {
     Reject,
     LastWins,
+    /// Both entries stay, as they do in kustomize until it prints the object.
+    Keep,
 }
 
 /// Every document of `source` that is not empty.
@@ -127,7 +129,7 @@ impl Builder<'_> {
             let message = format!("aliases expand to more than {MOST_ALIASED_NODES} values");
             return Err(self.error(&message, span, "nest fewer aliases"));
         }
-        self.check_depth(depth(&node), span)?;
+        self.check_depth(node.depth(), span)?;
         Ok(node)
     }
 
@@ -149,7 +151,12 @@ impl Builder<'_> {
                     merged.push(value)
                 }
                 Value::Scalar(scalar) => {
-                    entries.push(Entry { key: scalar.text, key_span: key.span, value })
+                    let key_style = if scalar.style == Style::Plain {
+                        KeyStyle::Plain
+                    } else {
+                        KeyStyle::Quoted
+                    };
+                    entries.push(Entry { key: scalar.text, key_span: key.span, key_style, value })
                 }
                 _ => {
                     drop(children);
@@ -180,11 +187,18 @@ impl Builder<'_> {
         Ok(map)
     }
 
-    fn without_duplicates(&self, entries: Vec<Entry>) -> Result<Map> {
+    fn without_duplicates(&self, mut entries: Vec<Entry>) -> Result<Map> {
         const SCANNED_DIRECTLY: usize = 32;
         let repeats =
             |(at, entry): (usize, &Entry)| entries[..at].iter().any(|other| other.key == entry.key);
         if entries.len() <= SCANNED_DIRECTLY && !entries.iter().enumerate().any(repeats) {
+            return Ok(Map(entries));
+        }
+        if self.duplicates == Duplicates::Keep {
+            let mut seen = FxHashSet::default();
+            for entry in entries.iter_mut().filter(|entry| !seen.insert(entry.key.clone())) {
+                entry.key_style = KeyStyle::Repeated;
+            }
             return Ok(Map(entries));
         }
         let mut unique = indexmap::IndexMap::new();
@@ -209,6 +223,7 @@ impl Builder<'_> {
 }
 
 fn scalar(text: &str, style: ScalarStyle, core_tag: Option<&str>, span: Span) -> Scalar {
+    let marks = Marks { is_folded: matches!(style, ScalarStyle::Folded { .. }), ..Marks::NONE };
     let style = match style {
         ScalarStyle::Plain { .. } => Style::Plain,
         ScalarStyle::SingleQuoted { .. } => Style::SingleQuoted,
@@ -219,13 +234,8 @@ fn scalar(text: &str, style: ScalarStyle, core_tag: Option<&str>, span: Span) ->
     let text = if style == Style::Plain && span.start == span.end { "" } else { text };
     match (core_tag, style) {
         (None, Style::Plain) | (Some("null" | "bool" | "int" | "float"), _) => Scalar::plain(text),
-        _ => Scalar { text: text.into(), kind: Kind::String, style },
+        _ => Scalar { style, marks, ..Scalar::string(text) },
     }
-}
-
-fn depth(node: &Node) -> usize {
-    let children = node.items().iter().chain(node.entries().map(|(_, value)| value));
-    children.map(|child| depth(child) + 1).max().unwrap_or(0)
 }
 
 #[cfg(test)]

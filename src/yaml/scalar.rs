@@ -25,25 +25,62 @@ pub struct Scalar {
     pub text: CompactString,
     pub kind: Kind,
     pub style: Style,
+    pub marks: Marks,
+}
+
+/// What kustomize knows of a scalar besides its text, type and quotes. Only rendering reads it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Marks {
+    /// A `>` block.
+    pub is_folded: bool,
+    /// Set as bare text, so that it takes its type from its spelling at the end of the build.
+    pub is_untyped: bool,
+    /// Scalars of one object that share a number other than 0 change together.
+    pub twin: u16,
+    /// Changed since its twins last were.
+    pub is_ahead: bool,
+}
+
+impl Marks {
+    pub const NONE: Self = Self { is_folded: false, is_untyped: false, twin: 0, is_ahead: false };
 }
 
 impl Scalar {
-    pub const NULL: Self =
-        Self { text: CompactString::const_new("null"), kind: Kind::Null, style: Style::Plain };
+    pub const NULL: Self = Self {
+        text: CompactString::const_new("null"),
+        kind: Kind::Null,
+        style: Style::Plain,
+        marks: Marks::NONE,
+    };
 
     /// Text that stays a string, whatever it looks like.
     pub fn string(text: impl Into<CompactString>) -> Self {
-        Self { text: text.into(), kind: Kind::String, style: Style::DoubleQuoted }
+        Self {
+            text: text.into(),
+            kind: Kind::String,
+            style: Style::DoubleQuoted,
+            marks: Marks::NONE,
+        }
     }
 
     /// Unquoted text, which takes its type from its spelling.
     pub fn plain(text: impl Into<CompactString>) -> Self {
         let text = text.into();
-        Self { kind: kind_of(&text), text, style: Style::Plain }
+        Self { kind: Kind::of(&text), text, style: Style::Plain, marks: Marks::NONE }
     }
 
     pub fn as_bool(&self) -> Option<bool> {
         (self.kind == Kind::Bool).then(|| self.text.eq_ignore_ascii_case("true"))
+    }
+
+    /// As YAML 1.1 reads it, where a bare `yes` or `off` is a boolean too.
+    pub fn as_old_bool(&self) -> Option<bool> {
+        match self.text.as_str() {
+            _ if self.style != Style::Plain => None,
+            "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Some(true),
+            "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => Some(false),
+            _ => self.as_bool(),
+        }
     }
 
     /// A whole float counts, as it does once it has passed through JSON.
@@ -82,18 +119,28 @@ impl PartialEq for Scalar {
     }
 }
 
-fn kind_of(text: &str) -> Kind {
-    match text {
-        "" | "~" | "null" | "Null" | "NULL" => Kind::Null,
-        "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => Kind::Bool,
-        _ if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => Kind::String,
-        _ if integer(text).is_some() => Kind::Int,
-        _ if float(text).is_some() => Kind::Float,
-        _ => Kind::String,
+impl Kind {
+    /// The type of unquoted text.
+    pub fn of(text: &str) -> Self {
+        match text {
+            "" | "~" | "null" | "Null" | "NULL" => Kind::Null,
+            "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => Kind::Bool,
+            _ if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => {
+                Kind::String
+            }
+            _ if integer(text).is_some() => Kind::Int,
+            _ if float(text).is_some() => Kind::Float,
+            _ => Kind::String,
+        }
     }
 }
 
 fn integer(text: &str) -> Option<i128> {
+    if !text.starts_with(['0', '+', '-'])
+        && let Ok(decimal) = text.parse::<u64>()
+    {
+        return Some(decimal.into());
+    }
     let bare = text.replace('_', "").to_ascii_lowercase();
     let unsigned = bare.strip_prefix(['+', '-']).unwrap_or(&bare);
     let (radix, digits) = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8)]

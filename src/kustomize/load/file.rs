@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::View;
 use crate::diagnostic::{Result, Source};
 use crate::tree::{RepoPath, Tree};
-use crate::yaml::{self, Node};
+use crate::yaml::{self, Duplicates, Node};
 
 pub struct File {
     /// Holds no link.
@@ -22,7 +22,7 @@ pub struct Documents {
 
 impl Documents {
     pub fn parse(source: Arc<Source>) -> Result<Self> {
-        Ok(Self { nodes: yaml::parse(&source)?.into(), source })
+        Ok(Self { nodes: yaml::parse_with(&source, Duplicates::Keep)?.into(), source })
     }
 }
 

@@ -35,9 +35,14 @@ impl Program {
             .or_else(|| ask("kubectl", "kustomize", &["version", "--client"], "Kustomize"))
     }
 
-    pub fn missing() -> Diagnostic {
-        Diagnostic::error("neither `kustomize` nor `kubectl` is on the PATH")
-            .fix(format!("install kustomize {EXPECTED_VERSION}"))
+    /// `reason` says why the built-in renderer would not do.
+    pub fn missing(reason: Option<&Diagnostic>) -> Diagnostic {
+        let error = Diagnostic::error("neither `kustomize` nor `kubectl` is on the PATH")
+            .fix(format!("install kustomize {EXPECTED_VERSION}"));
+        match reason {
+            Some(reason) => error.at(reason.location.clone()).note(&reason.message),
+            None => error,
+        }
     }
 
     pub fn version_warning(&self) -> Option<Diagnostic> {

@@ -21,6 +21,8 @@ pub struct RemoteBase {
     pub reference_bytes: Option<Range<usize>>,
     /// Whether the text can only mean a repository. Any other HTTP URL may be a plain file.
     pub surely_git: bool,
+    /// Whether to try it as a file first. GitLab's API serves files at `.../raw?ref=main`.
+    pub may_be_a_file: bool,
 }
 
 impl RemoteBase {
@@ -43,10 +45,12 @@ impl RemoteBase {
             return None;
         }
         let reference = reference_in(query, address.len() + 1);
+        let surely_git = !is_http(text) || marked.is_some() || reference.is_some();
         Some(Self {
             repository: host + repository,
             path: path.to_owned(),
-            surely_git: !is_http(text) || marked.is_some() || reference.is_some(),
+            surely_git,
+            may_be_a_file: !surely_git || (is_http(text) && address.ends_with("/raw")),
             reference_bytes: reference.as_ref().map(|(_, bytes)| bytes.clone()),
             reference: reference.map(|(value, _)| value),
         })

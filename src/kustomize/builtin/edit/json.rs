@@ -1,0 +1,89 @@
+//! JSON as Go writes it, and what a node loses by passing through it.
+
+use super::scalars::is_ambiguous;
+use super::{Edit, children, settle, timestamp};
+use crate::kustomize::builtin::stop::Outcome;
+use crate::yaml::{KeyStyle, Kind, Marks, Node, Scalar, Sorted, Style, Value};
+
+/// A settled node with sorted keys, and with the characters escaped that Go escapes for HTML.
+pub fn to_json(node: &Node, is_pretty: bool) -> String {
+    let json = match is_pretty {
+        true => serde_json::to_string_pretty(&Sorted(node)),
+        false => serde_json::to_string(&Sorted(node)),
+    };
+    let mut text = json.unwrap_or_default();
+    for special in ['<', '>', '&', '\u{2028}', '\u{2029}'] {
+        if text.contains(special) {
+            text = text.replace(special, &format!("\\u{:04x}", u32::from(special)));
+        }
+    }
+    text
+}
+
+/// The shortest spelling, with an exponent from a million up.
+pub fn go_float(number: f64) -> String {
+    let scientific = format!("{number:e}");
+    let (digits, exponent) = scientific.split_once('e').unwrap_or((&scientific, "0"));
+    match exponent.parse::<i32>().unwrap_or(0) {
+        -4..6 => number.to_string(),
+        exponent => format!("{digits}e{exponent:+03}"),
+    }
+}
+
+/// Written as JSON, decoded, and written as YAML again: needless quotes go, and numbers are floats.
+pub fn through_json(node: &Node) -> Outcome<Node> {
+    convert(node, &|scalar| match scalar.kind {
+        Kind::String if needs_quotes(&scalar.text) => Scalar::string(scalar.text.clone()),
+        Kind::String => Scalar { style: Style::Plain, ..Scalar::string(scalar.text.clone()) },
+        _ => scalar
+            .as_float()
+            .map_or_else(|| scalar.clone(), |number| Scalar::plain(go_float(number))),
+    })
+}
+
+/// Written as JSON and read as YAML: every string has quotes.
+pub fn through_json_text(node: &Node) -> Outcome<Node> {
+    convert(node, &|scalar| match scalar.kind {
+        Kind::String => Scalar::string(scalar.text.clone()),
+        _ => scalar.clone(),
+    })
+}
+
+fn needs_quotes(text: &str) -> bool {
+    is_ambiguous(text)
+        || text.starts_with([
+            ' ', '#', ',', '[', ']', '{', '}', '&', '*', '!', '|', '>', '\'', '"', '%', '@', '`',
+        ])
+        || text.ends_with([' ', ':'])
+        || text == "-"
+        || text.starts_with("- ")
+        || text.starts_with("---")
+        || [": ", " #", "\n"].iter().any(|part| text.contains(part))
+        || timestamp::normalize(text).is_some()
+}
+
+fn convert(node: &Node, respell: &dyn Fn(&Scalar) -> Scalar) -> Outcome<Node> {
+    let settled = settle(node, None)?.unwrap_or_else(|| node.clone());
+    Ok(respell_all(&settled, respell)?.unwrap_or(settled))
+}
+
+fn respell_all(node: &Node, respell: &dyn Fn(&Scalar) -> Scalar) -> Edit {
+    let Some(old) = node.as_scalar() else {
+        let mut changed = children(node, |_, child| respell_all(child, respell))?;
+        let needs_quoting = |key: &str| Kind::of(key) != Kind::String;
+        if node.entries().any(|(key, _)| needs_quoting(key)) {
+            let entries = changed
+                .get_or_insert_with(|| node.clone())
+                .as_map_mut()
+                .into_iter()
+                .flat_map(|map| &mut map.0);
+            entries.for_each(|entry| entry.key_style = KeyStyle::Quoted);
+        }
+        return Ok(changed);
+    };
+    let new = respell(old);
+    let is_same = old.text == new.text
+        && (old.style == Style::Plain) == (new.style == Style::Plain)
+        && old.marks == Marks::NONE;
+    Ok((!is_same).then_some(Node { value: Value::Scalar(new), span: node.span }))
+}

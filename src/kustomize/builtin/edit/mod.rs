@@ -1,0 +1,113 @@
+//! Changes to nodes, with the types and quotes that kustomize leaves behind.
+
+mod json;
+mod path;
+mod scalars;
+mod settle;
+mod timestamp;
+pub mod twins;
+
+pub use json::{go_float, through_json, through_json_text, to_json};
+pub use path::{Step, lookup, split, split_dotted};
+pub use scalars::{
+    bare, overwrite, pairs, raw_text, set_field, set_name, set_namespace, set_pairs, set_text,
+    string,
+};
+pub use settle::{check_key, settle};
+
+use super::stop::{Outcome, Stop};
+use crate::yaml::{Map, Node, Value};
+
+/// The new node, or `None` if nothing changed, so that untouched nodes stay shared.
+pub type Edit = Outcome<Option<Node>>;
+
+/// Edits each item of a list or value of a mapping. `change` also gets the value's key.
+pub fn children(node: &Node, mut change: impl FnMut(&str, &Node) -> Edit) -> Edit {
+    let mut copy = None;
+    match &node.value {
+        Value::Scalar(_) => {}
+        Value::List(items) => {
+            for (at, item) in items.iter().enumerate() {
+                if let Some(new) = change("", item)? {
+                    let list = copy.get_or_insert_with(|| node.clone()).as_list_mut();
+                    list.and_then(|list| list.get_mut(at))
+                        .into_iter()
+                        .for_each(|slot| *slot = new.clone());
+                }
+            }
+        }
+        Value::Map(map) => {
+            for (at, entry) in map.0.iter().enumerate() {
+                if let Some(new) = change(&entry.key, &entry.value)? {
+                    let map = copy.get_or_insert_with(|| node.clone()).as_map_mut();
+                    map.and_then(|map| map.0.get_mut(at))
+                        .into_iter()
+                        .for_each(|slot| slot.value = new.clone());
+                }
+            }
+        }
+    }
+    Ok(copy)
+}
+
+/// A copy of a mapping with one value set.
+pub fn with(node: &Node, key: &str, value: Node) -> Node {
+    let mut copy = node.clone();
+    if let Some(map) = copy.as_map_mut() {
+        map.insert(key, value);
+    }
+    copy
+}
+
+pub fn map_mut(node: &mut Node) -> Outcome<&mut Map> {
+    let found = describe(node);
+    node.as_map_mut().ok_or_else(|| mismatch("a mapping", found))
+}
+
+/// The mapping at `key`, which is made if it is missing or null.
+pub fn child_map<'a>(map: &'a mut Map, key: &str) -> Outcome<&'a mut Map> {
+    if map.get(key).is_none_or(Node::is_null) {
+        map.insert(key, Map::default());
+    }
+    map.get_mut(key).map_or_else(|| Err(mismatch("a mapping", "nothing")), map_mut)
+}
+
+/// Null, or a collection with nothing in it.
+pub fn is_empty(node: &Node) -> bool {
+    node.text().is_none() && node.items().is_empty() && node.entries().next().is_none()
+}
+
+pub fn describe(node: &Node) -> &'static str {
+    match node.value {
+        Value::Scalar(_) => "a single value",
+        Value::List(_) => "a list",
+        Value::Map(_) => "a mapping",
+    }
+}
+
+pub fn expected(wanted: &str, found: &Node) -> Stop {
+    mismatch(wanted, describe(found))
+}
+
+fn mismatch(wanted: &str, found: &str) -> Stop {
+    Stop::invalid(
+        format!("found {found} where {wanted} is needed"),
+        "correct the field, or the path that leads to it",
+    )
+}
+
+/// Refuses to copy a value that earlier copies into itself have blown up.
+pub fn check_copy(value: &Node) -> Outcome<()> {
+    const LARGEST: usize = 16 << 20;
+    const DEEPEST: usize = 200;
+    const NODE_SIZE: usize = 16;
+    let mut size = 0;
+    value.walk(&mut |node| size += NODE_SIZE + raw_text(node).len());
+    if size > LARGEST || value.depth() > DEEPEST {
+        return Err(Stop::invalid(
+            "this copies a value that is too large or too deep",
+            "copy a smaller part",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! Setting scalars. A new value keeps the quotes of the one it replaces, so a number that lands on
+//! a quoted string becomes a string.
+
+use std::collections::BTreeMap;
+
+use super::{Edit, expected, timestamp};
+use crate::yaml::{Entry, Kind, Map, Marks, Node, Scalar, Style, Value};
+
+/// Text that stays a string.
+pub fn string(text: &str) -> Scalar {
+    let style = if text.contains('\n') { Style::Block } else { Style::Plain };
+    keep_as_string(Scalar { style, ..Scalar::string(text) })
+}
+
+/// Text that takes its type from its spelling, unless it ends up in quotes.
+pub fn bare(text: &str) -> Scalar {
+    Scalar {
+        style: Style::Plain,
+        marks: Marks { is_untyped: true, ..Marks::NONE },
+        ..Scalar::string(text)
+    }
+}
+
+/// A plain string that looks like a date would be taken for one.
+fn keep_as_string(mut scalar: Scalar) -> Scalar {
+    if scalar.style == Style::Plain
+        && !scalar.marks.is_untyped
+        && timestamp::normalize(&scalar.text).is_some()
+    {
+        scalar.style = Style::DoubleQuoted;
+    }
+    scalar
+}
+
+/// Whether some YAML version reads the text, without quotes, as anything but a string.
+pub fn is_ambiguous(text: &str) -> bool {
+    Kind::of(text) != Kind::String
+        || (text.len() <= 3 && Scalar::plain(text).as_old_bool().is_some())
+}
+
+/// The text as written, even of a null. Empty for a collection.
+pub fn raw_text(node: &Node) -> &str {
+    node.as_scalar().map_or("", |scalar| &scalar.text)
+}
+
+/// `new` in the place of `old`.
+pub fn overwrite(old: &Node, new: Scalar) -> Edit {
+    let old_scalar = old.as_scalar().ok_or_else(|| expected("a single value", old))?;
+    Ok(Some(Node { value: Value::Scalar(in_place_of(old_scalar, new)), span: old.span }))
+}
+
+fn in_place_of(old: &Scalar, new: Scalar) -> Scalar {
+    let marks = Marks { is_untyped: new.marks.is_untyped, is_ahead: true, ..old.marks };
+    let was_quoted = new.style != Style::Plain;
+    let placed = Scalar { style: old.style, marks, ..new };
+    if was_quoted { keep_as_string(placed) } else { placed }
+}
+
+/// Changes only the text: the type stays, even if the text no longer fits it.
+pub fn set_text(scalar: &mut Scalar, text: &str) {
+    let was_date = timestamp::normalize(&scalar.text).is_some();
+    scalar.text = text.into();
+    scalar.marks.is_ahead = true;
+    if scalar.kind == Kind::String && !was_date {
+        *scalar = keep_as_string(scalar.clone());
+    }
+}
+
+pub fn set_field(map: &mut Map, key: &str, mut new: Scalar) {
+    if let Some(old) = map.get(key).and_then(Node::as_scalar) {
+        new = in_place_of(old, new);
+    } else if new.kind == Kind::String
+        && new.style == Style::Plain
+        && !new.text.is_empty()
+        && is_ambiguous(&new.text)
+    {
+        new.style = Style::DoubleQuoted;
+    }
+    map.insert(key, new);
+}
+
+pub fn set_name(metadata: &mut Map, name: &str) {
+    set_field(metadata, "name", bare(name));
+}
+
+pub fn set_namespace(metadata: &mut Map, namespace: &str) {
+    match namespace {
+        "" => drop(metadata.remove("namespace")),
+        _ => set_field(metadata, "namespace", bare(namespace)),
+    }
+}
+
+/// Labels or annotations as kustomize reads them: `null` is the text "null".
+pub fn pairs(node: &Node) -> BTreeMap<&str, &str> {
+    node.entries().map(|(key, value)| (key, raw_text(value))).collect()
+}
+
+/// Replaces a mapping with strings, or removes it if there are none.
+pub fn set_pairs(map: &mut Map, key: &str, pairs: BTreeMap<&str, &str>) {
+    let entry = |(key, text): (&str, &str)| match is_ambiguous(text) {
+        true => Entry::new(key, Scalar::string(text)),
+        false => Entry::new(key, string(text)),
+    };
+    match pairs.is_empty() {
+        true => drop(map.remove(key)),
+        false => map.insert(key, Map(pairs.into_iter().map(entry).collect())),
+    }
+}

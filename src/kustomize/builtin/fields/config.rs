@@ -1,0 +1,152 @@
+//! The field specs in force: kustomize's own, and those that `configurations` add.
+
+use std::sync::{Arc, LazyLock};
+
+use super::{FieldSpec, defaults, merge};
+use crate::kustomize::builtin::objects::{FIRST_KINDS, Gvk, LAST_KINDS, rank};
+use crate::kustomize::builtin::setting::{Checked, Reading, Setting};
+use crate::kustomize::builtin::site::Site;
+use crate::kustomize::builtin::stop::Outcome;
+use crate::kustomize::shape::CONFIGURATION;
+use crate::yaml::Duplicates;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Prefix,
+    Suffix,
+    Namespace,
+    CommonLabels,
+    Labels,
+    TemplateLabels,
+    Annotations,
+    Vars,
+    Images,
+    Replicas,
+}
+
+const KEYS: [(&str, Purpose); 10] = [
+    ("namePrefix", Purpose::Prefix),
+    ("nameSuffix", Purpose::Suffix),
+    ("namespace", Purpose::Namespace),
+    ("commonLabels", Purpose::CommonLabels),
+    ("labels", Purpose::Labels),
+    ("templateLabels", Purpose::TemplateLabels),
+    ("commonAnnotations", Purpose::Annotations),
+    ("varReference", Purpose::Vars),
+    ("images", Purpose::Images),
+    ("replicas", Purpose::Replicas),
+];
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Use {
+    By(Purpose),
+    /// The fields hold the name of an object of this type.
+    Naming(Gvk),
+}
+
+/// Lists are shared, so that merging the defaults into themselves, as every base does, is free.
+#[derive(Clone, Default)]
+pub struct Config(Arc<Vec<(Use, Arc<Vec<FieldSpec>>)>>);
+
+static DEFAULT: LazyLock<Config> = LazyLock::new(|| Config::of(defaults::all()));
+
+impl Config {
+    pub fn of(lists: Vec<(Use, Vec<FieldSpec>)>) -> Self {
+        let sorted = |(used, mut specs): (Use, Vec<FieldSpec>)| {
+            if matches!(used, Use::By(_)) {
+                specs.sort_by_cached_key(|spec| order(&spec.gvk));
+            }
+            (used, Arc::new(specs))
+        };
+        let mut config = Self(Arc::new(lists.into_iter().map(sorted).collect()));
+        config.sort();
+        config
+    }
+
+    /// The defaults, and the files in a kustomization's `configurations`.
+    pub fn load(site: &Site, paths: Setting) -> Outcome<Self> {
+        let mut added = Self::default();
+        for path in paths.items() {
+            let (node, source) = site.first_document(path, Duplicates::Reject)?;
+            let file = Checked::new(
+                Setting { node: &node, source: &source },
+                "configuration",
+                CONFIGURATION,
+                Reading::Strict,
+            )?;
+            let file = file.setting();
+            let lists = KEYS
+                .iter()
+                .map(|(key, purpose)| (Use::By(*purpose), FieldSpec::list(file.get(key))));
+            let references = file.list("nameReference").map(|named| {
+                (Use::Naming(Gvk::of(named)), FieldSpec::list(named.get("fieldSpecs")))
+            });
+            path.blame(added.merge(&Self::of(lists.chain(references).collect())))?;
+        }
+        let mut config = DEFAULT.clone();
+        config.merge(&added)?;
+        Ok(config)
+    }
+
+    pub fn get(&self, purpose: Purpose) -> &[FieldSpec] {
+        self.0.iter().find(|(used, _)| *used == Use::By(purpose)).map_or(&[], |(_, specs)| specs)
+    }
+
+    /// Each type that can be named, with the fields that name it.
+    pub fn references(&self) -> impl Iterator<Item = (&Gvk, &[FieldSpec])> {
+        self.0.iter().filter_map(|(used, specs)| match used {
+            Use::Naming(gvk) => Some((gvk, specs.as_slice())),
+            Use::By(_) => None,
+        })
+    }
+
+    pub fn merge(&mut self, other: &Self) -> Outcome<()> {
+        let is_default = |config: &Self| Arc::ptr_eq(&config.0, &DEFAULT.0);
+        if is_default(other) && (self.0.is_empty() || is_default(self)) {
+            *self = other.clone();
+            return Ok(());
+        }
+        let known = self.0.len();
+        for (used, more) in other.0.iter().filter(|(_, more)| !more.is_empty()) {
+            let at = self.0.iter().position(|(ours, _)| ours == used);
+            let ours = at.and_then(|at| self.0.get(at)).map(|(_, specs)| specs);
+            let is_default_list = DEFAULT.0.iter().any(|(_, specs)| Arc::ptr_eq(specs, more));
+            let merged = match ours {
+                Some(ours) if is_default_list && Arc::ptr_eq(ours, more) => continue,
+                None if is_default_list || matches!(used, Use::Naming(_)) => more.clone(),
+                _ => {
+                    let mut specs = ours.map(|ours| ours.to_vec()).unwrap_or_default();
+                    merge(&mut specs, more)?;
+                    if ours.is_some_and(|ours| ours.len() == specs.len()) {
+                        continue;
+                    }
+                    if matches!(used, Use::By(_)) {
+                        specs.sort_by_cached_key(|spec| order(&spec.gvk));
+                    }
+                    Arc::new(specs)
+                }
+            };
+            let lists = Arc::make_mut(&mut self.0);
+            match at.and_then(|at| lists.get_mut(at)) {
+                Some((_, specs)) => *specs = merged,
+                None => lists.push((used.clone(), merged)),
+            }
+        }
+        if self.0.len() > known {
+            self.sort();
+        }
+        Ok(())
+    }
+
+    fn sort(&mut self) {
+        Arc::make_mut(&mut self.0).sort_by_cached_key(|(used, _)| match used {
+            Use::By(_) => None,
+            Use::Naming(gvk) => Some(order(gvk)),
+        });
+    }
+}
+
+/// The order decides which of two overlapping specs hides the other.
+fn order(gvk: &Gvk) -> impl Ord + use<> {
+    (rank(&gvk.kind, FIRST_KINDS, LAST_KINDS), gvk.sort_text())
+}

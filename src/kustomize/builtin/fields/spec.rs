@@ -1,0 +1,154 @@
+//! A path into the objects of some kinds. It fans out through every list on its way.
+
+use std::sync::Arc;
+
+use crate::kustomize::builtin::edit::{self, Edit, Step};
+use crate::kustomize::builtin::objects::Gvk;
+use crate::kustomize::builtin::setting::Setting;
+use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::yaml::{Map, Node, Value};
+
+#[derive(Clone)]
+pub struct FieldSpec {
+    pub gvk: Gvk,
+    pub path: Arc<str>,
+    pub creates: bool,
+    segments: Arc<[Segment]>,
+}
+
+struct Segment {
+    key: String,
+    /// Written `key[]`. It is never created, but a null there becomes an empty list.
+    is_list: bool,
+    is_key: bool,
+}
+
+/// What a spec with `create: true` puts at the end of its path.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Create {
+    Nothing,
+    Mapping,
+    Scalar,
+}
+
+impl FieldSpec {
+    pub fn new(gvk: Gvk, path: &str) -> Self {
+        let segment = |part: String| {
+            let key = part.strip_suffix("[]").unwrap_or(&part).trim().to_owned();
+            let is_key =
+                !matches!(key.as_str(), "" | "-") && matches!(Step::parse(&key), Ok(Step::Key(_)));
+            Segment { key, is_list: part.ends_with("[]"), is_key }
+        };
+        Self {
+            gvk,
+            path: path.into(),
+            creates: false,
+            segments: edit::split(path, '/').into_iter().map(segment).collect(),
+        }
+    }
+
+    /// `kinds` is as for [`filter`].
+    pub fn of(kinds: &str, path: &str) -> Self {
+        Self::new(filter(kinds), path)
+    }
+
+    pub fn creating(self) -> Self {
+        Self { creates: true, ..self }
+    }
+
+    pub fn list(specs: Setting) -> Vec<Self> {
+        let read = |spec: Setting| Self {
+            creates: spec.flag("create"),
+            ..Self::new(Gvk::of(spec), spec.text("path"))
+        };
+        specs.items().map(read).collect()
+    }
+
+    /// Calls `change` on each field at the path, whatever the object's kind.
+    pub fn edit(
+        &self,
+        object: &Node,
+        create: Create,
+        change: &mut dyn FnMut(&Node) -> Edit,
+    ) -> Edit {
+        let create = if self.creates { create } else { Create::Nothing };
+        descend(object, &self.segments, create, change)
+            .map_err(|stop| stop.note(format!("on the path `{}`", self.path)))
+    }
+
+    /// Like `edit`, in place.
+    pub fn apply(
+        &self,
+        object: &mut Node,
+        create: Create,
+        change: &mut dyn FnMut(&Node) -> Edit,
+    ) -> Outcome<()> {
+        if let Some(changed) = self.edit(object, create, change)? {
+            *object = changed;
+        }
+        Ok(())
+    }
+}
+
+/// `*`, `Kind`, or `group/version/Kind` with any part left empty.
+pub fn filter(kinds: &str) -> Gvk {
+    let mut parts = kinds.trim_matches('*').rsplitn(3, '/');
+    let [kind, version, group] = [(); 3].map(|()| parts.next().unwrap_or_default().into());
+    Gvk { group, version, kind }
+}
+
+fn descend(
+    node: &Node,
+    segments: &[Segment],
+    create: Create,
+    change: &mut dyn FnMut(&Node) -> Edit,
+) -> Edit {
+    let Some((segment, rest)) = segments.split_first() else { return change(node) };
+    let map = match &node.value {
+        Value::Map(map) if segment.is_key => map,
+        Value::Map(_) => {
+            return Err(Stop::invalid(
+                format!("`{}` cannot be a step of a field's path", segment.key),
+                "name only keys: the path goes through every item of a list",
+            ));
+        }
+        Value::List(_) => {
+            return edit::children(node, |_, item| descend(item, segments, create, change));
+        }
+        Value::Scalar(_) if node.is_null() => return Ok(None),
+        Value::Scalar(_) => return Err(edit::expected("a mapping or a list", node)),
+    };
+    let found = map.get(&segment.key);
+    let made: Option<Node> = match (found, create) {
+        (Some(child), _) if !child.is_null() => None,
+        (Some(_), _) if segment.is_list => Some(Vec::new().into()),
+        (_, Create::Nothing) => None,
+        _ if segment.is_list => None,
+        (_, Create::Scalar) if rest.is_empty() => {
+            Some(edit::bare(found.map_or("", edit::raw_text)).into())
+        }
+        _ => Some(Map::default().into()),
+    };
+    let Some(child) = made.as_ref().or(found) else { return Ok(None) };
+    Ok(descend(child, rest, create, change)?
+        .or(made)
+        .map(|child| edit::with(node, &segment.key, child)))
+}
+
+/// A spec is left out if it covers one that is there already: the narrower one hides it.
+pub fn merge(specs: &mut Vec<FieldSpec>, more: &[FieldSpec]) -> Outcome<()> {
+    for new in more {
+        match specs.iter().find(|old| old.path == new.path && new.gvk.selects(&old.gvk)) {
+            None => specs.push(new.clone()),
+            Some(old) if old.creates == new.creates => {}
+            Some(_) => {
+                let message = format!("two field specs for `{}` disagree on `create`", new.path);
+                return Err(Stop::invalid(
+                    message,
+                    "give both the same `create`; one of them may be built into kustomize",
+                ));
+            }
+        }
+    }
+    Ok(())
+}

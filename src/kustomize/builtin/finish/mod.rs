@@ -1,0 +1,80 @@
+//! What kustomize does once, to the root's objects.
+
+mod hash;
+mod name_references;
+mod order;
+pub mod vars;
+
+use std::sync::Arc;
+
+use super::accumulate::Accumulation;
+use super::edit;
+use super::fields::Purpose;
+use super::objects::{self, Resource, Set};
+use super::setting::Setting;
+use super::stop::{Outcome, Stop};
+use crate::object::Object;
+use crate::yaml::{KeyStyle, Node};
+
+/// What kustomize and its plugins note in annotations, and remove at the end.
+const NOTES: [&str; 11] = [
+    "config.kubernetes.io/path",
+    "config.kubernetes.io/index",
+    "config.kubernetes.io/origin",
+    "config.k8s.io/id",
+    "alpha.config.kubernetes.io/transformations",
+    "internal.config.kubernetes.io/path",
+    "internal.config.kubernetes.io/index",
+    "internal.config.kubernetes.io/id",
+    "internal.config.kubernetes.io/seqindent",
+    "internal.config.kubernetes.io/annotations-migration-resource-id",
+    "internal.config.kubernetes.io/generatorBehavior",
+];
+
+pub fn finish(all: &Accumulation, settings: Setting) -> Outcome<Vec<Object>> {
+    if settings.list("buildMetadata").next().is_some() {
+        return Err(Stop::unsupported("`buildMetadata`").at(settings.key_location("buildMetadata")));
+    }
+    let mut set = Set::default();
+    set.extend(all.set.iter().map(|(_, resource)| resource.clone()));
+    hash::add_suffixes(&mut set)?;
+    name_references::follow(&mut set, &all.config)?;
+    vars::expand(&mut set, &all.vars, all.config.get(Purpose::Vars))?;
+
+    let mut printed = Set::default();
+    for (_, resource) in set.iter() {
+        objects::check(&resource.node).map_err(|stop| stop.at(resource.origin.clone()))?;
+        let local =
+            resource.node["metadata"]["annotations"].get("config.kubernetes.io/local-config");
+        printed.extend(
+            local.is_none_or(|value| value.text() == Some("false")).then(|| resource.clone()),
+        );
+    }
+    printed.check_unique()?;
+    let mut resources: Vec<&Arc<Resource>> = printed.iter().map(|(_, resource)| resource).collect();
+    order::sort(&mut resources, settings.get("sortOptions"))?;
+    let object = |resource: &Arc<Resource>| match print(resource) {
+        Ok(node) => Ok(Object { node, origin: Some(resource.origin.clone()) }),
+        Err(stop) => Err(stop.at(resource.origin.clone())),
+    };
+    resources.into_iter().map(object).collect()
+}
+
+fn print(resource: &Resource) -> Outcome<Node> {
+    let mut node = resource.node.clone();
+    // Annotations end up as strings, with the text that was written.
+    if let Some(annotations) = resource.node["metadata"].get("annotations") {
+        let mut pairs = edit::pairs(annotations);
+        pairs.retain(|key, _| !NOTES.contains(key));
+        edit::set_pairs(
+            edit::child_map(edit::map_mut(&mut node)?, "metadata")?,
+            "annotations",
+            pairs,
+        );
+    }
+    let origin = Some(&resource.origin);
+    let mut top = node.as_map().into_iter().flat_map(|map| &map.0);
+    top.find(|entry| entry.key_style == KeyStyle::Repeated)
+        .map_or(Ok(()), |entry| edit::check_key(entry, origin))?;
+    Ok(edit::settle(&node, origin)?.unwrap_or(node))
+}

@@ -1,0 +1,221 @@
+//! Makes the fields that name an object follow it to its new name.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::kustomize::builtin::edit::{self, Edit};
+use crate::kustomize::builtin::fields::{Config, Create};
+use crate::kustomize::builtin::objects::{Gvk, NO_NAMESPACE, Resource, Set};
+use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::yaml::{Node, Value};
+
+pub fn follow(set: &mut Set, config: &Config) -> Outcome<()> {
+    let before: Vec<_> = set.iter().map(|(at, resource)| (at, resource.clone())).collect();
+    let index = Index::new(&before);
+    let mut specs_by_type = FxHashMap::default();
+    for (at, referrer) in &before {
+        let (gvk, kind) = (&referrer.id.gvk, referrer.original().kind);
+        let specs: &Vec<_> = specs_by_type.entry((gvk, kind)).or_insert_with(|| {
+            let all = config
+                .references()
+                .flat_map(|(target, specs)| specs.iter().map(move |spec| (target, spec)));
+            all.filter(|(_, spec)| spec.gvk.selects_as(gvk, kind)).collect()
+        });
+        let blame = |stop: Stop| stop.at(referrer.origin.clone());
+        let subject_namespaces = subject_namespaces(referrer).map_err(blame)?;
+        for (target, spec) in specs {
+            let role = &referrer.node["roleRef"];
+            let role = role
+                .get("apiGroup")
+                .zip(role.get("kind"))
+                .filter(|_| spec.path.ends_with("roleRef/name"));
+            let role = role.map(|(group, kind)| Gvk {
+                group: edit::raw_text(group).into(),
+                ..Gvk::new("", edit::raw_text(kind))
+            });
+            let reference = Reference {
+                index: &index,
+                referrer,
+                subject_namespaces: &subject_namespaces,
+                target,
+                role,
+            };
+            set.edit(*at, |current| {
+                spec.edit(&current.node, Create::Nothing, &mut |field| reference.update(field))
+            })
+            .map_err(blame)?;
+        }
+    }
+    Ok(())
+}
+
+/// A RoleBinding may name service accounts in these other namespaces.
+fn subject_namespaces(referrer: &Resource) -> Outcome<Vec<&str>> {
+    let subjects =
+        if referrer.id.gvk.kind == "RoleBinding" { referrer.node["subjects"].items() } else { &[] };
+    let accounts =
+        subjects.iter().filter(|subject| subject["kind"].text() == Some("ServiceAccount"));
+    let blank =
+        || Stop::invalid("a subject's `namespace` is blank", "fill it in, or remove the key");
+    let mut namespaces = accounts
+        .filter_map(|subject| subject.get("namespace"))
+        .map(|namespace| namespace.text().ok_or_else(blank))
+        .collect::<Outcome<Vec<_>>>()?;
+    namespaces.sort_unstable();
+    namespaces.dedup();
+    Ok(namespaces)
+}
+
+/// Where an object is looked for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Within<'a> {
+    Anywhere,
+    Now(&'a str),
+    Originally(&'a str),
+}
+
+#[derive(Default)]
+struct Index<'a> {
+    by_former_name: FxHashMap<(&'a str, Within<'a>), Vec<&'a Resource>>,
+    /// Each namespace that objects started in, with the places where such objects are now.
+    moves: FxHashSet<(&'a str, Within<'a>)>,
+}
+
+impl<'a> Index<'a> {
+    fn new(resources: &'a [(usize, Arc<Resource>)]) -> Self {
+        let mut index = Self::default();
+        for (_, resource) in resources {
+            let (first, now) = (resource.original().scope, resource.id.scope());
+            index.moves.extend([(first, Within::Anywhere), (first, Within::Now(now))]);
+            for former in resource.formers() {
+                for within in [Within::Anywhere, Within::Now(now), Within::Originally(first)] {
+                    let found = index.by_former_name.entry((former.name, within)).or_default();
+                    if found.last().is_none_or(|last| !std::ptr::eq(*last, &**resource)) {
+                        found.push(resource);
+                    }
+                }
+            }
+        }
+        index
+    }
+}
+
+/// One kind of reference in one object.
+struct Reference<'a> {
+    index: &'a Index<'a>,
+    referrer: &'a Resource,
+    subject_namespaces: &'a [&'a str],
+    target: &'a Gvk,
+    role: Option<Gvk>,
+}
+
+impl<'a> Reference<'a> {
+    fn update(&self, field: &Node) -> Edit {
+        match &field.value {
+            Value::List(_) => edit::children(field, |_, item| match item.as_list() {
+                Some(_) => Err(edit::expected("a name", item)),
+                None => self.update(item),
+            }),
+            Value::Scalar(_) if field.is_null() => Ok(None),
+            Value::Scalar(name) => match self.choose(&name.text, None, false)? {
+                Some(found) if found.id.name != name.text => {
+                    edit::overwrite(field, edit::bare(&found.id.name))
+                }
+                _ => Ok(None),
+            },
+            Value::Map(map) => {
+                let name = map
+                    .get("name")
+                    .ok_or_else(|| Stop::invalid("this reference has no `name`", "add it"))?;
+                let Some(found) = self.choose(
+                    edit::raw_text(name),
+                    map.get("namespace").map(edit::raw_text),
+                    true,
+                )?
+                else {
+                    return Ok(None);
+                };
+                let mut field = field.clone();
+                let map = edit::map_mut(&mut field)?;
+                edit::set_name(map, &found.id.name);
+                if !found.id.namespace.is_empty() {
+                    edit::set_namespace(map, &found.id.namespace);
+                }
+                Ok(Some(field))
+            }
+        }
+    }
+
+    /// The places that the referrer can see.
+    fn visible(&self) -> Vec<Within<'a>> {
+        if self.referrer.id.is_cluster_scoped {
+            return vec![Within::Anywhere];
+        }
+        let own = self.referrer.id.scope();
+        let others = self.subject_namespaces.iter().copied().filter(|other| *other != own);
+        [own, NO_NAMESPACE].into_iter().chain(others).map(Within::Now).collect()
+    }
+
+    fn can_name(&self, candidate: &Resource) -> bool {
+        let (ours, theirs) = (&self.referrer.id, &candidate.id);
+        let was =
+            |gvk: &Gvk| candidate.formers().any(|former| gvk.selects_as(&theirs.gvk, former.kind));
+        let is_in_reach = ours.is_cluster_scoped
+            || theirs.is_cluster_scoped
+            || ours.scope() == theirs.scope()
+            || (theirs.gvk.kind == "ServiceAccount"
+                && self.subject_namespaces.contains(&theirs.namespace.as_str()));
+        is_in_reach && was(self.target) && self.role.as_ref().is_none_or(was)
+    }
+
+    /// The object that was once called `name`. None is no error, but several different ones are.
+    fn choose(
+        &self,
+        name: &str,
+        namespace: Option<&str>,
+        sets_namespace: bool,
+    ) -> Outcome<Option<&'a Resource>> {
+        let visible = self.visible();
+        let places = match namespace {
+            Some(first) if visible.iter().any(|now| self.index.moves.contains(&(first, *now))) => {
+                vec![Within::Originally(first)]
+            }
+            Some(now) => vec![Within::Now(now)],
+            None => visible,
+        };
+        let by_former_name: &FxHashMap<(&str, Within), _> = &self.index.by_former_name;
+        let named =
+            places.into_iter().filter_map(|within| by_former_name.get(&(name, within))).flatten();
+        let mut found: Vec<&Resource> =
+            named.copied().filter(|candidate| self.can_name(candidate)).collect();
+        for is_loose in [true, false] {
+            if found.len() > 1 {
+                found.retain(|candidate| has_same_affixes(candidate, self.referrer, is_loose));
+            }
+        }
+        let Some((first, others)) = found.split_first() else { return Ok(None) };
+        let differs = |other: &&&Resource| {
+            other.id.name != first.id.name
+                || (sets_namespace && other.id.namespace != first.id.namespace)
+        };
+        match others.iter().find(differs) {
+            None => Ok(Some(first)),
+            Some(other) => Err(Stop::invalid(
+                format!("the name `{name}` could mean {} or {}", first.id, other.id),
+                "give them different names in their bases, or write the final name here",
+            )),
+        }
+    }
+}
+
+/// Whether both got their latest prefixes and suffixes from the same kustomizations.
+fn has_same_affixes(a: &Resource, b: &Resource, is_loose: bool) -> bool {
+    let (a, b) = (&a.history, &b.history);
+    [(&a.prefixes, &b.prefixes), (&a.suffixes, &b.suffixes)].into_iter().all(|(a, b)| {
+        match a.is_empty() || b.is_empty() {
+            true => is_loose || a.len() == b.len(),
+            false => a.ends_with(b) || b.ends_with(a),
+        }
+    })
+}

@@ -1,0 +1,39 @@
+//! The order of the output. Only the root's `sortOptions` count.
+
+use std::sync::Arc;
+
+use compact_str::format_compact;
+
+use crate::kustomize::builtin::objects::{FIRST_KINDS, LAST_KINDS, Resource, rank};
+use crate::kustomize::builtin::setting::Setting;
+use crate::kustomize::builtin::stop::Outcome;
+
+pub fn sort(resources: &mut [&Arc<Resource>], options: Setting) -> Outcome<()> {
+    let custom = options.get("legacySortOptions");
+    match options.text("order") {
+        _ if !options.is_set() => {}
+        "legacy" => {}
+        "fifo" if !custom.is_set() => return Ok(()),
+        "fifo" => {
+            return Err(
+                custom.invalid("`legacySortOptions` needs `order: legacy`", "remove one of them")
+            );
+        }
+        _ => return Err(options.invalid("`order` must be `fifo` or `legacy`", "use one of them")),
+    }
+    let kinds = |key, usual: &[&'static str]| match custom.is_set() {
+        true => custom.list(key).map(Setting::as_str).collect(),
+        false => usual.to_vec(),
+    };
+    let (first, last): (Vec<_>, Vec<_>) =
+        (kinds("orderFirst", FIRST_KINDS), kinds("orderLast", LAST_KINDS));
+    resources.sort_by_cached_key(|resource| {
+        let id = &resource.id;
+        let namespace = if id.namespace.is_empty() { "~X" } else { &id.namespace };
+        let rank = rank(&id.gvk.kind, &first, &last);
+        // Kubernetes' own Namespace goes before any other kind of that name.
+        let leads = id.gvk.kind == "Namespace" && id.gvk.group.is_empty() && rank != first.len();
+        (rank, !leads, id.gvk.sort_text(), format_compact!("{namespace}|{}", id.name))
+    });
+    Ok(())
+}

@@ -1,0 +1,192 @@
+//! `vars`: `$(NAME)` in the listed fields becomes the final value of another field.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use crate::diagnostic::Location;
+use crate::kustomize::builtin::accumulate::Accumulation;
+use crate::kustomize::builtin::edit::{self, Edit};
+use crate::kustomize::builtin::fields::{Create, FieldSpec};
+use crate::kustomize::builtin::objects::{Gvk, Set};
+use crate::kustomize::builtin::setting::Setting;
+use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::yaml::{Kind, Marks, Node, Scalar, Value};
+
+#[derive(Clone)]
+pub struct Var {
+    path: String,
+    location: Location,
+}
+
+type Values<'a> = FxHashMap<&'a str, Scalar>;
+
+/// Ties each of a kustomization's vars to its object, which may be renamed later.
+pub fn declare(all: &mut Accumulation, settings: Setting) -> Outcome<()> {
+    for entry in settings.list("vars") {
+        let (var, object) = (entry.text("name"), entry.get("objref"));
+        let mut gvk = Gvk::of(object);
+        match object.text("apiVersion").split('/').collect::<Vec<_>>()[..] {
+            [group, version] => (gvk.group, gvk.version) = (group.into(), version.into()),
+            [version] if !version.is_empty() => gvk.version = version.into(),
+            _ => {}
+        }
+        let (name, namespace) = (object.text("name"), object.text("namespace"));
+        let found = all.set.find(Some(name), |resource| {
+            (&resource.id.gvk.group, &resource.id.gvk.version) == (&gvk.group, &gvk.version)
+                && resource.aliases().any(|alias| {
+                    alias.name == name
+                        && alias.kind == gvk.kind
+                        && ["", alias.scope].contains(&namespace)
+                })
+        });
+        match found[..] {
+            [] => {}
+            [at] => all.set.update(at, |resource| {
+                resource.vars.push(var.into());
+                Ok(())
+            })?,
+            _ => {
+                return Err(entry.invalid(
+                    format!("the var `{var}` could read several objects"),
+                    "add a `namespace` to `objref`",
+                ));
+            }
+        }
+        let path = Some(entry.get("fieldref").text("fieldPath")).filter(|path| !path.is_empty());
+        add(
+            &mut all.vars,
+            var,
+            Var { path: path.unwrap_or("metadata.name").to_owned(), location: entry.location() },
+        )?;
+    }
+    Ok(())
+}
+
+pub fn add(vars: &mut BTreeMap<String, Var>, name: &str, var: Var) -> Outcome<()> {
+    let location = var.location.clone();
+    match vars.insert(name.to_owned(), var) {
+        None => Ok(()),
+        Some(first) => Err(Stop::invalid(
+            format!("the var `{name}` is declared twice"),
+            "rename one of them, or use `replacements`",
+        )
+        .at(location)
+        .note(format!("the first is at {}", first.location))),
+    }
+}
+
+pub fn expand(set: &mut Set, vars: &BTreeMap<String, Var>, specs: &[FieldSpec]) -> Outcome<()> {
+    if vars.is_empty() {
+        return Ok(());
+    }
+    let values = values(set, vars)?;
+    for at in 0..set.end() {
+        let Some(object) = set.get(at).cloned() else { continue };
+        for spec in specs.iter().filter(|spec| spec.gvk.selects(&object.id.gvk)) {
+            set.edit(at, |resource| {
+                spec.edit(&resource.node, Create::Nothing, &mut |field| {
+                    expand_field(field, &values)
+                })
+            })
+            .map_err(|stop| stop.at(object.origin.clone()))?;
+        }
+    }
+    Ok(())
+}
+
+/// A var that reads a list or a mapping has no value, and stays as it is written.
+fn values<'a>(set: &Set, vars: &'a BTreeMap<String, Var>) -> Outcome<Values<'a>> {
+    let mut objects = FxHashMap::default();
+    for (_, resource) in set.iter() {
+        objects.extend(resource.vars.iter().map(|name| (name.as_str(), resource)));
+    }
+    let mut values = Values::default();
+    for (name, var) in vars {
+        let fail = |message: String, fix| Stop::invalid(message, fix).at(var.location.clone());
+        let object = objects.get(name.as_str()).ok_or_else(|| {
+            fail(
+                format!("the var `{name}` reads no object"),
+                "correct `objref`; its `apiVersion` must match too",
+            )
+        })?;
+        let missing = || {
+            fail(
+                format!("{} has no `{}` for the var `{name}`", object.id, var.path),
+                "correct `fieldPath`",
+            )
+        };
+        let field =
+            edit::lookup(&object.node, &parts(&var.path)).ok().flatten().ok_or_else(missing)?;
+        let Some(Scalar { text, kind, .. }) = field.as_scalar() else { continue };
+        let value = match kind {
+            Kind::Int => Scalar::plain(text.parse::<i64>().map_err(|_| missing())?.to_string()),
+            Kind::Float => Scalar::plain(edit::go_float(text.parse().map_err(|_| missing())?)),
+            Kind::Bool => Scalar::plain(text.to_ascii_lowercase()),
+            Kind::Null | Kind::String => Scalar::string(text.clone()),
+        };
+        values.insert(name, value);
+    }
+    Ok(values)
+}
+
+/// Here `ports[0]` is allowed too.
+fn parts(path: &str) -> Vec<String> {
+    let split = |part: String| match part.strip_suffix(']').and_then(|open| open.rsplit_once('[')) {
+        Some((key, index)) if index.parse::<usize>().is_ok() => {
+            vec![key.to_owned(), index.to_owned()]
+        }
+        _ => vec![part],
+    };
+    edit::split_dotted(path).into_iter().flat_map(split).collect()
+}
+
+fn expand_field(field: &Node, values: &Values) -> Edit {
+    match &field.value {
+        Value::Scalar(_) => Ok(expand_scalar(field, values)),
+        Value::Map(_) => edit::children(field, |_, value| Ok(expand_scalar(value, values))),
+        Value::List(_) => edit::children(field, |_, item| match item.as_scalar() {
+            Some(scalar) if scalar.kind == Kind::String => Ok(expand_scalar(item, values)),
+            _ => Err(Stop::invalid(
+                "with `vars`, every item of this list must be text",
+                "put numbers and booleans in quotes",
+            )),
+        }),
+    }
+}
+
+fn expand_scalar(node: &Node, values: &Values) -> Option<Node> {
+    let old = node.as_scalar().filter(|scalar| scalar.kind == Kind::String)?;
+    if !old.text.contains('$') && !old.marks.is_folded && !old.marks.is_untyped {
+        return None;
+    }
+    let whole = old.text.strip_prefix("$(").and_then(|rest| values.get(rest.strip_suffix(')')?));
+    let new = whole.cloned().unwrap_or_else(|| Scalar::string(substitute(&old.text, values)));
+    Some(
+        Scalar { marks: Marks { twin: old.marks.twin, is_ahead: true, ..Marks::NONE }, ..new }
+            .into(),
+    )
+}
+
+/// `$$` stands for `$`, and an unknown name stays.
+fn substitute(mut text: &str, values: &Values) -> String {
+    let mut result = String::new();
+    while let Some((before, after)) = text.split_once('$') {
+        result.push_str(before);
+        let reference = after.strip_prefix('(').and_then(|open| open.split_once(')'));
+        text = match reference {
+            Some((name, rest)) => {
+                match values.get(name) {
+                    Some(value) => result.push_str(&value.text),
+                    None => result.extend(["$(", name, ")"]),
+                }
+                rest
+            }
+            None => {
+                result.push('$');
+                after.strip_prefix('$').unwrap_or(after)
+            }
+        };
+    }
+    result + text
+}

@@ -1,0 +1,198 @@
+//! ConfigMap and Secret generators.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::edit;
+use super::objects::{Resource, Set};
+use super::setting::Setting;
+use super::site::Site;
+use super::stop::{Outcome, Stop};
+use crate::yaml::{Map, Scalar};
+
+type Data = BTreeMap<String, Vec<u8>>;
+
+/// `shared` is the kustomization's `generatorOptions`.
+pub fn run(set: &mut Set, site: &Site, kind: &str, entry: Setting, shared: Setting) -> Outcome<()> {
+    let new = generate(site, kind, entry, shared)?;
+    let behavior = entry.text("behavior");
+    let builds_on_another = matches!(behavior, "merge" | "replace");
+    match set.with_id(&new.id)[..] {
+        [] if !builds_on_another => set.extend([Arc::new(new)]),
+        [] => {
+            let message = format!("there is no {} to {behavior}", new.id);
+            return Err(Stop::invalid(
+                message,
+                "give the name and namespace that the base gives it, or remove `behavior`",
+            ));
+        }
+        [at] if builds_on_another => {
+            set.update(at, |old| take_over(old, new, behavior == "merge"))?
+        }
+        [_] => {
+            let fix = "add `behavior: merge` or `behavior: replace`, or choose another name";
+            return Err(Stop::invalid(format!("{} exists already", new.id), fix));
+        }
+        _ => {
+            return Err(Stop::invalid(
+                format!("several objects are or were {}", new.id),
+                "generate it in each base",
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn generate(site: &Site, kind: &str, entry: Setting, shared: Setting) -> Outcome<Resource> {
+    let options = entry.get("options");
+    let flag = |key| options.flag(key) || shared.flag(key);
+    let mut metadata = Map::default();
+    for key in ["name", "namespace"] {
+        // A plugin's configuration may name the object in its own metadata.
+        let mut texts = [entry.text(key), entry.get("metadata").text(key)].into_iter();
+        match texts.find(|text| !text.is_empty()) {
+            Some(text) => edit::set_field(&mut metadata, key, edit::string(text)),
+            None if key == "name" => {
+                return Err(Stop::invalid("this generator has no name", "add `name`"));
+            }
+            None => {}
+        }
+    }
+    for key in ["labels", "annotations"] {
+        let mut pairs = shared.pairs(key);
+        pairs.extend(options.pairs(key));
+        edit::set_pairs(&mut metadata, key, pairs);
+    }
+    let mut object = Map::default();
+    object.insert("apiVersion", edit::string("v1"));
+    object.insert("kind", edit::string(kind));
+    object.insert("metadata", metadata);
+    let (mut text, mut binary) = (BTreeMap::new(), BTreeMap::new());
+    for (key, bytes) in data(site, entry)? {
+        match String::from_utf8(bytes) {
+            Ok(value) if kind == "Secret" => text.insert(key, base64_lines(value.as_bytes())),
+            Ok(value) => text.insert(key, value),
+            Err(error) if kind == "Secret" => text.insert(key, base64_lines(error.as_bytes())),
+            Err(error) => binary.insert(key, base64_lines(error.as_bytes())),
+        };
+    }
+    for (key, pairs) in [("data", &text), ("binaryData", &binary)] {
+        edit::set_pairs(
+            &mut object,
+            key,
+            pairs.iter().map(|(k, v)| (k.as_str(), v.as_str())).collect(),
+        );
+    }
+    if kind == "Secret" {
+        let given = entry.text("type");
+        object.insert("type", edit::string(if given.is_empty() { "Opaque" } else { given }));
+        if text.is_empty() {
+            object.insert("data", Map::default());
+        }
+    }
+    if flag("immutable") {
+        object.insert("immutable", Scalar::plain("true"));
+    }
+    let mut resource = Resource::new(object.into(), entry.location());
+    resource.history.is_generated = true;
+    resource.history.needs_hash = !flag("disableNameSuffixHash");
+    Ok(resource)
+}
+
+/// The new object takes the place, the name and the history of the old one.
+fn take_over(old: &mut Resource, new: Resource, keeps_data: bool) -> Outcome<()> {
+    let mut node = new.node.clone();
+    let object = edit::map_mut(&mut node)?;
+    for key in ["data", "binaryData"].into_iter().filter(|_| keeps_data) {
+        let both = old.node[key].entries().chain(new.node[key].entries());
+        edit::set_pairs(
+            object,
+            key,
+            both.map(|(key, value)| (key, value.text().unwrap_or_default())).collect(),
+        );
+    }
+    let metadata = edit::child_map(object, "metadata")?;
+    for key in ["labels", "annotations"] {
+        let mut pairs = edit::pairs(&old.node["metadata"][key]);
+        pairs.extend(edit::pairs(&new.node["metadata"][key]));
+        edit::set_pairs(metadata, key, pairs);
+    }
+    edit::set_name(metadata, &old.id.name);
+    edit::set_namespace(metadata, &old.id.namespace);
+    old.node = node;
+    old.history.needs_hash &= new.history.needs_hash;
+    if !keeps_data {
+        old.origin = new.origin;
+    }
+    Ok(())
+}
+
+fn data(site: &Site, entry: Setting) -> Outcome<Data> {
+    let mut data = Data::new();
+    let mut add =
+        |from: Setting, key: &str, value: Vec<u8>| match data.insert(key.to_owned(), value) {
+            Some(_) => {
+                Err(from.invalid(format!("the key `{key}` is given twice"), "remove one of them"))
+            }
+            None => Ok(()),
+        };
+    for file in entry.list("envs") {
+        let source = file.blame(site.source(file.as_str()))?;
+        for (key, value) in variables(&source.text) {
+            add(file, key, value.into())?;
+        }
+    }
+    for literal in entry.list("literals") {
+        let Some((key, value)) =
+            literal.as_str().split_once('=').filter(|(key, _)| !key.is_empty())
+        else {
+            return Err(literal.invalid("this literal has no key", "write it as `KEY=value`"));
+        };
+        let unquoted = ['"', '\'']
+            .into_iter()
+            .find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
+        add(literal, key, unquoted.unwrap_or(value).into())?;
+    }
+    for file in entry.list("files") {
+        let text = file.as_str();
+        let (key, path) =
+            text.split_once('=').unwrap_or((text.rsplit('/').next().unwrap_or(text), text));
+        if key.is_empty() || path.is_empty() || path.contains('=') {
+            return Err(
+                file.invalid(format!("`{text}` names no file"), "write `path` or `key=path`")
+            );
+        }
+        add(file, key, file.blame(site.bytes(path))?)?;
+    }
+    Ok(data)
+}
+
+/// The lines of an env file. Quotes are part of the value.
+fn variables(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    /// kustomize stops reading, without a word, at a line of this length.
+    const TOO_LONG: usize = 64 << 10;
+    text.strip_prefix('\u{feff}')
+        .unwrap_or(text)
+        .split('\n')
+        .take_while(|line| line.len() < TOO_LONG)
+        .map(|line| line.strip_suffix('\r').unwrap_or(line).trim_start())
+        .filter(|line| !line.starts_with('#'))
+        .map(|line| line.split_once('=').unwrap_or((line, "")))
+        .filter(|(key, _)| !key.is_empty())
+}
+
+/// The line breaks are part of the value, and so of the name's hash.
+fn base64_lines(bytes: &[u8]) -> String {
+    const WIDTH: usize = 70;
+    let encoded = BASE64_STANDARD.encode(bytes);
+    if encoded.len() < WIDTH {
+        return encoded;
+    }
+    encoded
+        .as_bytes()
+        .chunks(WIDTH)
+        .flat_map(|line| line.iter().map(|byte| char::from(*byte)).chain(['\n']))
+        .collect()
+}

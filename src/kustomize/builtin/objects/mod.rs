@@ -1,0 +1,18 @@
+//! The objects of a build: their identities, their history, and the ways to pick some of them.
+
+mod id;
+mod kinds;
+mod label_selector;
+mod pattern;
+mod read;
+mod resource;
+mod selector;
+mod set;
+
+pub use id::{Gvk, Id, NO_NAMESPACE, namespace_or_default};
+pub use kinds::{FIRST_KINDS, LAST_KINDS, rank};
+pub use pattern::{Pattern, regex};
+pub use read::{check, parse_inline, read, read_inline};
+pub use resource::Resource;
+pub use selector::Selector;
+pub use set::Set;

@@ -1,0 +1,129 @@
+//! The objects in a YAML file.
+
+use std::collections::VecDeque;
+
+use super::Resource;
+use crate::diagnostic::{Diagnostic, Source};
+use crate::kustomize::builtin::edit;
+use crate::kustomize::builtin::setting::Setting;
+use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::load::Documents;
+use crate::yaml::{Node, Span};
+
+/// kustomize would take these for its own notes about the object.
+const BOOKKEEPING: [&str; 7] = [
+    "previousNames",
+    "previousKinds",
+    "previousNamespaces",
+    "prefixes",
+    "suffixes",
+    "needsHashSuffix",
+    "helm-generated",
+];
+
+pub fn read(documents: &Documents) -> Outcome<Vec<Resource>> {
+    let source = &documents.source;
+    let is_alone = count_separators(documents)? == 0;
+    let mut ahead: VecDeque<Node> = match &*documents.nodes {
+        [list]
+            if is_alone
+                && matches!(list["kind"].text(), Some("List" | "ResourceList"))
+                && list.get("items").is_some() =>
+        {
+            list["items"].items().iter().cloned().collect()
+        }
+        nodes => nodes.iter().cloned().collect(),
+    };
+    let mut resources = Vec::with_capacity(ahead.len());
+    while let Some(node) = ahead.pop_front() {
+        if edit::is_empty(&node) {
+            continue;
+        }
+        let origin = source.locate(node.span.bytes());
+        check(&node).map_err(|stop| stop.at(origin.clone()))?;
+        // The items of a list go behind everything else in the file.
+        match node
+            .get("items")
+            .filter(|_| node["kind"].text().is_some_and(|kind| kind.ends_with("List")))
+        {
+            None => resources.push(Resource::new(node, origin)),
+            Some(items) if items.is_null() || items.as_list().is_some() => {
+                for item in items.items() {
+                    ahead.push_back(
+                        edit::through_json_text(item).map_err(|stop| stop.at(origin.clone()))?,
+                    );
+                }
+            }
+            Some(_) => {
+                return Err(
+                    Stop::invalid("`items` must be a list", "start each item with `- `").at(origin)
+                );
+            }
+        }
+    }
+    Ok(resources)
+}
+
+/// YAML that is written as the text of `entry`.
+pub fn parse_inline(entry: Setting, text: &str) -> Outcome<Documents> {
+    Documents::parse(Source::new("", text)).map_err(|error| relocate(error.into(), entry, text))
+}
+
+pub fn read_inline(entry: Setting, text: &str) -> Outcome<Vec<Resource>> {
+    let resources =
+        read(&parse_inline(entry, text)?).map_err(|stop| relocate(stop, entry, text))?;
+    Ok(resources
+        .into_iter()
+        .map(|resource| Resource { origin: entry.location(), ..resource })
+        .collect())
+}
+
+fn relocate(stop: Stop, entry: Setting, text: &str) -> Stop {
+    let start = stop.diagnostic.location.as_ref().map_or(0, |inner| inner.bytes().start as u32);
+    let location = entry.location_within(text, Span { start, end: start });
+    let fix = stop.diagnostic.fix.as_deref().unwrap_or("correct the text");
+    Stop { diagnostic: Diagnostic::error(&stop.diagnostic.message).at(location).fix(fix), ..stop }
+}
+
+pub fn check(node: &Node) -> Outcome<()> {
+    let is_blank = |field: &Node| field.text().is_none_or(str::is_empty);
+    if is_blank(&node["kind"]) {
+        return Err(Stop::invalid(
+            "this document has no `kind`",
+            "add it, or leave the file out of the kustomization",
+        ));
+    }
+    if is_blank(&node["metadata"]["name"]) && !edit::raw_text(&node["kind"]).ends_with("List") {
+        return Err(Stop::invalid(
+            "this object has no `metadata.name`",
+            "add a name; kustomize needs one even with `generateName`",
+        ));
+    }
+    for (key, _) in node["metadata"]["annotations"].entries() {
+        if key
+            .strip_prefix("internal.config.kubernetes.io/")
+            .is_some_and(|name| BOOKKEEPING.contains(&name))
+        {
+            return Err(Stop::unsupported(format!("the annotation `{key}`")));
+        }
+    }
+    Ok(())
+}
+
+/// kustomize splits a file at `---` lines before it parses, and allows only a comment on them.
+fn count_separators(documents: &Documents) -> Outcome<usize> {
+    let text = &documents.source.text;
+    let mut count = 0;
+    for (at, separator) in text.match_indices("\n---") {
+        let rest = text[at + separator.len()..].lines().next().unwrap_or_default().trim();
+        if !rest.is_empty() && !rest.starts_with('#') {
+            let stop = Stop::invalid(
+                "kustomize allows only a comment after `---`",
+                "start the document on the next line",
+            );
+            return Err(stop.at(documents.source.locate(at + 1..at + separator.len())));
+        }
+        count += 1;
+    }
+    Ok(count)
+}

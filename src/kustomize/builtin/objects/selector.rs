@@ -1,0 +1,91 @@
+//! The `target` of a patch, and the `select` and `reject` of a replacement.
+
+use super::label_selector::LabelSelector;
+use super::{Pattern, Resource, Set};
+use crate::kustomize::builtin::setting::Setting;
+use crate::kustomize::builtin::stop::Outcome;
+
+const IDENTITY: [&str; 5] = ["group", "version", "kind", "name", "namespace"];
+
+pub struct Selector<'a> {
+    group: Pattern<'a>,
+    version: Pattern<'a>,
+    kind: Pattern<'a>,
+    name: Pattern<'a>,
+    namespace: Pattern<'a>,
+    labels: LabelSelector<'a>,
+    annotations: LabelSelector<'a>,
+    has_identity: bool,
+}
+
+impl<'a> Selector<'a> {
+    pub fn of(setting: Setting<'a>) -> Outcome<Self> {
+        let pattern = |key| setting.get(key).blame(Pattern::whole(setting.text(key)));
+        let terms = |key| setting.get(key).blame(LabelSelector::parse(setting.text(key)));
+        Ok(Self {
+            group: pattern("group")?,
+            version: pattern("version")?,
+            kind: pattern("kind")?,
+            name: pattern("name")?,
+            namespace: pattern("namespace")?,
+            labels: terms("labelSelector")?,
+            annotations: terms("annotationSelector")?,
+            has_identity: IDENTITY.iter().any(|key| !setting.text(key).is_empty()),
+        })
+    }
+
+    /// Such as `kind: Deployment, name: web`.
+    pub fn describe(setting: Setting) -> String {
+        let keys = IDENTITY.into_iter().chain(["labelSelector", "annotationSelector"]);
+        let given = keys.filter(|key| !setting.text(key).is_empty());
+        given.map(|key| format!("{key}: {}", setting.text(key))).collect::<Vec<_>>().join(", ")
+    }
+
+    /// A patch finds an object by its first or its present name and namespace.
+    pub fn patch_targets(&self, set: &Set) -> Vec<usize> {
+        set.find(self.name.exact(), |resource| {
+            let both = [resource.original(), resource.current()];
+            self.fits_type(resource, &resource.id.gvk.kind)
+                && both.iter().any(|alias| self.name.matches(alias.name))
+                && both.iter().any(|alias| self.namespace.matches(alias.scope))
+                && self.fits_metadata(resource)
+        })
+    }
+
+    /// A replacement finds it by any identity that it has had.
+    pub fn replacement_targets(&self, set: &Set, rejects: &[Self]) -> Vec<usize> {
+        set.find(self.name.exact(), |resource| {
+            self.fits_an_identity(resource)
+                && self.fits_metadata(resource)
+                && !rejects.iter().any(|reject| reject.rejects(resource))
+        })
+    }
+
+    /// Either half is enough to reject.
+    fn rejects(&self, resource: &Resource) -> bool {
+        let has_terms = !self.labels.is_empty() || !self.annotations.is_empty();
+        (self.has_identity && self.fits_an_identity(resource))
+            || (has_terms && self.fits_metadata(resource))
+    }
+
+    fn fits_an_identity(&self, resource: &Resource) -> bool {
+        resource.written_aliases().any(|alias| {
+            self.fits_type(resource, alias.kind)
+                && self.name.matches(alias.name)
+                && self.namespace.matches(alias.scope)
+        })
+    }
+
+    fn fits_type(&self, resource: &Resource, kind: &str) -> bool {
+        let gvk = &resource.id.gvk;
+        self.kind.matches(kind)
+            && self.group.matches(&gvk.group)
+            && self.version.matches(&gvk.version)
+    }
+
+    fn fits_metadata(&self, resource: &Resource) -> bool {
+        let metadata = &resource.node["metadata"];
+        self.labels.matches(&metadata["labels"])
+            && self.annotations.matches(&metadata["annotations"])
+    }
+}

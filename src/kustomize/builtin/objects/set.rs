@@ -1,0 +1,172 @@
+//! The objects of one kustomization, in order, with an index that keeps lookups from scanning.
+
+use std::sync::{Arc, OnceLock};
+
+use compact_str::CompactString;
+use rustc_hash::FxHashMap;
+
+use super::{Id, Resource};
+use crate::diagnostic::Location;
+use crate::kustomize::builtin::edit::{self, Edit};
+use crate::kustomize::builtin::stop::{Outcome, Stop};
+
+/// Up to this many objects, a scan is faster than making the index.
+const MOST_SCANNED: usize = 32;
+
+#[derive(Default)]
+pub struct Set {
+    /// A removed object leaves a gap, so that positions stay valid.
+    slots: Vec<Option<Arc<Resource>>>,
+    /// Positions by every name that their objects have had.
+    by_name: OnceLock<FxHashMap<CompactString, Vec<usize>>>,
+    may_repeat: bool,
+}
+
+/// Two objects with one identity.
+pub struct Repeat {
+    pub id: Id,
+    pub first: usize,
+    pub second: usize,
+    origins: [Location; 2],
+}
+
+impl Set {
+    /// One past the last position.
+    pub fn end(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub fn get(&self, at: usize) -> Option<&Arc<Resource>> {
+        self.slots.get(at)?.as_ref()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &Arc<Resource>)> {
+        self.slots.iter().enumerate().filter_map(|(at, slot)| Some((at, slot.as_ref()?)))
+    }
+
+    pub fn extend(&mut self, resources: impl IntoIterator<Item = Arc<Resource>>) {
+        for resource in resources {
+            self.slots.push(Some(resource));
+            self.index(self.slots.len() - 1);
+            self.may_repeat = true;
+        }
+    }
+
+    /// The positions, in order, of the objects that pass `test`. `name`, if given, must be a present
+    /// or former name of each of them.
+    pub fn find(&self, name: Option<&str>, test: impl Fn(&Resource) -> bool) -> Vec<usize> {
+        let passes = |at: &usize| self.get(*at).is_some_and(|resource| test(resource));
+        let Some(name) = name.filter(|_| self.end() > MOST_SCANNED) else {
+            return (0..self.end()).filter(passes).collect();
+        };
+        let by_name = self.by_name.get_or_init(|| {
+            let mut by_name = FxHashMap::default();
+            self.iter().for_each(|(at, resource)| add_names(&mut by_name, at, resource));
+            by_name
+        });
+        by_name.get(name).into_iter().flatten().copied().filter(passes).collect()
+    }
+
+    /// The objects that have or had this identity.
+    pub fn with_id(&self, id: &Id) -> Vec<usize> {
+        self.find(Some(&id.name), |resource| {
+            let gvk = &resource.id.gvk;
+            (&gvk.group, &gvk.version) == (&id.gvk.group, &id.gvk.version)
+                && resource.aliases().any(|alias| {
+                    alias.name == id.name && alias.kind == id.gvk.kind && alias.scope == id.scope()
+                })
+        })
+    }
+
+    /// Changes an object. One that is left empty is removed.
+    pub fn update(
+        &mut self,
+        at: usize,
+        change: impl FnOnce(&mut Resource) -> Outcome<()>,
+    ) -> Outcome<()> {
+        let Some(slot) = self.slots.get_mut(at) else { return Ok(()) };
+        let Some(resource) = slot.as_mut().map(Arc::make_mut) else { return Ok(()) };
+        let before = resource.id.clone();
+        change(resource)
+            .and_then(|()| resource.refresh())
+            .map_err(|stop| resource.explain(stop))?;
+        if edit::is_empty(&resource.node) {
+            *slot = None;
+        } else if resource.id != before {
+            self.may_repeat = true;
+            self.index(at);
+        }
+        Ok(())
+    }
+
+    /// Like `update`, but an object that does not change stays shared with other builds.
+    pub fn edit(&mut self, at: usize, change: impl FnOnce(&Resource) -> Edit) -> Outcome<()> {
+        let Some(resource) = self.get(at) else { return Ok(()) };
+        let Some(node) = change(resource).map_err(|stop| resource.explain(stop))? else {
+            return Ok(());
+        };
+        self.update(at, |resource| {
+            resource.node = node;
+            Ok(())
+        })
+    }
+
+    fn index(&mut self, at: usize) {
+        if let (Some(by_name), Some(Some(resource))) = (self.by_name.get_mut(), self.slots.get(at))
+        {
+            add_names(by_name, at, resource);
+        }
+    }
+
+    pub fn repeat(&mut self) -> Option<Repeat> {
+        if !std::mem::take(&mut self.may_repeat) {
+            return None;
+        }
+        let mut seen = FxHashMap::with_capacity_and_hasher(self.end(), Default::default());
+        self.iter().find_map(|(second, resource)| {
+            let id = &resource.id;
+            let (first, origin) =
+                seen.insert((&id.gvk, &id.name, id.scope()), (second, &resource.origin))?;
+            Some(Repeat {
+                id: id.clone(),
+                first,
+                second,
+                origins: [origin.clone(), resource.origin.clone()],
+            })
+        })
+    }
+
+    pub fn check_unique(&mut self) -> Outcome<()> {
+        self.repeat().map_or(Ok(()), |repeat| Err(repeat.into()))
+    }
+}
+
+fn add_names(by_name: &mut FxHashMap<CompactString, Vec<usize>>, at: usize, resource: &Resource) {
+    for alias in resource.aliases() {
+        let positions = by_name.entry(alias.name.into()).or_default();
+        if let Err(place) = positions.binary_search(&at) {
+            positions.insert(place, at);
+        }
+    }
+}
+
+impl Repeat {
+    pub fn places(&self) -> String {
+        match self.origins.each_ref().map(Location::to_string) {
+            [first, second] if first == second => format!("both come from {first}"),
+            [first, second] => format!("they are written at {first} and {second}"),
+        }
+    }
+}
+
+impl From<Repeat> for Stop {
+    fn from(repeat: Repeat) -> Self {
+        let [_, second] = &repeat.origins;
+        Stop::invalid(
+            format!("two objects end up as {}", repeat.id),
+            "remove one, or give it another name or namespace",
+        )
+        .note(repeat.places())
+        .at(second.clone())
+    }
+}

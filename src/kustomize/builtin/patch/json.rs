@@ -1,0 +1,211 @@
+//! JSON patches. They are looser than RFC 6902: `replace` makes a missing key, and a negative index
+//! counts from the end.
+
+use crate::diagnostic::Location;
+use crate::kustomize::builtin::edit;
+use crate::kustomize::builtin::objects::Resource;
+use crate::kustomize::builtin::setting::Setting;
+use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::load::Documents;
+use crate::yaml::{Entry, KeyStyle, Kind, Map, Node, Scalar, Value};
+
+const LONGEST_PATH: usize = 200;
+
+pub struct JsonPatch(Vec<(Node, Location)>);
+
+impl JsonPatch {
+    /// `inline` is the setting that holds the text, if no file does.
+    pub fn new(documents: &Documents, inline: Option<Setting>) -> Outcome<Self> {
+        let source = &documents.source;
+        let locate = |node: &Node| {
+            inline.map_or_else(
+                || source.locate(node.span.bytes()),
+                |entry| entry.location_within(&source.text, node.span),
+            )
+        };
+        let list = documents.nodes.first().unwrap_or(Node::null());
+        let refuse = |message, fix| Err(Stop::invalid(message, fix).at(locate(list)));
+        if list.items().is_empty() || list.items().iter().any(|item| item.as_map().is_none()) {
+            return refuse(
+                "a JSON patch must be a list of operations",
+                "write items such as `- {op: remove, path: /spec/replicas}`",
+            );
+        }
+        if source.text.starts_with('[')
+            && serde_json::from_str::<serde::de::IgnoredAny>(&source.text).is_err()
+        {
+            return refuse(
+                "a patch that starts with `[` must be strict JSON",
+                "put keys and text in double quotes, or write a YAML list",
+            );
+        }
+        let operation = |item: &Node| match edit::through_json(&as_yaml_1_1(item)) {
+            Ok(operation) => Ok((operation, locate(item))),
+            Err(stop) => Err(stop.at(locate(item))),
+        };
+        list.items().iter().map(operation).collect::<Outcome<_>>().map(Self)
+    }
+
+    pub fn apply(&self, resource: &mut Resource) -> Outcome<()> {
+        let history = resource.history.clone();
+        resource.with_history_exposed(|node| {
+            *node = edit::through_json(node)?;
+            self.0.iter().try_for_each(|(operation, location)| {
+                perform(node, operation).map_err(|stop| stop.at(location.clone()))
+            })
+        })?;
+        (resource.history, resource.last_twin) = (history, 0);
+        let annotations = resource.node["metadata"]["annotations"].clone();
+        let metadata = edit::child_map(edit::map_mut(&mut resource.node)?, "metadata")?;
+        edit::set_pairs(metadata, "annotations", edit::pairs(&annotations));
+        Ok(())
+    }
+}
+
+/// A patch is read by other rules than an object: `on` is true, a date is text, any key is text,
+/// and the last of two equal keys wins.
+fn as_yaml_1_1(node: &Node) -> Node {
+    match &node.value {
+        Value::Scalar(scalar) => match scalar.as_old_bool() {
+            Some(flag) => Scalar::plain(flag.to_string()).into(),
+            None if scalar.kind == Kind::String => scalar.text.as_str().into(),
+            None => node.clone(),
+        },
+        Value::List(items) => items.iter().map(as_yaml_1_1).collect::<Vec<_>>().into(),
+        Value::Map(map) => {
+            let mut converted = Map::default();
+            for entry in &map.0 {
+                let bare = Some(Scalar::plain(entry.key.clone()))
+                    .filter(|_| entry.key_style != KeyStyle::Quoted);
+                let respelled = bare.and_then(|key| {
+                    key.as_old_bool()
+                        .map(|flag| flag.to_string())
+                        .or(key.as_int().map(|n| n.to_string()))
+                });
+                converted
+                    .insert(respelled.as_deref().unwrap_or(&entry.key), as_yaml_1_1(&entry.value));
+            }
+            converted.0.iter_mut().for_each(|entry| entry.key_style = KeyStyle::Quoted);
+            converted.into()
+        }
+    }
+}
+
+fn perform(object: &mut Node, operation: &Node) -> Outcome<()> {
+    let pointer = |key: &str| {
+        operation[key].text().ok_or_else(|| {
+            Stop::invalid(format!("this operation has no `{key}`"), format!("add `{key}`"))
+        })
+    };
+    let value = &operation["value"];
+    match (pointer("op")?, pointer("path")?) {
+        ("replace", "") if value.as_map().is_some() => *object = value.clone(),
+        ("test", "") if object == value => {}
+        ("add", path) => Slot::find(object, path)?.add(value.clone())?,
+        ("remove", path) => drop(Slot::find(object, path)?.remove()?),
+        ("replace", path) => Slot::find(object, path)?.replace(value.clone())?,
+        ("test", path) => {
+            if Slot::find(object, path)?.get()? != *value {
+                return Err(Stop::invalid(
+                    format!("the test of `{path}` failed"),
+                    "correct the value, or the patch's target",
+                ));
+            }
+        }
+        (verb @ ("move" | "copy"), path) => {
+            let from = Slot::find(object, pointer("from")?)?;
+            let value = if verb == "move" { from.remove()? } else { from.get()? };
+            edit::check_copy(&value)?;
+            Slot::find(object, path)?.add(value)?;
+        }
+        (other, _) => {
+            return Err(Stop::invalid(
+                format!("`{other}` is no operation"),
+                "use `add`, `remove`, `replace`, `move`, `copy` or `test`",
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The place that a pointer names, which may be empty.
+struct Slot<'a> {
+    parent: &'a mut Node,
+    key: String,
+    pointer: &'a str,
+}
+
+impl<'a> Slot<'a> {
+    fn find(object: &'a mut Node, pointer: &'a str) -> Outcome<Self> {
+        // Whatever stands before the first slash is ignored.
+        let mut keys: Vec<_> = pointer
+            .split('/')
+            .skip(1)
+            .map(|key| key.replace("~1", "/").replace("~0", "~"))
+            .collect();
+        let key =
+            keys.pop().filter(|_| keys.len() < LONGEST_PATH).ok_or_else(|| missing(pointer))?;
+        let mut parent = object;
+        for key in &keys {
+            parent = child(parent, key).ok_or_else(|| missing(pointer))?;
+        }
+        if parent.as_scalar().is_some() {
+            Err(missing(pointer))
+        } else {
+            Ok(Self { parent, key, pointer })
+        }
+    }
+
+    /// A missing key reads as null.
+    fn get(self) -> Outcome<Node> {
+        match self.parent.as_map() {
+            Some(_) => Ok(self.parent[&self.key].clone()),
+            None => child(self.parent, &self.key).cloned().ok_or_else(|| missing(self.pointer)),
+        }
+    }
+
+    fn add(self, value: Node) -> Outcome<()> {
+        let Some(items) = self.parent.as_list_mut() else { return self.replace(value) };
+        let at =
+            if self.key == "-" { Some(items.len()) } else { index(&self.key, items.len() + 1) };
+        items.insert(at.ok_or_else(|| missing(self.pointer))?, value);
+        Ok(())
+    }
+
+    fn replace(self, value: Node) -> Outcome<()> {
+        if let Some(slot) = child(self.parent, &self.key) {
+            *slot = value;
+            return Ok(());
+        }
+        let map = self.parent.as_map_mut().ok_or_else(|| missing(self.pointer))?;
+        map.0.push(Entry { key_style: KeyStyle::Quoted, ..Entry::new(&self.key, value) });
+        Ok(())
+    }
+
+    fn remove(self) -> Outcome<Node> {
+        let removed = match self.parent.as_list_mut() {
+            Some(items) => index(&self.key, items.len()).map(|at| items.remove(at)),
+            None => self.parent.as_map_mut().and_then(|map| map.remove(&self.key)),
+        };
+        removed.ok_or_else(|| missing(self.pointer))
+    }
+}
+
+fn child<'a>(node: &'a mut Node, key: &str) -> Option<&'a mut Node> {
+    match node.as_list().map(<[Node]>::len) {
+        Some(length) => node.as_list_mut()?.get_mut(index(key, length)?),
+        None => node.as_map_mut()?.get_mut(key),
+    }
+}
+
+fn index(key: &str, length: usize) -> Option<usize> {
+    let at: isize = key.parse().ok()?;
+    usize::try_from(at).ok().or_else(|| length.checked_add_signed(at)).filter(|at| *at < length)
+}
+
+fn missing(pointer: &str) -> Stop {
+    Stop::invalid(
+        format!("the object has no `{pointer}`"),
+        "correct the path, or add its parent first; write `~1` for a `/` in a key",
+    )
+}

@@ -1,0 +1,147 @@
+//! Strategic merge. It walks the whole object, not only what the patch names, and on its way drops
+//! keys without a value and repeated items of merged lists.
+
+use super::lists;
+use super::schema::Schema;
+use crate::kustomize::builtin::edit;
+use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::yaml::{Entry, KeyStyle, Map, Node, Value};
+
+pub const DIRECTIVE: &str = "$patch";
+
+/// The merged node, or `None` if it is removed.
+pub type Merged = Outcome<Option<Node>>;
+
+/// What a part of a patch meets.
+#[derive(Clone, Copy)]
+pub enum Old<'a> {
+    Missing,
+    Present(&'a Node),
+    /// The part above was taken from the patch, so the patch is merged with itself.
+    Itself,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Directive {
+    Merge,
+    Replace,
+    Delete,
+}
+
+impl Directive {
+    /// `None` if the mapping has none.
+    pub fn of(map: &Node) -> Outcome<Option<Self>> {
+        map.get(DIRECTIVE)
+            .map(|value| match edit::raw_text(value) {
+                "merge" => Ok(Self::Merge),
+                "replace" => Ok(Self::Replace),
+                "delete" => Ok(Self::Delete),
+                other => Err(Stop::invalid(
+                    format!("`$patch: {other}` is unknown"),
+                    "use `merge`, `replace` or `delete`",
+                )),
+            })
+            .transpose()
+    }
+}
+
+pub fn object(old: &Node, patch: &Node) -> Merged {
+    merge(Old::Present(old), Some(patch), Schema::Unknown)
+}
+
+pub fn merge(old: Old, patch: Option<&Node>, schema: Schema) -> Merged {
+    let old = match (old, patch) {
+        (_, Some(patch)) if patch.is_null() => return Ok(None),
+        (Old::Present(old), None) if old.is_null() => {
+            return Ok((!edit::raw_text(old).is_empty()).then(|| old.clone()));
+        }
+        (Old::Present(old), None) if is_settled(old, schema) => return Ok(Some(old.clone())),
+        (Old::Present(old), _) if old.is_null() => Old::Missing,
+        (Old::Present(old), Some(patch)) if edit::describe(old) != edit::describe(patch) => {
+            let message = format!(
+                "the patch has {} where the object has {}",
+                edit::describe(patch),
+                edit::describe(old)
+            );
+            return Err(Stop::invalid(
+                message,
+                "correct the patch, or use a JSON patch to change the field's shape",
+            ));
+        }
+        (old, _) => old,
+    };
+    let present = if let Old::Present(old) = old { Some(old) } else { None };
+    let Some(either) = patch.or(present) else { return Ok(None) };
+    match (&either.value, schema, present) {
+        (Value::Map(_), ..) => {
+            let schema = match schema {
+                Schema::Unknown => {
+                    present.and_then(Schema::of).or_else(|| Schema::of(either)).unwrap_or(schema)
+                }
+                known => known,
+            };
+            mapping(old, patch, schema)
+        }
+        (Value::List(_), Schema::Merged(keys, item), _) => {
+            lists::merge(old, patch, keys, Schema::Fields(item))
+        }
+        (Value::Scalar(new), _, Some(old)) => edit::overwrite(old, new.clone()),
+        _ => Ok(Some(either.clone())),
+    }
+}
+
+/// Whether the walk would leave a node as it is, so that it can stay shared.
+fn is_settled(node: &Node, schema: Schema) -> bool {
+    match (&node.value, schema) {
+        (Value::Scalar(scalar), _) => !node.is_null() || !scalar.text.is_empty(),
+        (Value::List(items), Schema::Merged(keys, item)) => {
+            lists::has_distinct_keys(items, keys)
+                && items.iter().all(|each| is_settled(each, Schema::Fields(item)))
+        }
+        (Value::List(_), _) => true,
+        (Value::Map(_), _) => {
+            let schema = if let Schema::Unknown = schema {
+                Schema::of(node).unwrap_or(schema)
+            } else {
+                schema
+            };
+            node.entries().all(|(key, value)| is_settled(value, schema.field(key)))
+        }
+    }
+}
+
+fn mapping(old: Old, patch: Option<&Node>, schema: Schema) -> Merged {
+    let directive = match (patch.map(Directive::of), old) {
+        (Some(Err(_)), Old::Missing) | (None, _) => None,
+        (Some(directive), _) => directive?,
+    };
+    let mut patch = patch.cloned().unwrap_or(Node::NULL);
+    if directive.is_some() {
+        edit::map_mut(&mut patch)?.remove(DIRECTIVE);
+    }
+    let kept = match (old, directive) {
+        (_, Some(Directive::Delete)) => return Ok(None),
+        (Old::Present(old), None | Some(Directive::Merge)) => Some(old),
+        _ => None,
+    };
+    let start = kept.unwrap_or(&patch);
+    let mut entries = Vec::with_capacity(start.entries().count());
+    let mut add = |entry: &Entry, old: Old| -> Outcome<()> {
+        let merged = match entry.key_style {
+            KeyStyle::Repeated => Some(entry.value.clone()),
+            _ => merge(old, patch.get(&entry.key), schema.field(&entry.key))
+                .map_err(|stop| stop.below(&entry.key))?,
+        };
+        entries.extend(merged.map(|value| Entry { key: entry.key.clone(), value, ..*entry }));
+        Ok(())
+    };
+    for entry in start.as_map().into_iter().flat_map(|map| &map.0) {
+        add(entry, if kept.is_some() { Old::Present(&entry.value) } else { Old::Itself })?;
+    }
+    let is_new =
+        |entry: &&Entry| entry.key_style != KeyStyle::Repeated && start.get(&entry.key).is_none();
+    for entry in patch.as_map().into_iter().flat_map(|map| &map.0).filter(is_new) {
+        add(entry, Old::Missing)?;
+    }
+    Ok(Some(Node { span: start.span, ..Map(entries).into() }))
+}

@@ -1,0 +1,107 @@
+//! `generators` and `transformers`: objects that configure one of kustomize's own plugins.
+
+use std::sync::Arc;
+
+use super::accumulate::{self, Accumulation};
+use super::fields::FieldSpec;
+use super::objects::{self, Resource};
+use super::setting::{Checked, Reading, Setting};
+use super::site::Site;
+use super::stop::{Outcome, Stop};
+use super::transform::{affix, images, metadata, namespace, replacement, replicas};
+use super::{edit, generator, patch};
+use crate::kustomize::shape::PLUGIN;
+use crate::yaml::{Node, Span};
+
+pub fn generate(all: &mut Accumulation, site: &Site) -> Outcome<()> {
+    each(site, "generators", |config| {
+        let kind = match config.text("kind") {
+            "ConfigMapGenerator" => "ConfigMap",
+            "SecretGenerator" => "Secret",
+            other => return Err(Stop::unsupported(format!("the generator `{other}`"))),
+        };
+        generator::run(&mut all.set, site, kind, config, Setting { node: Node::null(), ..config })
+    })
+}
+
+pub fn transform(all: &mut Accumulation, site: &Site) -> Outcome<()> {
+    each(site, "transformers", |config| {
+        let specs = FieldSpec::list(config.get("fieldSpecs"));
+        let set = &mut all.set;
+        match config.text("kind") {
+            "LabelTransformer" => metadata::apply(set, &config.pairs("labels"), &specs),
+            "AnnotationsTransformer" => metadata::apply(set, &config.pairs("annotations"), &specs),
+            "NamespaceTransformer" => {
+                let name = config.get("metadata").text("namespace");
+                namespace::apply(set, name, &specs, namespace::Options::of(config)?)
+            }
+            kind @ ("PrefixTransformer" | "SuffixTransformer" | "PrefixSuffixTransformer") => {
+                if !config.get("fieldSpecs").is_set() {
+                    return Err(Stop::invalid(
+                        "`fieldSpecs` is missing",
+                        "add `fieldSpecs: [{path: metadata/name}]`",
+                    ));
+                }
+                let text = |key, word| if kind.contains(word) { config.text(key) } else { "" };
+                affix::prefix(set, text("prefix", "Prefix"), &specs)?;
+                affix::suffix(set, text("suffix", "Suffix"), &specs)
+            }
+            "ReplicaCountTransformer" => replicas::apply(set, config.get("replica"), &specs),
+            "ReplacementTransformer" => replacement::apply(set, site, config.get("replacements")),
+            "ImageTagTransformer" => images::apply(all, site, vec![config.get("imageTag")], &specs),
+            "PatchTransformer" => patch::either_kind(all, site, config),
+            "PatchJson6902Transformer" => patch::json(all, site, config, "jsonOp"),
+            "PatchStrategicMergeTransformer" => {
+                patch::strategic_merge(all, site, config.get("paths"), Some(config.get("patches")))
+            }
+            other => Err(Stop::unsupported(format!("the transformer `{other}`"))),
+        }
+    })
+}
+
+fn each(site: &Site, key: &str, mut run: impl FnMut(Setting) -> Outcome<()>) -> Outcome<()> {
+    let (mut configs, mut paths) = (Accumulation::default(), Vec::new());
+    for entry in site.settings().list(key) {
+        match objects::read_inline(entry, entry.as_str()) {
+            Ok(inline) => configs.set.extend(
+                inline.into_iter().map(|config| Arc::new(placed_at(config, entry.node.span))),
+            ),
+            Err(stop) if entry.as_str().contains('\n') => return Err(stop),
+            Err(_) => paths.push(entry),
+        }
+    }
+    accumulate::gather(&mut configs, site, paths)?;
+    for (_, config) in configs.set.iter() {
+        checked(config)
+            .and_then(|checked| run(checked.setting()))
+            .map_err(|stop| stop.at(config.origin.clone()))?;
+    }
+    Ok(())
+}
+
+fn checked(config: &Resource) -> Outcome<Checked> {
+    if config.node["apiVersion"].text() != Some("builtin") {
+        return Err(Stop::unsupported(format!("the plugin `{}`", config.id.gvk.kind)));
+    }
+    let node = edit::through_json(&config.node)?;
+    Checked::new(
+        Setting { node: &node, source: config.origin.source() },
+        "plugin",
+        PLUGIN,
+        Reading::Lenient,
+    )
+}
+
+/// Makes the whole of an inline configuration point at its entry.
+fn placed_at(mut config: Resource, span: Span) -> Resource {
+    fn place(node: &mut Node, span: Span) {
+        node.span = span;
+        node.as_list_mut().into_iter().flatten().for_each(|item| place(item, span));
+        for entry in node.as_map_mut().into_iter().flat_map(|map| &mut map.0) {
+            entry.key_span = span;
+            place(&mut entry.value, span);
+        }
+    }
+    place(&mut config.node, span);
+    config
+}

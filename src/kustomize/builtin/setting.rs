@@ -1,0 +1,205 @@
+//! A part of a kustomization or of a file that configures kustomize, and where it is written.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::stop::{Cause, Outcome, Stop};
+use crate::diagnostic::{Diagnostic, Location, Source, suggest};
+use crate::kustomize::shape::Shape;
+use crate::yaml::{Kind, Node, Scalar, Span, Style, Value};
+
+/// As in Go, a setting that is missing reads as empty text, false, 0 or an empty list.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub node: &'a Node,
+    pub source: &'a Arc<Source>,
+}
+
+/// kustomize reads its kinds of file with different decoders.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reading {
+    Strict,
+    /// Unknown keys are ignored, and most numbers and booleans pass for text.
+    Lenient,
+}
+
+impl<'a> Setting<'a> {
+    pub fn get(self, key: &str) -> Self {
+        Self { node: &self.node[key], ..self }
+    }
+
+    pub fn is_set(self) -> bool {
+        !self.node.is_null()
+    }
+
+    pub fn as_str(self) -> &'a str {
+        self.node.text().unwrap_or_default()
+    }
+
+    pub fn text(self, key: &str) -> &'a str {
+        self.get(key).as_str()
+    }
+
+    pub fn flag(self, key: &str) -> bool {
+        self.node[key].as_scalar().and_then(Scalar::as_old_bool) == Some(true)
+    }
+
+    pub fn whole(self, key: &str) -> i64 {
+        self.get(key).as_whole().unwrap_or_default()
+    }
+
+    fn as_whole(self) -> Option<i64> {
+        self.node.as_scalar()?.as_int()?.try_into().ok()
+    }
+
+    pub fn items(self) -> impl Iterator<Item = Self> {
+        self.node.items().iter().map(move |node| Self { node, ..self })
+    }
+
+    pub fn list(self, key: &str) -> impl Iterator<Item = Self> + use<'a> {
+        self.get(key).items()
+    }
+
+    pub fn pairs(self, key: &str) -> BTreeMap<&'a str, &'a str> {
+        self.node[key]
+            .entries()
+            .map(|(key, value)| (key, value.text().unwrap_or_default()))
+            .collect()
+    }
+
+    pub fn location(self) -> Location {
+        self.source.locate(self.node.span.bytes())
+    }
+
+    /// Where a part of `inner`, the YAML that this setting holds as text, is written.
+    pub fn location_within(self, inner: &str, span: Span) -> Location {
+        let is_literal = self
+            .node
+            .as_scalar()
+            .is_some_and(|text| text.style == Style::Block && !text.marks.is_folded);
+        let (before, rest) = inner.split_at_checked(span.start as usize).unwrap_or_default();
+        let wanted = rest.lines().next().unwrap_or_default();
+        let block = self
+            .source
+            .text
+            .get(self.node.span.bytes())
+            .filter(|_| is_literal && !wanted.is_empty());
+        let found =
+            block.and_then(|block| block.match_indices(wanted).nth(before.matches(wanted).count()));
+        found.map_or_else(
+            || self.location(),
+            |(at, _)| {
+                let start = self.node.span.start as usize + at;
+                self.source.locate(start..start + wanted.len())
+            },
+        )
+    }
+
+    /// Where `key` is written, or else this setting.
+    pub fn key_location(self, key: &str) -> Location {
+        let entry = self.node.as_map().and_then(|map| map.0.iter().find(|entry| entry.key == key));
+        self.source.locate(entry.map_or(self.node.span, |entry| entry.key_span).bytes())
+    }
+
+    pub fn invalid(self, message: impl AsRef<str>, fix: impl AsRef<str>) -> Stop {
+        Stop::invalid(message, fix).at(self.location())
+    }
+
+    /// Gives this place to a failure that has none.
+    pub fn blame<T>(self, result: Result<T, impl Into<Stop>>) -> Outcome<T> {
+        result.map_err(|stop| stop.into().at(self.location()))
+    }
+
+    /// Checks a node that `shape` has tidied. `name` is its key.
+    pub fn check(self, name: &str, shape: Shape, reading: Reading) -> Outcome<()> {
+        let wrong =
+            |wanted: &str, fix: &str| Err(self.invalid(format!("`{name}` must be {wanted}"), fix));
+        match (shape, &self.node.value) {
+            (Shape::Any, _) => Ok(()),
+            _ if !self.is_set() => Ok(()),
+            (Shape::Text, Value::Scalar(scalar)) => self.check_text(name, scalar, reading),
+            (Shape::Text, _) => wrong("text", "write one value here; put `|` before several lines"),
+            (Shape::Flag, Value::Scalar(scalar)) if scalar.as_old_bool().is_some() => Ok(()),
+            (Shape::Flag, _) => wrong("`true` or `false`", "write it without quotes"),
+            (Shape::Whole, _) if self.as_whole().is_some() => Ok(()),
+            (Shape::Whole, _) => wrong("a whole number", "write it without quotes"),
+            (Shape::List(item), Value::List(_)) => {
+                self.items().try_for_each(|each| each.check(name, *item, reading))
+            }
+            (Shape::List(_), _) => wrong("a list", "start each item with `- `"),
+            (Shape::Pairs, Value::Map(_)) => self.node.entries().try_for_each(|(key, node)| {
+                let bare = Scalar::plain(key);
+                let is_quoted = self.key_location(key).bytes().len() > key.len();
+                if !is_quoted && bare.as_old_bool().is_some_and(|flag| flag.to_string() != key) {
+                    let what =
+                        format!("the key `{key}` without quotes, which YAML reads as a boolean");
+                    return Err(Stop::unsupported(what).at(self.key_location(key)));
+                }
+                Self { node, ..self }.check(key, Shape::Text, reading)
+            }),
+            (Shape::Fields(_), Value::Map(_)) => self.check_fields(shape, reading),
+            (Shape::Pairs | Shape::Fields(_), _) => {
+                wrong("a mapping", "write it as `key: value` lines")
+            }
+        }
+    }
+
+    fn check_text(self, name: &str, scalar: &Scalar, reading: Reading) -> Outcome<()> {
+        if scalar.kind == Kind::String && scalar.as_old_bool().is_none() {
+            return Ok(());
+        }
+        if reading == Reading::Strict {
+            let read_as = if scalar.as_old_bool().is_some() { "a boolean" } else { "a number" };
+            let message = format!("`{name}` must be text, but YAML reads this as {read_as}");
+            return Err(self.invalid(message, "put the value in quotes"));
+        }
+        let spelled =
+            scalar.as_int().map(|n| n.to_string()).or(scalar.as_bool().map(|b| b.to_string()));
+        let names_an_object = ["group", "version", "kind", "name", "namespace"].contains(&name);
+        match spelled {
+            Some(spelled) if spelled == scalar.text && !names_an_object => Ok(()),
+            _ => {
+                Err(Stop::unsupported(format!("this `{name}` without quotes")).at(self.location()))
+            }
+        }
+    }
+
+    fn check_fields(self, shape: Shape, reading: Reading) -> Outcome<()> {
+        for (at, (key, node)) in self.node.entries().enumerate() {
+            match shape.fields().find(|(known, _)| *known == key) {
+                Some(_) if self.node.entries().take(at).any(|(earlier, _)| earlier == key) => {
+                    let what = format!("`{key}` written twice");
+                    return Err(Stop::unsupported(what).at(self.key_location(key)));
+                }
+                Some((_, shape)) => Self { node, ..self }.check(key, shape, reading)?,
+                None if reading == Reading::Lenient => {}
+                None => {
+                    let diagnostic = Diagnostic::error(format!("unknown key `{key}`"))
+                        .at(self.key_location(key))
+                        .fix(suggest(key, shape.fields().map(|(known, _)| known)));
+                    return Err(Stop { cause: Cause::UnknownKey, diagnostic });
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A document that has been tidied and checked.
+pub struct Checked {
+    node: Node,
+    source: Arc<Source>,
+}
+
+impl Checked {
+    pub fn new(written: Setting, name: &str, shape: Shape, reading: Reading) -> Outcome<Self> {
+        let mut checked = Self { node: written.node.clone(), source: written.source.clone() };
+        shape.tidy(&mut checked.node);
+        checked.setting().check(name, shape, reading)?;
+        Ok(checked)
+    }
+
+    pub fn setting(&self) -> Setting<'_> {
+        Setting { node: &self.node, source: &self.source }
+    }
+}

@@ -1,0 +1,186 @@
+//! A kustomization that is being built: what it may read, and how the build came to it.
+
+use std::sync::Arc;
+
+use super::Builtin;
+use super::setting::{Reading, Setting};
+use super::stop::{Outcome, Stop};
+use crate::diagnostic::Source;
+use crate::kustomize::load::{Documents, File, Place, Target, View};
+use crate::kustomize::remote::is_http;
+use crate::kustomize::shape::KUSTOMIZATION;
+use crate::tree::{RepoPath, Tree};
+use crate::yaml::{self, Duplicates, Node};
+
+const DEEPEST_NESTING: usize = 100;
+
+#[derive(Clone)]
+pub struct Site<'a> {
+    pub builtin: &'a Builtin,
+    pub place: Place<'a>,
+    listed_by: Option<&'a Site<'a>>,
+}
+
+impl<'a> Site<'a> {
+    pub fn root(builtin: &'a Builtin, place: Place<'a>) -> Self {
+        Self { builtin, place, listed_by: None }
+    }
+
+    /// The site of a kustomization that this one lists.
+    pub fn enter(&'a self, place: Place<'a>) -> Outcome<Self> {
+        let site = Self { builtin: self.builtin, place, listed_by: Some(self) };
+        let chain = || std::iter::successors(Some(self), |site| site.listed_by);
+        let is_same = |other: &Site| {
+            other.path() == site.path()
+                && other.place.view.repository.remote == site.place.view.repository.remote
+        };
+        if let Some(length) = chain().position(is_same) {
+            let mut names: Vec<_> = chain().take(length + 1).map(Site::name).collect();
+            names.reverse();
+            let message = format!(
+                "kustomizations list each other: {} -> {}",
+                names.join(" -> "),
+                site.name()
+            );
+            return Err(Stop::invalid(message, "remove one of these entries"));
+        }
+        if chain().count() >= DEEPEST_NESTING {
+            let message = format!("kustomizations are nested more than {DEEPEST_NESTING} deep");
+            return Err(Stop::invalid(message, "list the bases side by side"));
+        }
+        Ok(site)
+    }
+
+    pub fn path(&self) -> &RepoPath {
+        &self.place.folder.path
+    }
+
+    pub fn name(&self) -> String {
+        self.place.view.name(self.path())
+    }
+
+    pub fn is_local(&self) -> bool {
+        self.place.view.repository.remote.is_none()
+    }
+
+    pub fn is_component(&self) -> bool {
+        self.settings().text("kind") == "Component"
+    }
+
+    pub fn settings(&self) -> Setting<'_> {
+        Setting { node: self.place.fields(), source: &self.place.folder.kustomization.source }
+    }
+
+    /// Refuses a kustomization that kustomize would refuse, or that only kustomize can build.
+    pub fn check(&self) -> Outcome<()> {
+        let settings = self.settings();
+        settings.check("kustomization", KUSTOMIZATION, Reading::Strict)?;
+        let version = match settings.text("kind") {
+            "" | "Kustomization" => "kustomize.config.k8s.io/v1beta1",
+            "Component" => "kustomize.config.k8s.io/v1alpha1",
+            other => {
+                let message = format!("a kustomization cannot be of kind `{other}`");
+                return Err(settings
+                    .get("kind")
+                    .invalid(message, "use `Kustomization` or `Component`"));
+            }
+        };
+        if !["", version].contains(&settings.text("apiVersion")) {
+            let message = "kustomize does not accept this `apiVersion` for this `kind`";
+            return Err(settings.get("apiVersion").invalid(message, format!("use `{version}`")));
+        }
+        let says_nothing = |(key, value): (&str, &Node)| {
+            matches!(key, "apiVersion" | "kind") || value.text() == Some("")
+        };
+        if settings.node.entries().all(says_nothing) {
+            return Err(settings.invalid("this kustomization is empty", "add `resources: []`"));
+        }
+        for key in ["helmCharts", "helmChartInflationGenerator", "openapi", "validators"] {
+            let value = &settings.node[key];
+            if value.text().is_some()
+                || !value.items().is_empty()
+                || value.entries().next().is_some()
+            {
+                return Err(Stop::unsupported(format!("`{key}`")).at(settings.key_location(key)));
+            }
+        }
+        Ok(())
+    }
+
+    /// The error for a path that leads nowhere.
+    pub fn missing(&self, path: &str) -> Stop {
+        unless_in_submodule(self.place.view, self.place.missing(path).into())
+    }
+
+    /// kustomize's load restrictor. `file` is where any links lead.
+    pub fn permit(&self, file: &File) -> Outcome<()> {
+        if file.path.is_within(self.path())
+            || (self.builtin.unrestricted_loading && self.is_local())
+        {
+            return Ok(());
+        }
+        let name = self.place.view.name(&file.path);
+        Err(Stop::invalid(
+            format!(
+                "`{name}` is outside `{}`, and kustomize loads only files below a kustomization",
+                self.name()
+            ),
+            "move the file, or give its folder a kustomization and list that folder",
+        ))
+    }
+
+    fn file(&self, path: &str) -> Outcome<Arc<File>> {
+        match self.place.find(path)?.target {
+            Target::File(file) => self.permit(&file).map(|()| file),
+            Target::Folder(_) => Err(Stop::invalid(format!("`{path}` is a folder"), "name a file")),
+            Target::Missing => Err(self.missing(path)),
+        }
+    }
+
+    pub fn bytes(&self, path: &str) -> Outcome<Vec<u8>> {
+        match is_http(path) {
+            true => Ok(self.builtin.fetcher.file(path)?.to_vec()),
+            false => Ok(self.place.view.bytes(&self.file(path)?.path)?),
+        }
+    }
+
+    pub fn source(&self, path: &str) -> Outcome<Arc<Source>> {
+        let name = match is_http(path) {
+            true => path.to_owned(),
+            false => self.place.view.name(&self.file(path)?.path),
+        };
+        Ok(Source::from_bytes(name, self.bytes(path)?)?)
+    }
+
+    /// The YAML in the file that `entry` names.
+    pub fn documents(&self, entry: Setting) -> Outcome<Documents> {
+        let path = entry.as_str();
+        entry.blame(match is_http(path) {
+            true => Documents::parse(entry.blame(self.source(path))?),
+            false => entry.blame(self.file(path))?.documents(self.place.view),
+        })
+    }
+
+    /// The first document of a file of settings, which is null if there is none.
+    pub fn first_document(
+        &self,
+        entry: Setting,
+        duplicates: Duplicates,
+    ) -> Outcome<(Node, Arc<Source>)> {
+        let source = entry.blame(self.source(entry.as_str()))?;
+        let first = yaml::parse_with(&source, duplicates)?.into_iter().next();
+        Ok((first.unwrap_or(Node::NULL), source))
+    }
+}
+
+/// kustomize checks out a remote base's submodules, so what is missing here may be in one.
+pub fn unless_in_submodule(view: View, missing: Stop) -> Stop {
+    match view.repository.remote.is_some()
+        && view.item(&RepoPath::root().child(".gitmodules")).is_some()
+    {
+        true => {
+            Stop::unsupported("the submodules of a remote base").note(&missing.diagnostic.message)
+        }
+        false => missing,
+    }
+}

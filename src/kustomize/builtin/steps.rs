@@ -1,0 +1,102 @@
+//! A kustomization's own keys, in the order in which kustomize acts on them.
+
+use super::accumulate::Accumulation;
+use super::fields::{self, Config, FieldSpec, Purpose};
+use super::setting::Setting;
+use super::site::Site;
+use super::stop::Outcome;
+use super::transform::{affix, images, metadata, namespace, replacement, replicas};
+use super::{generator, patch, plugins};
+
+pub fn configure(all: &mut Accumulation, site: &Site) -> Outcome<()> {
+    let settings = site.settings();
+    let with_key =
+        |key, merged: Outcome<()>| merged.map_err(|stop| stop.at(settings.key_location(key)));
+    let own = Config::load(site, settings.get("configurations"));
+    with_key("configurations", own.and_then(|own| all.config.merge(&own)))?;
+    for entry in settings.list("crds") {
+        with_key("crds", all.config.merge(&fields::from_definitions(site, entry)?))?;
+    }
+    Ok(())
+}
+
+pub fn generate(all: &mut Accumulation, site: &Site) -> Outcome<()> {
+    let settings = site.settings();
+    for (key, kind) in [("configMapGenerator", "ConfigMap"), ("secretGenerator", "Secret")] {
+        for entry in settings.list(key) {
+            entry.blame(generator::run(
+                &mut all.set,
+                site,
+                kind,
+                entry,
+                settings.get("generatorOptions"),
+            ))?;
+        }
+    }
+    plugins::generate(all, site)
+}
+
+pub fn transform(all: &mut Accumulation, site: &Site) -> Outcome<()> {
+    let settings = site.settings();
+    let config = all.config.clone();
+    let with_key =
+        |key, done: Outcome<()>| done.map_err(|stop| stop.at(settings.key_location(key)));
+
+    patch::strategic_merge(all, site, settings.get("patchesStrategicMerge"), None)?;
+    for entry in settings.list("patches") {
+        entry.blame(patch::either_kind(all, site, entry))?;
+    }
+    let how = namespace::Options::default();
+    with_key(
+        "namespace",
+        namespace::apply(
+            &mut all.set,
+            settings.text("namespace"),
+            config.get(Purpose::Namespace),
+            how,
+        ),
+    )?;
+    with_key(
+        "namePrefix",
+        affix::prefix(&mut all.set, settings.text("namePrefix"), config.get(Purpose::Prefix)),
+    )?;
+    with_key(
+        "nameSuffix",
+        affix::suffix(&mut all.set, settings.text("nameSuffix"), config.get(Purpose::Suffix)),
+    )?;
+    for entry in settings.list("labels") {
+        let specs = entry.blame(label_specs(entry, &config))?;
+        entry.blame(metadata::apply(&mut all.set, &entry.pairs("pairs"), &specs))?;
+    }
+    for (key, purpose) in
+        [("commonLabels", Purpose::CommonLabels), ("commonAnnotations", Purpose::Annotations)]
+    {
+        with_key(key, metadata::apply(&mut all.set, &settings.pairs(key), config.get(purpose)))?;
+    }
+    for entry in settings.list("patchesJson6902") {
+        entry.blame(patch::json(all, site, entry, "patch"))?;
+    }
+    for entry in settings.list("replicas") {
+        entry.blame(replicas::apply(&mut all.set, entry, config.get(Purpose::Replicas)))?;
+    }
+    with_key(
+        "images",
+        images::apply(all, site, settings.list("images").collect(), config.get(Purpose::Images)),
+    )?;
+    replacement::apply(&mut all.set, site, settings.get("replacements"))?;
+    plugins::transform(all, site)
+}
+
+fn label_specs(entry: Setting, config: &Config) -> Outcome<Vec<FieldSpec>> {
+    let mut specs = FieldSpec::list(entry.get("fields"));
+    fields::merge(&mut specs, config.get(Purpose::Labels))?;
+    if entry.flag("includeSelectors") {
+        fields::merge(&mut specs, config.get(Purpose::CommonLabels))?;
+        return Ok(specs);
+    }
+    if entry.flag("includeTemplates") {
+        fields::merge(&mut specs, config.get(Purpose::TemplateLabels))?;
+    }
+    fields::merge(&mut specs, &[FieldSpec::of("*", "metadata/labels").creating()])?;
+    Ok(specs)
+}

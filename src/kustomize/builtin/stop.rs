@@ -1,0 +1,57 @@
+//! Why a build did not finish.
+
+use crate::diagnostic::{Diagnostic, Location};
+
+pub type Outcome<T> = Result<T, Stop>;
+
+#[derive(Clone, Debug)]
+pub struct Stop {
+    pub cause: Cause,
+    pub diagnostic: Diagnostic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// kustomize fails too.
+    Invalid,
+    /// Only the kustomize program can tell the result.
+    Unsupported,
+    /// A typo, or a key of a later kustomize.
+    UnknownKey,
+}
+
+impl Stop {
+    pub fn invalid(message: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
+        Diagnostic::error(message).fix(fix).into()
+    }
+
+    pub fn unsupported(what: impl std::fmt::Display) -> Self {
+        let diagnostic = Diagnostic::error(format!("the built-in renderer does not know {what}"))
+            .fix("use `--renderer auto`, with kustomize on the PATH");
+        Self { cause: Cause::Unsupported, diagnostic }
+    }
+
+    /// Keeps an earlier location: the innermost place is the most useful.
+    pub fn at(self, location: Location) -> Self {
+        Self { diagnostic: self.diagnostic.at(location), ..self }
+    }
+
+    /// Names the innermost key at which a walk failed.
+    pub fn below(self, key: &str) -> Self {
+        if self.diagnostic.notes.is_empty() {
+            self.note(format!("at the key `{key}`"))
+        } else {
+            self
+        }
+    }
+
+    pub fn note(self, note: impl AsRef<str>) -> Self {
+        Self { diagnostic: self.diagnostic.note(note), ..self }
+    }
+}
+
+impl From<Diagnostic> for Stop {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { cause: Cause::Invalid, diagnostic }
+    }
+}

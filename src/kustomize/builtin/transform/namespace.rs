@@ -1,0 +1,101 @@
+//! `namespace`. It also renames Namespace objects, and is set on every kind that is not known.
+
+use crate::kustomize::builtin::edit::{self, Edit};
+use crate::kustomize::builtin::fields::{Create, FieldSpec};
+use crate::kustomize::builtin::objects::{Resource, Set};
+use crate::kustomize::builtin::setting::Setting;
+use crate::kustomize::builtin::stop::Outcome;
+use crate::yaml::Node;
+
+#[derive(Clone, Copy)]
+pub struct Options {
+    unset_only: bool,
+    /// The subjects of role bindings that move too: those with this field and value.
+    subjects: Option<(&'static str, &'static str)>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { unset_only: false, subjects: Some(("name", "default")) }
+    }
+}
+
+impl Options {
+    pub fn of(config: Setting) -> Outcome<Self> {
+        let mode = config.get("setRoleBindingSubjects");
+        let subjects = match mode.as_str() {
+            "" | "defaultOnly" => Self::default().subjects,
+            "allServiceAccounts" => Some(("kind", "ServiceAccount")),
+            "none" => None,
+            other => {
+                return Err(mode.invalid(
+                    format!("unknown value `{other}`"),
+                    "use `defaultOnly`, `allServiceAccounts` or `none`",
+                ));
+            }
+        };
+        Ok(Self { unset_only: config.flag("unsetOnly"), subjects })
+    }
+}
+
+pub fn apply(set: &mut Set, namespace: &str, specs: &[FieldSpec], options: Options) -> Outcome<()> {
+    if namespace.is_empty() {
+        return Ok(());
+    }
+    let fill = |field: &Node| match options.unset_only
+        && field.text().is_some_and(|text| !text.is_empty())
+    {
+        true => Ok(None),
+        false => edit::overwrite(field, edit::string(namespace)),
+    };
+    for at in 0..set.end() {
+        set.update(at, |resource| move_one(resource, specs, options, &fill))?;
+    }
+    set.check_unique()
+}
+
+fn move_one(
+    resource: &mut Resource,
+    specs: &[FieldSpec],
+    options: Options,
+    fill: &dyn Fn(&Node) -> Edit,
+) -> Outcome<()> {
+    resource.remember_id();
+    let Resource { node, id, .. } = resource;
+    if !id.is_cluster_scoped
+        && let Some(metadata) = with_namespace(&node["metadata"], fill)?
+    {
+        *node = edit::with(node, "metadata", metadata);
+    }
+    let is_binding = |kind: &str| matches!(kind, "RoleBinding" | "ClusterRoleBinding");
+    if let Some((field, value)) = options.subjects.filter(|_| is_binding(&id.gvk.kind)) {
+        let subjects = &node["subjects"];
+        if !subjects.is_null() && subjects.as_list().is_none() {
+            return Err(edit::expected("a list of subjects", subjects));
+        }
+        let moved = edit::children(subjects, |_, subject| match subject.as_map() {
+            None if !subject.is_null() => Err(edit::expected("a subject", subject)),
+            _ if subject[field].text() == Some(value) => with_namespace(subject, fill),
+            _ => Ok(None),
+        })?;
+        if let Some(subjects) = moved {
+            *node = edit::with(node, "subjects", subjects);
+        }
+    }
+    for spec in specs.iter().filter(|spec| spec.gvk.selects(&id.gvk)) {
+        let is_skipped = match &*spec.path {
+            "metadata/namespace" => true,
+            "metadata/name" => node["apiVersion"].text() != Some("v1"),
+            "subjects/namespace" => is_binding(&spec.gvk.kind),
+            _ => false,
+        };
+        if !is_skipped {
+            spec.apply(node, Create::Scalar, &mut |field| fill(field))?;
+        }
+    }
+    Ok(())
+}
+
+fn with_namespace(map: &Node, fill: &dyn Fn(&Node) -> Edit) -> Edit {
+    Ok(fill(&map["namespace"])?.map(|namespace| edit::with(map, "namespace", namespace)))
+}

@@ -1,0 +1,179 @@
+//! `replacements`: copies one field's value into other fields.
+
+use super::{embedded, target_path};
+use crate::kustomize::builtin::edit;
+use crate::kustomize::builtin::objects::{Gvk, Selector, Set, namespace_or_default};
+use crate::kustomize::builtin::setting::{Checked, Reading, Setting};
+use crate::kustomize::builtin::site::Site;
+use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::shape::REPLACEMENTS;
+use crate::yaml::{Duplicates, Node, Value};
+
+const DEFAULT_PATH: &str = "metadata.name";
+
+pub fn apply(set: &mut Set, site: &Site, entries: Setting) -> Outcome<()> {
+    for entry in entries.items() {
+        if entry.text("path").is_empty() {
+            entry.blame(replace(set, entry))?;
+            continue;
+        }
+        if entry.get("source").is_set() || entry.list("targets").next().is_some() {
+            return Err(entry.invalid(
+                "this replacement has both a `path` and its own fields",
+                "split it into two entries",
+            ));
+        }
+        let (mut node, source) = site.first_document(entry.get("path"), Duplicates::LastWins)?;
+        match node.value {
+            Value::List(_) => {}
+            Value::Map(_) => node = vec![node].into(),
+            Value::Scalar(_) => {
+                return Err(entry.invalid(
+                    "this file holds no replacement",
+                    "write a `source` and its `targets` there",
+                ));
+            }
+        }
+        let file = Checked::new(
+            Setting { node: &node, source: &source },
+            "replacements",
+            REPLACEMENTS,
+            Reading::Lenient,
+        )?;
+        file.setting().items().try_for_each(|entry| entry.blame(replace(set, entry)))?;
+    }
+    Ok(())
+}
+
+fn replace(set: &mut Set, entry: Setting) -> Outcome<()> {
+    let (source, fixed) = (entry.get("source"), entry.get("sourceValue"));
+    if source.is_set() == fixed.is_set() || entry.list("targets").next().is_none() {
+        let fix = "give it `targets`, and either `source` or `sourceValue`";
+        return Err(Stop::invalid("this replacement is incomplete or has two sources", fix));
+    }
+    let from = source.is_set().then(|| source.blame(find_source(set, source))).transpose()?;
+    let mut value = match from {
+        Some(from) => source.blame(source_value(set, from, source))?,
+        None => edit::bare(fixed.as_str()).into(),
+    };
+    for target in entry.list("targets") {
+        if !target.get("select").is_set() {
+            return Err(target.invalid("this target selects nothing", "add `select`"));
+        }
+        let rejects = target.list("reject").map(Selector::of).collect::<Outcome<Vec<_>>>()?;
+        let mut paths: Vec<_> =
+            target.list("fieldPaths").map(|path| (path, path.as_str())).collect();
+        paths.extend(paths.is_empty().then_some((target, DEFAULT_PATH)));
+        for at in Selector::of(target.get("select"))?.replacement_targets(set, &rejects) {
+            for (written, path) in &paths {
+                let copy = |node: &mut Node| copy_to(node, path, &value, target.get("options"));
+                written.blame(set.update(at, |resource| {
+                    match path.contains("annotations") || *path == "metadata" {
+                        true => resource.with_history_exposed(copy),
+                        false => copy(&mut resource.node),
+                    }
+                }))?;
+                // kustomize reads a whole source afresh for each target, and this may have changed it.
+                if from == Some(at)
+                    && value.as_scalar().is_some()
+                    && source.get("options").text("delimiter").is_empty()
+                {
+                    value = source_value(set, at, source).unwrap_or(value);
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn find_source(set: &Set, source: Setting) -> Outcome<usize> {
+    let (gvk, name, namespace) = (Gvk::of(source), source.text("name"), source.text("namespace"));
+    let found = set.find(Some(name).filter(|name| !name.is_empty()), |resource| {
+        resource.written_aliases().any(|alias| {
+            gvk.selects_as(&resource.id.gvk, alias.kind)
+                && (name.is_empty() || name == alias.name)
+                && (namespace.is_empty() || namespace == namespace_or_default(alias.scope))
+        })
+    });
+    let described = || Selector::describe(source);
+    match found[..] {
+        [at] => Ok(at),
+        [] => Err(Stop::invalid(
+            format!("no object is the source `{}`", described()),
+            "correct its kind and name",
+        )),
+        _ => Err(Stop::invalid(
+            format!("{} objects are the source `{}`", found.len(), described()),
+            "add a name or a namespace",
+        )),
+    }
+}
+
+fn source_value(set: &Set, at: usize, source: Setting) -> Outcome<Node> {
+    let path =
+        Some(source.text("fieldPath")).filter(|path| !path.is_empty()).unwrap_or(DEFAULT_PATH);
+    let object = set.get(at).map_or(Node::null(), |resource| &resource.node);
+    let Some(field) =
+        edit::lookup(object, &edit::split_dotted(path))?.filter(|field| !edit::is_empty(field))
+    else {
+        return Err(Stop::invalid(format!("the source has no `{path}`"), "correct `fieldPath`"));
+    };
+    edit::check_copy(field)?;
+    let options = source.get("options");
+    let delimiter = options.text("delimiter");
+    if delimiter.is_empty() {
+        return Ok(edit::twins::separate(field)?.unwrap_or_else(|| field.clone()));
+    }
+    let mut scalar =
+        field.as_scalar().ok_or_else(|| edit::expected("text to split", field))?.clone();
+    let index = options.whole("index");
+    let part =
+        usize::try_from(index).ok().and_then(|at| edit::raw_text(field).split(delimiter).nth(at));
+    let part = part.ok_or_else(|| {
+        options.invalid(
+            format!("`{path}` has no part {index}"),
+            "correct `index`, which counts from 0",
+        )
+    })?;
+    scalar.text = part.into();
+    scalar.marks.twin = 0;
+    Ok(scalar.into())
+}
+
+fn copy_to(object: &mut Node, path: &str, value: &Node, options: Setting) -> Outcome<()> {
+    let parts = edit::split_dotted(path);
+    let create = options.flag("create").then_some(value);
+    if embedded::replace(object, &parts, value, create)? {
+        return Ok(());
+    }
+    let mut set = |field: &mut Node| match options.text("delimiter") {
+        "" => {
+            target_path::assign(field, value);
+            Ok(())
+        }
+        delimiter => splice(field, value, delimiter, options.whole("index")),
+    };
+    if target_path::each(object, &parts, create, &mut set)? == 0 {
+        return Err(Stop::invalid(
+            format!("the target has no `{path}`"),
+            "correct the path, or add `options: {create: true}`",
+        ));
+    }
+    Ok(())
+}
+
+/// Replaces one part of the field's text. An index beyond either end adds a part there.
+fn splice(field: &mut Node, value: &Node, delimiter: &str, index: i64) -> Outcome<()> {
+    let old = field.as_scalar().ok_or_else(|| edit::expected("text to split", field))?;
+    let mut parts: Vec<_> = old.text.split(delimiter).collect();
+    let new = value.text().unwrap_or_default();
+    match usize::try_from(index).map(|at| parts.get_mut(at)) {
+        Ok(Some(part)) => *part = new,
+        Ok(None) => parts.push(new),
+        Err(_) => parts.insert(0, new),
+    }
+    let joined = Node::from(parts.join(delimiter).as_str());
+    edit::check_copy(&joined)?;
+    target_path::assign(field, &joined);
+    Ok(())
+}

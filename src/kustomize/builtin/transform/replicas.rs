@@ -1,0 +1,35 @@
+//! `replicas`.
+
+use crate::kustomize::builtin::edit;
+use crate::kustomize::builtin::fields::{Create, FieldSpec};
+use crate::kustomize::builtin::objects::Set;
+use crate::kustomize::builtin::setting::Setting;
+use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::yaml::Scalar;
+
+pub fn apply(set: &mut Set, entry: Setting, specs: &[FieldSpec]) -> Outcome<()> {
+    let name = entry.text("name");
+    let count = Scalar::plain(entry.whole("count").to_string());
+    let mut is_found = false;
+    for spec in specs {
+        let named = set.find(Some(name), |resource| {
+            resource.aliases().any(|alias| {
+                alias.name == name && spec.gvk.selects_as(&resource.id.gvk, alias.kind)
+            })
+        });
+        for at in named {
+            is_found = true;
+            set.edit(at, |resource| match spec.gvk.selects(&resource.id.gvk) {
+                true => spec.edit(&resource.node, Create::Scalar, &mut |field| {
+                    edit::overwrite(field, count.clone())
+                }),
+                false => Ok(None),
+            })?;
+        }
+    }
+    if !is_found {
+        let fix = "name a Deployment, StatefulSet, ReplicaSet or ReplicationController; patch other kinds";
+        return Err(Stop::invalid(format!("nothing named `{name}` has replicas"), fix));
+    }
+    Ok(())
+}

@@ -1,0 +1,125 @@
+//! The `fieldPaths` of a replacement. Unlike a source's path, one may match many fields and make
+//! missing ones, and the value in `[name=web]` is a regular expression that may match anywhere.
+
+use super::embedded;
+use crate::kustomize::builtin::edit::{self, Step};
+use crate::kustomize::builtin::objects::{Pattern, regex};
+use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::yaml::{Entry, Map, Node, Style, Value};
+
+const LONGEST_PATH: usize = 200;
+
+type Change<'a> = &'a mut dyn FnMut(&mut Node) -> Outcome<()>;
+
+/// A scalar keeps its type and takes only the text.
+pub fn assign(field: &mut Node, value: &Node) {
+    match &mut field.value {
+        Value::Scalar(scalar) => edit::set_text(scalar, edit::raw_text(value)),
+        _ => *field = value.clone(),
+    }
+}
+
+/// Calls `change` on each field and counts them. With `create`, a missing field is made in its shape.
+pub fn each(
+    node: &mut Node,
+    parts: &[String],
+    create: Option<&Node>,
+    change: Change,
+) -> Outcome<usize> {
+    let Some((part, rest)) = parts.split_first() else { return change(node).map(|()| 1) };
+    if parts.len() > LONGEST_PATH {
+        return Err(Stop::invalid(
+            format!("this path has more than {LONGEST_PATH} steps"),
+            "shorten it",
+        ));
+    }
+    let step = Step::parse(part)?;
+    if node.is_null() {
+        // What kustomize makes below a null is lost, but counts as found.
+        return Ok(usize::from(create.is_some() && !matches!(step, Step::Every)));
+    }
+    if let Step::Key(key) = step {
+        let map = edit::map_mut(node)?;
+        if let (None, Some(shape)) = (map.get(key), create) {
+            map.insert(key, blank(rest, shape));
+        }
+        return match map.get_mut(key) {
+            // A change inside a string that was reached through a wildcard is lost too.
+            Some(Node { value: Value::Scalar(text), .. }) if !rest.is_empty() => {
+                each(&mut embedded::parse(&text.text)?, rest, create, change)
+            }
+            Some(child) => each(child, rest, create, change),
+            None => Ok(0),
+        };
+    }
+    let not_a_list = edit::expected("a list", node);
+    let items = node.as_list_mut().ok_or(not_a_list)?;
+    match step {
+        Step::Index(at) => {
+            items.extend(create.filter(|_| at == items.len()).map(|shape| blank(rest, shape)));
+            let item = items.get_mut(at).ok_or_else(|| {
+                Stop::invalid(
+                    format!("the list has no item {at}"),
+                    "correct the index, which counts from 0",
+                )
+            })?;
+            each(item, rest, create, change)
+        }
+        Step::Where { field, value } => each_where(items, (field, value), rest, create, change),
+        Step::Every | Step::Key(_) => {
+            items.iter_mut().map(|item| each(item, rest, create, change)).sum()
+        }
+    }
+}
+
+fn each_where(
+    items: &mut Vec<Node>,
+    (field, value): (&str, &str),
+    rest: &[String],
+    create: Option<&Node>,
+    change: Change,
+) -> Outcome<usize> {
+    let is_literal = Pattern::is_simple(value) && !value.contains('.');
+    let compiled = (!is_literal).then(|| regex(value, value)).transpose()?;
+    let fits = |item: &Node| {
+        let text = if field.is_empty() { Some(item) } else { item.get(field) }.map(as_written);
+        text.is_some_and(|text| {
+            compiled.as_ref().map_or_else(|| text.contains(value), |regex| regex.is_match(&text))
+        })
+    };
+    if create.is_some() && !items.iter().any(fits) {
+        let new = match field {
+            "" => edit::bare(value).into(),
+            _ => Map(vec![Entry::new(field, edit::bare(value))]).into(),
+        };
+        if !fits(&new) {
+            return Err(Stop::invalid(
+                format!("no item can be made to match `{value}`"),
+                "use a plain value with `create`",
+            ));
+        }
+        items.push(new);
+    }
+    let rest = if field.is_empty() { &[] } else { rest };
+    items.iter_mut().filter(|item| fits(item)).map(|item| each(item, rest, create, change)).sum()
+}
+
+/// The expression sees a scalar's quotes.
+fn as_written(node: &Node) -> String {
+    match node.as_scalar() {
+        Some(scalar) if scalar.style == Style::DoubleQuoted => format!("\"{}\"", scalar.text),
+        Some(scalar) if scalar.style == Style::SingleQuoted => format!("'{}'", scalar.text),
+        Some(scalar) => scalar.text.to_string(),
+        None => crate::yaml::to_string(node).unwrap_or_default(),
+    }
+}
+
+fn blank(rest: &[String], shape: &Node) -> Node {
+    match (rest.first().map(|next| Step::parse(next)), &shape.value) {
+        (Some(Ok(Step::Index(_) | Step::Where { .. })), _) | (None, Value::List(_)) => {
+            Vec::new().into()
+        }
+        (Some(_), _) | (None, Value::Map(_)) => Map::default().into(),
+        (None, Value::Scalar(_)) => edit::bare("").into(),
+    }
+}

@@ -3,12 +3,14 @@
 
 mod command;
 mod commit_tree;
+mod history;
 pub mod publish;
 pub mod remote_cache;
 mod repo;
 
 pub use command::GitCommand;
 pub use commit_tree::CommitTree;
+pub use history::Base;
 pub use repo::Repo;
 
 /// A commit's full hash.

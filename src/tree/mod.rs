@@ -4,11 +4,13 @@ mod disk;
 mod edited;
 mod path;
 mod write;
+mod reverted;
 
 pub use disk::DiskTree;
 pub use edited::EditedTree;
 pub use path::RepoPath;
 pub use write::write_edits;
+pub use reverted::RevertedTree;
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -1,0 +1,106 @@
+//! Where the working tree left another branch, and what has changed since.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::{CommitId, GitCommand, Repo, failed};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::tree::RepoPath;
+
+const FULL_CLONE: &str = "fetch the whole history: set `fetch-depth: 0` on actions/checkout, \
+    `GIT_DEPTH: 0` in GitLab CI, or run `git fetch --unshallow`";
+
+/// What to compare with.
+#[derive(Clone, Copy)]
+pub enum Base<'a> {
+    /// Whatever git takes for a commit.
+    Revision(&'a str),
+    /// A branch, preferably as `origin` has it.
+    Branch(&'a str),
+}
+
+impl Base<'_> {
+    fn name(&self) -> &str {
+        let (Self::Revision(name) | Self::Branch(name)) = self;
+        name
+    }
+
+    fn find(self, repo: &Repo) -> Option<CommitId> {
+        let remote = || repo.commit(&format!("refs/remotes/origin/{}", self.name()));
+        match self {
+            Self::Revision(name) => repo.commit(name).or_else(remote),
+            Self::Branch(name) => remote().or_else(|| repo.commit(&format!("refs/heads/{name}"))),
+        }
+    }
+}
+
+impl Repo {
+    /// The branch that `origin` had checked out when it was cloned.
+    pub fn default_branch(&self) -> Option<String> {
+        let repository = self.lock();
+        let head = repository.find_reference("refs/remotes/origin/HEAD").ok()?;
+        let target = String::from_utf8_lossy(head.symbolic_target_bytes()?);
+        target.strip_prefix("refs/remotes/origin/").map(str::to_owned)
+    }
+
+    /// The last commit that `HEAD` shares with `base`. A shallow clone that lacks it gets the rest
+    /// of its history from `origin`, unless `offline`.
+    pub fn merge_base(&self, base: Base, offline: bool) -> Result<CommitId> {
+        let is_shallow = self.lock().is_shallow();
+        match (self.local_merge_base(base), self.work_tree()) {
+            (Err(_), Some(folder)) if is_shallow => {
+                let name = base.name();
+                let lacking = Diagnostic::error(format!(
+                    "this shallow clone does not reach back to `{name}`"
+                ))
+                .fix(FULL_CLONE);
+                if offline {
+                    return Err(lacking);
+                }
+                unshallow(&folder, name).map_err(|error| lacking.note(&error.message))?;
+                // libgit2 reads where history ends only when it opens a repository.
+                *self.lock() = git2::Repository::open(&folder).map_err(failed)?;
+                self.local_merge_base(base)
+            }
+            (found, _) => found,
+        }
+    }
+
+    fn local_merge_base(&self, base: Base) -> Result<CommitId> {
+        let name = base.name();
+        let head = self.commit("HEAD").ok_or_else(|| {
+            Diagnostic::error("there is no commit to compare with").fix("make a first commit")
+        })?;
+        let other = base.find(self).ok_or_else(|| {
+            Diagnostic::error(format!("there is no branch, tag or commit `{name}` to compare with"))
+                .fix("fetch it, or name another with `--base`")
+        })?;
+        self.lock().merge_base(head, other).map_err(|_| {
+            Diagnostic::error(format!("`{name}` and `HEAD` share no history"))
+                .fix("give `--base` the branch that this one started from")
+        })
+    }
+
+    /// The paths that differ between `commit` and the working tree, with untracked files and
+    /// without ignored ones. A submodule is one path.
+    pub fn changed_since(&self, commit: CommitId) -> Result<BTreeSet<RepoPath>> {
+        let repository = self.lock();
+        let tree = repository.find_commit(commit).and_then(|it| it.tree()).map_err(failed)?;
+        let mut options = git2::DiffOptions::new();
+        options.include_untracked(true).recurse_untracked_dirs(true).skip_binary_check(true);
+        let diff = repository.diff_tree_to_workdir_with_index(Some(&tree), Some(&mut options));
+        let path = |delta: git2::DiffDelta| {
+            RepoPath::new(&String::from_utf8_lossy(delta.new_file().path_bytes()?))
+        };
+        Ok(diff.map_err(failed)?.deltas().filter_map(path).collect())
+    }
+}
+
+fn unshallow(folder: &Path, name: &str) -> Result<String> {
+    let fetch =
+        |args: &[&str]| GitCommand::new(folder, "fetch").args(["--unshallow"]).args(args).run();
+    let branch = name.strip_prefix("origin/").unwrap_or(name);
+    let refspec = format!("+refs/heads/{branch}:refs/remotes/origin/{branch}");
+    // If it is no branch, it is a tag, or a commit that the history will hold.
+    fetch(&["--no-tags", "--", "origin", &refspec]).or_else(|_| fetch(&["--tags", "--", "origin"]))
+}

@@ -5,15 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::dangers::{self, Change, Danger};
 use super::fields::{self, FieldChange};
 use super::images;
-use super::pairs::{self, Held, Pair, UnitObjects};
+use super::pairs::{self, Held, Pair};
 use super::report::{ObjectDiff, Rehash, Status, UnitDiff};
 use super::secrets::Secrets;
+use crate::graph::may_change_edges;
+use crate::stack::Unit;
 use crate::yaml::Node;
 
 /// `is_pruned` tells whether the engine would delete an object that has left the stack.
-pub fn compare(
-    before: &[UnitObjects],
-    after: &[UnitObjects],
+pub fn compare(environment: &str,
+    before: &[Unit],
+    after: &[Unit],
     is_pruned: &dyn Fn(Held) -> bool,
 ) -> (Vec<UnitDiff>, Vec<Danger>) {
     let secrets = Secrets::of(pairs::objects(before).chain(pairs::objects(after)));
@@ -22,7 +24,7 @@ pub fn compare(
     for pair in pairs::pair(before, after) {
         let diff = object_diff(&pair, &secrets, is_pruned);
         if diff.status != Status::Changed || diff.moved_from.is_some() || !diff.fields.is_empty() {
-            dangers.extend(dangers::find(&Change { pair: &pair, diff: &diff }));
+            dangers.extend(dangers::find(&Change { environment, pair: &pair, diff: &diff }));
             objects.entry(pair.unit()).or_default().push(diff);
         }
     }
@@ -44,7 +46,7 @@ pub fn compare(
     (units.filter(changed).collect(), dangers)
 }
 
-fn by_name(units: &[UnitObjects]) -> BTreeMap<&str, &UnitObjects> {
+fn by_name(units: &[Unit]) -> BTreeMap<&str, &Unit> {
     units.iter().map(|unit| (unit.name.as_str(), unit)).collect()
 }
 
@@ -54,7 +56,7 @@ fn object_diff(pair: &Pair, secrets: &Secrets, is_pruned: &dyn Fn(Held) -> bool)
         status: Status::between(pair.before, pair.after),
         fields: Vec::new(),
         content: None,
-        orphaned: false,
+        orphaned: false, may_reorder: true,
         moved_from: None,
         rehash: (pair.previous_name())
             .map(|name| Rehash { previous_name: name.to_owned(), users: Vec::new() }),
@@ -62,7 +64,10 @@ fn object_diff(pair: &Pair, secrets: &Secrets, is_pruned: &dyn Fn(Held) -> bool)
     match (pair.before, pair.after) {
         (Some(before), Some(after)) => {
             diff.fields = fields::compare(&before.object.node, &after.object.node, secrets);
-            diff.moved_from = (before.unit != after.unit).then(|| before.unit.to_owned());
+            diff.moved_from = (before.unit.name != after.unit.name).then(|| before.unit.name.clone());
+// A generated name's users are in its own unit, so a new one orders nothing.
+let is_rehash_only = diff.rehash.is_some() && before.object.labels() == after.object.labels();
+diff.may_reorder = diff.moved_from.is_some() || (!is_rehash_only && may_change_edges(before.object, after.object));
             diff.orphaned = diff.moved_from.is_some() && !is_pruned(before);
         }
         (Some(before), None) => diff.orphaned = !is_pruned(before),

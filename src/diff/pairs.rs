@@ -4,20 +4,17 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::kinds::Kinds;
 use crate::object::{Object, ObjectId};
+use crate::stack::Unit;
 
 /// The characters that kustomize writes in a generated name's hash.
 const HASH_ALPHABET: &str = "2456789bcdfghkmt";
 const HASH_LENGTH: usize = 10;
 
-/// One unit's objects on one side of the change.
-pub struct UnitObjects {
-    pub name: String,
-    pub objects: Vec<Object>,
-}
+
 
 #[derive(Clone, Copy)]
 pub struct Held<'a> {
-    pub unit: &'a str,
+    pub unit: &'a Unit,
     pub object: &'a Object,
 }
 
@@ -35,7 +32,7 @@ impl<'a> Pair<'a> {
 
     /// The unit under which the object is reported.
     pub fn unit(&self) -> &'a str {
-        self.after.or(self.before).map_or("", |held| held.unit)
+        self.after.or(self.before).map_or("", |held| &held.unit.name)
     }
 
     /// Set when only the hash in the name differs.
@@ -44,17 +41,17 @@ impl<'a> Pair<'a> {
     }
 }
 
-pub fn objects(units: &[UnitObjects]) -> impl Iterator<Item = &Object> {
+pub fn objects(units: &[Unit]) -> impl Iterator<Item = &Object> {
     units.iter().flat_map(|unit| &unit.objects)
 }
 
 /// Every object of either side, in the order of their identities.
-pub fn pair<'a>(before: &'a [UnitObjects], after: &'a [UnitObjects]) -> Vec<Pair<'a>> {
+pub fn pair<'a>(before: &'a [Unit], after: &'a [Unit]) -> Vec<Pair<'a>> {
     let kinds = Kinds::of(objects(before).chain(objects(after)));
-    let by_id = |units: &'a [UnitObjects]| -> BTreeMap<ObjectId, Held<'a>> {
+    let by_id = |units: &'a [Unit]| -> BTreeMap<ObjectId, Held<'a>> {
         let held = units
             .iter()
-            .flat_map(|unit| unit.objects.iter().map(|object| Held { unit: &unit.name, object }));
+            .flat_map(|unit| unit.objects.iter().map(|object| Held { unit, object }));
         held.map(|held| (kinds.id(held.object), held)).collect()
     };
     let (mut before, after) = (by_id(before), by_id(after));
@@ -63,7 +60,7 @@ pub fn pair<'a>(before: &'a [UnitObjects], after: &'a [UnitObjects]) -> Vec<Pair
         .collect();
     let mut generated: HashMap<_, _> = before
         .iter()
-        .filter_map(|(id, held)| Some(((held.unit, unhashed(id)?), id.clone())))
+        .filter_map(|(id, held)| Some(((held.unit.name.as_str(), unhashed(id)?), id.clone())))
         .collect();
     for pair in pairs.iter_mut().filter(|pair| pair.before.is_none()) {
         let previous = unhashed(&pair.id).and_then(|id| generated.remove(&(pair.unit(), id)));

@@ -35,6 +35,8 @@ impl Base<'_> {
 }
 
 impl Repo {
+pub fn is_shallow(&self) -> bool { self.lock().is_shallow() }
+
     /// The branch that `origin` had checked out when it was cloned.
     pub fn default_branch(&self) -> Option<String> {
         let repository = self.lock();
@@ -46,9 +48,9 @@ impl Repo {
     /// The last commit that `HEAD` shares with `base`. A shallow clone that lacks it gets the rest
     /// of its history from `origin`, unless `offline`.
     pub fn merge_base(&self, base: Base, offline: bool) -> Result<CommitId> {
-        let is_shallow = self.lock().is_shallow();
+        
         match (self.local_merge_base(base), self.work_tree()) {
-            (Err(_), Some(folder)) if is_shallow => {
+            (Err(_), Some(folder)) if self.is_shallow() => {
                 let name = base.name();
                 let lacking = Diagnostic::error(format!(
                     "this shallow clone does not reach back to `{name}`"

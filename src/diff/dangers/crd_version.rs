@@ -4,7 +4,7 @@ use super::{Change, quoted};
 use crate::diagnostic::Diagnostic;
 use crate::kinds::is_crd;
 
-pub fn find(Change { pair, diff }: &Change) -> Option<Diagnostic> {
+pub fn find(Change { pair, diff, .. }: &Change) -> Option<Diagnostic> {
     let (before, after) = pair.both().filter(|(_, after)| is_crd(after.object))?;
     let [before, after] = [before, after].map(|it| it.object.node["spec"]["versions"].items());
     let dropped = before.iter().filter(|old| {

@@ -24,7 +24,7 @@ const DEFAULTS: [(&str, &str); 11] = [
 
 const CLAIM_SIZE: &str = "spec.resources.requests.storage";
 
-pub fn find(Change { pair, diff }: &Change) -> Option<Diagnostic> {
+pub fn find(Change { pair, diff, .. }: &Change) -> Option<Diagnostic> {
     let (before, after) = pair.both().filter(|(_, after)| is_built_in(after.object))?;
     if diff.rehash.is_some() || is_run_again(after.object) {
         return None;

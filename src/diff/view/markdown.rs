@@ -112,10 +112,10 @@ fn problem(problem: &Shared<Diagnostic>) -> String {
     text
 }
 
-/// The last of each kind carries the advice for all of them.
+/// The last of those that have the same fix carries it.
 fn dangers(report: &Report) -> Vec<String> {
     let mut items = Vec::new();
-    for same in report.shared_dangers().chunk_by(|a, b| a.item.kind == b.item.kind) {
+    for same in report.shared_dangers().chunk_by(|a, b| a.item.diagnostic.fix == b.item.diagnostic.fix) {
         items.extend(same.iter().map(|it| {
             let message = prose(&it.item.diagnostic.message);
             format!("- {message} ({} in {})\n", code(&it.item.unit), places(it))

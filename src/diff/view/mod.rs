@@ -36,8 +36,8 @@ impl Report {
     pub fn shared_dangers(&self) -> Vec<Shared<'_, Danger>> {
         self.shared(
             |it| &it.dangers,
-            |it| (it.kind, &it.diagnostic.message),
-            |a, b| a.unit == b.unit,
+            |it| (it.kind, &it.diagnostic.fix, &it.diagnostic.message),
+            |a, b| a.unit == b.unit ,
         )
     }
 

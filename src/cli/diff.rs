@@ -79,7 +79,8 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     print::diagnostics(workspace.notices());
     print::diagnostics(report.shared_problems().iter().map(|it| it.item.clone()));
     let detail = if args.full { Detail::Full } else { Detail::Brief };
-    let page = Page { report: &report, detail, base: commit.to_string(), marker: args.marker(&new) };
+    let page =
+        Page { report: &report, detail, base: commit.to_string(), marker: args.marker(&new) };
     page.print(format)?;
     if let Some(number) = pull_request {
         page.comment(&workspace, number, format)?;
@@ -114,7 +115,9 @@ impl Args {
         }
         let [old, new] = [before, after].map(|side| {
             let all = side.config.environments.iter();
-            all.filter(|it| names.is_empty() || names.contains(&it.name)).cloned().collect::<Vec<_>>()
+            all.filter(|it| names.is_empty() || names.contains(&it.name))
+                .cloned()
+                .collect::<Vec<_>>()
         });
         let unknown = names.iter().filter(|name| before.config.environment(name).is_err());
         let unknown: Vec<String> = unknown.cloned().collect();
@@ -191,7 +194,8 @@ impl Page<'_> {
     }
 
     fn markdown(&self, limit: usize) -> String {
-        let title = format!("### What this changes since {}\n\n", code(&format!("{:.7}", self.base)));
+        let title =
+            format!("### What this changes since {}\n\n", code(&format!("{:.7}", self.base)));
         let room = limit.saturating_sub(self.marker.len() + title.len() + 1);
         title + &diff::markdown(self.report, self.detail, room)
     }

@@ -1,5 +1,6 @@
 //! Arguments, one file per command, and all printing.
 
+mod diff;
 mod file_diff;
 mod generate;
 mod github;
@@ -34,6 +35,7 @@ struct Cli {
 enum Command {
     Generate(generate::Args),
     Render(render::Args),
+    Diff(diff::Args),
     Schema(shell::SchemaArgs),
     Completions(shell::CompletionsArgs),
 }
@@ -66,6 +68,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
     match command {
         Command::Generate(args) => generate::run(&args, global),
         Command::Render(args) => render::run(&args, global),
+        Command::Diff(args) => diff::run(&args, global),
         Command::Schema(_) => shell::schema(),
         Command::Completions(args) => shell::completions(&args),
     }

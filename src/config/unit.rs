@@ -43,7 +43,7 @@ pub struct UnitPatches {
 }
 
 /// Things that exist on the cluster although no manifest holds them.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Provided {
     pub namespaces: Vec<String>,

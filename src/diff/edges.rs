@@ -40,7 +40,8 @@ pub fn same_settings(before: &Environment, after: &Environment) -> bool {
     type Declared<'a> = (&'a String, &'a [String], &'a [String], &'a Provided);
     fn declared(environment: &Environment) -> impl Iterator<Item = Declared<'_>> {
         let units = environment.units.iter();
-        units.map(|(name, it)| (name, &it.depends_on[..], &it.ignore_dependencies[..], &it.provides))
+        units
+            .map(|(name, it)| (name, &it.depends_on[..], &it.ignore_dependencies[..], &it.provides))
     }
     before.settings.provided == after.settings.provided && declared(before).eq(declared(after))
 }

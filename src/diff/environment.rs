@@ -19,7 +19,12 @@ use crate::yaml::Node;
 /// An environment in its workspace, if it exists on that side.
 pub type Placed<'a> = Option<(&'a Workspace, &'a Environment)>;
 
-pub fn compare(name: &str, before: Placed, after: Placed, changed: &ChangedFiles) -> EnvironmentDiff {
+pub fn compare(
+    name: &str,
+    before: Placed,
+    after: Placed,
+    changed: &ChangedFiles,
+) -> EnvironmentDiff {
     let mut diff = EnvironmentDiff {
         name: name.to_owned(),
         status: Status::between(before, after),

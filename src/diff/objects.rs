@@ -13,7 +13,8 @@ use crate::stack::Unit;
 use crate::yaml::Node;
 
 /// `is_pruned` tells whether the engine would delete an object that has left the stack.
-pub fn compare(environment: &str,
+pub fn compare(
+    environment: &str,
     before: &[Unit],
     after: &[Unit],
     is_pruned: &dyn Fn(Held) -> bool,
@@ -56,7 +57,8 @@ fn object_diff(pair: &Pair, secrets: &Secrets, is_pruned: &dyn Fn(Held) -> bool)
         status: Status::between(pair.before, pair.after),
         fields: Vec::new(),
         content: None,
-        orphaned: false, may_reorder: true,
+        orphaned: false,
+        may_reorder: true,
         moved_from: None,
         rehash: (pair.previous_name())
             .map(|name| Rehash { previous_name: name.to_owned(), users: Vec::new() }),
@@ -64,10 +66,13 @@ fn object_diff(pair: &Pair, secrets: &Secrets, is_pruned: &dyn Fn(Held) -> bool)
     match (pair.before, pair.after) {
         (Some(before), Some(after)) => {
             diff.fields = fields::compare(&before.object.node, &after.object.node, secrets);
-            diff.moved_from = (before.unit.name != after.unit.name).then(|| before.unit.name.clone());
-// A generated name's users are in its own unit, so a new one orders nothing.
-let is_rehash_only = diff.rehash.is_some() && before.object.labels() == after.object.labels();
-diff.may_reorder = diff.moved_from.is_some() || (!is_rehash_only && may_change_edges(before.object, after.object));
+            diff.moved_from =
+                (before.unit.name != after.unit.name).then(|| before.unit.name.clone());
+            // A generated name's users are in its own unit, so a new one orders nothing.
+            let is_rehash_only =
+                diff.rehash.is_some() && before.object.labels() == after.object.labels();
+            diff.may_reorder = diff.moved_from.is_some()
+                || (!is_rehash_only && may_change_edges(before.object, after.object));
             diff.orphaned = diff.moved_from.is_some() && !is_pruned(before);
         }
         (Some(before), None) => diff.orphaned = !is_pruned(before),

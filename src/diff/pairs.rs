@@ -10,8 +10,6 @@ use crate::stack::Unit;
 const HASH_ALPHABET: &str = "2456789bcdfghkmt";
 const HASH_LENGTH: usize = 10;
 
-
-
 #[derive(Clone, Copy)]
 pub struct Held<'a> {
     pub unit: &'a Unit,
@@ -49,9 +47,8 @@ pub fn objects(units: &[Unit]) -> impl Iterator<Item = &Object> {
 pub fn pair<'a>(before: &'a [Unit], after: &'a [Unit]) -> Vec<Pair<'a>> {
     let kinds = Kinds::of(objects(before).chain(objects(after)));
     let by_id = |units: &'a [Unit]| -> BTreeMap<ObjectId, Held<'a>> {
-        let held = units
-            .iter()
-            .flat_map(|unit| unit.objects.iter().map(|object| Held { unit, object }));
+        let held =
+            units.iter().flat_map(|unit| unit.objects.iter().map(|object| Held { unit, object }));
         held.map(|held| (kinds.id(held.object), held)).collect()
     };
     let (mut before, after) = (by_id(before), by_id(after));

@@ -51,7 +51,7 @@ impl<'a> ChangedFiles<'a> {
                 && (self.touch(&inputs(after)) || self.has_removals && self.touch(&inputs(before)))
         };
         let stack_changed = touches(&|side| {
-            side.renderer.inputs_besides(&side.layout.stack, side.layout.entry_folders())
+            side.renderer.inputs_besides(&side.layout.stack, &side.layout.entry_folders())
         });
         let is_reached = |name: &&str| {
             let (Some(old), Some(new)) = (old.get(name), new.get(name)) else { return true };

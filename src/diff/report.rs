@@ -112,8 +112,8 @@ pub struct ObjectDiff {
     /// The unit that held it before.
     pub moved_from: Option<String>,
     pub rehash: Option<Rehash>,
-/// Whether the change could add or take away an edge.
-pub may_reorder: bool,
+    /// Whether the change could add or take away an edge.
+    pub may_reorder: bool,
 }
 
 /// A generated ConfigMap or Secret whose content gave it a new name.

@@ -21,7 +21,8 @@ pub type Rendered = BTreeMap<String, Result<Unit>>;
 
 impl<'a> Side<'a> {
     pub fn read(workspace: &'a Workspace, environment: &'a Environment) -> Result<Self> {
-        let (renderer, layout) = (workspace.renderer_of(environment)?, workspace.layout(environment)?);
+        let (renderer, layout) =
+            (workspace.renderer_of(environment)?, workspace.layout(environment)?);
         Ok(Self { workspace, environment, renderer, layout })
     }
 
@@ -32,7 +33,10 @@ impl<'a> Side<'a> {
         let is_hydrated = self.environment.settings.source == SourceKind::Rendered;
         if is_hydrated && !units.is_empty() && units.iter().all(Result::is_ok) {
             let mut built: Vec<Unit> = units.into_iter().flatten().collect();
-            stack::adopt_stack_objects(&mut built, &self.renderer.build(&self.layout.stack)?.objects);
+            stack::adopt_stack_objects(
+                &mut built,
+                &self.renderer.build(&self.layout.stack)?.objects,
+            );
             units = built.into_iter().map(Ok).collect();
         }
         let pinned = units.into_iter().map(|unit| {

@@ -35,7 +35,9 @@ impl Base<'_> {
 }
 
 impl Repo {
-pub fn is_shallow(&self) -> bool { self.lock().is_shallow() }
+    pub fn is_shallow(&self) -> bool {
+        self.lock().is_shallow()
+    }
 
     /// The branch that `origin` had checked out when it was cloned.
     pub fn default_branch(&self) -> Option<String> {
@@ -48,7 +50,6 @@ pub fn is_shallow(&self) -> bool { self.lock().is_shallow() }
     /// The last commit that `HEAD` shares with `base`. A shallow clone that lacks it gets the rest
     /// of its history from `origin`, unless `offline`.
     pub fn merge_base(&self, base: Base, offline: bool) -> Result<CommitId> {
-        
         match (self.local_merge_base(base), self.work_tree()) {
             (Err(_), Some(folder)) if self.is_shallow() => {
                 let name = base.name();

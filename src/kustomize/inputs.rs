@@ -46,7 +46,13 @@ pub struct Survey {
 
 impl Survey {
     pub fn of(view: View, folder: &RepoPath) -> Self {
+        Self::besides(view, folder, BTreeSet::new())
+    }
+
+    /// Does not look into the `known` folders.
+    pub fn besides(view: View, folder: &RepoPath, known: BTreeSet<RepoPath>) -> Self {
         let mut survey = Self::default();
+        survey.inputs.folders = known;
         if let Some(root) = survey.note(view.find(folder), || None) {
             if root.folder.path != *folder {
                 survey.inputs.links.insert(folder.clone());

@@ -1,5 +1,6 @@
 //! The one way in: chooses between the built-in renderer and the kustomize program.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use super::builtin::{Builtin, Cause};
@@ -72,6 +73,13 @@ impl Renderer {
     /// What a build would read. Never fetches, and skips what is broken.
     pub fn inputs(&self, folder: &RepoPath) -> Inputs {
         Survey::of(self.repository.view(), folder).inputs
+    }
+
+    /// What a build would read apart from what the kustomizations in `others` read.
+    pub fn inputs_besides(&self, folder: &RepoPath, others: &BTreeSet<RepoPath>) -> Inputs {
+        let mut inputs = Survey::besides(self.repository.view(), folder, others.clone()).inputs;
+        inputs.folders.retain(|folder| !others.contains(folder));
+        inputs
     }
 
     /// Warnings that concern no one build.

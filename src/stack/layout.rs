@@ -99,6 +99,21 @@ impl Layout {
         })
     }
 
+    /// The folders among all entries.
+    pub fn entry_folders(&self) -> BTreeSet<RepoPath> {
+        self.units.iter().flat_map(|slot| self.folders_of(slot)).map(|it| it.0.clone()).collect()
+    }
+
+    /// Whether the stack may copy a value from one unit's objects into another's.
+    pub fn may_copy_between_units(&self) -> bool {
+        let copies = |step: &Step| {
+            ["replacements", "vars", "transformers"]
+                .iter()
+                .any(|key| !step.kustomization.fields[key].items().is_empty())
+        };
+        self.steps.iter().any(copies)
+    }
+
     /// The keys of a unit's entries.
     pub fn keys(&self, slot: &Slot) -> Vec<String> {
         slot.entries.iter().map(|&entry| self.entries[entry].key.clone()).collect()

@@ -17,7 +17,7 @@ mod unit;
 mod verify;
 
 pub use flatten::no_kustomization;
-pub use layout::{Layout, empty_stack, overlay_folder};
+pub use layout::{Layout, Slot, empty_stack, overlay_folder};
 pub use names::{environment_name, object_name, valid_name};
 pub use split::render_units;
 pub use unit::{Origin, Unit};

@@ -4,9 +4,8 @@
 //! cluster: `verify` compares the result with the stack.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use rayon::prelude::*;
 use serde_json::json;
 
 use super::change::{Change, Reach, Reader, changes_of, copy_file, generated_kind};
@@ -31,8 +30,9 @@ pub struct Slicer<'a> {
     renderer: &'a Renderer,
     /// By step.
     changes: Vec<Vec<Change>>,
-    /// By entry: its objects before any step. Empty if it does not build, or if there is no step.
-    bases: Vec<Vec<Object>>,
+    /// By entry, once it is needed: its objects before any step, or none if it does not build.
+    /// Empty if there is no step.
+    bases: Vec<OnceLock<Vec<Object>>>,
     /// The entries that other units may have to borrow to learn their objects' final names.
     renamed: Vec<usize>,
 }
@@ -46,8 +46,7 @@ impl<'a> Slicer<'a> {
         let changes = changes.collect::<Result<_>>()?;
         let mut slicer = Self { layout, renderer, changes, bases: Vec::new(), renamed: Vec::new() };
         if !layout.steps.is_empty() {
-            let base = |entry| slicer.base(entry).unwrap_or_default();
-            slicer.bases = layout.entries.par_iter().map(base).collect();
+            slicer.bases = vec![OnceLock::new(); layout.entries.len()];
             let may_rename = |index: &usize| match layout.entries[*index].target {
                 Target::Generator { field, .. } => generated_kind(field).is_some(),
                 Target::File(_) => true,
@@ -109,7 +108,16 @@ impl<'a> Slicer<'a> {
     }
 
     fn objects<'b>(&'b self, entries: &'b [usize]) -> impl Iterator<Item = &'b Object> + Clone {
-        entries.iter().filter_map(|entry| self.bases.get(*entry)).flatten()
+        entries.iter().flat_map(|entry| self.objects_of(*entry))
+    }
+
+    fn objects_of(&self, entry: usize) -> &[Object] {
+        let Some(known) = self.bases.get(entry) else { return &[] };
+        known.get().unwrap_or_else(|| {
+            // Built outside the lock: a thread that waits inside a build may be handed this entry too.
+            let objects = self.base(&self.layout.entries[entry]).unwrap_or_default();
+            known.get_or_init(|| objects)
+        })
     }
 
     /// The entries of other units that the replacements into this unit read.
@@ -147,7 +155,8 @@ impl<'a> Slicer<'a> {
         let is_named =
             |name| words.contains(name) || patches.iter().any(|text| text.contains(name));
         let others = self.renamed.iter().filter(|entry| !slot.entries.contains(entry));
-        let named = others.filter(|e| self.bases[**e].iter().any(|object| is_named(object.name())));
+        let named =
+            others.filter(|e| self.objects_of(**e).iter().any(|object| is_named(object.name())));
         named.copied().collect()
     }
 

@@ -3,14 +3,14 @@
 mod disk;
 mod edited;
 mod path;
-mod write;
 mod reverted;
+mod write;
 
 pub use disk::DiskTree;
 pub use edited::EditedTree;
 pub use path::RepoPath;
-pub use write::write_edits;
 pub use reverted::RevertedTree;
+pub use write::write_edits;
 
 use std::collections::BTreeMap;
 use std::path::Path;

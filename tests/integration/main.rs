@@ -8,6 +8,7 @@
 )]
 
 mod bump;
+mod diff;
 mod e2e;
 mod live;
 mod render;

@@ -38,7 +38,8 @@ pub struct Danger {
     pub diagnostic: Diagnostic,
 }
 
-pub struct Change<'a> { pub environment: &'a str,
+pub struct Change<'a> {
+    pub environment: &'a str,
     pub pair: &'a Pair<'a>,
     pub diff: &'a ObjectDiff,
 }

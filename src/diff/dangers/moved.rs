@@ -8,7 +8,9 @@ pub fn find(Change { environment, pair, diff }: &Change) -> Option<Diagnostic> {
     let message =
         format!("`{}` moves from `{from}` to `{to}`, and may be deleted on the way", diff.id);
     (!diff.orphaned).then(|| {
-        Diagnostic::warning(message).fix(format!("merge `stackbridge switch {environment} --start` first, \
-             then make this move together with `stackbridge switch {environment} --continue`"))
+        Diagnostic::warning(message).fix(format!(
+            "merge `stackbridge switch {environment} --start` first, \
+             then make this move together with `stackbridge switch {environment} --continue`"
+        ))
     })
 }

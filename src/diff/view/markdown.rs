@@ -115,7 +115,9 @@ fn problem(problem: &Shared<Diagnostic>) -> String {
 /// The last of those that have the same fix carries it.
 fn dangers(report: &Report) -> Vec<String> {
     let mut items = Vec::new();
-    for same in report.shared_dangers().chunk_by(|a, b| a.item.diagnostic.fix == b.item.diagnostic.fix) {
+    for same in
+        report.shared_dangers().chunk_by(|a, b| a.item.diagnostic.fix == b.item.diagnostic.fix)
+    {
         items.extend(same.iter().map(|it| {
             let message = prose(&it.item.diagnostic.message);
             format!("- {message} ({} in {})\n", code(&it.item.unit), places(it))

@@ -37,7 +37,7 @@ impl Report {
         self.shared(
             |it| &it.dangers,
             |it| (it.kind, &it.diagnostic.fix, &it.diagnostic.message),
-            |a, b| a.unit == b.unit ,
+            |a, b| a.unit == b.unit,
         )
     }
 

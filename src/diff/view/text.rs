@@ -54,7 +54,9 @@ fn painted(lines: impl IntoIterator<Item = Line>) -> String {
 
 fn dangers(report: &Report) -> String {
     let mut text = String::new();
-    for same in report.shared_dangers().chunk_by(|a, b| a.item.diagnostic.fix == b.item.diagnostic.fix) {
+    for same in
+        report.shared_dangers().chunk_by(|a, b| a.item.diagnostic.fix == b.item.diagnostic.fix)
+    {
         for danger in same {
             let place = format!("({} in {})", danger.item.unit, danger.place());
             let (label, message) = (paint(RED.bold(), "danger:"), &danger.item.diagnostic.message);

@@ -67,7 +67,10 @@ fn the_change_that_adds_or_mends_the_configuration_shows_only_itself() {
         let settings = project.read("stackbridge.yaml");
         project.git(&["rm", "-q", "stackbridge.yaml", "stackbridge.lock"]);
         earlier.map(|text| project.write("stackbridge.yaml", text));
-        project.commit("Before").write("stackbridge.yaml", settings).replace(REDIS, "7.4.1", "7.4.2");
+        project
+            .commit("Before")
+            .write("stackbridge.yaml", settings)
+            .replace(REDIS, "7.4.1", "7.4.2");
         project.run("diff dev").ok().prints("dev  1 changed in 1 unit\n");
     }
 }

@@ -21,7 +21,10 @@ fn the_github_format_annotates_summarises_and_sets_outputs() {
     assert!(annotations.len() == 1 && annotations[0].starts_with(start), "{log}");
     assert!(project.read(".git/summary").contains("Dangers"));
     let output = project.read(".git/output");
-    assert!(output.starts_with("changed=true\nmatrix={\"include\":[{\"environment\":\"dev\""), "{output}");
+    assert!(
+        output.starts_with("changed=true\nmatrix={\"include\":[{\"environment\":\"dev\""),
+        "{output}"
+    );
 }
 
 #[test]

@@ -23,7 +23,8 @@ fn crd(versions: &str) -> String {
 
 #[test]
 fn pruning_data_is_a_danger_and_can_gate_a_merge() {
-    let others = object("v1", "Namespace", "shop", "") + &object("apps/v1", "StatefulSet", "db", "");
+    let others =
+        object("v1", "Namespace", "shop", "") + &object("apps/v1", "StatefulSet", "db", "");
     let project = platform(&(claim() + &crd("") + &others + &object("v1", "Service", "db", "")));
     set(&project, "a", &(claim() + &crd("") + &others));
     project.run("diff --fail-on danger").ok();
@@ -62,7 +63,8 @@ fn only_the_environments_own_engine_can_be_told_to_keep_an_object() {
         ("argo-app-of-apps", argo, true),
         ("argo-applicationset", flux, false),
     ] {
-        let project = platform(&claim().replace("}", &format!(", annotations: {{{annotation}}}}}")));
+        let project =
+            platform(&claim().replace("}", &format!(", annotations: {{{annotation}}}}}")));
         project.replace("stackbridge.yaml", "flux", engine).commit("Choose the engine");
         set(&project, "a", "");
         assert_eq!(dangers(&project).is_empty(), is_kept, "{engine} {annotation}");

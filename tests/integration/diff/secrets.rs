@@ -22,13 +22,15 @@ fn wherever_a_secret_is_written_and_however_it_changes() {
         secret("data: {key: ENCODED}"),
         secret("stringData: {key: \"first\\nPLAIN\\n\"}"),
         secret("stringdata: [{name: PLAIN}]"),
-        secret("").replace("}", r#", annotations: {last: '{"kind":"Secret","data":{"k":"PLAIN"}}'}}"#),
+        secret("")
+            .replace("}", r#", annotations: {last: '{"kind":"Secret","data":{"k":"PLAIN"}}'}}"#),
         object("a.test/v1", "Bundle", "s", "objects: [{kind: Secret, data: {key: PLAIN}}]"),
         object("v1", "ConfigMap", "s", "data: {file: \"kind: Secret\\ndata:\\n  k: PLAIN\\n\"}"),
         secret("data: {key: ENCODED}") + &object("v1", "ConfigMap", "c", "data: {copy: x-PLAIN}"),
     ];
     for shape in shapes {
-        let with = |value| shape.replace("PLAIN", value).replace("ENCODED", &STANDARD.encode(value));
+        let with =
+            |value| shape.replace("PLAIN", value).replace("ENCODED", &STANDARD.encode(value));
         let project = platform("");
         set(&project, "a", &with("hunter-one"));
         hides(&project);
@@ -43,7 +45,8 @@ fn wherever_a_secret_is_written_and_however_it_changes() {
 fn an_ignored_file_serves_both_sides() {
     let project = platform("");
     project.write(".gitignore", "*.env\n").write("apps/a/db.env", "password=hunter-one\n");
-    let generator = "secretGenerator: [{name: db, envs: [db.env], literals: [a=hunter-two]}]\nresources";
+    let generator =
+        "secretGenerator: [{name: db, envs: [db.env], literals: [a=hunter-two]}]\nresources";
     project.replace("apps/a/kustomization.yaml", "resources", generator).commit("Add a Secret");
     project.replace("apps/a/kustomization.yaml", "hunter-two", "hunter-three");
     hides(&project);

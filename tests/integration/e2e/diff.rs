@@ -61,9 +61,18 @@ fn an_update_is_a_danger_exactly_when_the_api_server_refuses_it() {
     for (api_version, kind, rest, edits) in cases() {
         for (old, new) in edits {
             let plural = format!("case{}s", updates.len());
-            let name = if kind.starts_with("Custom") { format!("{plural}.a.test") } else { plural.clone() };
-            let manifest = |rest: &str| object(api_version, kind, &name, &rest.replace("NAME", &plural));
-            updates.push((format!("{kind}/{name}"), manifest(&rest), manifest(&rest.replacen(old, new, 1))));
+            let name = if kind.starts_with("Custom") {
+                format!("{plural}.a.test")
+            } else {
+                plural.clone()
+            };
+            let manifest =
+                |rest: &str| object(api_version, kind, &name, &rest.replace("NAME", &plural));
+            updates.push((
+                format!("{kind}/{name}"),
+                manifest(&rest),
+                manifest(&rest.replacen(old, new, 1)),
+            ));
         }
     }
     let before: String = updates.iter().map(|update| update.1.as_str()).collect();
@@ -97,7 +106,10 @@ fn a_real_forge_keeps_one_comment() {
     gitea.api("POST", "pulls", Some(pull));
 
     project.run("diff --comment --pull-request 1").ok();
-    project.replace("apps/a/all.yaml", "first", "second").run("diff --comment --pull-request 1").ok();
+    project
+        .replace("apps/a/all.yaml", "first", "second")
+        .run("diff --comment --pull-request 1")
+        .ok();
     let comments = gitea.api("GET", "issues/1/comments", None);
     assert_eq!(comments.as_array().unwrap().len(), 1);
     assert!(comments[0]["body"].as_str().unwrap().contains("+ ConfigMap/default/second"));

@@ -50,10 +50,6 @@ impl FieldPath {
     pub fn last_key(&self) -> Option<&str> {
         self.keys().next_back().flatten()
     }
-
-    pub fn has_key(&self, key: &str) -> bool {
-        self.keys().any(|step| step == Some(key))
-    }
 }
 
 impl fmt::Display for FieldPath {

@@ -9,7 +9,7 @@ pub use dangers::dangers;
 
 use serde_json::{Value, json};
 
-use crate::support::project::Project;
+use crate::support::Project;
 
 const REDIS: &str = "apps/redis/base/deployment.yaml";
 
@@ -65,7 +65,7 @@ fn an_image_change_is_one_line_in_the_environments_it_reaches() {
     // Production pins its own tag in the stack.
     project.replace("apps/web/base/deployment.yaml", "6.7.1", "6.8.0");
     let before = project.files();
-    insta::assert_snapshot!(project.run("diff").ok().stdout, @"");
+    insta::assert_snapshot!(project.run("diff").ok().stdout);
 
     assert_eq!(project.files(), before);
     assert_eq!(project.run("diff prod").ok().stdout, "");
@@ -82,7 +82,7 @@ fn what_the_stack_adds_is_compared_too() {
 fn a_new_hash_is_one_change() {
     let project = Project::sample();
     project.replace("contrib/prometheus/base/prometheus.yml", "30s", "15s");
-    insta::assert_snapshot!(project.run("diff staging").ok().stdout, @"");
+    insta::assert_snapshot!(project.run("diff staging").ok().stdout);
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn a_label_on_every_object_is_shown_once() {
     let project = Project::sample();
     let labels = "labels:\n- pairs: {team: data}\n";
     project.replace("apps/postgres/base/kustomization.yaml", "labels:\n", labels);
-    insta::assert_snapshot!(project.run("diff dev").ok().stdout, @"");
+    insta::assert_snapshot!(project.run("diff dev").ok().stdout);
     assert_eq!(project.run("diff dev --full").ok().stdout.matches("team: data").count(), 3);
 }
 

@@ -1,7 +1,7 @@
 //! What the working tree is compared with.
 
 use super::{REDIS, with_new_redis};
-use crate::support::project::Project;
+use crate::support::Project;
 
 /// On the branch `topic`, which changed redis, while `main` has moved on and changed the api.
 fn diverged() -> Project {

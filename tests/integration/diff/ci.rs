@@ -1,8 +1,8 @@
 //! `diff` in a GitHub Actions job, and the steps of `action.yml`.
 
 use super::{REDIS, with_new_redis};
+use crate::support::Project;
 use crate::support::forges::GitHub;
-use crate::support::project::Project;
 
 fn in_job(project: Project) -> Project {
     project
@@ -68,7 +68,7 @@ fn outside_a_pull_request_the_number_must_be_given() {
 #[cfg(unix)]
 #[test]
 fn the_action_splits_its_arguments_and_expands_nothing() {
-    use crate::support::project::Outcome;
+    use crate::support::Outcome;
 
     let project = with_new_redis();
     let folder = std::path::Path::new(env!("CARGO_BIN_EXE_stackbridge")).parent().unwrap();

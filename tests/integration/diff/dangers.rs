@@ -1,7 +1,7 @@
 //! What is a danger, and what only looks like one. `e2e::diff` puts immutable fields to a server.
 
 use super::{object, platform, set};
-use crate::support::project::Project;
+use crate::support::Project;
 
 /// Each as `id Kind/name`.
 pub fn dangers(project: &Project) -> Vec<String> {

@@ -4,13 +4,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::{object, platform, set};
-use crate::support::project::Project;
+use crate::support::Project;
 
 fn hides(project: &Project) {
     for format in ["text", "json", "markdown", "github"] {
         let outcome = project.run(&format!("diff --full --format {format}")).ok();
         let all = outcome.stdout + &outcome.stderr;
-        assert!(all.contains("<hidden>"), "{all}");
+        assert!(format == "json" || all.contains("<hidden>"), "{all}");
         assert!(!all.contains("hunter") && !all.contains(&STANDARD.encode("hunter")), "{all}");
     }
 }

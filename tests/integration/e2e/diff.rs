@@ -3,7 +3,7 @@
 use crate::diff::{dangers, object, platform, set};
 use crate::support::cluster::Cluster;
 use crate::support::forges::Gitea;
-use crate::support::project::{Outcome, Project};
+use crate::support::{Outcome, Project};
 
 const POD: &str = "{metadata: {labels: {a: b, c: d}}, spec: {containers: [{name: c, image: one}]}}";
 const CLAIM: &str = "{accessModes: [ReadWriteOnce], resources: {requests: {storage: 2Gi}}}";

@@ -1,1 +1,147 @@
-//! Installs or removes a stack in order with no engine.
+//! Installs and removes a stack with no engine.
+//!
+//! `Plan` compares the units with the cluster and its inventory, and writes nothing. `run` carries
+//! a plan out: first the units along the graph, then the removals against it.
+
+mod hooks;
+mod install;
+mod inventory;
+mod manifest;
+mod ownership;
+mod plan;
+mod readiness;
+mod removal;
+mod schedule;
+mod task;
+
+pub use hooks::Phase;
+pub use plan::{Action, Plan, UnitPlan};
+pub use removal::{Departure, Fate, Leaving};
+pub use schedule::State;
+pub use task::Fault;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use crate::cluster::Cluster;
+use crate::config::OnRemoval;
+use crate::object::Object;
+use crate::stack::Unit;
+
+/// Where an environment is installed.
+pub struct Site<'a> {
+    pub cluster: &'a Cluster,
+    pub environment: &'a str,
+    /// Tells this environment from one of the same name in another repository.
+    pub repository: &'a str,
+    pub inventory_namespace: &'a str,
+}
+
+/// A unit, as far as installing it goes.
+pub struct Desired {
+    name: String,
+    objects: Vec<Object>,
+    needs: Vec<String>,
+    policy: Policy,
+    /// Whether an object that exists already is brought in line.
+    updates: bool,
+    prunes: bool,
+    timeout: Option<Duration>,
+    field_manager: &'static str,
+}
+
+/// What happens to an object when its unit goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Policy {
+    Delete,
+    Orphan,
+    /// It is never deleted.
+    Once,
+}
+
+impl From<OnRemoval> for Policy {
+    fn from(on_removal: OnRemoval) -> Self {
+        match on_removal {
+            OnRemoval::Delete => Self::Delete,
+            OnRemoval::Orphan => Self::Orphan,
+        }
+    }
+}
+
+impl Desired {
+    pub fn of(unit: &Unit, needs: Vec<String>) -> Self {
+        Self {
+            name: unit.name.clone(),
+            objects: unit.objects.clone(),
+            needs,
+            policy: if unit.is_once() { Policy::Once } else { unit.on_removal().into() },
+            updates: !unit.is_once(),
+            prunes: unit.prunes(),
+            timeout: unit.settings.timeout.as_ref().map(|timeout| timeout.length()),
+            field_manager: crate::cluster::FIELD_MANAGER,
+        }
+    }
+
+    /// The `once` units and what they need, to be created only, and then the engine's `root`.
+    /// `units` has every unit after those that it needs.
+    pub fn bootstrap(mut units: Vec<Self>, root: Vec<Object>) -> Vec<Self> {
+        let mut needed = BTreeSet::new();
+        for unit in units.iter().rev() {
+            if unit.policy == Policy::Once || needed.contains(&unit.name) {
+                needed.extend(unit.needs.iter().chain([&unit.name]).cloned());
+            }
+        }
+        units.retain(|unit| needed.contains(&unit.name));
+        units.iter_mut().for_each(|unit| unit.updates = false);
+        if !root.is_empty() {
+            units.push(Self {
+                // No unit's name has a dot.
+                name: "engine.root".to_owned(),
+                objects: root,
+                needs: needed.into_iter().collect(),
+                policy: Policy::Once,
+                updates: true,
+                prunes: false,
+                timeout: None,
+                // It adds one key to argocd-cm. Under the same manager as the unit that holds the
+                // whole ConfigMap, that would remove every other key.
+                field_manager: "stackbridge-bootstrap",
+            });
+        }
+        units
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Options {
+    /// Whether to wait until objects are ready, or gone.
+    pub wait: bool,
+    /// For each unit that has no limit of its own.
+    pub timeout: Duration,
+}
+
+/// Told what happens, from any thread.
+pub trait Progress: Sync {
+    fn working(&self, unit: &str, activity: &str);
+    fn finished(&self, unit: &str, job: Job, state: &State);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Job {
+    Install,
+    Remove,
+}
+
+/// How it went, in the order of the plan's `units` and `departures`.
+pub struct Report {
+    pub units: Vec<State>,
+    pub departures: Vec<State>,
+}
+
+pub fn run(site: &Site, plan: &Plan, options: Options, progress: &dyn Progress) -> Report {
+    let task = |unit, timeout| task::Task::new(site, unit, options, timeout, progress);
+    let units = install::all(plan, &task, progress);
+    let departures = removal::all(plan, &units, &task, progress);
+    Report { units, departures }
+}

@@ -45,6 +45,13 @@ impl Cluster {
         Ok(None)
     }
 
+    /// The CRD behind a resource, if it has one.
+    pub fn definition(&self, resource: &Resource) -> Answer<Option<Value>> {
+        let Some((group, _)) = resource.api_version.split_once('/') else { return Ok(None) };
+        let name = segment(&format!("{}.{group}", resource.plural));
+        unless_missing(self.read(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")))
+    }
+
     /// The most preferred first.
     fn versions(&self, group: &str) -> Answer<Vec<String>> {
         if group.is_empty() {

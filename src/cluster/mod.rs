@@ -62,9 +62,13 @@ impl Cluster {
 
     /// Server-side apply that takes over the fields it sets and refuses unknown ones.
     pub fn apply(&self, resource: &Resource, object: &Value, mode: Mode) -> Answer<Value> {
+        self.apply_as(FIELD_MANAGER, resource, object, mode)
+    }
+
+    pub fn apply_as(&self, manager: &str, resource: &Resource, object: &Value, mode: Mode) -> Answer<Value> {
         let field = |key: &str| object["metadata"][key].as_str().unwrap_or_default();
         let query = [
-            ("fieldManager", FIELD_MANAGER),
+            ("fieldManager", manager),
             ("force", "true"),
             ("fieldValidation", "Strict"),
             ("dryRun", if mode == Mode::DryRun { "All" } else { "" }),

@@ -1,0 +1,114 @@
+//! What the marks on a live object say about whose it is.
+
+use serde_json::{Value, json};
+
+/// Names the environment. It is set in the request that creates the object, so no interruption
+/// can lose it, and an object that somebody else made never has it.
+const CREATED_BY: &str = "stackbridge.dev/created-by";
+
+/// The label or annotation that each engine puts on its objects.
+const ENGINES: [(&str, &str); 6] = [
+    ("kustomize.toolkit.fluxcd.io/name", "Flux"),
+    ("argocd.argoproj.io/tracking-id", "Argo CD"),
+    ("kluctl.io/discriminator", "Kluctl"),
+    ("config.k8s.io/owning-inventory", "kpt"),
+    ("k0s.k0sproject.io/stack", "k0s"),
+    ("meta.helm.sh/release-name", "Helm"),
+];
+
+const KEEP_MARKS: [(&str, &str); 4] = [
+    ("helm.sh/resource-policy", "keep"),
+    ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+    ("argocd.argoproj.io/sync-options", "Prune=false"),
+    ("argocd.argoproj.io/sync-options", "Delete=false"),
+];
+
+pub fn is_created_by(live: &Value, environment: &str) -> bool {
+    live["metadata"]["annotations"][CREATED_BY] == environment
+}
+
+pub fn is_terminating(live: &Value) -> bool {
+    !live["metadata"]["deletionTimestamp"].is_null()
+}
+
+/// The request for `body`, in `namespace`, given what is there now.
+pub fn request(body: &Value, namespace: &str, live: Option<&Value>, environment: &str) -> Value {
+    let mut body = body.clone();
+    if let Some(Value::Object(metadata)) = body.get_mut("metadata") {
+        match namespace {
+            "" => metadata.shift_remove("namespace"),
+            _ => metadata.insert("namespace".to_owned(), namespace.into()),
+        };
+    }
+    // A manifest that was exported from a cluster may bring the mark along.
+    if let Some(Value::Object(annotations)) = body.pointer_mut("/metadata/annotations") {
+        annotations.shift_remove(CREATED_BY);
+    }
+    if live.is_none_or(|live| is_created_by(live, environment)) {
+        annotate(&mut body, CREATED_BY, environment);
+    }
+    body
+}
+
+pub fn annotate(body: &mut Value, key: &str, value: &str) {
+    let Some(Value::Object(metadata)) = body.get_mut("metadata") else { return };
+    match metadata.entry("annotations").or_insert(Value::Null) {
+        Value::Object(annotations) => drop(annotations.insert(key.to_owned(), value.into())),
+        unset @ Value::Null => *unset = json!({key: value}),
+        _ => {}
+    }
+}
+
+/// The engine that has taken the object over. A mark that we applied ourselves is just a label.
+pub fn engine(live: &Value) -> Option<&'static str> {
+    let managers = || live["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let is_ours = |key: &str| {
+        let field = format!("f:{key}");
+        let owners = managers().filter(|manager| {
+            let metadata = &manager["fieldsV1"]["f:metadata"];
+            ["f:labels", "f:annotations"].iter().any(|map| metadata[map].get(&field).is_some())
+        });
+        owners.map(|owner| owner["manager"].as_str()).eq([Some(crate::cluster::FIELD_MANAGER)])
+    };
+    let marked = ENGINES.iter().find(|(key, _)| mark(live, key).is_some() && !is_ours(key));
+    marked.map(|(_, engine)| *engine)
+}
+
+/// The mark that asks every deployer not to delete the object, as `key: value`.
+pub fn keep_mark(live: &Value) -> Option<String> {
+    let is_set = |(key, value): &&(&str, &str)| {
+        let mut words = mark(live, key).unwrap_or_default().split(',');
+        words.any(|word| word.trim().eq_ignore_ascii_case(value))
+    };
+    KEEP_MARKS.iter().find(is_set).map(|(key, value)| format!("{key}: {value}"))
+}
+
+fn mark<'a>(live: &'a Value, key: &str) -> Option<&'a str> {
+    ["annotations", "labels"].iter().find_map(|map| live["metadata"][map][key].as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_we_create_is_marked() {
+        let body = json!({"metadata": {"name": "a", "annotations": {CREATED_BY: "dev"}}});
+        let created = request(&body, "", None, "dev");
+        assert!(is_created_by(&created, "dev"));
+        assert!(is_created_by(&request(&body, "", Some(&created), "dev"), "dev"));
+        assert!(!is_created_by(&request(&body, "", Some(&json!({})), "dev"), "dev"));
+        assert!(!is_created_by(&request(&body, "", Some(&created), "prod"), "prod"));
+    }
+
+    #[test]
+    fn an_engine_s_mark_counts_unless_the_manifest_holds_it() {
+        let live = |manager| {
+            let fields = json!({"f:metadata": {"f:annotations": {"f:meta.helm.sh/release-name": {}}}});
+            json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "web"},
+                "managedFields": [{"manager": manager, "fieldsV1": fields}]}})
+        };
+        assert_eq!(engine(&live("helm")), Some("Helm"));
+        assert_eq!(engine(&live("stackbridge")), None);
+    }
+}

@@ -1,0 +1,280 @@
+//! What a run would do, found by reading the cluster and by dry runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::hooks::{self, Phase};
+use super::inventory::{self, Entry, Record};
+use super::manifest::{self, Manifest};
+use super::removal::{self, Departure};
+use super::{Desired, Policy, Site, ownership};
+use crate::cluster::{Failure, Mode};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::kinds::{self, Kinds};
+use crate::object::{Object, ObjectId};
+
+/// Reading is mostly waiting for the network.
+const READERS: usize = 16;
+
+#[derive(Default)]
+pub struct Plan {
+    pub units: Vec<UnitPlan>,
+    /// One for each unit in the inventory, whether or not anything leaves it.
+    pub departures: Vec<Departure>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+pub struct UnitPlan {
+    /// In stage order.
+    pub changes: Vec<Change>,
+    pub(super) desired: Desired,
+    pub(super) hooks: Vec<Manifest>,
+    /// The hooks to run before and after. `None` if the unit has not changed.
+    pub(super) phases: Option<[Phase; 2]>,
+    pub(super) before: Option<Record>,
+    /// The record once everything is done.
+    pub(super) after: Record,
+    /// Whether the unit was there before this run, by our hand or another's.
+    installed: bool,
+}
+
+pub struct Change {
+    pub manifest: Manifest,
+    pub action: Action,
+    /// Why the server refused the dry run. Earlier objects of the run may yet mend that.
+    pub refusal: Option<String>,
+    pub(super) uid: Option<String>,
+    engine: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Create,
+    Update,
+    Unchanged,
+}
+
+impl Plan {
+    /// Installs `units`, and prunes what the inventory holds beyond them. With `validate`, the
+    /// server checks new objects too.
+    pub fn apply(site: &Site, units: Vec<Desired>, validate: bool) -> Result<Self> {
+        readers(|| {
+            let records = inventory::load(site)?;
+            let mut plan = Self::of_units(site, units, &records, validate)?;
+            plan.warnings.extend(engine_warnings(&plan.units));
+            removal::plan(site, &mut plan, records, &|_, recorded| recorded)?;
+            Ok(plan)
+        })
+    }
+
+    /// Installs `units` and removes nothing.
+    pub fn bootstrap(site: &Site, units: Vec<Desired>, validate: bool) -> Result<Self> {
+        readers(|| Self::of_units(site, units, &inventory::load(site)?, validate))
+    }
+
+    /// Removes what the inventory holds. `policy` may overrule what it recorded for a unit.
+    pub fn delete(site: &Site, policy: &(dyn Fn(&str, Policy) -> Policy + Sync)) -> Result<Self> {
+        readers(|| {
+            let mut plan = Self::default();
+            removal::plan(site, &mut plan, inventory::load(site)?, policy)?;
+            Ok(plan)
+        })
+    }
+
+    /// Whether running it would do more than wait and keep the inventory.
+    pub fn changes_anything(&self) -> bool {
+        let changes = |unit: &UnitPlan| {
+            unit.changes.iter().any(|change| change.action != Action::Unchanged)
+                || unit.due_hooks().next().is_some()
+        };
+        self.units.iter().any(changes) || self.departures.iter().any(|d| !d.objects.is_empty())
+    }
+
+    fn of_units(site: &Site, units: Vec<Desired>, records: &[Record], validate: bool) -> Result<Self> {
+        if !units.is_empty() {
+            require_inventory_namespace(site)?;
+        }
+        let kinds = Kinds::of(units.iter().flat_map(|unit| &unit.objects));
+        let ours = records.iter().filter(|record| record.environment == site.environment);
+        let records: BTreeMap<&str, &Record> = ours.map(|r| (r.unit.as_str(), r)).collect();
+        let plan = |unit: Desired| {
+            let before = records.get(unit.name.as_str()).map(|&record| record.clone());
+            UnitPlan::new(site, unit, &kinds, before, validate)
+        };
+        let units = Diagnostic::collect(units.into_par_iter().map(plan).collect::<Vec<_>>())?;
+        Ok(Self { units, ..Self::default() })
+    }
+}
+
+impl UnitPlan {
+    fn new(
+        site: &Site,
+        desired: Desired,
+        kinds: &Kinds,
+        before: Option<Record>,
+        validate: bool,
+    ) -> Result<Self> {
+        let crds: Vec<&Object> = desired.objects.iter().filter(|o| kinds::is_crd(o)).collect();
+        let manifest = |object: &Object| {
+            let served = || site.cluster.resource(object.api_version(), object.kind()).ok()?;
+            let namespaced = kinds.is_namespaced(object).or_else(|| Some(served()?.namespaced));
+            Manifest::new(object, namespaced, &crds)
+        };
+        let mut manifests = Diagnostic::collect(desired.objects.iter().map(manifest))?;
+        manifests.sort_by(|a, b| (a.stage, &a.id).cmp(&(b.stage, &b.id)));
+
+        let mut after = Record::empty(site, &desired.name);
+        after.needs.clone_from(&desired.needs);
+        after.objects = manifests.iter().map(|m| Entry::new(m, desired.policy)).collect();
+        after.started = digest(&desired.objects);
+        after.finished = Some(after.started.clone());
+        after.revision = before.as_ref().map_or(1, |before| {
+            before.revision.saturating_add(u64::from(before.started != after.started))
+        });
+
+        let (hooks, objects): (Vec<_>, Vec<_>) = manifests.into_iter().partition(|m| m.hook.is_some());
+        let changes = objects.into_par_iter().map(|m| Change::new(site, &desired, m, validate));
+        let changes: Vec<Change> = changes.collect::<Result<_>>()?;
+
+        let installed = match &before {
+            Some(before) => before.finished.is_some(),
+            None => !changes.is_empty() && changes.iter().all(|c| c.action != Action::Create),
+        };
+        // Going back after a run that stopped halfway is a change too.
+        let is_current = |r: &Record| r.started == after.started && r.finished == after.finished;
+        let phases = match installed {
+            false => Some([Phase::PreInstall, Phase::PostInstall]),
+            true if !desired.updates || before.as_ref().is_some_and(is_current) => None,
+            true => Some([Phase::PreUpgrade, Phase::PostUpgrade]),
+        };
+        Ok(Self { changes, desired, hooks, phases, before, after, installed })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.desired.name
+    }
+
+    /// The hooks that will run, in order.
+    pub fn due_hooks(&self) -> impl Iterator<Item = (Phase, &ObjectId)> {
+        self.phases.into_iter().flatten().flat_map(|phase| {
+            hooks::in_phase(&self.hooks, phase).into_iter().map(move |hook| (phase, &hook.id))
+        })
+    }
+
+    /// Written first. It lists the old and the new, and does not yet call the unit finished.
+    pub(super) fn starting_record(&self) -> Record {
+        let mut record = self.finishing_record();
+        if self.phases.is_some() {
+            record.finished = self.installed.then(String::new);
+            let old = self.before.iter().flat_map(|before| &before.needs);
+            let needs: BTreeSet<&String> = old.chain(&self.after.needs).collect();
+            record.needs = needs.into_iter().cloned().collect();
+        }
+        record
+    }
+
+    /// Written when the unit is ready. It still lists what is to be pruned.
+    pub(super) fn finishing_record(&self) -> Record {
+        let mut record = self.after.clone();
+        let current: BTreeSet<ObjectId> = record.objects.iter().map(Entry::id).collect();
+        let ours = self.before.iter().filter(|before| before.repository == self.after.repository);
+        let old = ours.flat_map(|before| &before.objects);
+        record.objects.extend(old.filter(|entry| !current.contains(&entry.id())).cloned());
+        record
+    }
+}
+
+impl Change {
+    fn new(site: &Site, unit: &Desired, manifest: Manifest, validate: bool) -> Result<Self> {
+        let Site { cluster, environment, .. } = site;
+        let id = manifest.id.clone();
+        let unreadable = |failure: Failure| {
+            Diagnostic::error(format!("cannot read {id} of unit `{}`: {failure}", unit.name))
+        };
+        let mut change = Self { manifest, action: Action::Create, refusal: None, uid: None, engine: None };
+        let manifest = &change.manifest;
+        let found = cluster.resource(&manifest.api_version, &id.kind).and_then(|resource| {
+            let Some(resource) = resource else { return Ok(None) };
+            let live = cluster.get(&resource, manifest::namespace(&id, resource.namespaced), &id.name)?;
+            Ok(Some((resource, live)))
+        });
+        let (resource, live) = match found {
+            Ok(Some(found)) => found,
+            Ok(None) => return Ok(change),
+            // An aggregated API or a conversion webhook is down, and this run may be its repair.
+            Err(Failure { status: Some(500 | 503), .. }) => {
+                return Ok(Self { action: Action::Update, ..change });
+            }
+            Err(failure) => return Err(unreadable(failure)),
+        };
+        change.uid = live.as_ref().and_then(|live| live["metadata"]["uid"].as_str()).map(Into::into);
+        let live = live.filter(|live| !ownership::is_terminating(live));
+        match &live {
+            None if !validate => return Ok(change),
+            None => {}
+            Some(_) if !unit.updates => return Ok(Self { action: Action::Unchanged, ..change }),
+            Some(live) => (change.action, change.engine) = (Action::Update, ownership::engine(live)),
+        }
+        let namespace = manifest::namespace(&id, resource.namespaced);
+        let body = ownership::request(&manifest.body, namespace, live.as_ref(), environment);
+        match cluster.apply_as(unit.field_manager, &resource, &body, Mode::DryRun) {
+            Ok(result) if live.is_some_and(|live| essence(live) == essence(result.clone())) => {
+                change.action = Action::Unchanged;
+            }
+            // 404: its namespace is yet to be created.
+            Ok(_) | Err(Failure { status: Some(404), .. }) => {}
+            Err(failure) => change.refusal = Some(manifest.redact(&failure.message)),
+        }
+        Ok(change)
+    }
+}
+
+/// An object without what the server and the controllers keep changing.
+fn essence(mut object: Value) -> Value {
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.retain(|key, _| !["managedFields", "resourceVersion", "generation"].contains(&&**key));
+    }
+    object.as_object_mut().and_then(|fields| fields.shift_remove("status"));
+    object
+}
+
+/// The same for the same objects in any order, whichever renderer made them.
+fn digest(objects: &[Object]) -> String {
+    let json = |object: &Object| serde_json::to_vec(&crate::yaml::Sorted(&object.node)).ok();
+    let sorted: BTreeSet<Vec<u8>> = objects.iter().filter_map(json).collect();
+    let hash = sorted.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
+    hash.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn engine_warnings(units: &[UnitPlan]) -> Vec<Diagnostic> {
+    let mut managed: BTreeMap<&str, (usize, &ObjectId)> = BTreeMap::new();
+    for change in units.iter().flat_map(|unit| &unit.changes) {
+        if let Some(engine) = change.engine {
+            managed.entry(engine).or_insert((0, &change.manifest.id)).0 += 1;
+        }
+    }
+    let warning = |(engine, (count, example))| {
+        Diagnostic::warning(format!("{engine} manages {count} of these objects, such as {example}"))
+            .note("it may undo what is applied here")
+    };
+    managed.into_iter().map(warning).collect()
+}
+
+fn require_inventory_namespace(site: &Site) -> Result<()> {
+    let name = site.inventory_namespace;
+    let Some(namespaces) = site.cluster.resource("v1", "Namespace")? else { return Ok(()) };
+    match site.cluster.get(&namespaces, "", name) {
+        Ok(None) => Err(Diagnostic::error(format!("the inventory's namespace `{name}` does not exist"))
+            .fix("create it, or give --inventory-namespace another")),
+        // Somebody who may use one namespace often may not read it.
+        Ok(Some(_)) | Err(_) => Ok(()),
+    }
+}
+
+fn readers(read: impl FnOnce() -> Result<Plan> + Send) -> Result<Plan> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(READERS).build();
+    pool.map_err(|error| Diagnostic::error(format!("cannot start threads: {error}")))?.install(read)
+}

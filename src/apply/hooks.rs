@@ -142,7 +142,8 @@ mod tests {
             hook("Pod", "first", "pre-install", "-1"),
             hook("Pod", "test", "test", "0"),
         ];
-        let names: Vec<_> = in_phase(&hooks, Phase::PreInstall).iter().map(|m| &m.id.name).collect();
+        let names: Vec<_> =
+            in_phase(&hooks, Phase::PreInstall).iter().map(|m| &m.id.name).collect();
         assert_eq!(names, ["first", "z", "a", "b", "ten"]);
     }
 }

@@ -18,7 +18,12 @@ pub fn all<'a>(
     let position: HashMap<_, _> = units.iter().enumerate().map(|(at, u)| (u.name(), at)).collect();
     let node = |unit: &'a UnitPlan| Node {
         name: unit.name(),
-        after: unit.desired.needs.iter().filter_map(|n| position.get(n.as_str()).copied()).collect(),
+        after: unit
+            .desired
+            .needs
+            .iter()
+            .filter_map(|n| position.get(n.as_str()).copied())
+            .collect(),
     };
     schedule::run(
         &units.iter().map(node).collect::<Vec<_>>(),

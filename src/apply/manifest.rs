@@ -106,8 +106,15 @@ fn stage(object: &Object, own: &[&Object]) -> Stage {
         _ if !kinds::is_built_in(object) => Stage::CustomResources,
         "Namespace" | "CustomResourceDefinition" => Stage::Containers,
         "Role" | "ClusterRole" => Stage::Roles,
-        "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet" | "ReplicationController"
-        | "Pod" | "Job" | "CronJob" | "Ingress" => Stage::Workloads,
+        "Deployment"
+        | "StatefulSet"
+        | "DaemonSet"
+        | "ReplicaSet"
+        | "ReplicationController"
+        | "Pod"
+        | "Job"
+        | "CronJob"
+        | "Ingress" => Stage::Workloads,
         "APIService" => Stage::Webhooks,
         _ if object.group() == "admissionregistration.k8s.io" => Stage::Webhooks,
         _ => Stage::Configuration,
@@ -151,7 +158,10 @@ fn leave_to_controllers(object: &Object, body: &mut Value) {
         "APIService" => drop_placeholder(body.get_mut("spec")),
         "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration" => {
             let webhooks = body.get_mut("webhooks").and_then(Value::as_array_mut);
-            webhooks.into_iter().flatten().for_each(|w| drop_placeholder(w.get_mut("clientConfig")));
+            webhooks
+                .into_iter()
+                .flatten()
+                .for_each(|w| drop_placeholder(w.get_mut("clientConfig")));
         }
         _ => {}
     }

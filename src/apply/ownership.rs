@@ -104,7 +104,8 @@ mod tests {
     #[test]
     fn an_engine_s_mark_counts_unless_the_manifest_holds_it() {
         let live = |manager| {
-            let fields = json!({"f:metadata": {"f:annotations": {"f:meta.helm.sh/release-name": {}}}});
+            let fields =
+                json!({"f:metadata": {"f:annotations": {"f:meta.helm.sh/release-name": {}}}});
             json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "web"},
                 "managedFields": [{"manager": manager, "fieldsV1": fields}]}})
         };

@@ -93,7 +93,12 @@ impl Plan {
         self.units.iter().any(changes) || self.departures.iter().any(|d| !d.objects.is_empty())
     }
 
-    fn of_units(site: &Site, units: Vec<Desired>, records: &[Record], validate: bool) -> Result<Self> {
+    fn of_units(
+        site: &Site,
+        units: Vec<Desired>,
+        records: &[Record],
+        validate: bool,
+    ) -> Result<Self> {
         if !units.is_empty() {
             require_inventory_namespace(site)?;
         }
@@ -135,7 +140,8 @@ impl UnitPlan {
             before.revision.saturating_add(u64::from(before.started != after.started))
         });
 
-        let (hooks, objects): (Vec<_>, Vec<_>) = manifests.into_iter().partition(|m| m.hook.is_some());
+        let (hooks, objects): (Vec<_>, Vec<_>) =
+            manifests.into_iter().partition(|m| m.hook.is_some());
         let changes = objects.into_par_iter().map(|m| Change::new(site, &desired, m, validate));
         let changes: Vec<Change> = changes.collect::<Result<_>>()?;
 
@@ -194,11 +200,13 @@ impl Change {
         let unreadable = |failure: Failure| {
             Diagnostic::error(format!("cannot read {id} of unit `{}`: {failure}", unit.name))
         };
-        let mut change = Self { manifest, action: Action::Create, refusal: None, uid: None, engine: None };
+        let mut change =
+            Self { manifest, action: Action::Create, refusal: None, uid: None, engine: None };
         let manifest = &change.manifest;
         let found = cluster.resource(&manifest.api_version, &id.kind).and_then(|resource| {
             let Some(resource) = resource else { return Ok(None) };
-            let live = cluster.get(&resource, manifest::namespace(&id, resource.namespaced), &id.name)?;
+            let live =
+                cluster.get(&resource, manifest::namespace(&id, resource.namespaced), &id.name)?;
             Ok(Some((resource, live)))
         });
         let (resource, live) = match found {
@@ -210,13 +218,16 @@ impl Change {
             }
             Err(failure) => return Err(unreadable(failure)),
         };
-        change.uid = live.as_ref().and_then(|live| live["metadata"]["uid"].as_str()).map(Into::into);
+        change.uid =
+            live.as_ref().and_then(|live| live["metadata"]["uid"].as_str()).map(Into::into);
         let live = live.filter(|live| !ownership::is_terminating(live));
         match &live {
             None if !validate => return Ok(change),
             None => {}
             Some(_) if !unit.updates => return Ok(Self { action: Action::Unchanged, ..change }),
-            Some(live) => (change.action, change.engine) = (Action::Update, ownership::engine(live)),
+            Some(live) => {
+                (change.action, change.engine) = (Action::Update, ownership::engine(live))
+            }
         }
         let namespace = manifest::namespace(&id, resource.namespaced);
         let body = ownership::request(&manifest.body, namespace, live.as_ref(), environment);
@@ -235,7 +246,8 @@ impl Change {
 /// An object without what the server and the controllers keep changing.
 fn essence(mut object: Value) -> Value {
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-        metadata.retain(|key, _| !["managedFields", "resourceVersion", "generation"].contains(&&**key));
+        metadata
+            .retain(|key, _| !["managedFields", "resourceVersion", "generation"].contains(&&**key));
     }
     object.as_object_mut().and_then(|fields| fields.shift_remove("status"));
     object
@@ -267,8 +279,10 @@ fn require_inventory_namespace(site: &Site) -> Result<()> {
     let name = site.inventory_namespace;
     let Some(namespaces) = site.cluster.resource("v1", "Namespace")? else { return Ok(()) };
     match site.cluster.get(&namespaces, "", name) {
-        Ok(None) => Err(Diagnostic::error(format!("the inventory's namespace `{name}` does not exist"))
-            .fix("create it, or give --inventory-namespace another")),
+        Ok(None) => {
+            Err(Diagnostic::error(format!("the inventory's namespace `{name}` does not exist"))
+                .fix("create it, or give --inventory-namespace another"))
+        }
         // Somebody who may use one namespace often may not read it.
         Ok(Some(_)) | Err(_) => Ok(()),
     }

@@ -35,7 +35,9 @@ pub fn of(live: &Value) -> Readiness {
         }
         ("batch", "Job") if live["spec"]["suspend"] == true => Ready,
         ("batch", "Job") => finished(live),
-        ("", "Pod") if status["phase"] == "Succeeded" || status["phase"] == "Failed" => finished(live),
+        ("", "Pod") if status["phase"] == "Succeeded" || status["phase"] == "Failed" => {
+            finished(live)
+        }
         ("", "Pod") => requires(live, "Ready"),
         // A claim may bind only once a pod of a later unit mounts it. That pod is awaited.
         ("", "PersistentVolumeClaim") if status["phase"] == "Lost" => {
@@ -159,7 +161,8 @@ fn pods(status: &Value, counts: &[(&str, &str)], wanted: u64) -> Readiness {
 }
 
 fn is_behind(observer: &Value, live: &Value) -> bool {
-    let generations = observer["observedGeneration"].as_i64().zip(live["metadata"]["generation"].as_i64());
+    let generations =
+        observer["observedGeneration"].as_i64().zip(live["metadata"]["generation"].as_i64());
     generations.is_some_and(|(observed, latest)| observed < latest) && !is_never_reconciled(live)
 }
 
@@ -238,10 +241,14 @@ mod tests {
 
     #[test]
     fn a_custom_resource_is_judged_by_its_conditions() {
-        let judged = |condition| of(&live("a.test/v1 A", json!({}), json!({"conditions": [condition]})));
+        let judged =
+            |condition| of(&live("a.test/v1 A", json!({}), json!({"conditions": [condition]})));
         assert_eq!(judged(json!({"type": "Ready", "status": "True"})), Ready);
         assert_eq!(judged(json!({"type": "Ready", "status": "False"})), pending("Ready is False"));
-        assert_ne!(judged(json!({"type": "Ready", "status": "True", "observedGeneration": 1})), Ready);
+        assert_ne!(
+            judged(json!({"type": "Ready", "status": "True", "observedGeneration": 1})),
+            Ready
+        );
         let stalled = json!({"type": "Stalled", "status": "True", "message": "no chart"});
         assert_eq!(judged(stalled), Failed("no chart".to_owned()));
     }
@@ -249,7 +256,8 @@ mod tests {
     #[test]
     fn a_ready_column_promises_a_condition() {
         let column = json!({"jsonPath": ".status.conditions[?(@.type == \"Ready\")].status"});
-        let crd = json!({"spec": {"versions": [{"name": "v1", "additionalPrinterColumns": [column]}]}});
+        let crd =
+            json!({"spec": {"versions": [{"name": "v1", "additionalPrinterColumns": [column]}]}});
         let lacks = |kind, spec| lacks_promised_condition(&live(kind, spec, Value::Null), &crd);
         assert!(lacks("a.test/v1 Certificate", json!({})));
         assert!(!lacks("a.test/v2 Certificate", json!({})));

@@ -63,7 +63,8 @@ pub(super) fn plan(
 
     let units = &plan.units;
     let position: HashMap<_, _> = units.iter().enumerate().map(|(at, u)| (u.name(), at)).collect();
-    let wanted: HashSet<ObjectId> = units.iter().flat_map(|u| &u.after.objects).map(Entry::id).collect();
+    let wanted: HashSet<ObjectId> =
+        units.iter().flat_map(|u| &u.after.objects).map(Entry::id).collect();
     // One object can go by two names: in two groups, or from before its scope was known.
     let changes = units.iter().flat_map(|unit| &unit.changes);
     let wanted_uids: HashSet<&str> = changes.filter_map(|change| change.uid.as_deref()).collect();
@@ -85,7 +86,8 @@ pub(super) fn plan(
         objects.sort_by_key(|leaving| std::cmp::Reverse(leaving.stage));
         Ok(Departure { unit: record.unit, objects, needs: record.needs, stays })
     };
-    let mut departures: Vec<Departure> = ours.into_par_iter().map(departure).collect::<Result<_>>()?;
+    let mut departures: Vec<Departure> =
+        ours.into_par_iter().map(departure).collect::<Result<_>>()?;
 
     let elsewhere = others.iter().flat_map(|record| &record.objects).map(Entry::id);
     spare_what_is_in_use(&mut departures, wanted.iter().cloned(), elsewhere.collect());
@@ -99,7 +101,8 @@ fn find(site: &Site, id: &ObjectId) -> Result<Option<(ObjectId, Resource, Value)
         let Some(resource) = resource else { return Ok(None) };
         let namespace = manifest::namespace(id, resource.namespaced);
         let live = site.cluster.get(&resource, namespace, &id.name)?;
-        Ok(live.map(|live| (ObjectId { namespace: namespace.into(), ..id.clone() }, resource, live)))
+        Ok(live
+            .map(|live| (ObjectId { namespace: namespace.into(), ..id.clone() }, resource, live)))
     });
     found.map_err(|failure| Diagnostic::error(format!("cannot read {id}, to remove it: {failure}")))
 }

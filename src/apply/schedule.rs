@@ -54,7 +54,9 @@ pub fn run(
                     _ => None,
                 });
                 let (sender, work) = (sender.clone(), &work);
-                scope.spawn(move || sender.send((at, culprit.map_or_else(|| work(at), State::HeldBack))));
+                scope.spawn(move || {
+                    sender.send((at, culprit.map_or_else(|| work(at), State::HeldBack)))
+                });
                 running += 1;
             }
             let Ok((at, state)) = receiver.recv() else { break };

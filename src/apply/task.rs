@@ -93,8 +93,10 @@ impl<'a> Task<'a> {
     pub fn resource(&self, manifest: &Manifest) -> Result<Resource, Fault> {
         let (api_version, kind) = (&manifest.api_version, &manifest.id.kind);
         let unknown = || Setback::Passing(format!("the cluster serves no {kind} in {api_version}"));
-        self.retry(&manifest.id, || self.site.cluster.resource(api_version, kind)?.ok_or_else(unknown))
-            .map_err(|fault| fault.about(manifest))
+        self.retry(&manifest.id, || {
+            self.site.cluster.resource(api_version, kind)?.ok_or_else(unknown)
+        })
+        .map_err(|fault| fault.about(manifest))
     }
 
     pub fn live(&self, manifest: &Manifest) -> Result<Option<Value>, Fault> {
@@ -114,13 +116,15 @@ impl<'a> Task<'a> {
             }
             if updates || live.is_none() {
                 let environment = self.site.environment;
-                let body = ownership::request(&manifest.body, namespace, live.as_ref(), environment);
+                let body =
+                    ownership::request(&manifest.body, namespace, live.as_ref(), environment);
                 let answer = self.site.cluster.apply_as(manager, &resource, &body, Mode::Write);
                 answer.map_err(|f| Failure { message: manifest.redact(&f.message), ..f })?;
             }
             Ok(())
         };
-        self.retry(&manifest.id, attempt).map_err(|fault| Fault { origin: manifest.origin.clone(), ..fault })
+        self.retry(&manifest.id, attempt)
+            .map_err(|fault| Fault { origin: manifest.origin.clone(), ..fault })
     }
 
     pub fn delete(&self, id: &ObjectId, resource: &Resource, live: &Value) -> Result<(), Fault> {
@@ -198,7 +202,8 @@ impl<'a> Task<'a> {
             let gone = Readiness::Failed("something deleted it".to_owned());
             return Ok(if expires(manifest) { Readiness::Ready } else { gone });
         };
-        let is_custom = matches!(manifest.stage, Stage::CustomResources | Stage::OwnCustomResources);
+        let is_custom =
+            matches!(manifest.stage, Stage::CustomResources | Stage::OwnCustomResources);
         if is_custom && !readiness::has_ready_condition(&live) {
             // Without the right to read CRDs, the object's own status has to do.
             let crd = self.site.cluster.definition(&self.resource(manifest)?).unwrap_or_default();
@@ -214,7 +219,11 @@ impl<'a> Task<'a> {
     }
 
     /// Repeats a request that time may mend, such as one whose webhook is not up yet.
-    fn retry<T>(&self, id: &ObjectId, attempt: impl Fn() -> Result<T, Setback>) -> Result<T, Fault> {
+    fn retry<T>(
+        &self,
+        id: &ObjectId,
+        attempt: impl Fn() -> Result<T, Setback>,
+    ) -> Result<T, Fault> {
         let limit = if self.waits { self.limit } else { self.limit.min(SHORT_PATIENCE) };
         self.repeat(id, limit, attempt)
     }
@@ -254,7 +263,11 @@ impl<'a> Task<'a> {
 
     fn timed_out(&self, fault: Fault) -> Fault {
         let waited = self.started.elapsed().as_secs();
-        Fault { reason: format!("{} (gave up after {waited}s)", fault.reason), timed_out: true, ..fault }
+        Fault {
+            reason: format!("{} (gave up after {waited}s)", fault.reason),
+            timed_out: true,
+            ..fault
+        }
     }
 }
 

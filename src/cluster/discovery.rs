@@ -49,7 +49,9 @@ impl Cluster {
     pub fn definition(&self, resource: &Resource) -> Answer<Option<Value>> {
         let Some((group, _)) = resource.api_version.split_once('/') else { return Ok(None) };
         let name = segment(&format!("{}.{group}", resource.plural));
-        unless_missing(self.read(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")))
+        unless_missing(
+            self.read(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}")),
+        )
     }
 
     /// The most preferred first.

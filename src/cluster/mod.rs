@@ -65,7 +65,13 @@ impl Cluster {
         self.apply_as(FIELD_MANAGER, resource, object, mode)
     }
 
-    pub fn apply_as(&self, manager: &str, resource: &Resource, object: &Value, mode: Mode) -> Answer<Value> {
+    pub fn apply_as(
+        &self,
+        manager: &str,
+        resource: &Resource,
+        object: &Value,
+        mode: Mode,
+    ) -> Answer<Value> {
         let field = |key: &str| object["metadata"][key].as_str().unwrap_or_default();
         let query = [
             ("fieldManager", manager),

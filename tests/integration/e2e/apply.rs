@@ -1,10 +1,638 @@
-use crate::support::cluster::Cluster;
+//! `apply` and `delete` against a real API server. Starting one is slow, so each test that needs
+//! no cluster of its own is a scenario of `scenarios`, with its own environment and namespace.
+
+use std::collections::BTreeMap;
+use std::process::{Child, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::support::cluster::{Cluster, eventually};
+use crate::support::{Outcome, Project};
 
 #[test]
-#[ignore = "needs etcd, kube-apiserver and kubectl"]
-fn the_cluster_starts() {
+#[ignore = "needs etcd, kube-apiserver, kube-controller-manager and kubectl"]
+fn scenarios() {
     let cluster = Cluster::with_controllers();
-    cluster.kubectl("create namespace a").ok();
-    cluster.kubectl("delete namespace a --timeout 100s").ok();
-    assert!(cluster.get("namespace/a").is_none());
+    let scenarios: [(&str, fn(Site)); 13] = [
+        ("asks", nothing_is_written_without_consent),
+        ("waits", dependents_wait_for_readiness),
+        ("fails", a_failure_holds_back_its_dependents_only),
+        ("late", a_time_limit_names_what_is_late),
+        ("hooks", hooks_run_in_order_and_only_on_change),
+        ("resumes", a_killed_run_resumes_its_hook),
+        ("prunes", pruning_follows_policy),
+        ("foreign", what_others_made_or_manage_is_never_deleted),
+        ("moves", an_object_that_moves_between_units_is_untouched),
+        ("deletes", delete_goes_backwards),
+        ("namesake", another_repository_s_environment_is_left_alone),
+        ("secrets", a_refused_secret_is_not_quoted),
+        ("bootstrap", bootstrap_installs_the_engine_and_its_root),
+    ];
+    std::thread::scope(|scope| {
+        for (name, scenario) in scenarios {
+            let thread = std::thread::Builder::new().name(name.to_owned());
+            thread.spawn_scoped(scope, || scenario(Site::new(&cluster, name))).unwrap();
+        }
+    });
+}
+
+fn nothing_is_written_without_consent(site: Site) {
+    site.unit("web", &[config_map("page", "1")]).stack(&["web"], "{}");
+    site.run("apply $ENV")
+        .exits(2)
+        .prints("context test")
+        .prints("+ ConfigMap/asks/page")
+        .says("--yes");
+    site.run("apply $ENV --yes --context tset").exits(2).says("did you mean `test`?");
+    let plan = site.run("apply $ENV --dry-run --format json").ok().json();
+    assert_eq!(plan["units"][0]["objects"][0]["action"], "create");
+    assert!(!site.has("configmap/page"));
+    assert_eq!(site.inventory(), 0);
+
+    site.run("apply $ENV --yes").ok();
+    site.run("apply $ENV").ok().prints("Nothing to change");
+    site.run("delete $ENV").exits(2).prints("- ConfigMap/asks/page");
+    site.run("delete $ENV --dry-run").ok();
+    assert!(site.has("configmap/page"));
+
+    site.cluster
+        .kubectl("-n asks patch configmap/page -p '{\"data\": {\"value\": \"drift\"}}'")
+        .ok();
+    site.run("apply $ENV --yes").ok().prints("~ ConfigMap/asks/page");
+    assert_eq!(site.get("configmap/page")["data"]["value"], "1");
+}
+
+fn dependents_wait_for_readiness(site: Site) {
+    site.unit("db", &[deployment("db")]).unit("cache", &[deployment("cache")]);
+    site.unit("queue", &[crd("waits"), custom("waits", "q")])
+        .unit("web", &[config_map("web", "1")]);
+    site.stack(&["web", "db", "cache", "queue"], "{web: {dependsOn: [db, cache, queue]}}");
+    let run = site.start("apply $ENV --yes");
+    // Side by side: none of the three is ready yet.
+    ["deployment/db", "deployment/cache", "things.waits.example.test/q"]
+        .map(|o| site.await_object(o));
+    site.roll_out("db");
+    site.roll_out("cache");
+    run.await_saying("waiting for Thing/waits/q");
+    assert!(!site.has("configmap/web"));
+    site.set_status("things.waits.example.test/q", condition("Ready", "True"));
+    run.finish().ok();
+    assert!(site.has("configmap/web"));
+}
+
+fn a_failure_holds_back_its_dependents_only(site: Site) {
+    site.unit("db", &[deployment("db")]).unit("web", &[config_map("web", "1")]);
+    let mut typo = config_map("typo", "1");
+    typo["dta"] = json!({});
+    site.unit("docs", &[config_map("docs", "1")]).unit("typo", &[typo]);
+    site.stack(&["db", "web", "docs", "typo"], "{web: {dependsOn: [db]}}");
+    site.run("apply $ENV --dry-run").exits(1).says("ConfigMap/fails/typo").says(".dta");
+    let run = site.start("apply $ENV --yes --format json");
+    site.await_object("deployment/db");
+    let stuck = json!({"type": "Progressing", "status": "False",
+        "reason": "ProgressDeadlineExceeded", "message": "the image is missing"});
+    site.set_status("deployment/db", json!({"observedGeneration": 1, "conditions": [stuck]}));
+    let outcome =
+        run.finish().exits(2).says("unit `db`: Deployment/fails/db: the image is missing");
+    let report = outcome.json();
+    let results =
+        report["units"].as_array().unwrap().iter().map(|u| (text(&u["name"]), text(&u["result"])));
+    let expected = [("db", "failed"), ("docs", "done"), ("typo", "failed"), ("web", "held-back")];
+    assert_eq!(results.collect::<BTreeMap<_, _>>(), expected.into());
+    assert!(site.has("configmap/docs") && !site.has("configmap/web"));
+}
+
+fn a_time_limit_names_what_is_late(site: Site) {
+    site.unit("db", &[deployment("db")]).stack(&["db"], "{}");
+    site.run("apply $ENV --yes --no-wait").ok();
+    site.set_status(
+        "deployment/db",
+        json!({"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1}),
+    );
+    site.run("apply $ENV --yes --timeout 1s")
+        .exits(2)
+        .says("Deployment/late/db: 0 of 1 pods available");
+    site.stack(&["db"], "{db: {timeout: 1s}}");
+    site.run("apply $ENV --yes --timeout 1h").exits(2).says("gave up");
+}
+
+fn hooks_run_in_order_and_only_on_change(site: Site) {
+    let objects = |version| {
+        let mut announce = hook("announce", "post-install,post-upgrade", 0);
+        announce["metadata"]["annotations"]["helm.sh/hook-delete-policy"] = "hook-succeeded".into();
+        let migrate = hook("migrate", "pre-install,pre-upgrade", 2);
+        let (create, test) = (hook("setup", "pre-install", 1), hook("test", "test", 0));
+        [config_map("app", version), deployment("app"), announce, migrate, create, test]
+    };
+    site.unit("app", &objects("1")).unit("other", &[config_map("other", "1")]);
+    site.stack(&["app", "other"], "{}");
+    let run = site.start("apply $ENV --yes");
+    site.await_object("job/setup");
+    assert!(!site.has("job/migrate"));
+    site.finish_job("setup", "Complete");
+    site.await_object("job/migrate");
+    assert!(!site.has("configmap/app"));
+    site.finish_job("migrate", "Complete");
+    run.await_saying("waiting for Deployment/hooks/app");
+    assert!(!site.has("job/announce"));
+    site.roll_out("app");
+    site.await_object("job/announce");
+    site.finish_job("announce", "Complete");
+    run.finish().ok();
+    assert!(!site.has("job/announce") && !site.has("job/test"));
+
+    let (setup, migrate) = (site.uid("job/setup"), site.uid("job/migrate"));
+    site.unit("other", &[config_map("other", "2")]);
+    site.run("apply $ENV --yes").ok();
+    assert_eq!(site.uid("job/migrate"), migrate);
+
+    site.unit("app", &objects("2"));
+    let run = site.start("apply $ENV --yes");
+    eventually("the hook is made anew", || {
+        site.uid("job/migrate").is_some_and(|uid| Some(uid) != migrate)
+    });
+    site.finish_job("migrate", "Failed");
+    run.finish().exits(2).says("Job/hooks/migrate: the pre-upgrade hook did not succeed");
+    assert_eq!(site.get("configmap/app")["data"]["value"], "1");
+    assert_eq!(site.uid("job/setup"), setup);
+}
+
+fn a_killed_run_resumes_its_hook(site: Site) {
+    site.unit("app", &[config_map("app", "1"), hook("migrate", "pre-install", 0)]);
+    site.unit("early", &[config_map("early", "1"), deployment("early")])
+        .stack(&["app", "early"], "{}");
+    let run = site.start("apply $ENV --yes");
+    ["job/migrate", "deployment/early"].map(|object| site.await_object(object));
+    drop(run);
+    let migrate = site.uid("job/migrate");
+    site.finish_job("migrate", "Complete");
+    // The killed run never finished `early`, yet its objects are known.
+    site.stack(&["app"], "{}").run("apply $ENV --yes").ok();
+    assert_eq!(site.uid("job/migrate"), migrate);
+    assert!(
+        site.has("configmap/app") && !site.has("configmap/early") && !site.has("deployment/early")
+    );
+}
+
+fn pruning_follows_policy(site: Site) {
+    let units = ["plain", "unpruned", "once", "gone", "orphaned"];
+    let settings =
+        |extra| format!("{{unpruned: {{prune: false}}, once: {{lifecycle: once}}{extra}}}");
+    for unit in units {
+        site.unit(unit, &[config_map(unit, "1"), config_map(&format!("{unit}-extra"), "1")]);
+    }
+    site.unit("schema", &[crd("prunes"), config_map("schema", "1")]);
+    site.stack(&[&units[..], &["schema"]].concat(), &settings(", orphaned: {onRemoval: orphan}"));
+    site.run("apply $ENV --yes").ok();
+
+    for unit in ["plain", "unpruned", "once", "schema"] {
+        site.unit(unit, &[config_map(unit, "2")]);
+    }
+    site.stack(&["plain", "unpruned", "once", "schema"], &settings(""));
+    site.run("apply $ENV --yes").ok().prints("prune: false").prints("onRemoval: orphan");
+    let left = "once once-extra orphaned orphaned-extra plain schema unpruned unpruned-extra";
+    assert_eq!(site.config_maps(), left);
+    assert!(site.has("crd/things.prunes.example.test"));
+    assert_eq!(site.get("configmap/once")["data"]["value"], "1");
+    assert_eq!(site.get("configmap/plain")["data"]["value"], "2");
+    site.run("apply $ENV").ok().prints("Nothing to change");
+    assert_eq!(site.inventory(), 4);
+}
+
+fn what_others_made_or_manage_is_never_deleted(site: Site) {
+    site.cluster.kubectl("-n foreign create configmap adopted").ok();
+    let mut marked = config_map("marked", "1");
+    marked["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
+    let [adopted, replaced, taken, ours] =
+        ["adopted", "replaced", "taken", "ours"].map(|n| config_map(n, "1"));
+    site.unit("app", &[adopted, replaced, taken, ours, marked]).stack(&["app"], "{}");
+    site.run("apply $ENV --yes").ok();
+    assert_eq!(site.get("configmap/adopted")["data"]["value"], "1");
+    site.cluster.kubectl("-n foreign delete configmap replaced").ok();
+    site.cluster.kubectl("-n foreign create configmap replaced").ok();
+    site.cluster
+        .kubectl("-n foreign label configmap taken kustomize.toolkit.fluxcd.io/name=app")
+        .ok();
+    site.run("apply $ENV --dry-run").ok().says("Flux manages 1 of these objects");
+    site.run("delete $ENV --yes --purge").ok().prints("something else created it");
+    assert_eq!(site.config_maps(), "adopted marked replaced taken");
+}
+
+fn an_object_that_moves_between_units_is_untouched(site: Site) {
+    site.unit("old", &[config_map("moving", "1")]).stack(&["old"], "{}");
+    site.run("apply $ENV --yes").ok();
+    let before = site.get("configmap/moving");
+    site.unit("new", &[config_map("moving", "1")]).stack(&["new"], "{}");
+    site.run("apply $ENV --yes").ok();
+    assert_eq!(site.get("configmap/moving"), before);
+    site.run("delete $ENV --yes").ok();
+    assert!(!site.has("configmap/moving"));
+}
+
+fn delete_goes_backwards(site: Site) {
+    let namespace =
+        |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+    let inside = |name, namespace: &str| {
+        let mut object = config_map(name, "1");
+        object["metadata"]["namespace"] = namespace.into();
+        object
+    };
+    let mut guarded = custom("deletes", "guarded");
+    guarded["metadata"]["finalizers"] = json!(["example.test/cleanup"]);
+    site.unit("operator", &[crd("deletes"), config_map("operator", "1")]).unit("user", &[guarded]);
+    site.unit("spaces", &[namespace("deletes-data"), namespace("deletes-web")]);
+    site.unit("data", &[inside("data", "deletes-data")])
+        .unit("web", &[inside("web", "deletes-web")]);
+    let units = ["operator", "user", "spaces", "data", "web"];
+    site.stack(&units, "{}").run("apply $ENV --yes --no-wait").ok();
+
+    // The configuration counts, although it was never applied.
+    let delete = "{onRemoval: delete}";
+    let settings = format!(
+        "{{operator: {delete}, user: {delete}, spaces: {delete}, data: {{onRemoval: orphan}}}}"
+    );
+    let run = site.stack(&units, &settings).start("delete $ENV --yes");
+    run.await_saying("example.test/cleanup");
+    assert!(site.has("configmap/operator"));
+    let release = "patch things.deletes.example.test/guarded --type merge -p '{\"metadata\": {\"finalizers\": null}}'";
+    site.cluster.kubectl(&format!("-n deletes {release}")).ok();
+    run.finish().ok().prints("ConfigMap/deletes-data/data would go with it");
+    assert!(!site.has("configmap/operator") && !site.has("crd/things.deletes.example.test"));
+    assert!(!site.has("namespace/deletes-web"));
+    assert_eq!(site.get("namespace/deletes-data")["status"]["phase"], "Active");
+    assert_eq!(site.inventory(), 0);
+}
+
+fn another_repository_s_environment_is_left_alone(site: Site) {
+    site.unit("web", &[config_map("first", "1")]).unit("db", &[config_map("db", "1")]);
+    site.stack(&["web", "db"], "{}").run("apply $ENV --yes").ok();
+    site.project.git(&["remote", "set-url", "origin", "https://git.example.test/acme/other.git"]);
+    site.unit("web", &[config_map("second", "1")]).stack(&["web"], "{}");
+    site.run("apply $ENV --yes").ok().says("from another repository");
+    site.run("delete $ENV --yes").ok();
+    assert_eq!(site.config_maps(), "db first");
+}
+
+fn a_refused_secret_is_not_quoted(site: Site) {
+    let secret = |name, field: &str, value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, field: {"key": value}});
+    let secrets =
+        [secret("a", "stringData", json!(8_675_309)), secret("b", "data", json!("hunter2!"))];
+    site.unit("app", &secrets).stack(&["app"], "{app: {timeout: 2s}}");
+    for flags in ["--dry-run", "--yes", "--yes --format json"] {
+        let outcome = site
+            .run(&format!("apply $ENV {flags}"))
+            .says("Secret/secrets/a")
+            .says("Secret/secrets/b");
+        let all = outcome.stdout + &outcome.stderr;
+        assert!(!all.contains("675309") && !all.contains("hunter2"), "{all}");
+    }
+}
+
+fn bootstrap_installs_the_engine_and_its_root(site: Site) {
+    // The engine's installation, cut down to its settings and the kinds that it defines.
+    let mut settings = config_map("argocd-cm", "1");
+    settings["metadata"]["labels"] = json!({"app.kubernetes.io/part-of": "argocd"});
+    let definition = |kind: &str| {
+        let plural = format!("{}s", kind.to_lowercase());
+        let mut crd = crd("");
+        crd["metadata"]["name"] = format!("{plural}.argoproj.io").into();
+        crd["spec"]["group"] = "argoproj.io".into();
+        crd["spec"]["names"] = json!({"kind": kind, "plural": plural});
+        crd["spec"]["versions"][0]["name"] = "v1alpha1".into();
+        crd
+    };
+    site.unit("argo", &[settings, definition("Application"), definition("AppProject")]);
+    site.unit("network", &[config_map("network", "1")]).unit("web", &[config_map("web", "1")]);
+    site.stack(&["argo", "network", "web"], "{argo: {lifecycle: once, dependsOn: [network]}}");
+    site.run("apply $ENV --bootstrap --yes").exits(2).says("no root object");
+    let engine = "engine: argo-app-of-apps, argo: {namespace: bootstrap}";
+    site.project.replace("stackbridge.yaml", "engine: plain", engine);
+    site.run("generate").ok();
+    site.run("apply $ENV --bootstrap --yes --no-wait").ok();
+    assert_eq!(site.config_maps(), "argocd-cm network");
+    assert!(site.has("applications.argoproj.io/bootstrap"));
+    let data = &site.get("configmap/argocd-cm")["data"];
+    assert!(
+        data["value"] == "1"
+            && data["resource.customizations.health.argoproj.io_Application"].is_string()
+    );
+    site.run("apply $ENV --bootstrap --no-wait").ok().prints("Nothing to change");
+}
+
+#[test]
+#[ignore = "needs the corpus, etcd, kube-apiserver, kube-controller-manager, kubectl and kustomize"]
+fn corpus_kubeflow_installs_in_one_pass() {
+    let cluster = Cluster::with_controllers();
+    let project =
+        Project::corpus("kubeflow-v1.9.1").with_variable("KUBECONFIG", cluster.kubeconfig());
+    let apply = "apply --stack example --yes --no-wait --format json";
+    // The stack's Profile is named `$(profile-name)`, which no server accepts.
+    let fails_for_the_profile_only = |outcome: Outcome| {
+        let report = outcome.exits(2).json();
+        let unfinished =
+            report["units"].as_array().unwrap().iter().filter(|u| u["result"] != "done");
+        let failures: Vec<_> =
+            unfinished.map(|unit| text(&unit["failures"][0]["object"])).collect();
+        assert_eq!(failures, ["Profile/$(profile-name)"]);
+        report
+    };
+    let count = |report: &Value, action: &str| {
+        let objects = report["units"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .flat_map(|u| u["objects"].as_array().unwrap());
+        objects.filter(|object| object["action"] == action).count()
+    };
+    let rendered = project.run("render example").ok().stdout;
+    let live = || versions(&cluster, &rendered);
+
+    let killed = Run::start(&project, apply);
+    eventually("it is under way", || cluster.get("namespace/kubeflow").is_some());
+    drop(killed);
+    let resumed = fails_for_the_profile_only(project.run(apply));
+    assert!((2..569).contains(&count(&resumed, "create")), "it was not killed midway");
+    let installed = live();
+    assert_eq!(installed.len(), 568);
+
+    let again = fails_for_the_profile_only(project.run(apply));
+    assert_eq!((count(&again, "unchanged"), count(&again, "update")), (568, 0));
+    assert_eq!(live(), installed);
+
+    let entry = "apps/tensorboard/tensorboards-web-app/upstream/overlays/istio";
+    let dropped = versions(&cluster, &project.run(&format!("render {entry}")).ok().stdout);
+    project.replace("example/kustomization.yaml", &format!("- ../{entry}\n"), "");
+    let config = "{version: 1, environments: {example: {stack: example, engine: plain}}}";
+    project.write("stackbridge.yaml", config);
+    fails_for_the_profile_only(project.run("apply example --yes --no-wait --format json"));
+    assert_eq!(live(), installed, "a unit with custom resources is orphaned by default");
+
+    project.git(&["checkout", "example"]);
+    let deleting = "{version: 1, units: {tensorboards-web-app: {onRemoval: delete}}, ";
+    project.replace("stackbridge.yaml", "{version: 1, ", deleting);
+    fails_for_the_profile_only(project.run("apply example --yes --no-wait --format json"));
+    project.replace("example/kustomization.yaml", &format!("- ../{entry}\n"), "");
+    project.write("stackbridge.yaml", config);
+    fails_for_the_profile_only(project.run("apply example --yes --no-wait --format json"));
+    let mut expected = installed;
+    expected.retain(|id, _| !dropped.contains_key(id));
+    assert!(!dropped.is_empty());
+    assert_eq!(live(), expected);
+
+    let report = project.run("delete example --yes --format json").ok().json();
+    let removals = report["removals"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|u| u["objects"].as_array().unwrap());
+    let kept: Vec<_> = removals.filter(|o| o["action"] == "keep").collect();
+    assert!(kept.iter().all(|object| object["reason"] == "onRemoval: orphan"));
+    assert!(kept.len() < expected.len());
+    assert_eq!(live().len(), kept.len());
+}
+
+#[test]
+#[ignore = "needs the corpus, etcd, kube-apiserver, kubectl and kustomize"]
+fn corpus_kubeflow_needs_no_second_try() {
+    let cluster = Cluster::start();
+    let project =
+        Project::corpus("kubeflow-v1.9.1").with_variable("KUBECONFIG", cluster.kubeconfig());
+    project
+        .run("apply --stack example --yes --no-wait")
+        .exits(2)
+        .says("Profile/$(profile-name)")
+        .says("27 done, 1 failed");
+    assert_eq!(versions(&cluster, &project.run("render example").ok().stdout).len(), 568);
+}
+
+/// The UID and the spec's or the content's version of each object of `yaml` that exists.
+fn versions(cluster: &Cluster, yaml: &str) -> BTreeMap<String, Value> {
+    let found = cluster.kubectl_with("get --ignore-not-found -o json", yaml).json();
+    let version = |object: &Value| {
+        let metadata = &object["metadata"];
+        let id = format!("{} {} {}", object["kind"], metadata["namespace"], metadata["name"]);
+        // A controller fills in aggregated roles in its own time.
+        let settled = object["aggregationRule"].is_null();
+        (
+            id,
+            json!([
+                metadata["uid"],
+                metadata["deletionTimestamp"],
+                settled.then_some(&metadata["resourceVersion"])
+            ]),
+        )
+    };
+    found["items"].as_array().unwrap().iter().map(version).collect()
+}
+
+/// A repository whose one environment has the name of the namespace that it deploys to.
+struct Site<'a> {
+    cluster: &'a Cluster,
+    name: &'a str,
+    project: Project,
+}
+
+impl<'a> Site<'a> {
+    fn new(cluster: &'a Cluster, name: &'a str) -> Self {
+        cluster.kubectl(&format!("create namespace {name}")).ok();
+        Self {
+            cluster,
+            name,
+            project: Project::new().with_variable("KUBECONFIG", cluster.kubeconfig()),
+        }
+    }
+
+    fn unit(&self, name: &str, objects: &[Value]) -> &Self {
+        let document = |object: &Value| {
+            let mut object = object.clone();
+            let is_namespaced =
+                !["Namespace", "CustomResourceDefinition"].contains(&text(&object["kind"]));
+            if is_namespaced && object["metadata"]["namespace"].is_null() {
+                object["metadata"]["namespace"] = self.name.into();
+            }
+            format!("---\n{object}\n")
+        };
+        self.project.write(
+            &format!("apps/{name}/base/objects.yaml"),
+            objects.iter().map(document).collect::<String>(),
+        );
+        self.project
+            .write(&format!("apps/{name}/base/kustomization.yaml"), "resources: [objects.yaml]\n");
+        self
+    }
+
+    fn stack(&self, units: &[&str], settings: &str) -> &Self {
+        let entries: Vec<_> = units.iter().map(|unit| format!("../../apps/{unit}/base")).collect();
+        self.project.write("stacks/all/kustomization.yaml", format!("resources: {entries:?}\n"));
+        let environments = format!("{{{}: {{stack: stacks/all, engine: plain}}}}", self.name);
+        self.project.write(
+            "stackbridge.yaml",
+            format!("version: 1\nenvironments: {environments}\nunits: {settings}\n"),
+        );
+        self
+    }
+
+    fn run(&self, line: &str) -> Outcome {
+        self.project.run(&line.replace("$ENV", self.name))
+    }
+
+    fn start(&self, line: &str) -> Run {
+        Run::start(&self.project, &line.replace("$ENV", self.name))
+    }
+
+    fn find(&self, object: &str) -> Option<Value> {
+        self.cluster.get(&format!("-n {} {object}", self.name))
+    }
+
+    #[track_caller]
+    fn get(&self, object: &str) -> Value {
+        self.find(object).unwrap()
+    }
+
+    fn has(&self, object: &str) -> bool {
+        self.find(object).is_some()
+    }
+
+    fn uid(&self, object: &str) -> Option<Value> {
+        self.find(object).map(|live| live["metadata"]["uid"].clone())
+    }
+
+    fn await_object(&self, object: &str) {
+        eventually(&format!("{object} exists"), || self.has(object));
+    }
+
+    fn config_maps(&self) -> String {
+        self.cluster
+            .kubectl(&format!("-n {} get configmaps -o jsonpath={{..metadata.name}}", self.name))
+            .ok()
+            .stdout
+    }
+
+    fn inventory(&self) -> usize {
+        let list = format!(
+            "-n kube-system get secrets -o name -l stackbridge.dev/inventory={}",
+            self.name
+        );
+        self.cluster.kubectl(&list).ok().stdout.lines().count()
+    }
+
+    fn set_status(&self, object: &str, status: Value) {
+        self.cluster.set_status(&format!("-n {} {object}", self.name), status);
+    }
+
+    fn roll_out(&self, name: &str) {
+        let status = json!({"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1,
+            "readyReplicas": 1, "availableReplicas": 1});
+        self.set_status(&format!("deployment/{name}"), status);
+    }
+
+    /// `ending` is `Complete` or `Failed`. The server insists on the rest.
+    fn finish_job(&self, name: &str, ending: &str) {
+        let time = "2025-01-01T00:00:00Z";
+        let (interim, completion) = if ending == "Complete" {
+            ("SuccessCriteriaMet", Some(time))
+        } else {
+            ("FailureTarget", None)
+        };
+        let conditions = [interim, ending].map(|kind| json!({"type": kind, "status": "True"}));
+        let status =
+            json!({"startTime": time, "completionTime": completion, "conditions": conditions});
+        self.set_status(&format!("job/{name}"), status);
+    }
+}
+
+/// stackbridge in the background. Dropping it kills it.
+struct Run {
+    child: Child,
+    output: [tempfile::NamedTempFile; 2],
+}
+
+impl Run {
+    fn start(project: &Project, line: &str) -> Self {
+        let output = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
+        let [stdout, stderr] = output.each_ref().map(|file| file.reopen().unwrap());
+        let child = project
+            .stackbridge(line)
+            .stdin(Stdio::null())
+            .stdout(stdout)
+            .stderr(stderr)
+            .spawn()
+            .unwrap();
+        Self { child, output }
+    }
+
+    fn printed(&self) -> [String; 2] {
+        self.output.each_ref().map(|file| std::fs::read_to_string(file).unwrap())
+    }
+
+    fn await_saying(&self, words: &str) {
+        eventually(&format!("it says `{words}`"), || self.printed()[1].contains(words));
+    }
+
+    fn finish(mut self) -> Outcome {
+        let code = self.child.wait().unwrap().code();
+        let [stdout, stderr] = self.printed();
+        Outcome { code, stdout, stderr }
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        // Either fails only if it has ended already.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            println!("{}", self.printed().concat());
+        }
+    }
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
+fn condition(kind: &str, status: &str) -> Value {
+    json!({"conditions": [{"type": kind, "status": status}]})
+}
+
+fn config_map(name: &str, value: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"value": value}})
+}
+
+fn pod_template(name: &str, restart: &str) -> Value {
+    json!({"metadata": {"labels": {"app": name}},
+        "spec": {"restartPolicy": restart, "containers": [{"name": "main", "image": "example.test/app:1"}]}})
+}
+
+fn deployment(name: &str) -> Value {
+    json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
+        "spec": {"selector": {"matchLabels": {"app": name}}, "template": pod_template(name, "Always")}})
+}
+
+fn hook(name: &str, events: &str, weight: i32) -> Value {
+    let annotations = json!({"helm.sh/hook": events, "helm.sh/hook-weight": weight.to_string()});
+    json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name, "annotations": annotations},
+        "spec": {"template": pod_template(name, "Never")}})
+}
+
+/// Of the kind `Thing`, which promises a `Ready` condition.
+fn crd(group: &str) -> Value {
+    let ready = json!({"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"});
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("things.{group}.example.test")},
+        "spec": {
+            "group": format!("{group}.example.test"),
+            "scope": "Namespaced",
+            "names": {"kind": "Thing", "plural": "things"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema,
+                "subresources": {"status": {}}, "additionalPrinterColumns": [ready]}],
+        },
+    })
+}
+
+fn custom(group: &str, name: &str) -> Value {
+    json!({"apiVersion": format!("{group}.example.test/v1"), "kind": "Thing", "metadata": {"name": name}})
 }

@@ -7,7 +7,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::object::Object;
 
 /// Which run made a hook's object, so that the next one resumes it and does not repeat it.
-const RUN: &str = "stackbridge.dev/hook-run";
+const RUN: &str = "stackbridge/hook-run";
 
 #[derive(Clone, Debug)]
 pub struct Hook {

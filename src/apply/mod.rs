@@ -14,9 +14,9 @@ mod removal;
 mod schedule;
 mod task;
 
-pub use hooks::Phase;
+pub use inventory::repository_key;
 pub use plan::{Action, Plan, UnitPlan};
-pub use removal::{Departure, Fate, Leaving};
+pub use removal::{Departure, Fate};
 pub use schedule::State;
 pub use task::Fault;
 

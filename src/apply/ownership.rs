@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 /// Names the environment. It is set in the request that creates the object, so no interruption
 /// can lose it, and an object that somebody else made never has it.
-const CREATED_BY: &str = "stackbridge.dev/created-by";
+const CREATED_BY: &str = "stackbridge/created-by";
 
 /// The label or annotation that each engine puts on its objects.
 const ENGINES: [(&str, &str); 6] = [
@@ -47,7 +47,22 @@ pub fn request(body: &Value, namespace: &str, live: Option<&Value>, environment:
     if live.is_none_or(|live| is_created_by(live, environment)) {
         annotate(&mut body, CREATED_BY, environment);
     }
+    if let Some(live) = live {
+        keep_istio_validator_closed(&mut body, live);
+    }
     body
+}
+
+/// istiod sets its validator to `Fail` once it can answer. Every run would open it again.
+fn keep_istio_validator_closed(body: &mut Value, live: &Value) {
+    for webhook in body.get_mut("webhooks").and_then(Value::as_array_mut).into_iter().flatten() {
+        let mut installed = live["webhooks"].as_array().into_iter().flatten();
+        if webhook["name"].as_str().is_some_and(|name| name.ends_with("validation.istio.io"))
+            && installed.any(|w| w["name"] == webhook["name"] && w["failurePolicy"] == "Fail")
+        {
+            webhook["failurePolicy"] = "Fail".into();
+        }
+    }
 }
 
 pub fn annotate(body: &mut Value, key: &str, value: &str) {
@@ -99,6 +114,17 @@ mod tests {
         assert!(is_created_by(&request(&body, "", Some(&created), "dev"), "dev"));
         assert!(!is_created_by(&request(&body, "", Some(&json!({})), "dev"), "dev"));
         assert!(!is_created_by(&request(&body, "", Some(&created), "prod"), "prod"));
+    }
+
+    #[test]
+    fn istio_s_validator_is_not_opened_again() {
+        let webhooks = |istio, other| {
+            json!({"webhooks": [{"name": "rev.validation.istio.io", "failurePolicy": istio},
+                {"name": "a.test", "failurePolicy": other}]})
+        };
+        let live = webhooks("Fail", "Fail");
+        let sent = request(&webhooks("Ignore", "Ignore"), "", Some(&live), "dev");
+        assert_eq!(sent, webhooks("Fail", "Ignore"));
     }
 
     #[test]

@@ -510,7 +510,7 @@ impl<'a> Site<'a> {
 
     fn inventory(&self) -> usize {
         let list = format!(
-            "-n kube-system get secrets -o name -l stackbridge.dev/inventory={}",
+            "-n kube-system get secrets -o name -l stackbridge/inventory={}",
             self.name
         );
         self.cluster.kubectl(&list).ok().stdout.lines().count()

@@ -1,0 +1,77 @@
+//! The plan, for a person.
+
+use anstyle::{AnsiColor, Style};
+
+use crate::apply::{Action, Departure, Fate, Plan, Site, UnitPlan};
+
+const BOLD: Style = Style::new().bold();
+
+pub fn of(site: &Site, plan: &Plan) -> String {
+    let Site { cluster, environment, .. } = site;
+    let mut text = format!(
+        "Environment {environment}, {BOLD}context {}{BOLD:#} ({})\n\n",
+        one_line(&cluster.context),
+        cluster.server
+    );
+    let units = plan.units.iter().map(|unit| (unit.name(), unit_lines(unit)));
+    let departures = plan.departures.iter().map(|one| (one.unit.as_str(), departure_lines(one)));
+    for (unit, lines) in units.chain(departures).filter(|(_, lines)| !lines.is_empty()) {
+        text += &format!("{BOLD}{unit}{BOLD:#}\n{lines}\n");
+    }
+    text + &summary(plan) + "\n"
+}
+
+/// A cluster's or a manifest's words, safe to print on a line of a terminal.
+pub fn one_line(text: &str) -> String {
+    text.trim().replace(char::is_control, " ")
+}
+
+fn line(sign: char, colour: AnsiColor, text: &str) -> String {
+    let style = colour.on_default();
+    format!("  {style}{sign} {}{style:#}\n", one_line(text))
+}
+
+fn unit_lines(unit: &UnitPlan) -> String {
+    let changes = unit.changes.iter().filter_map(|change| {
+        let id = change.manifest.id.to_string();
+        match change.action {
+            Action::Create => Some(line('+', AnsiColor::Green, &id)),
+            Action::Update => Some(line('~', AnsiColor::Yellow, &id)),
+            Action::Unchanged => None,
+        }
+    });
+    let hooks = unit.due_hooks().map(|(phase, id)| format!("{id} ({} hook)", phase.name()));
+    changes.chain(hooks.map(|hook| line('>', AnsiColor::Cyan, &hook))).collect()
+}
+
+fn departure_lines(departure: &Departure) -> String {
+    let lines = departure.objects.iter().map(|leaving| match (&leaving.fate, &leaving.id) {
+        (Fate::Keep(reason), id) => line('=', AnsiColor::Blue, &format!("{id} stays: {reason}")),
+        (Fate::Delete, id) if leaving.is_container() => {
+            line('-', AnsiColor::Red, &format!("{id}, with all that it holds"))
+        }
+        (Fate::Delete, id) => line('-', AnsiColor::Red, &id.to_string()),
+    });
+    lines.collect()
+}
+
+fn summary(plan: &Plan) -> String {
+    if !plan.changes_anything() {
+        return "Nothing to change.".to_owned();
+    }
+    let changes = || plan.units.iter().flat_map(|unit| &unit.changes);
+    let with = |action| changes().filter(|change| change.action == action).count();
+    let leaving = || plan.departures.iter().flat_map(|departure| &departure.objects);
+    let deleted = leaving().filter(|leaving| leaving.fate == Fate::Delete).count();
+    let counts = [
+        (with(Action::Create), "to create"),
+        (with(Action::Update), "to update"),
+        (plan.units.iter().flat_map(UnitPlan::due_hooks).count(), "to run as hooks"),
+        (deleted, "to delete"),
+        (leaving().count() - deleted, "to leave behind"),
+        (with(Action::Unchanged), "unchanged"),
+    ];
+    let parts = counts.iter().filter(|(count, _)| *count > 0);
+    let parts: Vec<_> = parts.map(|(count, what)| format!("{count} {what}")).collect();
+    format!("Objects: {}.", parts.join(", "))
+}

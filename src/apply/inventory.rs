@@ -145,7 +145,9 @@ mod tests {
 
     #[test]
     fn a_repository_has_one_key_however_it_was_cloned() {
-        for url in ["https://git.test/Acme/a", "git@git.test:acme/a.git", "ssh://git@git.test/acme/a/"] {
+        for url in
+            ["https://git.test/Acme/a", "git@git.test:acme/a.git", "ssh://git@git.test/acme/a/"]
+        {
             assert_eq!(repository_key(url), "git.test/acme/a");
         }
     }

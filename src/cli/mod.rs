@@ -1,5 +1,7 @@
 //! Arguments, one file per command, and all printing.
 
+mod apply;
+mod delete;
 mod diff;
 mod file_diff;
 mod generate;
@@ -36,6 +38,8 @@ enum Command {
     Generate(generate::Args),
     Render(render::Args),
     Diff(diff::Args),
+    Apply(apply::Args),
+    Delete(delete::Args),
     Schema(shell::SchemaArgs),
     Completions(shell::CompletionsArgs),
 }
@@ -69,6 +73,8 @@ fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
         Command::Generate(args) => generate::run(&args, global),
         Command::Render(args) => render::run(&args, global),
         Command::Diff(args) => diff::run(&args, global),
+        Command::Apply(args) => apply::run(&args, global),
+        Command::Delete(args) => delete::run(&args, global),
         Command::Schema(_) => shell::schema(),
         Command::Completions(args) => shell::completions(&args),
     }

@@ -46,6 +46,20 @@ impl Environment {
         self.engine.reads_git() && self.settings.source == SourceKind::Kustomize
     }
 
+    /// Whether the units go to another cluster than the one that the engine runs in.
+    pub fn deploys_remotely(&self) -> bool {
+        let destination = &self.settings.argo.destination;
+        match self.engine {
+            EngineKind::Flux => self.settings.flux.kube_config_secret.is_some(),
+            engine if engine.is_argo() => {
+                let named = destination.name.as_deref().or(destination.server.as_deref());
+                named
+                    .is_some_and(|n| !["in-cluster", "https://kubernetes.default.svc"].contains(&n))
+            }
+            _ => false,
+        }
+    }
+
     /// The namespace of the engine's own objects, if it has any.
     pub fn engine_namespace(&self) -> Option<&str> {
         match self.engine {

@@ -22,6 +22,9 @@ pub const ENVIRONMENT_LABEL: &str = "stackbridge/environment";
 pub const UNIT_LABEL: &str = "stackbridge/unit";
 /// The file with the object that is applied once by hand.
 pub const ROOT_FILE: &str = "root.yaml";
+/// The root, and what it needs first. An environment has only some of them.
+pub const BY_HAND_FILES: [&str; 4] =
+    ["health-check.yaml", "source.yaml", "project.yaml", ROOT_FILE];
 
 /// All that an engine is told.
 pub struct Deployment<'a> {

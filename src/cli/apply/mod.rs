@@ -53,12 +53,18 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
 }
 
 /// Wave by wave.
-fn desired(workspace: &Workspace, environment: &Environment, global: &Global) -> Result<Vec<Desired>> {
+fn desired(
+    workspace: &Workspace,
+    environment: &Environment,
+    global: &Global,
+) -> Result<Vec<Desired>> {
     let Resolved { units, graph, differences, .. } = workspace.resolve(environment)?;
     Diagnostic::fail_on(differences)?;
     print::diagnostics(graph.notices().into_iter().chain(workspace.notices()));
     let flux = &environment.settings.flux;
-    if environment.engine == EngineKind::Flux && flux.substitute.len() + flux.substitute_from.len() > 0 {
+    if environment.engine == EngineKind::Flux
+        && flux.substitute.len() + flux.substitute_from.len() > 0
+    {
         let warning = Diagnostic::warning("`apply` does not substitute Flux's variables");
         print::diagnostics([warning.note("each `${name}` reaches the cluster as it is written")]);
     }
@@ -86,8 +92,11 @@ fn root_objects(workspace: &Workspace, environment: &Environment) -> Result<Vec<
     }
     let mut objects = Vec::new();
     for file in engine::BY_HAND_FILES {
-        let Some(source) = workspace.tree().source(&environment.output.child(file))? else { continue };
-        let object = |node: yaml::Node| Object { origin: Some(source.locate(node.span.bytes())), node };
+        let Some(source) = workspace.tree().source(&environment.output.child(file))? else {
+            continue;
+        };
+        let object =
+            |node: yaml::Node| Object { origin: Some(source.locate(node.span.bytes())), node };
         objects.extend(yaml::parse(&source)?.into_iter().map(object));
     }
     Ok(objects)

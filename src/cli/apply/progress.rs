@@ -30,7 +30,8 @@ impl Display {
     }
 
     fn new_line(&self, unit: &str) -> ProgressBar {
-        let line = ProgressBar::new_spinner().with_style(style("{spinner} {prefix} ({elapsed}): {wide_msg}"));
+        let line = ProgressBar::new_spinner()
+            .with_style(style("{spinner} {prefix} ({elapsed}): {wide_msg}"));
         let line = self.bars.add(line.with_prefix(unit.to_owned()));
         line.enable_steady_tick(Duration::from_millis(200));
         line
@@ -40,7 +41,8 @@ impl Display {
 impl Progress for Display {
     fn working(&self, unit: &str, activity: &str) {
         let activity = one_line(activity);
-        let line = self.lines().entry(unit.to_owned()).or_insert_with(|| self.new_line(unit)).clone();
+        let line =
+            self.lines().entry(unit.to_owned()).or_insert_with(|| self.new_line(unit)).clone();
         if self.bars.is_hidden() && line.message() != activity {
             print::say(&format!("{unit}: {activity}"));
         }

@@ -72,7 +72,8 @@ fn unit<'a>(name: &'a str, objects: Vec<Object<'a>>, state: Option<&'a State>) -
         Some(State::Failed(faults)) => ("failed", None, &faults[..]),
         Some(State::HeldBack(by)) => ("held-back", Some(by.as_str()), &[][..]),
     };
-    let failures = faults.iter().map(|f| Failure { object: f.object.to_string(), reason: &f.reason });
+    let failures =
+        faults.iter().map(|f| Failure { object: f.object.to_string(), reason: &f.reason });
     Unit { name, result, held_back_by, objects, failures: failures.collect() }
 }
 

@@ -50,7 +50,8 @@ impl ClusterOptions {
         let cluster = Cluster::connect(self.context.as_deref())?;
         let repository = apply::repository_key(&workspace.repository().unwrap_or_default());
         let inventory_namespace = &self.inventory_namespace;
-        let site = Site { cluster: &cluster, environment, repository: &repository, inventory_namespace };
+        let site =
+            Site { cluster: &cluster, environment, repository: &repository, inventory_namespace };
         let plan = plan(&site)?;
 
         let asks = !self.dry_run && !self.yes && plan.changes_anything();
@@ -87,7 +88,8 @@ fn refusals(plan: &Plan) -> Vec<Diagnostic> {
     let changes = plan.units.iter().flat_map(|unit| unit.changes.iter().map(move |c| (unit, c)));
     let refusals = changes.filter_map(|(unit, change)| {
         let (name, id) = (unit.name(), &change.manifest.id);
-        let error = Diagnostic::error(format!("unit `{name}`: the server refuses {id} in a dry run"));
+        let error =
+            Diagnostic::error(format!("unit `{name}`: the server refuses {id} in a dry run"));
         Some(error.at(change.manifest.origin.clone()).note(change.refusal.as_ref()?))
     });
     refusals.collect()

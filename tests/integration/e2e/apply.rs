@@ -12,7 +12,7 @@ use crate::support::{Outcome, Project};
 #[test]
 #[ignore = "needs etcd, kube-apiserver, kube-controller-manager and kubectl"]
 fn scenarios() {
-    let cluster = Cluster::with_controllers();
+    let cluster = &Cluster::with_controllers();
     let scenarios: [(&str, fn(Site)); 13] = [
         ("asks", nothing_is_written_without_consent),
         ("waits", dependents_wait_for_readiness),
@@ -31,7 +31,7 @@ fn scenarios() {
     std::thread::scope(|scope| {
         for (name, scenario) in scenarios {
             let thread = std::thread::Builder::new().name(name.to_owned());
-            thread.spawn_scoped(scope, || scenario(Site::new(&cluster, name))).unwrap();
+            thread.spawn_scoped(scope, move || scenario(Site::new(cluster, name))).unwrap();
         }
     });
 }
@@ -509,10 +509,8 @@ impl<'a> Site<'a> {
     }
 
     fn inventory(&self) -> usize {
-        let list = format!(
-            "-n kube-system get secrets -o name -l stackbridge/inventory={}",
-            self.name
-        );
+        let list =
+            format!("-n kube-system get secrets -o name -l stackbridge/inventory={}", self.name);
         self.cluster.kubectl(&list).ok().stdout.lines().count()
     }
 

@@ -4,6 +4,7 @@
 
 mod apply;
 mod bump;
+mod check;
 mod cli;
 mod cluster;
 mod config;

@@ -1,15 +1,19 @@
 //! Arguments, one file per command, and all printing.
 
 mod apply;
+mod check;
 mod delete;
 mod diff;
 mod file_diff;
 mod generate;
 mod github;
+mod graph;
+mod list;
 mod options;
 mod print;
 mod render;
 mod shell;
+mod why;
 
 use std::process::ExitCode;
 
@@ -35,7 +39,11 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    List(list::Args),
     Generate(generate::Args),
+    Graph(graph::Args),
+    Why(why::Args),
+    Check(check::Args),
     Render(render::Args),
     Diff(diff::Args),
     Apply(apply::Args),
@@ -70,7 +78,11 @@ pub fn run() -> ExitCode {
 
 fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
     match command {
+        Command::List(args) => list::run(&args, global),
         Command::Generate(args) => generate::run(&args, global),
+        Command::Graph(args) => graph::run(&args, global),
+        Command::Why(args) => why::run(&args, global),
+        Command::Check(args) => check::run(&args, global),
         Command::Render(args) => render::run(&args, global),
         Command::Diff(args) => diff::run(&args, global),
         Command::Apply(args) => apply::run(&args, global),

@@ -3,9 +3,13 @@
 use std::io::{ErrorKind, Write};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use anstyle::Style;
 use serde::Serialize;
 
 use crate::diagnostic::{Diagnostic, Result, Severity};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
 
 /// More errors than this hide the first one.
 const MOST_DIAGNOSTICS: usize = 30;
@@ -64,6 +68,14 @@ pub fn report(diagnostic: &Diagnostic, id: Option<&str>) -> String {
     let notes = diagnostic.notes.iter().map(|note| Level::NOTE.message(printable(note)));
     let fix = diagnostic.fix.iter().map(|fix| Level::HELP.with_name("fix").message(printable(fix)));
     Renderer::styled().render(&[group.elements(notes.chain(fix))]) + "\n"
+}
+
+/// Indented lines whose second parts line up. The first parts must hold no colour codes.
+pub fn columns(rows: impl IntoIterator<Item = (String, String)>) -> String {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let width = rows.iter().map(|(first, _)| first.chars().count()).max().unwrap_or(0).min(60);
+    let line = |(first, second)| format!("  {first:width$}  {second}").trim_end().to_owned() + "\n";
+    rows.into_iter().map(line).collect()
 }
 
 /// `1 unit`, `2 units`.

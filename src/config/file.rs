@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::bump::BumpSettings;
+use super::check::CheckSettings;
 use super::forge::ForgeSettings;
 use super::{EngineKind, Environment, EnvironmentSettings, Revision, UnitSettings, check_name};
 use crate::diagnostic::{Diagnostic, Location, Result, Source, suggest, without_credentials};
@@ -33,6 +34,7 @@ pub struct Settings {
     pub environments: BTreeMap<String, EnvironmentSettings>,
     /// Settings by unit name, for every environment.
     pub units: BTreeMap<String, UnitSettings>,
+    pub check: CheckSettings,
     pub bump: BumpSettings,
     pub forge: ForgeSettings,
 }
@@ -47,6 +49,7 @@ impl Default for Settings {
             build: BuildSettings::default(),
             environments: BTreeMap::new(),
             units: BTreeMap::new(),
+            check: CheckSettings::default(),
             bump: BumpSettings::default(),
             forge: ForgeSettings::default(),
         }

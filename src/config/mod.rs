@@ -2,6 +2,7 @@
 
 pub mod argo;
 pub mod bump;
+pub mod check;
 mod environment;
 mod file;
 pub mod flux;

@@ -24,6 +24,19 @@ pub struct Outside {
     pub users: Vec<User>,
 }
 
+impl Outside {
+    /// That of the strongest need.
+    pub fn strength(&self) -> Strength {
+        self.users.iter().map(|user| user.evidence.strength).fold(Strength::Optional, Ord::min)
+    }
+
+    pub fn units(&self) -> Vec<usize> {
+        let mut units: Vec<usize> = self.users.iter().map(|user| user.unit).collect();
+        units.dedup();
+        units
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct User {
     pub unit: usize,

@@ -4,6 +4,7 @@
 //! `split` renders each unit with its share of the steps, and `verify` compares the units with the
 //! stack.
 
+mod apps;
 mod change;
 mod entry;
 mod flatten;
@@ -16,6 +17,7 @@ mod split;
 mod unit;
 mod verify;
 
+pub use apps::Scan;
 pub use flatten::no_kustomization;
 pub use layout::{Layout, Slot, empty_stack, overlay_folder};
 pub use names::{environment_name, object_name, valid_name};

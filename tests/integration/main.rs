@@ -8,8 +8,11 @@
 )]
 
 mod bump;
+mod check;
 mod diff;
 mod e2e;
+mod graph;
+mod list;
 mod live;
 mod render;
 mod support;

@@ -2,5 +2,6 @@
 
 mod apply;
 mod diff;
+mod kubeflow_order;
 mod parity;
 mod pull_requests;

@@ -1,0 +1,64 @@
+//! Names that the API server rejects.
+
+use super::Subject;
+use super::variable::{self, variables};
+use crate::diagnostic::Diagnostic;
+use crate::kinds;
+use crate::object::Object;
+use crate::stack::Unit;
+
+const LABEL: &str = "at most 63 lower-case letters, digits and `-`";
+
+pub(super) fn invalid(subject: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
+    let namespace = subject.kinds.namespace(object);
+    let is_final = |text: &str| !(text.contains("${") && subject.substitutes(unit));
+    let (field, text, allowed) = match broken_rule(object) {
+        Some(allowed) if is_final(object.name()) => ("name", object.name(), allowed),
+        _ if !namespace.is_empty() && !is_label(namespace) && is_final(namespace) => {
+            ("namespace", namespace, LABEL)
+        }
+        _ => return None,
+    };
+    let error = Diagnostic::error(format!("{} has an invalid {field}", subject.id(object)));
+    Some(match variables(text).next() {
+        Some(name) => error.note(format!("nothing replaced `$({name})`")).fix(variable::FIX),
+        None => error.fix(format!("use {allowed}")),
+    })
+}
+
+/// What the kind allows, if the object's name is something else.
+fn broken_rule(object: &Object) -> Option<&'static str> {
+    let name = object.name();
+    let is_subdomain = |longest| name.len() <= longest && name.split('.').all(is_word);
+    let is_segment = || !matches!(name, "" | "." | "..") && !name.contains(['/', '%']);
+    let segment = "any name without `/` or `%`";
+    let kind = if kinds::is_built_in(object) { object.kind() } else { "" };
+    let (valid, allowed) = match kind {
+        "Namespace" | "Service" => (is_label(name), LABEL),
+        "CronJob" => (is_subdomain(52), "at most 52 lower-case letters, digits, `-` and `.`"),
+        "Role"
+        | "RoleBinding"
+        | "ClusterRole"
+        | "ClusterRoleBinding"
+        | "PodDisruptionBudget"
+        | "APIService"
+        | "CertificateSigningRequest"
+        | "ClusterTrustBundle"
+        | "IPAddress"
+        | "CSIDriver"
+        | "Event" => (is_segment(), segment),
+        // Served by an API server of their own, with rules of its own.
+        _ if object.group().ends_with(".openshift.io") => (is_segment(), segment),
+        _ => (is_subdomain(253), "at most 253 lower-case letters, digits, `-` and `.`"),
+    };
+    (!valid).then_some(allowed)
+}
+
+fn is_label(text: &str) -> bool {
+    text.len() <= 63 && is_word(text)
+}
+
+fn is_word(text: &str) -> bool {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    text.starts_with(plain) && text.ends_with(plain) && text.chars().all(|c| plain(c) || c == '-')
+}

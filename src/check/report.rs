@@ -1,0 +1,92 @@
+//! The findings of several environments: silenced, merged and sorted.
+
+use indexmap::IndexMap;
+
+use super::{Finding, RULES, Subject};
+use crate::config::Config;
+use crate::config::check::IgnoredFinding;
+use crate::diagnostic::{Diagnostic, Result, suggest};
+use crate::tree::RepoPath;
+
+pub struct Report<'a> {
+    /// Each entry of `check.ignore`, with its `path` resolved.
+    ignored: Vec<(&'a IgnoredFinding, Option<RepoPath>)>,
+    /// By id, place and message, so that a fault that environments share is reported once.
+    findings: IndexMap<(&'static str, String, String), Reported>,
+    pub silenced: usize,
+}
+
+pub struct Reported {
+    pub id: &'static str,
+    pub diagnostic: Diagnostic,
+    pub environments: Vec<String>,
+    pub unit: Option<String>,
+    pub object: Option<String>,
+}
+
+impl<'a> Report<'a> {
+    /// Fails on an entry of `check.ignore` that can match nothing.
+    pub fn new(config: &'a Config) -> Result<Self> {
+        const KEYS: &[&str] = &["check", "ignore"];
+        let resolve = |entry: &'a IgnoredFinding| {
+            let ids = || RULES.iter().map(|(id, _)| *id);
+            if !ids().any(|id| id == entry.id) {
+                return Err(Diagnostic::error(format!("there is no finding `{}`", entry.id))
+                    .at(config.locate(KEYS))
+                    .fix(suggest(&entry.id, ids())));
+            }
+            if let Some(name) = &entry.environment {
+                config.environment(name).map_err(|error| error.note("`check.ignore` names it"))?;
+            }
+            Ok((entry, entry.path.as_ref().map(|path| config.path_of(path, KEYS)).transpose()?))
+        };
+        let ignored = Diagnostic::collect(config.settings.check.ignore.iter().map(resolve))?;
+        Ok(Self { ignored, findings: IndexMap::new(), silenced: 0 })
+    }
+
+    pub fn add(&mut self, subject: &Subject) {
+        let environment = &subject.environment.name;
+        for (id, finding) in subject.findings() {
+            if self.is_ignored(id, environment, &finding) {
+                self.silenced += 1;
+                continue;
+            }
+            let Finding { diagnostic, unit, object } = finding;
+            let diagnostic = diagnostic.at(subject.environment.location.clone());
+            let place =
+                diagnostic.location.as_ref().map(|at| format!("{} {:?}", at.file(), at.bytes()));
+            let message = format!("{:?} {}", diagnostic.severity, diagnostic.message);
+            let entry = self.findings.entry((id, place.unwrap_or_default(), message));
+            let reported = entry.or_insert_with(|| Reported {
+                id,
+                diagnostic,
+                environments: Vec::new(),
+                unit,
+                object: object.map(|id| id.to_string()),
+            });
+            if reported.environments.last() != Some(environment) {
+                reported.environments.push(environment.clone());
+            }
+        }
+    }
+
+    /// The most severe first, and otherwise in the order of the rules.
+    pub fn into_findings(self) -> Vec<Reported> {
+        let mut findings: Vec<_> = self.findings.into_values().collect();
+        let rank = |id| RULES.iter().position(|(other, _)| *other == id);
+        findings.sort_by_key(|finding| (finding.diagnostic.severity, rank(finding.id)));
+        findings
+    }
+
+    fn is_ignored(&self, id: &str, environment: &str, finding: &Finding) -> bool {
+        let file = finding.diagnostic.location.as_ref().and_then(|at| RepoPath::new(&at.file()));
+        let object = finding.object.as_ref().map(ToString::to_string);
+        self.ignored.iter().any(|(entry, path)| {
+            entry.id == id
+                && entry.environment.as_ref().is_none_or(|name| name == environment)
+                && (entry.unit.is_none() || entry.unit == finding.unit)
+                && (entry.object.is_none() || entry.object == object)
+                && path.as_ref().is_none_or(|path| file.as_ref().is_some_and(|f| f.is_within(path)))
+        })
+    }
+}

@@ -1,0 +1,60 @@
+//! Secrets that the cluster cannot use. No message here holds a value.
+
+use base64::Engine;
+use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
+
+use super::Subject;
+use crate::config::EngineKind;
+use crate::diagnostic::Diagnostic;
+use crate::kinds;
+use crate::object::Object;
+use crate::stack::Unit;
+
+const SOPS_VALUE: &str = "ENC[AES256_GCM,";
+
+pub(super) fn invalid(subject: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
+    if !object.is("", "Secret") {
+        return None;
+    }
+    let is_replaced_later = |text: &str| {
+        text.starts_with(SOPS_VALUE) || (text.contains("${") && subject.substitutes(unit))
+    };
+    let (key, _) = object.node["data"].entries().find(|(_, value)| {
+        value.text().is_some_and(|text| decode(text).is_none() && !is_replaced_later(text))
+    })?;
+    let message = format!("the value of `{key}` in {} is not base64", object.id());
+    Some(Diagnostic::error(message).fix("encode it, or move it from `data` to `stringData`"))
+}
+
+pub(super) fn undecrypted(subject: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
+    let is_flux = subject.engine() == EngineKind::Flux;
+    let decrypts = (is_flux && subject.environment.settings.flux.sops.is_some())
+        || subject.flux_field(unit, "decryption").is_some();
+    if decrypts || !is_encrypted(object) {
+        return None;
+    }
+    let message = format!("{} is encrypted with SOPS, and nothing decrypts it", object.id());
+    Some(Diagnostic::error(message).fix(if is_flux {
+        "set `flux.sops` for the environment"
+    } else {
+        "use the `flux` engine with `flux.sops`, or an operator such as Sealed Secrets"
+    }))
+}
+
+/// A custom resource may be meant for an operator that decrypts it.
+fn is_encrypted(object: &Object) -> bool {
+    let is_encrypted_file = |text: &str| {
+        decode(text).is_some_and(|bytes| String::from_utf8_lossy(&bytes).contains(SOPS_VALUE))
+    };
+    let mut values = object.node["data"].entries().filter_map(|(_, value)| value.text());
+    (kinds::is_built_in(object) && !object.node["sops"]["mac"].is_null())
+        || (object.is("", "Secret") && values.any(is_encrypted_file))
+}
+
+/// As Go decodes: line breaks and stray bits at the end do not count.
+fn decode(text: &str) -> Option<Vec<u8>> {
+    let config = GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
+    GeneralPurpose::new(&base64::alphabet::STANDARD, config)
+        .decode(text.replace(['\r', '\n'], ""))
+        .ok()
+}

@@ -1,0 +1,33 @@
+//! Entries of kustomizations that do not do what they seem to.
+
+use super::{Finding, Subject};
+use crate::diagnostic::Diagnostic;
+use crate::kustomize::UnmatchedKind;
+use crate::stack::Unit;
+
+pub(super) fn unmatched_patches(subject: &Subject) -> Vec<Finding> {
+    let fix = "correct its target, whose name or API version may have changed, or remove it";
+    unmatched(subject, UnmatchedKind::Patch, "the patch for", fix)
+}
+
+pub(super) fn unmatched_images(subject: &Subject) -> Vec<Finding> {
+    let fix = "set `name` to the image as the manifests below write it, or remove the entry";
+    unmatched(subject, UnmatchedKind::Image, "the override of image", fix)
+}
+
+fn unmatched(subject: &Subject, what: UnmatchedKind, noun: &str, fix: &str) -> Vec<Finding> {
+    let found = subject.unmatched.iter().filter(|unmatched| unmatched.what == what).map(|it| {
+        let message = format!("{noun} `{}` matches nothing", it.description);
+        Diagnostic::warning(message).at(it.location.clone()).fix(fix).into()
+    });
+    found.collect()
+}
+
+pub(super) fn moving_refs(_: &Subject, unit: &Unit) -> Vec<Diagnostic> {
+    let moving = unit.inputs.remotes.iter().filter(|remote| remote.moving).map(|remote| {
+        Diagnostic::warning(format!("`{}` can change without a commit here", remote.url))
+            .at(remote.location.clone())
+            .fix("pin it to a release's tag or to a commit")
+    });
+    moving.collect()
+}

@@ -1,0 +1,50 @@
+//! A graph with the names that its printers need.
+
+use crate::graph::{Edge, Graph, Status};
+use crate::stack::Unit;
+use crate::workspace::Resolved;
+
+const MOST_IN_A_TOOLTIP: usize = 5;
+
+pub struct Drawing<'a> {
+    pub environment: &'a str,
+    pub units: &'a [Unit],
+    pub graph: &'a Graph,
+}
+
+impl<'a> Drawing<'a> {
+    pub fn of(resolved: &'a Resolved) -> Self {
+        let Resolved { environment, units, graph, .. } = resolved;
+        Self { environment: &environment.name, units, graph }
+    }
+
+    pub fn name(&self, unit: usize) -> &'a str {
+        &self.units[unit].name
+    }
+
+    pub fn names(&self, units: &[usize]) -> Vec<&'a str> {
+        units.iter().map(|&unit| self.name(unit)).collect()
+    }
+
+    /// Whether the edge is kept, and no chain of others implies it.
+    pub fn is_direct(&self, edge: &Edge) -> bool {
+        edge.status == Status::Kept
+            && self.graph.needs(edge.unit).binary_search(&edge.dependency).is_ok()
+    }
+
+    pub fn direct_edges(&self) -> impl Iterator<Item = &'a Edge> {
+        self.graph.edges().iter().filter(|edge| self.is_direct(edge))
+    }
+
+    pub fn direct_edges_of(&self, unit: usize) -> impl Iterator<Item = &'a Edge> {
+        self.graph.edges_of(unit).iter().filter(|edge| self.is_direct(edge))
+    }
+
+    pub fn tooltip(&self, edge: &Edge) -> String {
+        let heading = format!("{} waits for {}", self.name(edge.unit), self.name(edge.dependency));
+        let reasons = edge.evidence().take(MOST_IN_A_TOOLTIP).map(|it| it.reason.clone());
+        let more = edge.evidence().count().saturating_sub(MOST_IN_A_TOOLTIP);
+        let more = (more > 0).then(|| format!("and {more} more"));
+        std::iter::once(heading).chain(reasons).chain(more).collect::<Vec<_>>().join("\n")
+    }
+}

@@ -1,0 +1,25 @@
+//! The `check:` settings.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct CheckSettings {
+    /// Findings that are not reported.
+    pub ignore: Vec<IgnoredFinding>,
+}
+
+/// Silences the findings that match every field given.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct IgnoredFinding {
+    /// The finding's id, such as `moving-ref`.
+    pub id: String,
+    pub environment: Option<String>,
+    pub unit: Option<String>,
+    /// As `Kind/namespace/name`, or `Kind/name` if it has no namespace.
+    pub object: Option<String>,
+    /// The file that the finding points at, or a folder above it.
+    pub path: Option<String>,
+}

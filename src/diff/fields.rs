@@ -47,6 +47,21 @@ impl FieldPath {
         dotted.split('.').all(|key| keys.next() == Some(Some(key)))
     }
 
+    /// For a field of a CRD's schema: its version, and its path as a user of the CRD writes it.
+    pub fn in_schema(&self) -> Option<(&str, Self)> {
+        let [_, _, Step::Item(version), _, Step::Key(root), rest @ ..] = &self.0[..] else {
+            return None;
+        };
+        // The step after `properties` is a name, even if that name is `properties`.
+        let mut is_name = false;
+        let names = rest.iter().filter(|step| {
+            is_name = !is_name && matches!(step, Step::Key(key) if key == "properties");
+            !is_name
+        });
+        (root == "openAPIV3Schema" && !rest.is_empty())
+            .then(|| (version.as_str(), Self(names.cloned().collect())))
+    }
+
     pub fn last_key(&self) -> Option<&str> {
         self.keys().next_back().flatten()
     }

@@ -68,11 +68,7 @@ struct Unit<'a> {
 }
 
 #[derive(Serialize)]
-struct Image<'a> {
-    name: &'a str,
-    before: &'a [String],
-    after: &'a [String],
-}
+struct Image<'a> { before: Option<&'a str>, after: Option<&'a str>,}
 
 #[derive(Serialize)]
 struct Id<'a> {
@@ -169,7 +165,7 @@ fn unit(diff: &UnitDiff) -> Unit<'_> {
         name: &diff.name,
         status: diff.status.word(),
         images: images
-            .map(|it| Image { name: &it.name, before: &it.before, after: &it.after })
+            .map(|it| Image { before: it.before.as_deref(), after: it.after.as_deref()})
             .collect(),
         objects: diff.objects.iter().map(object).collect(),
     }

@@ -6,16 +6,17 @@ use super::counted;
 use crate::diff::fields::FieldChange;
 use crate::diff::report::{ObjectDiff, Status, UnitDiff};
 use crate::markdown::printable;
-use crate::yaml::{self, Node, Sorted};
+use crate::yaml::{self, Node, Scalar, Sorted, Value};
 
 const CONTEXT_LINES: usize = 2;
 const MOST_NAMED: usize = 3;
+const WIDEST_INLINE: usize = 110;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
     /// Only which objects change.
     Names,
-    /// Long values are cut, and a label change that objects share is shown once.
+    /// Long values are cut, schemas are summed up, and a shared label change is shown once.
     Brief,
     Full,
 }
@@ -69,8 +70,14 @@ pub fn of_unit(unit: &UnitDiff, detail: Detail) -> Vec<Line> {
         let title = if remarks.is_empty() { String::new() } else { format!("  ({remarks})") };
         lines.push(Line::new(Role::Object(object.status), &format!("{}{title}", object.id)));
         if detail != Detail::Names {
-            let body = own.into_iter().flat_map(|field| of_field(field, detail)).collect();
-            lines.extend(cut(body, detail.limit(40)));
+            let (schema, other): (Vec<_>, Vec<_>) = own
+                .into_iter()
+                .partition(|field| detail == Detail::Brief && field.path.in_schema().is_some());
+            lines.extend(cut(
+                other.into_iter().flat_map(|field| of_field(field, detail)).collect(),
+                detail.limit(40),
+            ));
+            lines.extend(of_schema(schema));
         }
         if let Some(content) = object.content.as_ref().filter(|_| detail == Detail::Full) {
             lines.extend(written(content).lines().map(|line| Line::new(Role::After, line)));
@@ -83,6 +90,38 @@ pub fn of_unit(unit: &UnitDiff, detail: Detail) -> Vec<Line> {
             lines.push(Line::new(Role::Object(Status::Changed), &title));
         }
         lines.extend(of_field(field, detail));
+    }
+    lines
+}
+
+/// A CRD's schema is huge and mostly prose, so this names its fields and counts the prose.
+fn of_schema(mut fields: Vec<&FieldChange>) -> Vec<Line> {
+    let (mut lines, mut descriptions) = (Vec::new(), 0);
+    // What users can no longer write comes first, what is new last, and the deepest last of each.
+    fields.sort_by_cached_key(|it| (it.after.is_some(), it.before.is_none(), it.path.to_string().len()));
+    for FieldChange { path, before, after } in fields {
+        let Some((version, short)) = path.in_schema() else { continue };
+        let is_text = before.iter().chain(after).all(|node| node.text().is_some());
+        if is_text && path.last_key() == Some("description") {
+            descriptions += 1;
+            continue;
+        }
+        for (role, node) in [(Role::Before, before), (Role::After, after)] {
+            let Some(node) = node else { continue };
+            let value = inline(node).map(|it| format!(": {}", clip(&it, "", Detail::Brief)));
+            lines.push(Line::new(
+                role,
+                &format!("schema {version}: {short}{}", value.unwrap_or_default()),
+            ));
+        }
+    }
+
+    let mut lines = cut(lines, 8);
+    if descriptions > 0 {
+        lines.push(Line::new(
+            Role::Context,
+            &format!("schema: {} changed", counted(descriptions, "description")),
+        ));
     }
     lines
 }
@@ -131,15 +170,9 @@ fn remarks(object: &ObjectDiff, detail: Detail) -> String {
 
 pub fn of_field(field: &FieldChange, detail: Detail) -> Vec<Line> {
     let FieldChange { path, before, after } = field;
-    let [old, new] = [before, after].map(|node| node.as_ref().map(written).unwrap_or_default());
-    let is_inline = |node: &Node| {
-        node.as_scalar().map_or(node.items().is_empty() && node.entries().next().is_none(), |it| {
-            !it.text.trim_end().contains('\n')
-        })
-    };
     let mut lines = Vec::new();
-    if before.iter().chain(after).all(is_inline) {
-        let [old, new] = [before, after].map(|node| node.as_ref().map(inline));
+    let [old, new] = [before, after].map(|node| node.as_ref().and_then(inline));
+    if old.is_some() == before.is_some() && new.is_some() == after.is_some() {
         let alike = if old == new { "  (changed)" } else { "" };
         let (old_text, new_text) = (old.as_deref(), new.as_deref());
         let line = |text: Option<&str>, other: Option<&str>| {
@@ -149,6 +182,7 @@ pub fn of_field(field: &FieldChange, detail: Detail) -> Vec<Line> {
         lines.extend(line(new_text, old_text).map(|it| Line::new(Role::After, &(it + alike))));
         return lines;
     }
+    let [old, new] = [before, after].map(|node| node.as_ref().map(written).unwrap_or_default());
     let role = match Status::between(before.as_ref(), after.as_ref()) {
         Status::Added => Role::After,
         Status::Removed => Role::Before,
@@ -188,14 +222,25 @@ fn written(node: &Node) -> String {
     }
 }
 
-/// In quotes only where the bare text would mislead, as `"1"` beside `1` does.
-fn inline(node: &Node) -> String {
-    let json = || serde_json::to_string(node).unwrap_or_default();
-    match node.as_scalar() {
-        Some(it) if it.text.trim() == it.text && *it == yaml::Scalar::plain(it.text.clone()) => {
-            it.text.to_string()
+/// The node on one line, if it is one line of text or a small collection. Quotes stand only where
+/// the bare text would mislead, as `"1"` beside `1` does.
+fn inline(node: &Node) -> Option<String> {
+    let collection = |open, parts: Option<Vec<String>>, close| {
+        Some(format!("{open}{}{close}", parts?.join(", "))).filter(|it| it.len() <= WIDEST_INLINE)
+    };
+    match &node.value {
+        Value::Scalar(it) if it.text.trim_end().contains('\n') => None,
+        Value::Scalar(it) if it.text.trim() == it.text && *it == Scalar::plain(it.text.clone()) => {
+            Some(it.text.to_string())
         }
-        _ => json(),
+        Value::Scalar(it) => serde_json::to_string(it).ok(),
+        Value::List(items) => collection('[', items.iter().map(inline).collect(), ']'),
+        Value::Map(_) => {
+            let mut entries: Vec<_> = node.entries().collect();
+            entries.sort_unstable_by_key(|entry| entry.0);
+            let entry = |(key, value)| Some(format!("{key}: {}", inline(value)?));
+            collection('{', entries.into_iter().map(entry).collect(), '}')
+        }
     }
 }
 

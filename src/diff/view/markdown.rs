@@ -1,7 +1,7 @@
 //! The report for a pull request. What matters most comes first and is the last to be cut.
 
 use super::lines::{self, Detail, Line};
-use super::{Shared, counted, outcome, unit_outcome, versions};
+use super::{Shared, counted, outcome, short_version, unit_outcome};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::diff::report::{Report, UnitDiff};
 use crate::markdown::{code, fence, header, html_code, prose, row};
@@ -132,8 +132,9 @@ fn dangers(report: &Report) -> Vec<String> {
 
 fn images<'a>(unit: &'a Shared<UnitDiff>) -> impl Iterator<Item = String> + 'a {
     unit.item.images.iter().map(move |image| {
-        let [from, to] = versions(image).map(|it| if it.is_empty() { it } else { code(&it) });
-        row([code(&image.name), from, to, code(&unit.item.name), places(unit)])
+        let (name, before, after) = image.parts();
+let [from, to] = [before, after].map(|it| it.map(|it| code(&short_version(it))).unwrap_or_default());
+row([code(name), from, to, code(&unit.item.name), places(unit)])
     })
 }
 

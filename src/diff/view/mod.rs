@@ -12,7 +12,7 @@ pub use text::text;
 
 use super::dangers::Danger;
 use super::fields::FieldChange;
-use super::images::ImageChange;
+
 use super::report::{EdgeChange, EnvironmentDiff, Report, Status, UnitDiff};
 use crate::diagnostic::Diagnostic;
 
@@ -114,12 +114,11 @@ fn outcome(environment: &EnvironmentDiff) -> String {
     parts.into_iter().filter(|part| part.0).map(|part| part.1).collect::<Vec<_>>().join("; ")
 }
 
-/// An image's versions before and after, with digests cut as git cuts hashes.
-fn versions(image: &ImageChange) -> [String; 2] {
+/// An image's version with its digest cut, as git cuts hashes.
+fn short_version(version: &str) -> String {
     const DIGEST_SHOWN: usize = 12;
-    let short = |version: &String| match version.split_once("sha256:") {
+    match version.split_once("sha256:") {
         Some((tag, hex)) => format!("{tag}sha256:{}", hex.get(..DIGEST_SHOWN).unwrap_or(hex)),
-        None => version.clone(),
-    };
-    [&image.before, &image.after].map(|all| all.iter().map(short).collect::<Vec<_>>().join(", "))
+        None => version.to_owned(),
+    }
 }

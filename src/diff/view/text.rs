@@ -3,8 +3,9 @@
 use anstyle::{AnsiColor, Style};
 
 use super::lines::{self, Detail, Line, Role};
-use super::{outcome, unit_outcome, versions};
-use crate::diff::report::{Report, Status, UnitDiff};
+use super::{outcome, short_version, unit_outcome};
+use crate::diff::images::ImageChange;
+use crate::diff::report::{EnvironmentDiff, Report, Status, UnitDiff};
 use crate::markdown::printable;
 
 const BOLD: Style = Style::new().bold();
@@ -75,13 +76,15 @@ fn images(unit: &UnitDiff) -> String {
         let mut fields = object.fields.iter();
         object.status == Status::Changed && fields.all(|it| it.path.last_key() == Some("image"))
     });
-    let line = |image| {
-        let change = match versions(image) {
-            [before, after] if before.is_empty() => format!("{after} (added)"),
-            [before, after] if after.is_empty() => format!("{before} (removed)"),
-            [before, after] => format!("{before} → {after}"),
-        };
-        format!("  image {} {}\n", printable(&image.name), paint(BOLD, &change))
+    let line = |image: &ImageChange| {
+        let (name, before, after) = image.parts();
+let change = match (before.map(short_version), after.map(short_version)) {
+(Some(before), Some(after)) if before.contains('/') => format!("{after} (was {before})"),
+(Some(before), Some(after)) => format!("{before} → {after}"),
+(Some(before), None) => format!("{before} (removed)"),
+(None, after) => format!("{} (added)", after.unwrap_or_default()),
+};
+format!("  image {} {}\n", printable(name), paint(BOLD, &change))
     };
     unit.images.iter().filter(|_| !is_plain).map(line).collect()
 }
@@ -100,7 +103,7 @@ fn edges(report: &Report) -> String {
 
 fn totals(report: &Report) -> String {
     let width = report.affected().map(|it| it.name.chars().count()).max().unwrap_or_default();
-    let line = |it: &crate::diff::report::EnvironmentDiff| {
+    let line = |it: &EnvironmentDiff| {
         format!("{}  {}\n", paint(BOLD, &format!("{:width$}", it.name)), outcome(it))
     };
     report.affected().map(line).collect()

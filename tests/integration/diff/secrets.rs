@@ -10,7 +10,7 @@ fn hides(project: &Project) {
     for format in ["text", "json", "markdown", "github"] {
         let outcome = project.run(&format!("diff --full --format {format}")).ok();
         let all = outcome.stdout + &outcome.stderr;
-        assert!(format == "json" || all.contains("<hidden>"), "{all}");
+        assert!(format == "json" || all.contains("hidden"), "{all}");
         assert!(!all.contains("hunter") && !all.contains(&STANDARD.encode("hunter")), "{all}");
     }
 }

@@ -44,7 +44,7 @@ fn cases() -> Vec<Case> {
             ("one", "two"), ("stringData", "type: a.test/b\nstringData"), ("stringData", "type: Opaque\nstringData"),
         ]),
         ("storage.k8s.io/v1", "StorageClass", "provisioner: a.test/p\nparameters: {a: one}".into(), &[
-            ("one", "two"), ("/p", "/q"), ("param", "reclaimPolicy: Retain\nparam"), ("param", "allowVolumeExpansion: true\nparam"),
+            ("a: one", "a: two"), ("/p", "/q"), ("param", "reclaimPolicy: Retain\nparam"), ("param", "allowVolumeExpansion: true\nparam"),
         ]),
         ("scheduling.k8s.io/v1", "PriorityClass", "value: 1".into(), &[("1", "2"), ("1", "1\npreemptionPolicy: Never")]),
         ("networking.k8s.io/v1", "IngressClass", "spec: {controller: a.test/one}".into(), &[("one", "two")]),
@@ -103,14 +103,14 @@ fn a_real_forge_keeps_one_comment() {
     set(&project, "a", &object("v1", "ConfigMap", "first", ""));
     gitea.git(project.commit("Add a ConfigMap"), &["push", "-q", "origin", "topic"]);
     let pull = serde_json::json!({"head": "topic", "base": "main", "title": "Add"});
-    gitea.api("POST", "pulls", Some(pull));
+    gitea.api("POST", "/pulls", Some(pull));
 
     project.run("diff --comment --pull-request 1").ok();
     project
         .replace("apps/a/all.yaml", "first", "second")
         .run("diff --comment --pull-request 1")
         .ok();
-    let comments = gitea.api("GET", "issues/1/comments", None);
+    let comments = gitea.api("GET", "/issues/1/comments", None);
     assert_eq!(comments.as_array().unwrap().len(), 1);
     assert!(comments[0]["body"].as_str().unwrap().contains("+ ConfigMap/default/second"));
 }

@@ -88,3 +88,9 @@ impl fmt::Display for ObjectId {
         }
     }
 }
+
+/// An image's reference without its tag and digest.
+pub fn image_name(reference: &str) -> &str {
+    let named = reference.split('@').next().unwrap_or(reference);
+    named.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(named, |(name, _)| name)
+}

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::object::{Object, ObjectId};
+use crate::object::{Object, ObjectId, image_name};
 
 /// One image in place of another, or one that is new to the unit or gone from it.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,11 +54,13 @@ fn images(objects: &[Object]) -> BTreeMap<(ObjectId, &str, usize), &str> {
     for object in objects.iter().filter(|object| object.kind() != "Secret") {
         let mut seen: BTreeMap<&str, usize> = BTreeMap::new();
         object.node.walk(&mut |node| {
-            for container in ["containers", "initContainers"].iter().flat_map(|it| node[it].items()) {
+            for container in ["containers", "initContainers"].iter().flat_map(|it| node[it].items())
+            {
                 let name = container["name"].text().unwrap_or_default();
                 let count = seen.entry(name).or_default();
                 *count += 1;
-                images.extend(container["image"].text().map(|it| ((object.id(), name, *count), it)));
+                images
+                    .extend(container["image"].text().map(|it| ((object.id(), name, *count), it)));
             }
         });
     }
@@ -66,7 +68,7 @@ fn images(objects: &[Object]) -> BTreeMap<(ObjectId, &str, usize), &str> {
 }
 
 fn split(image: &str) -> (&str, &str) {
-    let name = crate::object::image_name(image);
+    let name = image_name(image);
     match image.strip_prefix(name).unwrap_or_default().trim_start_matches([':', '@']) {
         "" => (name, "latest"),
         version => (name, version),

@@ -18,7 +18,7 @@ use super::selector::Match;
 use crate::diagnostic::{Result, Source};
 use crate::generated::Owner;
 use crate::kustomize::Renderer;
-use crate::object::Object;
+use crate::object::{Object, image_name};
 use crate::tree::{Files, RepoPath};
 use crate::yaml::{self, Map, Node};
 
@@ -308,10 +308,4 @@ fn words_in<'a>(objects: impl Iterator<Item = &'a Object>) -> HashSet<&'a str> {
         object.node.walk(&mut |node| words.extend(node.text().filter(|text| !text.contains(' '))));
     }
     words
-}
-
-/// A reference without its tag and digest.
-fn image_name(reference: &str) -> &str {
-    let named = reference.split('@').next().unwrap_or(reference);
-    named.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(named, |(name, _)| name)
 }

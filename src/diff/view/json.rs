@@ -68,7 +68,10 @@ struct Unit<'a> {
 }
 
 #[derive(Serialize)]
-struct Image<'a> { before: Option<&'a str>, after: Option<&'a str>,}
+struct Image<'a> {
+    before: Option<&'a str>,
+    after: Option<&'a str>,
+}
 
 #[derive(Serialize)]
 struct Id<'a> {
@@ -165,7 +168,7 @@ fn unit(diff: &UnitDiff) -> Unit<'_> {
         name: &diff.name,
         status: diff.status.word(),
         images: images
-            .map(|it| Image { before: it.before.as_deref(), after: it.after.as_deref()})
+            .map(|it| Image { before: it.before.as_deref(), after: it.after.as_deref() })
             .collect(),
         objects: diff.objects.iter().map(object).collect(),
     }

@@ -98,7 +98,9 @@ pub fn of_unit(unit: &UnitDiff, detail: Detail) -> Vec<Line> {
 fn of_schema(mut fields: Vec<&FieldChange>) -> Vec<Line> {
     let (mut lines, mut descriptions) = (Vec::new(), 0);
     // What users can no longer write comes first, what is new last, and the deepest last of each.
-    fields.sort_by_cached_key(|it| (it.after.is_some(), it.before.is_none(), it.path.to_string().len()));
+    fields.sort_by_cached_key(|it| {
+        (it.after.is_some(), it.before.is_none(), it.path.to_string().len())
+    });
     for FieldChange { path, before, after } in fields {
         let Some((version, short)) = path.in_schema() else { continue };
         let is_text = before.iter().chain(after).all(|node| node.text().is_some());

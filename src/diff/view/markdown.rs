@@ -133,8 +133,9 @@ fn dangers(report: &Report) -> Vec<String> {
 fn images<'a>(unit: &'a Shared<UnitDiff>) -> impl Iterator<Item = String> + 'a {
     unit.item.images.iter().map(move |image| {
         let (name, before, after) = image.parts();
-let [from, to] = [before, after].map(|it| it.map(|it| code(&short_version(it))).unwrap_or_default());
-row([code(name), from, to, code(&unit.item.name), places(unit)])
+        let [from, to] =
+            [before, after].map(|it| it.map(|it| code(&short_version(it))).unwrap_or_default());
+        row([code(name), from, to, code(&unit.item.name), places(unit)])
     })
 }
 

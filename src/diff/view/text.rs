@@ -78,13 +78,15 @@ fn images(unit: &UnitDiff) -> String {
     });
     let line = |image: &ImageChange| {
         let (name, before, after) = image.parts();
-let change = match (before.map(short_version), after.map(short_version)) {
-(Some(before), Some(after)) if before.contains('/') => format!("{after} (was {before})"),
-(Some(before), Some(after)) => format!("{before} → {after}"),
-(Some(before), None) => format!("{before} (removed)"),
-(None, after) => format!("{} (added)", after.unwrap_or_default()),
-};
-format!("  image {} {}\n", printable(name), paint(BOLD, &change))
+        let change = match (before.map(short_version), after.map(short_version)) {
+            (Some(before), Some(after)) if before.contains('/') => {
+                format!("{after} (was {before})")
+            }
+            (Some(before), Some(after)) => format!("{before} → {after}"),
+            (Some(before), None) => format!("{before} (removed)"),
+            (None, after) => format!("{} (added)", after.unwrap_or_default()),
+        };
+        format!("  image {} {}\n", printable(name), paint(BOLD, &change))
     };
     unit.images.iter().filter(|_| !is_plain).map(line).collect()
 }

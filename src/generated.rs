@@ -63,9 +63,10 @@ pub fn copies(content: &[u8]) -> impl Iterator<Item = &str> {
     header_lines(content).skip(1).map_while(|line| line.strip_prefix(COPY))
 }
 
-/// Whether two files are the same but for the line ends that git may convert.
+/// Whether two files are the same but for line ends and a byte-order mark.
 pub fn is_same(a: &[u8], b: &[u8]) -> bool {
     let is_text = |byte: &&u8| **byte != b'\r';
+    let [a, b] = [a, b].map(|file| file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file));
     a == b || a.iter().filter(is_text).eq(b.iter().filter(is_text))
 }
 

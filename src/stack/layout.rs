@@ -165,7 +165,7 @@ fn name_all(
     let taken: BTreeSet<String> = names.iter().flatten().cloned().collect();
     let unnamed = entries.iter().zip(&names).filter(|(_, name)| name.is_none());
     let unnamed: Vec<&Entry> = unnamed.map(|(entry, _)| entry).collect();
-    let mut fresh = fresh_names(tree, &unnamed, &taken).into_iter();
+    let mut fresh = fresh_names(tree, &unnamed, entries, &taken).into_iter();
     names.into_iter().filter_map(move |name| name.or_else(|| fresh.next()))
 }
 

@@ -1,5 +1,6 @@
 //! Names for units and for their objects.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
@@ -38,12 +39,30 @@ pub fn app_folder<'a>(tree: &dyn Tree, key: &'a str) -> &'a str {
 }
 
 /// Gives each entry the shortest name that neither another of them nor `taken` has.
-pub fn fresh_names(tree: &dyn Tree, entries: &[&Entry], taken: &BTreeSet<String>) -> Vec<String> {
+pub fn fresh_names(
+    tree: &dyn Tree,
+    entries: &[&Entry],
+    all: &[Entry],
+    taken: &BTreeSet<String>,
+) -> Vec<String> {
+    let variants = LazyCell::new(|| {
+        let mut counts: HashMap<&str, usize> = HashMap::new();
+        all.iter().for_each(|entry| *counts.entry(app_folder(tree, &entry.key)).or_default() += 1);
+        counts
+    });
+    // The folder above an app does not tell two of its overlays apart.
+    let level_for = |entry: &Entry, level| match level {
+        2 if variants.get(app_folder(tree, &entry.key)) > Some(&1) => 3,
+        _ => level,
+    };
     let mut names: Vec<Option<String>> = vec![None; entries.len()];
     let mut taken = taken.clone();
     let mut open: Vec<usize> = (0..entries.len()).collect();
     for level in 0..=LAST_LEVEL {
-        let proposals: Vec<_> = open.iter().map(|&i| proposal(tree, entries[i], level)).collect();
+        let proposals: Vec<_> = open
+            .iter()
+            .map(|&i| proposal(tree, entries[i], level_for(entries[i], level)))
+            .collect();
         let mut wanted: HashMap<&str, usize> = HashMap::new();
         proposals.iter().for_each(|name| *wanted.entry(name).or_default() += 1);
         for (&i, name) in open.iter().zip(&proposals) {
@@ -128,7 +147,7 @@ mod tests {
             stacks: [RepoPath::new("stacks/dev").unwrap()].into(),
         };
         let entries: Vec<_> = paths.iter().map(entry).collect();
-        fresh_names(&tree, &entries.iter().collect::<Vec<_>>(), &BTreeSet::new())
+        fresh_names(&tree, &entries.iter().collect::<Vec<_>>(), &entries, &BTreeSet::new())
     }
 
     #[test]

@@ -7,13 +7,18 @@
     reason = "a test fails by panicking"
 )]
 
+mod bad_input;
 mod bump;
 mod check;
 mod diff;
 mod e2e;
 mod graph;
 mod list;
+mod generate;
+mod habits;
 mod live;
 mod render;
+mod revisions;
+mod stacks;
 mod support;
 mod switch;

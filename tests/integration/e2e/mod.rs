@@ -3,5 +3,6 @@
 mod apply;
 mod diff;
 mod kubeflow_order;
+mod engines;
 mod parity;
 mod pull_requests;

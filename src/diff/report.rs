@@ -132,6 +132,14 @@ pub struct EdgeChange {
     pub reason: String,
 }
 
+impl EdgeChange {
+    /// The reason, which for a lost edge no longer holds.
+    pub fn cause(&self) -> String {
+        let was = if self.status == Status::Removed { "was: " } else { "" };
+        format!("{was}{}", self.reason)
+    }
+}
+
 impl fmt::Display for EdgeChange {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let when = if self.status == Status::Removed { "no longer" } else { "now" };

@@ -164,7 +164,7 @@ fn remarks(object: &ObjectDiff, detail: Detail) -> String {
         if users.len() < rehash.users.len() {
             users.push(format!("{} more", rehash.users.len() - users.len()));
         }
-        let follow = if users.is_empty() { "" } else { ", also in " };
+        let follow = if users.is_empty() { "" } else { ", which updates " };
         remarks.push(format!("new hash{follow}{}", users.join(", ")));
     }
     remarks.join("; ")

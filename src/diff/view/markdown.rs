@@ -8,33 +8,43 @@ use crate::markdown::{code, fence, header, html_code, prose, row};
 
 /// Up to this many lines, a report shows its units unfolded.
 const SHORT: usize = 60;
-/// Kept free for a line that says what was left out.
+/// A list with more items is folded.
+const LONG_LIST: usize = 10;
+/// Kept free for the last heading, and a line that says what was left out.
 const NOTE_ROOM: usize = 200;
 
-/// At most `limit` bytes, if that is a few thousand or more. It has no title of its own.
+/// At most `limit` bytes, or 200 if that is more. It has no title of its own.
 pub fn markdown(report: &Report, detail: Detail, limit: usize) -> String {
     if report.affected().next().is_none() {
         return "No environment changes.\n".to_owned();
     }
     let mut page = Page { text: String::new(), limit };
-    let problems = report.shared_problems();
-    page.list("#### ❌ Builds\n\n", problems.iter().map(problem), 3);
-    page.list("#### ⚠️ Dangers\n\n", dangers(report), 2);
+    page.list("❌ Builds", "", report.shared_problems().iter().map(problem), Rank::Urgent);
+    page.list("⚠️ Dangers", "", dangers(report), Rank::Urgent);
     let environments = report.environments.iter().map(|it| row([code(&it.name), outcome(it)]));
-    page.list(&header(&["Environment", "Objects"]), environments, 4);
-    for settings in report.shared_settings() {
+    page.list("Environments", &header(&["Environment", "Change"]), environments, Rank::Ordinary);
+    let settings = report.shared_settings().into_iter().map(|settings| {
         let lines = settings.item.iter().flat_map(|field| lines::of_field(field, detail));
-        page.list(&format!("Settings of {}:\n\n", places(&settings)), [block(lines)], 4);
-    }
+        format!("{}:\n\n{}", places(&settings), block(lines))
+    });
+    page.list("Settings", "", settings, Rank::Ordinary);
     let units = report.shared_units();
-    page.list(&header(&["Image", "From", "To", "Unit", "In"]), units.iter().flat_map(images), 4);
+    let head = header(&["Image", "From", "To", "Unit"]);
+    page.list("Images", &head, units.iter().flat_map(images), Rank::Ordinary);
     let edges = report.shared_edges().into_iter().map(|edge| {
         let change = prose(&edge.item.to_string());
-        format!("- {change} in {}: {}\n", places(&edge), prose(&edge.item.reason))
+        format!("- {change} in {} ({})\n", places(&edge), prose(&edge.item.cause()))
     });
-    page.list("#### Order\n\n", edges, 4);
+    page.list("Order", "", edges, Rank::Ordinary);
     page.units(&units, detail);
     page.text
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Rank {
+    /// Gets more room, and is never folded.
+    Urgent,
+    Ordinary,
 }
 
 struct Page {
@@ -47,21 +57,33 @@ impl Page {
         self.limit.saturating_sub(self.text.len() + NOTE_ROOM)
     }
 
-    /// Adds the items that fit in one `share`th of the remaining room, and counts the others.
-    fn list(&mut self, head: &str, items: impl IntoIterator<Item = String>, share: usize) {
-        let room = (self.room() / share).saturating_sub(head.len());
-        let (mut kept, mut left_out) = (String::new(), 0);
+    /// Adds the items that fit in the list's share of the remaining room, and counts the others.
+    fn list(
+        &mut self,
+        title: &str,
+        head: &str,
+        items: impl IntoIterator<Item = String>,
+        rank: Rank,
+    ) {
+        let share = self.room() / if rank == Rank::Urgent { 2 } else { 4 };
+        let (mut kept, mut count, mut left_out) = (head.to_owned(), 0, 0);
         for item in items {
-            if kept.len() + item.len() <= room {
+            count += 1;
+            if kept.len() + item.len() <= share {
                 kept += &item;
             } else {
                 left_out += 1;
             }
         }
-        if room > 0 && (left_out > 0 || !kept.is_empty()) {
-            let more =
-                if left_out > 0 { format!("\n… and {left_out} more.\n") } else { String::new() };
-            self.text += &format!("{head}{kept}{more}\n");
+        if left_out > 0 {
+            kept += &format!("\n… and {left_out} more.\n");
+        }
+        if rank == Rank::Ordinary && count > LONG_LIST {
+            kept = format!("<details><summary>{count} in all</summary>\n\n{kept}\n</details>\n");
+        }
+        let list = format!("#### {title}\n\n{kept}\n");
+        if count > 0 && list.len() <= self.room() {
+            self.text += &list;
         }
     }
 
@@ -87,7 +109,9 @@ impl Page {
             }
         }
         let cut = forms.iter().zip(&chosen).filter(|([.., wanted], it)| wanted != *it).count();
-        self.text += &chosen.concat();
+        if !units.is_empty() {
+            self.text += &format!("#### Units\n\n{}", chosen.concat());
+        }
         if cut > 0 {
             let units = counted(cut, "unit");
             self.text += &format!(
@@ -135,7 +159,7 @@ fn images<'a>(unit: &'a Shared<UnitDiff>) -> impl Iterator<Item = String> + 'a {
         let (name, before, after) = image.parts();
         let [from, to] =
             [before, after].map(|it| it.map(|it| code(&short_version(it))).unwrap_or_default());
-        row([code(name), from, to, code(&unit.item.name), places(unit)])
+        row([code(name), from, to, format!("{} in {}", code(&unit.item.name), places(unit))])
     })
 }
 

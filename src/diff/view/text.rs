@@ -59,9 +59,9 @@ fn dangers(report: &Report) -> String {
         report.shared_dangers().chunk_by(|a, b| a.item.diagnostic.fix == b.item.diagnostic.fix)
     {
         for danger in same {
-            let place = format!("({} in {})", danger.item.unit, danger.place());
+            let place = printable(&format!("{} in {}", danger.item.unit, danger.place()));
             let (label, message) = (paint(RED.bold(), "danger:"), &danger.item.diagnostic.message);
-            text += &format!("{label} {} {}\n", paint(BOLD, message), paint(DIM, &place));
+            text += &format!("{label} {}\n  unit: {place}\n", paint(BOLD, message));
         }
         if let Some(fix) = same.first().and_then(|danger| danger.item.diagnostic.fix.as_ref()) {
             text += &format!("   fix: {}\n", printable(fix));
@@ -98,7 +98,7 @@ fn edges(report: &Report) -> String {
             if edge.item.status == Status::Added { (GREEN, '+') } else { (RED, '-') };
         let change = paint(style, &format!("{sign} {}", edge.item));
         text += &format!("{change} in {}\n", printable(&edge.place()));
-        text += &format!("      {}\n", paint(DIM, &edge.item.reason));
+        text += &format!("      {}\n", paint(DIM, &edge.item.cause()));
     }
     if text.is_empty() { text } else { format!("{}\n{text}", paint(CYAN.bold(), "Order")) }
 }

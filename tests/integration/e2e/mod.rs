@@ -2,7 +2,7 @@
 
 mod apply;
 mod diff;
-mod kubeflow_order;
 mod engines;
+mod kubeflow_order;
 mod parity;
 mod pull_requests;

@@ -1,0 +1,73 @@
+//! Builds an environment of the draft, so that `generate` will work with no editing.
+
+use serde_json::json;
+
+use super::adopt::{self, Group};
+use super::draft::{Draft, DraftEnvironment};
+use super::{Proposal, Proposed, with_files};
+use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::tree::Edits;
+use crate::workspace::{Resolved, Workspace};
+
+/// Adds the settings that the stack and its hand-written objects call for.
+pub fn settle(
+    workspace: &Workspace,
+    draft: &Draft,
+    environment: &mut DraftEnvironment,
+    group: Option<Group>,
+    proposal: &mut Proposal,
+) -> Result<()> {
+    let mut findings = Vec::new();
+    let resolved = resolve(workspace, draft, environment, &proposal.files)?;
+    if resolved.differences.len() > resolved.leaks.len() {
+        environment.settings["source"] = json!("rendered");
+        environment.comments.push("Its entries change each other, so the engine gets rendered YAML.".into());
+        let message = format!("`{}` gets `source: rendered`: its stack cannot be split exactly", environment.name);
+        let reason = resolved.differences.iter().take(1).map(|one| one.message.clone()).collect::<String>();
+        findings.push(Diagnostic::new(Severity::Note, message).note(reason));
+    } else if !resolved.leaks.is_empty() {
+        environment.settings["acceptDifferences"] = json!(resolved.leaks);
+        findings.extend(resolved.leaks.iter().map(|leak| {
+            Diagnostic::new(Severity::Note, format!("`{}` accepts a difference: {leak}", environment.name))
+                .note("the app names one of its own objects there, and the whole stack renames that to another app's")
+                .note("the engine will deploy what the app says")
+        }));
+    }
+
+    let mut proposed = Proposed {
+        name: environment.name.clone(),
+        stack: environment.stack.clone(),
+        engine: environment.engine,
+        replaces: Vec::new(),
+        takeover: None,
+    };
+    if let Some(group) = &group {
+        let adoption = adopt::adopt(workspace, draft, &resolved, group, environment);
+        findings.extend(adoption.drift);
+        (proposed.replaces, proposed.takeover) = (adoption.replaces, Some(adoption.takeover));
+    }
+    if environment.settings != json!({}) {
+        Diagnostic::fail_on(resolve(workspace, draft, environment, &proposal.files)?.differences)?;
+    }
+    proposal.findings.extend(findings);
+    proposal.environments.push(proposed);
+    Ok(())
+}
+
+pub fn left_out(environment: &DraftEnvironment, error: Diagnostic) -> Diagnostic {
+    let first = error.clone().flatten().into_iter().next().unwrap_or(error);
+    first.with_severity(Severity::Warning).note(format!("so the stack `{}` is left out", environment.stack))
+}
+
+fn resolve(
+    workspace: &Workspace,
+    draft: &Draft,
+    environment: &DraftEnvironment,
+    new_files: &Edits,
+) -> Result<Resolved> {
+    let alone = Draft { environments: vec![environment.clone()], ..draft.clone() };
+    let mut files = new_files.clone();
+    files.insert(workspace.config.path.clone(), Some(alone.text()?.into_bytes()));
+    let workspace = with_files(workspace, files)?;
+    workspace.resolve(workspace.config.environment(&environment.name)?)
+}

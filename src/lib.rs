@@ -16,6 +16,7 @@ mod generated;
 mod git;
 mod graph;
 mod handover;
+mod init;
 mod kinds;
 mod kustomize;
 mod markdown;

@@ -37,7 +37,8 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let workspace = global.workspace()?;
     let mut proposal = match &workspace.config.source {
         None => {
-            let stacks = args.stack.iter().map(|stack| workspace.path(stack)).collect::<Result<_>>()?;
+            let stacks =
+                args.stack.iter().map(|stack| workspace.path(stack)).collect::<Result<_>>()?;
             let repository = args.repo_url.as_deref().map(without_credentials);
             init::propose(&workspace, &Wishes { stacks, engine: args.engine, repository })?
         }
@@ -76,7 +77,9 @@ fn explain(proposal: &Proposal, has_workflows: bool) {
         }
     }
     if has_workflows && !proposal.files.is_empty() {
-        print::say("\nIn the workflows, replace YOUR_ORG with the owner of the stackbridge repository you use.");
+        print::say(
+            "\nIn the workflows, replace YOUR_ORG with the owner of the stackbridge repository you use.",
+        );
     }
     if proposal.environments.is_empty() {
         return;
@@ -84,7 +87,9 @@ fn explain(proposal: &Proposal, has_workflows: bool) {
     print::say("\nNext:\n  stackbridge generate           write the objects");
     print::say("  stackbridge check              find what would fail on the cluster");
     if !has_workflows {
-        print::say("  stackbridge init --workflows   review pull requests and bump versions on GitHub");
+        print::say(
+            "  stackbridge init --workflows   review pull requests and bump versions on GitHub",
+        );
     }
 }
 

@@ -8,6 +8,7 @@ mod file_diff;
 mod generate;
 mod github;
 mod graph;
+mod init;
 mod list;
 mod options;
 mod print;
@@ -39,6 +40,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Args),
     List(list::Args),
     Generate(generate::Args),
     Graph(graph::Args),
@@ -78,6 +80,7 @@ pub fn run() -> ExitCode {
 
 fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
     match command {
+        Command::Init(args) => init::run(&args, global),
         Command::List(args) => list::run(&args, global),
         Command::Generate(args) => generate::run(&args, global),
         Command::Graph(args) => graph::run(&args, global),

@@ -52,6 +52,22 @@ impl Repo {
         CommitTree::read(self.clone(), commit)
     }
 
+    /// The branch that the repository is kept on: the remote's default, else the current one.
+    pub fn home_branch(&self) -> Option<String> {
+        self.default_branch().or_else(|| {
+            let repository = self.lock();
+            let has = |name| repository.find_reference(&format!("refs/heads/{name}")).is_ok();
+            let usual = ["main", "master"].into_iter().find(|name| has(*name));
+            let head = repository.find_reference("HEAD").ok()?;
+            let current = str::from_utf8(head.symbolic_target_bytes().unwrap_or_default()).ok()?;
+            usual.or(current.strip_prefix("refs/heads/")).map(str::to_owned)
+        })
+    }
+
+    pub fn ignores_folder(&self, folder: &RepoPath) -> bool {
+        self.lock().is_path_ignored(format!("{folder}/")).unwrap_or(false)
+    }
+
     /// Whether git ignores the file and does not track it anyway.
     pub fn ignores(&self, path: &RepoPath) -> bool {
         let repository = self.lock();

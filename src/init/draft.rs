@@ -64,9 +64,11 @@ impl Draft {
         let mut text = "# `stackbridge schema` describes every key.\nversion: 1\n".to_owned();
         text += &match &self.repository {
             Some(url) => yaml::to_string(&json!({"repository": url}))?,
-            None => "# Flux and Argo CD need the repository's URL. Set it here, or add a git remote.\n\
+            None => {
+                "# Flux and Argo CD need the repository's URL. Set it here, or add a git remote.\n\
                      # repository: https://github.com/you/platform\n"
-                .to_owned(),
+                    .to_owned()
+            }
         };
         if self.branch != defaults.branch {
             text += &yaml::to_string(&json!({"branch": self.branch}))?;

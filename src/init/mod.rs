@@ -83,7 +83,8 @@ pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
     for (name, (stack, group)) in names.into_iter().zip(matched) {
         let engine = group.as_ref().map_or(engine, |group| group.engine);
         let mut environment = DraftEnvironment::new(name, stack, engine);
-        if let Err(error) = trial::settle(workspace, &draft, &mut environment, group, &mut proposal) {
+        if let Err(error) = trial::settle(workspace, &draft, &mut environment, group, &mut proposal)
+        {
             environment.leave_out(&error);
             proposal.findings.push(trial::left_out(&environment, error));
         }
@@ -91,7 +92,9 @@ pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
     }
     if proposal.environments.is_empty() {
         let errors = proposal.findings.into_iter();
-        Diagnostic::fail_on(errors.map(|one| one.with_severity(crate::diagnostic::Severity::Error)))?;
+        Diagnostic::fail_on(
+            errors.map(|one| one.with_severity(crate::diagnostic::Severity::Error)),
+        )?;
         return Err(Diagnostic::error("no stack builds"));
     }
     proposal.files.insert(workspace.config.path.clone(), Some(draft.text()?.into_bytes()));

@@ -14,7 +14,10 @@ const KUSTOMIZATIONS: [(&str, &str); 4] = [
 ];
 
 const MANIFESTS: [(&str, &str); 2] = [
-    ("common/namespaces/base/hello.yaml", "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: hello\n"),
+    (
+        "common/namespaces/base/hello.yaml",
+        "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: hello\n",
+    ),
     ("apps/hello/base/hello.yaml", include_str!("templates/hello.yml")),
 ];
 

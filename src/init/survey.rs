@@ -37,10 +37,14 @@ impl<'a> Survey<'a> {
         let tree = &**workspace.tree();
         let files = yaml_files(workspace, &workspace.config.home());
         let is_kustomization = |path: &&RepoPath| Kustomization::FILE_NAMES.contains(&path.name());
-        let kustomizations: BTreeMap<_, _> =
-            files.par_iter().filter(is_kustomization).filter_map(|path| listing(tree, path)).collect();
+        let kustomizations: BTreeMap<_, _> = files
+            .par_iter()
+            .filter(is_kustomization)
+            .filter_map(|path| listing(tree, path))
+            .collect();
         let listed = kustomizations.values().flat_map(|one| one.folders.iter().cloned()).collect();
-        let engine_objects = files.par_iter().flat_map_iter(|path| engine_objects(tree, path)).collect();
+        let engine_objects =
+            files.par_iter().flat_map_iter(|path| engine_objects(tree, path)).collect();
         Self { tree, kustomizations, listed, engine_objects, has_yaml: !files.is_empty() }
     }
 
@@ -72,7 +76,9 @@ fn yaml_files(workspace: &Workspace, folder: &RepoPath) -> Vec<RepoPath> {
         match item {
             _ if name.starts_with('.') => {}
             Item::Folder if !is_ignored(path) => files.extend(yaml_files(workspace, path)),
-            Item::File if name.ends_with(".yaml") || name.ends_with(".yml") || name == "Kustomization" => {
+            Item::File
+                if name.ends_with(".yaml") || name.ends_with(".yml") || name == "Kustomization" =>
+            {
                 files.push(path.clone());
             }
             _ => {}
@@ -88,7 +94,8 @@ fn listing(tree: &dyn Tree, path: &RepoPath) -> Option<(RepoPath, Listing)> {
     if is_generated || file.fields["kind"].text() == Some("Component") {
         return None;
     }
-    let (remote, local): (Vec<_>, Vec<_>) = file.fields["resources"].texts().partition(|text| is_remote(text));
+    let (remote, local): (Vec<_>, Vec<_>) =
+        file.fields["resources"].texts().partition(|text| is_remote(text));
     let folders = local.into_iter().filter_map(|text| folder.join(text));
     let folders = folders.filter(|path| tree.item(path) != Some(Item::File)).collect();
     Some((folder, Listing { folders, remotes: remote.len() }))

@@ -21,9 +21,15 @@ pub fn settle(
     let resolved = resolve(workspace, draft, environment, &proposal.files)?;
     if resolved.differences.len() > resolved.leaks.len() {
         environment.settings["source"] = json!("rendered");
-        environment.comments.push("Its entries change each other, so the engine gets rendered YAML.".into());
-        let message = format!("`{}` gets `source: rendered`: its stack cannot be split exactly", environment.name);
-        let reason = resolved.differences.iter().take(1).map(|one| one.message.clone()).collect::<String>();
+        environment
+            .comments
+            .push("Its entries change each other, so the engine gets rendered YAML.".into());
+        let message = format!(
+            "`{}` gets `source: rendered`: its stack cannot be split exactly",
+            environment.name
+        );
+        let reason =
+            resolved.differences.iter().take(1).map(|one| one.message.clone()).collect::<String>();
         findings.push(Diagnostic::new(Severity::Note, message).note(reason));
     } else if !resolved.leaks.is_empty() {
         environment.settings["acceptDifferences"] = json!(resolved.leaks);
@@ -56,7 +62,9 @@ pub fn settle(
 
 pub fn left_out(environment: &DraftEnvironment, error: Diagnostic) -> Diagnostic {
     let first = error.clone().flatten().into_iter().next().unwrap_or(error);
-    first.with_severity(Severity::Warning).note(format!("so the stack `{}` is left out", environment.stack))
+    first
+        .with_severity(Severity::Warning)
+        .note(format!("so the stack `{}` is left out", environment.stack))
 }
 
 fn resolve(

@@ -61,6 +61,11 @@ pub fn flatten(
     Ok(reader.found)
 }
 
+/// Such an entry is a nested stack, whatever it holds.
+pub fn is_in_stacks(folder: &RepoPath) -> bool {
+    folder.parent().segments().any(|segment| segment == "stacks")
+}
+
 /// Whether a generator changes an earlier object, and so makes none of its own.
 pub fn amends(generator: &Node) -> bool {
     matches!(generator["behavior"].text(), Some("merge" | "replace"))
@@ -92,7 +97,7 @@ impl Reader<'_> {
                 continue;
             }
             let path = local_path(&file, item)?;
-            let in_stacks = || path.parent().segments().any(|segment| segment == "stacks");
+            let in_stacks = || is_in_stacks(&path);
             match self.tree.resolve(&path).map_err(|error| error.at(location.clone()))? {
                 Some((_, Item::File)) => self.add(Target::File(path), location, &stacks),
                 Some(_) if (self.is_split)(&path).unwrap_or_else(in_stacks) => {

@@ -18,9 +18,9 @@ mod unit;
 mod verify;
 
 pub use apps::Scan;
-pub use flatten::no_kustomization;
+pub use flatten::{is_in_stacks, no_kustomization};
 pub use layout::{Layout, Slot, empty_stack, overlay_folder};
-pub use names::{environment_name, object_name, valid_name};
+pub use names::{app_folder, environment_name, object_name, valid_name};
 pub use split::render_units;
 pub use unit::{Origin, Unit};
-pub use verify::{adopt_stack_objects, check_owners, verify};
+pub use verify::{Verdict, adopt_stack_objects, check_owners, verify};

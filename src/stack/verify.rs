@@ -13,6 +13,21 @@ use crate::yaml::{Node, Value};
 
 const MOST_FIELDS: usize = 5;
 
+pub struct Verdict {
+    /// One error for each object that differs and is not accepted.
+    pub differences: Vec<Diagnostic>,
+    /// For `acceptDifferences`: those where the unit is plainly right, since it names one of its
+    /// own objects and the stack has renamed that.
+    pub leaks: Vec<String>,
+}
+
+/// A field that differs, with its text on each side.
+struct Field<'a> {
+    path: String,
+    in_unit: Option<&'a str>,
+    in_stack: Option<&'a str>,
+}
+
 /// Fails on an object that two units hold.
 pub fn check_owners(units: &[Unit], kinds: &crate::kinds::Kinds) -> Result<()> {
     let mut owners: FxHashMap<ObjectId, &Unit> = FxHashMap::default();
@@ -35,15 +50,10 @@ pub fn check_owners(units: &[Unit], kinds: &crate::kinds::Kinds) -> Result<()> {
     Diagnostic::fail_on(errors)
 }
 
-/// One error for each object that differs and is not accepted. Values stay out of the messages:
-/// they could be secrets.
+/// Values stay out of the messages: they could be secrets.
 ///
 /// An object that is equal becomes the stack's, which knows the user's own file as its origin.
-pub fn verify(
-    units: &mut [Unit],
-    stack: Vec<Object>,
-    environment: &Environment,
-) -> Vec<Diagnostic> {
+pub fn verify(units: &mut [Unit], stack: Vec<Object>, environment: &Environment) -> Verdict {
     let by_id: FxHashMap<ObjectId, &Object> = stack.iter().map(|o| (o.id(), o)).collect();
     let compare = |unit: &mut Unit| {
         let mut differing = Vec::new();
@@ -60,6 +70,7 @@ pub fn verify(
 
     let accepted = Accepted(environment);
     let mut errors = Vec::new();
+    let mut leaks = Vec::new();
     let mut extras = 0;
     for (unit, indexes) in units.iter().zip(&differing) {
         for object in indexes.iter().filter_map(|&index| unit.objects.get(index)) {
@@ -74,7 +85,12 @@ pub fn verify(
             };
             let mut fields = Vec::new();
             differences(&object.node, &theirs.node, "", &mut fields);
-            fields.retain(|(field, _)| !accepted.covers(&id, field));
+            fields.retain(|field| !accepted.covers(&id, &field.path));
+            if let [Field { path, in_unit: Some(name), .. }] = fields.as_slice()
+                && unit.objects.iter().any(|own| own.name() == *name && own.id() != id)
+            {
+                leaks.push(format!("{id}#{path}"));
+            }
             errors.extend(differs(unit, theirs, &fields, units, &accepted));
         }
     }
@@ -90,7 +106,7 @@ pub fn verify(
             errors.push(error.at(object.origin.clone()).fix(fix));
         }
     }
-    errors
+    Verdict { differences: errors, leaks }
 }
 
 /// For hydrated output, where the stack's own objects can be written whatever the units build.
@@ -119,19 +135,19 @@ pub fn adopt_stack_objects(units: &mut [Unit], stack: &[Object]) {
 fn differs(
     unit: &Unit,
     theirs: &Object,
-    fields: &[(String, Option<&str>)],
+    fields: &[Field],
     units: &[Unit],
     accepted: &Accepted,
 ) -> Option<Diagnostic> {
-    let (first, _) = fields.first()?;
+    let first = &fields.first()?.path;
     let id = theirs.id();
     let message = format!("{id} differs between the unit `{}` and the stack", unit.name);
     let mut error = Diagnostic::error(message).at(theirs.origin.clone().or(unit.location.clone()));
-    for (field, _) in fields.iter().take(MOST_FIELDS) {
-        error = error.note(format!("in the field `{field}`"));
+    for Field { path, .. } in fields.iter().take(MOST_FIELDS) {
+        error = error.note(format!("in the field `{path}`"));
     }
     let accept = accepted.how(&id, if fields.len() == 1 { first } else { "" });
-    let is_named = |name: &str| fields.iter().any(|(_, value)| *value == Some(name));
+    let is_named = |name: &str| fields.iter().any(|field| field.in_stack == Some(name));
     let holds_it = |other: &&Unit| other.objects.iter().any(|object| is_named(object.name()));
     let other = units.iter().filter(|other| other.name != unit.name).find(holds_it);
     let mut paths: Vec<&String> = unit.entries.iter().collect();
@@ -155,13 +171,7 @@ fn differs(
     )))
 }
 
-/// Each differing field, with the stack's text there.
-fn differences<'a>(
-    ours: &Node,
-    theirs: &'a Node,
-    path: &str,
-    found: &mut Vec<(String, Option<&'a str>)>,
-) {
+fn differences<'a>(ours: &'a Node, theirs: &'a Node, path: &str, found: &mut Vec<Field<'a>>) {
     match (&ours.value, &theirs.value) {
         _ if ours == theirs => {}
         (Value::Map(_), Value::Map(_)) => {
@@ -171,7 +181,7 @@ fn differences<'a>(
                 let below = format!("{path}{}{key}", if path.is_empty() { "" } else { "." });
                 match (ours.get(key), theirs.get(key)) {
                     (Some(ours), Some(theirs)) => differences(ours, theirs, &below, found),
-                    _ => found.push((below, None)),
+                    _ => found.push(Field { path: below, in_unit: None, in_stack: None }),
                 }
             }
         }
@@ -180,7 +190,11 @@ fn differences<'a>(
                 differences(ours, theirs, &format!("{path}[{index}]"), found);
             }
         }
-        _ => found.push((path.to_owned(), theirs.text())),
+        _ => found.push(Field {
+            path: path.to_owned(),
+            in_unit: ours.text(),
+            in_stack: theirs.text(),
+        }),
     }
 }
 

@@ -20,6 +20,8 @@ pub struct Resolved {
     pub graph: Graph,
     /// Where the units are not the stack. Each is an error that stops `generate` and `apply`.
     pub differences: Vec<Diagnostic>,
+    /// The differences that are safe to accept.
+    pub leaks: Vec<String>,
     /// The overlays that an engine would not find at a pinned revision. Each stops `generate`.
     pub missing_overlays: Vec<Diagnostic>,
     /// The whole stack's patches and image overrides that matched nothing.
@@ -53,7 +55,8 @@ impl Workspace {
         if environment.settings.source == SourceKind::Rendered {
             stack::adopt_stack_objects(&mut units, &whole.objects);
         }
-        let differences = stack::verify(&mut units, whole.objects, environment);
+        let stack::Verdict { differences, leaks } =
+            stack::verify(&mut units, whole.objects, environment);
         units.retain(|unit| !unit.objects.is_empty());
 
         let mut missing_overlays = Vec::new();
@@ -63,7 +66,16 @@ impl Workspace {
         }
         let graph = Graph::infer(&units, &kinds, &environment.settings.provided)?;
         let (environment, unmatched) = (environment.clone(), whole.unmatched);
-        Ok(Resolved { environment, units, kinds, graph, differences, missing_overlays, unmatched })
+        Ok(Resolved {
+            environment,
+            units,
+            kinds,
+            graph,
+            differences,
+            leaks,
+            missing_overlays,
+            unmatched,
+        })
     }
 
     /// Sets where the unit comes from, and reads it from there if it has a revision of its own.

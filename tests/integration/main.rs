@@ -15,6 +15,7 @@ mod e2e;
 mod generate;
 mod graph;
 mod habits;
+mod init;
 mod list;
 mod live;
 mod render;

@@ -38,26 +38,37 @@ pub fn elements(file: &RepoPath, set: &Object) -> Vec<Deployer> {
     let element = |values: &Node| {
         let whole = fill(serde_json::to_value(&spec["template"]).ok()?, values);
         let is_met = |test: &Node| {
-            let label = whole["metadata"]["labels"][test["key"].text().unwrap_or_default()].as_str();
-            test["values"].texts().any(|value| Some(value) == label) == (test["operator"].text() == Some("In"))
+            let label =
+                whole["metadata"]["labels"][test["key"].text().unwrap_or_default()].as_str();
+            test["values"].texts().any(|value| Some(value) == label)
+                == (test["operator"].text() == Some("In"))
         };
-        let step = steps.iter().position(|step| step["matchExpressions"].items().iter().all(is_met));
-        let location = set.origin.as_ref().map(|origin| origin.source().locate(values.span.bytes()));
+        let step =
+            steps.iter().position(|step| step["matchExpressions"].items().iter().all(is_met));
+        let location =
+            set.origin.as_ref().map(|origin| origin.source().locate(values.span.bytes()));
         let wave = i64::try_from(step.unwrap_or_default()).ok()?;
         let is_filled = !whole["spec"]["source"]["path"].as_str()?.contains("{{");
-        Some(Deployer { wave, location, ..read(file, set, whole, has_finalizer)? }).filter(|_| is_filled)
+        Some(Deployer { wave, location, ..read(file, set, whole, has_finalizer)? })
+            .filter(|_| is_filled)
     };
     let lists = spec["generators"].items().iter().flat_map(|one| one["list"]["elements"].items());
     lists.filter_map(element).collect()
 }
 
-fn read(file: &RepoPath, object: &Object, mut whole: Json, has_finalizer: bool) -> Option<Deployer> {
+fn read(
+    file: &RepoPath,
+    object: &Object,
+    mut whole: Json,
+    has_finalizer: bool,
+) -> Option<Deployer> {
     let name = whole["metadata"]["name"].as_str()?.to_owned();
     let spec = whole.get_mut("spec")?;
     let mut text = |pointer| take(spec, pointer).as_str().map(str::to_owned);
     let path = RepoPath::new(&text("/source/path")?)?;
     let repository = text("/source/repoURL").as_deref().map(without_credentials);
-    let revision = text("/source/targetRevision").filter(|name| !matches!(name.as_str(), "" | "HEAD"));
+    let revision =
+        text("/source/targetRevision").filter(|name| !matches!(name.as_str(), "" | "HEAD"));
     let shared = json!({"argo": {
         "namespace": Some(object.namespace()).filter(|name| !matches!(*name, "" | "argocd")),
         "project": text("/project"),
@@ -76,7 +87,8 @@ fn read(file: &RepoPath, object: &Object, mut whole: Json, has_finalizer: bool) 
     let edits = spec["source"].as_object().into_iter().flatten();
     let edits = edits.map(|(key, _)| format!("spec.source.{key}")).collect();
     let mut rest = without_empty(spec.take());
-    if let Some(options) = rest.pointer_mut("/syncPolicy/syncOptions").and_then(Json::as_array_mut) {
+    if let Some(options) = rest.pointer_mut("/syncPolicy/syncOptions").and_then(Json::as_array_mut)
+    {
         options.retain(|option| option != "ServerSideApply=true");
         options.insert(0, json!("ServerSideApply=true"));
     }
@@ -111,7 +123,9 @@ fn fill(template: Json, values: &Node) -> Json {
     match (template, PLACEHOLDER.as_ref()) {
         (Json::String(text), Some(placeholder)) => json!(placeholder.replace_all(&text, value_of)),
         (Json::Array(items), _) => items.into_iter().map(|item| fill(item, values)).collect(),
-        (Json::Object(fields), _) => fields.into_iter().map(|(k, v)| (k, fill(v, values))).collect(),
+        (Json::Object(fields), _) => {
+            fields.into_iter().map(|(k, v)| (k, fill(v, values))).collect()
+        }
         (other, _) => other,
     }
 }

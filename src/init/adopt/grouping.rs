@@ -18,13 +18,15 @@ pub fn groups(survey: &Survey, repository: Option<&str>) -> Vec<Group> {
     let mut singles = Vec::new();
     for (file, object) in &survey.engine_objects {
         if argo::is_set(object) {
-            let (engine, set_name) = (EngineKind::ArgoApplicationset, Some(object.name().to_owned()));
+            let (engine, set_name) =
+                (EngineKind::ArgoApplicationset, Some(object.name().to_owned()));
             let deployers = argo::elements(file, object);
             groups.push(Group { engine, folder: file.parent(), deployers, set_name, parent: None });
         } else if argo::is_application(object) {
             singles.extend(argo::application(file, object).map(|d| (EngineKind::ArgoAppOfApps, d)));
         } else if flux::is_kustomization(object) {
-            singles.extend(flux::kustomization(survey, file, object).map(|d| (EngineKind::Flux, d)));
+            singles
+                .extend(flux::kustomization(survey, file, object).map(|d| (EngineKind::Flux, d)));
         }
     }
     // The same repository may go by another URL, as a fork or a mirror does.
@@ -36,14 +38,25 @@ pub fn groups(survey: &Survey, repository: Option<&str>) -> Vec<Group> {
         parent.name != child.name && !parent.path.is_root() && child.file.is_within(&parent.path)
     };
     let is_parent = |one: &Deployer| singles.iter().any(|(_, child)| applies(one, child));
-    let parents: Vec<&Deployer> = singles.iter().map(|(_, one)| one).filter(|one| is_parent(one)).collect();
+    let parents: Vec<&Deployer> =
+        singles.iter().map(|(_, one)| one).filter(|one| is_parent(one)).collect();
     let mut by_folder: BTreeMap<(String, RepoPath), Group> = BTreeMap::new();
     for (engine, deployer) in singles.iter().filter(|(_, one)| !is_parent(one) && is_here(one)) {
         let above = parents.iter().filter(|parent| applies(parent, deployer));
         let parent = above.max_by_key(|parent| parent.path.as_str().len()).map(|&p| p.clone());
         let folder = parent.as_ref().map_or_else(|| home_of(&deployer.file), |p| p.path.clone());
-        let new = Group { engine: *engine, folder: folder.clone(), deployers: Vec::new(), set_name: None, parent };
-        by_folder.entry((engine.to_string(), folder)).or_insert(new).deployers.push(deployer.clone());
+        let new = Group {
+            engine: *engine,
+            folder: folder.clone(),
+            deployers: Vec::new(),
+            set_name: None,
+            parent,
+        };
+        by_folder
+            .entry((engine.to_string(), folder))
+            .or_insert(new)
+            .deployers
+            .push(deployer.clone());
     }
     groups.retain(|group| group.deployers.iter().any(is_here));
     groups.extend(by_folder.into_values());
@@ -62,7 +75,8 @@ pub fn match_stacks(
         let open = matched.iter().zip(&entries).enumerate().filter(|(_, ((_, g), _))| g.is_none());
         let scores = open.flat_map(|(s, ((stack, _), entries))| {
             groups.iter().enumerate().map(move |(g, group)| {
-                let shared = group.deployers.iter().filter(|one| entries.contains(&one.path)).count();
+                let shared =
+                    group.deployers.iter().filter(|one| entries.contains(&one.path)).count();
                 let is_namesake = group.folder.name() == stack.name();
                 (shared, is_namesake, std::cmp::Reverse(s), g)
             })
@@ -82,7 +96,8 @@ pub fn stack_the_rest(
 ) {
     for group in groups {
         let paths = group.deployers.iter().map(|deployer| &deployer.path);
-        let paths: BTreeSet<_> = paths.filter(|path| survey.kustomizations.contains_key(path)).collect();
+        let paths: BTreeSet<_> =
+            paths.filter(|path| survey.kustomizations.contains_key(path)).collect();
         let name = group.set_name.clone().unwrap_or_else(|| environment_name(&group.folder));
         let stack = workspace.config.home().child("stacks").child(&name);
         let file = stack.child("kustomization.yaml");
@@ -105,7 +120,9 @@ pub fn stack_the_rest(
 /// `clusters/<name>` if the file is below one, else its own folder.
 fn home_of(file: &RepoPath) -> RepoPath {
     let mut folders = file.parent().ancestors();
-    folders.find(|above| ENVIRONMENT_FOLDERS.contains(&above.parent().name())).unwrap_or(file.parent())
+    folders
+        .find(|above| ENVIRONMENT_FOLDERS.contains(&above.parent().name()))
+        .unwrap_or(file.parent())
 }
 
 /// A repository's owner and name, however its URL is spelt.

@@ -80,22 +80,29 @@ pub fn adopt(
     group.deployers.iter().for_each(|one| sharing.entry(&one.name).or_default().push(one));
     for (name, users) in sharing.iter().filter(|(_, users)| users.len() > 1) {
         drift.push(
-            Diagnostic::warning(format!("{} hand-written objects share the name `{name}`", users.len()))
-                .at(users.last().and_then(|user| user.location.clone()))
-                .note("a cluster can hold only one of them, so each unit gets a name of its own"),
+            Diagnostic::warning(format!(
+                "{} hand-written objects share the name `{name}`",
+                users.len()
+            ))
+            .at(users.last().and_then(|user| user.location.clone()))
+            .note("a cluster can hold only one of them, so each unit gets a name of its own"),
         );
     }
 
-    let mut units = settings::take_over(workspace, draft, &pairs, &mut environment.settings, &mut drift);
-    let is_usable = |name: &str| check_name(name).is_ok() && sharing.get(name).is_some_and(|u| u.len() == 1);
+    let mut units =
+        settings::take_over(workspace, draft, &pairs, &mut environment.settings, &mut drift);
+    let is_usable =
+        |name: &str| check_name(name).is_ok() && sharing.get(name).is_some_and(|u| u.len() == 1);
     let named = pairs.iter().filter(|(_, deployer)| is_usable(&deployer.name));
-    let names: Vec<_> = named.map(|(unit, deployer)| (unit.name.as_str(), deployer.name.as_str())).collect();
+    let names: Vec<_> =
+        named.map(|(unit, deployer)| (unit.name.as_str(), deployer.name.as_str())).collect();
     let default = format!("{}-", environment.name);
     let prefix = names.iter().find_map(|(unit, name)| name.strip_suffix(unit)).unwrap_or(&default);
     if prefix != default {
         environment.settings["namePrefix"] = json!(prefix);
     }
-    for (unit, name) in names.iter().filter(|(unit, name)| name.strip_prefix(prefix) != Some(unit)) {
+    for (unit, name) in names.iter().filter(|(unit, name)| name.strip_prefix(prefix) != Some(unit))
+    {
         units[unit]["objectName"] = json!(name);
     }
     for (unit, needs) in order::declared(resolved, &pairs, &mut drift) {
@@ -134,7 +141,8 @@ fn pair<'a>(
         if unit.is_some() {
             continue;
         }
-        let fault = if tree.item(path).is_some() { "the stack does not list" } else { "does not exist" };
+        let fault =
+            if tree.item(path).is_some() { "the stack does not list" } else { "does not exist" };
         let warning = Diagnostic::warning(format!("`{name}` deploys `{path}`, which {fault}"));
         let warning = warning.at(deployer.location.clone());
         drift.push(match similar {
@@ -165,7 +173,8 @@ fn takeover(draft: &Draft, group: &Group, environment: &mut DraftEnvironment) ->
     if let Some(name) = &group.set_name {
         settings["rootName"] = json!(name);
     }
-    let mut output = draft.home.child(&format!("stacks/{}/{}", group.engine.family(), environment.name));
+    let mut output =
+        draft.home.child(&format!("stacks/{}/{}", group.engine.family(), environment.name));
     if group.engine == EngineKind::Flux && group.parent.is_some() {
         output = group.folder.child("stackbridge");
         settings["flux"]["output"] = json!(output.relative_to(&draft.home));

@@ -21,10 +21,13 @@ pub fn declared<'a>(
     for (unit, deployer) in pairs {
         let waves = pairs.iter().map(|(_, other)| other.wave);
         let wave_before = waves.filter(|wave| *wave < deployer.wave).max();
-        let is_needed = |other: &Deployer| Some(other.wave) == wave_before || deployer.depends_on.contains(&other.name);
+        let is_needed = |other: &Deployer| {
+            Some(other.wave) == wave_before || deployer.depends_on.contains(&other.name)
+        };
         for (needed, _) in pairs.iter().filter(|(_, other)| is_needed(other)) {
             if waits_for(needed, unit) {
-                let message = format!("`{}` waits for `{}`, which needs it", unit.name, needed.name);
+                let message =
+                    format!("`{}` waits for `{}`, which needs it", unit.name, needed.name);
                 let warning = Diagnostic::warning(message).at(deployer.location.clone());
                 drift.push(warning.note("the order that the manifests need is kept"));
             } else if !waits_for(unit, needed) {
@@ -33,9 +36,12 @@ pub fn declared<'a>(
         }
         let is_unknown = |name: &&String| !pairs.iter().any(|(_, other)| other.name == **name);
         drift.extend(deployer.depends_on.iter().filter(is_unknown).map(|name| {
-            Diagnostic::warning(format!("`{}` waits for `{name}`, which is no unit of the stack", unit.name))
-                .at(deployer.location.clone())
-                .note("it will no longer wait for it")
+            Diagnostic::warning(format!(
+                "`{}` waits for `{name}`, which is no unit of the stack",
+                unit.name
+            ))
+            .at(deployer.location.clone())
+            .note("it will no longer wait for it")
         }));
     }
     declared

@@ -52,12 +52,17 @@ pub fn take_over(
         }
         drift.extend(differences(deployer, first));
     }
+    if own.iter().all(|own| own.get("revision").is_none()) {
+        // No source is generated, so none needs credentials.
+        take(environment, "/flux/secretName");
+    }
     if let Some(revision) = take_shared(&mut own, "/revision") {
         environment["revision"] = revision;
         // That source follows the revision, and the root needs one that follows the branch.
         take(environment, "/flux/source");
     }
-    let units = pairs.iter().zip(own).filter(|(_, own)| own.as_object().is_some_and(|own| !own.is_empty()));
+    let units =
+        pairs.iter().zip(own).filter(|(_, own)| own.as_object().is_some_and(|own| !own.is_empty()));
     let units: Json = units.map(|((unit, _), own)| (unit.name.clone(), own)).collect();
     if units == json!({}) { Json::Null } else { units }
 }
@@ -70,9 +75,12 @@ fn differences(deployer: &Deployer, first: &Deployer) -> Vec<Diagnostic> {
             .fix("move it into the app's overlay")
     });
     let elsewhere = (deployer.shared != first.shared).then(|| {
-        Diagnostic::warning(format!("`{name}` has another namespace, source, project or cluster than `{}`", first.name))
-            .note(format!("it has {}, and the environment has {}", deployer.shared, first.shared))
-            .fix("before you generate, keep it by hand or give it those fields under `set`")
+        Diagnostic::warning(format!(
+            "`{name}` has another namespace, source, project or cluster than `{}`",
+            first.name
+        ))
+        .note(format!("it has {}, and the environment has {}", deployer.shared, first.shared))
+        .fix("before you generate, keep it by hand or give it those fields under `set`")
     });
     edits.chain(elsewhere).map(|warning| warning.at(deployer.location.clone())).collect()
 }
@@ -80,8 +88,16 @@ fn differences(deployer: &Deployer, first: &Deployer) -> Vec<Diagnostic> {
 /// `None` for the configuration's own branch.
 fn revision(workspace: &Workspace, draft: &Draft, deployer: &Deployer) -> Option<Json> {
     let (kind, name) = deployer.revision.as_ref().filter(|(_, name)| *name != draft.branch)?;
-    let is_tag = || workspace.repo.as_ref().is_some_and(|r| r.commit(&format!("refs/tags/{name}")).is_some());
-    let guess = if is_commit_hash(name) { "commit" } else if is_tag() { "tag" } else { "branch" };
+    let is_tag = || {
+        workspace.repo.as_ref().is_some_and(|r| r.commit(&format!("refs/tags/{name}")).is_some())
+    };
+    let guess = if is_commit_hash(name) {
+        "commit"
+    } else if is_tag() {
+        "tag"
+    } else {
+        "branch"
+    };
     Some(json!({kind.unwrap_or(guess): name}))
 }
 
@@ -97,7 +113,9 @@ fn take_shared(all: &mut [Json], pointer: &str) -> Option<Json> {
 /// Removes a field, and each mapping above it that this leaves empty.
 pub fn take(value: &mut Json, pointer: &str) -> Json {
     let Some((above, key)) = pointer.rsplit_once('/') else { return Json::Null };
-    let Some(fields) = value.pointer_mut(above).and_then(Json::as_object_mut) else { return Json::Null };
+    let Some(fields) = value.pointer_mut(above).and_then(Json::as_object_mut) else {
+        return Json::Null;
+    };
     let taken = fields.shift_remove(key).unwrap_or_default();
     if fields.is_empty() {
         take(value, above);

@@ -3,6 +3,7 @@
 mod apply;
 mod diff;
 mod engines;
+mod init;
 mod kubeflow_order;
 mod parity;
 mod pull_requests;

@@ -1,8 +1,10 @@
 //! Arguments, one file per command, and all printing.
 
 mod apply;
+mod bump;
 mod check;
 mod delete;
+mod delivery;
 mod diff;
 mod file_diff;
 mod generate;
@@ -11,7 +13,9 @@ mod graph;
 mod init;
 mod list;
 mod options;
+mod pins;
 mod print;
+mod promote;
 mod render;
 mod shell;
 mod why;
@@ -50,6 +54,8 @@ enum Command {
     Diff(diff::Args),
     Apply(apply::Args),
     Delete(delete::Args),
+    Bump(bump::Args),
+    Promote(promote::Args),
     Schema(shell::SchemaArgs),
     Completions(shell::CompletionsArgs),
 }
@@ -90,6 +96,8 @@ fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
         Command::Diff(args) => diff::run(&args, global),
         Command::Apply(args) => apply::run(&args, global),
         Command::Delete(args) => delete::run(&args, global),
+        Command::Bump(args) => bump::run(&args, global),
+        Command::Promote(args) => promote::run(&args, global),
         Command::Schema(_) => shell::schema(),
         Command::Completions(args) => shell::completions(&args),
     }

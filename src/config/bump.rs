@@ -6,8 +6,6 @@ use globset::{Glob, GlobMatcher};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::tree::RepoPath;
-
 /// Which versions `bump` looks for, and how it proposes them.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -23,8 +21,7 @@ pub struct BumpSettings {
     /// The most bump pull requests that may be open at once.
     pub pull_request_limit: usize,
     /// A MiniJinja file that replaces the text of pull requests.
-    #[schemars(with = "Option<String>")]
-    pub template: Option<RepoPath>,
+    pub template: Option<String>,
     /// Where to look versions up instead, by the start of a dependency's name:
     /// `docker.io: https://mirror.example.com/hub`.
     pub mirrors: BTreeMap<String, String>,
@@ -48,7 +45,7 @@ impl Default for BumpSettings {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Rule {
-    /// A dependency's name as `bump` prints it. `*` matches any text.
+    /// A dependency's name as `bump` prints it, or its last segments. `*` matches any text.
     pub name: Pattern,
     /// Never look it up or change it.
     pub ignore: Option<bool>,

@@ -148,6 +148,22 @@ impl Publisher {
         Ok(true)
     }
 
+    /// The branches that no open pull request comes from.
+    pub fn idle_branches(&self) -> impl Iterator<Item = &str> {
+        self.origin.branches().filter(|branch| self.open_from(branch).is_none())
+    }
+
+    /// Deletes `branch` if a [`Self::withdraw`] with this `reason` was cut off before it could.
+    pub fn finish_withdrawal(&self, branch: &str, reason: &str) -> Result<()> {
+        let last = self.closed_from(branch)?.into_iter().max_by_key(|pull| pull.number);
+        if last.is_some_and(|pull| same_text(&pull.body, reason))
+            && let Some(tip) = self.origin.tip(branch)?.filter(|tip| tip.change.is_some())
+        {
+            self.origin.push(branch, None, Some(tip.id))?;
+        }
+        Ok(())
+    }
+
     /// Makes the pull request say `content`. `None` if it already does.
     fn align(&self, pull: &PullRequest, content: Content) -> Result<Option<PullRequest>> {
         if pull.title == content.title && same_text(&pull.body, content.body) {

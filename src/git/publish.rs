@@ -1,6 +1,7 @@
 //! Makes commits beside the user's work and pushes them to `origin`.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
@@ -27,7 +28,7 @@ pub struct Tip {
 pub struct Origin {
     repo: Repo,
     folder: PathBuf,
-    /// Git settings, passed in the environment so that no process list shows the token.
+    /// Git settings that carry the token.
     settings: Vec<(String, String)>,
     /// As first listed. Pushes are leased against these.
     branches: BTreeMap<String, CommitId>,
@@ -47,6 +48,10 @@ impl Origin {
         };
         origin.branches = listing.lines().filter_map(branch).collect();
         Ok(origin)
+    }
+
+    pub fn branches(&self) -> impl Iterator<Item = &str> {
+        self.branches.keys().map(String::as_str)
     }
 
     pub fn fetch_base(&self, branch: &str) -> Result<CommitId> {
@@ -114,17 +119,21 @@ impl Origin {
     }
 
     fn git(&self, verb: &'static str) -> GitCommand {
-        let inherited = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok());
-        let first: usize = inherited.map_or(0, |count: u16| count.into());
-        let mut command = GitCommand::new(&self.folder, verb);
-        for (index, (key, value)) in (first..).zip(&self.settings) {
-            command = command
-                .env(format!("GIT_CONFIG_KEY_{index}"), key)
-                .env(format!("GIT_CONFIG_VALUE_{index}"), value)
-                .env("GIT_CONFIG_COUNT", (index + 1).to_string());
-        }
-        command
+        configured(GitCommand::new(&self.folder, verb), &self.settings)
     }
+}
+
+/// Adds git settings through the environment, where no process list shows them.
+pub fn configured<S: AsRef<OsStr>>(mut command: GitCommand, settings: &[(S, S)]) -> GitCommand {
+    let inherited = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok());
+    let first: usize = inherited.map_or(0, |count: u16| count.into());
+    for (index, (key, value)) in (first..).zip(settings) {
+        command = command
+            .env(format!("GIT_CONFIG_KEY_{index}"), key)
+            .env(format!("GIT_CONFIG_VALUE_{index}"), value)
+            .env("GIT_CONFIG_COUNT", (index + 1).to_string());
+    }
+    command
 }
 
 fn token_settings(url: &str, token: &str) -> Vec<(String, String)> {

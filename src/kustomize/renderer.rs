@@ -75,6 +75,11 @@ impl Renderer {
         Survey::of(self.repository.view(), folder).inputs
     }
 
+    /// The first thing that [`Self::inputs`] had to skip.
+    pub fn incomplete(&self, folder: &RepoPath) -> Option<Diagnostic> {
+        Survey::of(self.repository.view(), folder).fault
+    }
+
     /// What a build would read apart from what the kustomizations in `others` read.
     pub fn inputs_besides(&self, folder: &RepoPath, others: &BTreeSet<RepoPath>) -> Inputs {
         let mut inputs = Survey::besides(self.repository.view(), folder, others.clone()).inputs;

@@ -1,6 +1,7 @@
 //! Tests against real programs, which `scripts/e2e` installs.
 
 mod apply;
+mod bump_corpus;
 mod diff;
 mod engines;
 mod init;

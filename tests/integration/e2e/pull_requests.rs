@@ -1,1 +1,200 @@
-//! The life of a pull request on a real Gitea.
+//! The life of a pull request on a real Gitea, with its container and Helm registries.
+
+use base64::Engine;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::support::forges::fixtures::{UPSTREAM, platform, upstream};
+use crate::support::forges::{GitHub, Gitea, Registry};
+use crate::support::{Outcome, Project, program};
+
+const MANIFEST: &str = "apps/web/base/deployment.yaml";
+
+/// Pushes an image with no layers, and gives its digest.
+fn push_image(gitea: &Gitea, name: &str, tag: &str) -> String {
+    let digest = |text: &str| {
+        Sha256::digest(text).iter().fold("sha256:".to_owned(), |all, it| format!("{all}{it:02x}"))
+    };
+    let config = json!({"architecture": "amd64", "os": "linux", "author": tag}).to_string();
+    let upload = format!("v2/bot/{name}/blobs/uploads?digest={}", digest(&config));
+    gitea.send(gitea.request("POST", &upload).body(config.clone()));
+    let kind = "application/vnd.oci.image.manifest.v1+json";
+    let described = json!({
+        "mediaType": "application/vnd.oci.image.config.v1+json", "digest": digest(&config), "size": config.len(),
+    });
+    let manifest =
+        json!({"schemaVersion": 2, "mediaType": kind, "config": described, "layers": []})
+            .to_string();
+    let request = gitea.request("PUT", &format!("v2/bot/{name}/manifests/{tag}"));
+    gitea.send(request.header("content-type", kind).body(manifest.clone()));
+    digest(&manifest)
+}
+
+fn pulls(gitea: &Gitea) -> Vec<Value> {
+    let mut pulls = gitea.api("GET", "/pulls?state=all", None).as_array().unwrap().clone();
+    pulls.sort_by_key(|pull| pull["number"].as_u64());
+    pulls
+}
+
+fn states(gitea: &Gitea) -> Vec<String> {
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    pulls(gitea)
+        .iter()
+        .map(|pull| format!("{}: {}", text(&pull["state"]), text(&pull["title"])))
+        .collect()
+}
+
+fn branch(gitea: &Gitea, number: usize) -> String {
+    pulls(gitea)[number - 1]["head"]["label"].as_str().unwrap().to_owned()
+}
+
+#[track_caller]
+fn assert_settled(gitea: &Gitea, project: &Project) -> Outcome {
+    let snapshot = || {
+        let texts: Vec<_> = pulls(gitea).iter().map(|pull| pull["body"].clone()).collect();
+        (gitea.git(project, &["ls-remote", "--heads", "origin"]), states(gitea), texts)
+    };
+    let before = snapshot();
+    let outcome = project.run("bump --pr").ok();
+    assert_eq!(snapshot(), before);
+    outcome
+}
+
+#[test]
+#[ignore = "needs gitea"]
+fn a_pull_request_is_opened_updated_declined_closed_merged_and_left_alone() {
+    let gitea = Gitea::start();
+    let project = gitea.host(platform(&format!("{}/bot", gitea.host), &["web"], ""));
+    let publish = |tag| {
+        push_image(&gitea, "web", tag);
+        project.run("bump --pr").ok()
+    };
+    publish("1.0.0");
+    assert_eq!(states(&gitea), [""; 0]);
+
+    // The user's own work is neither committed nor disturbed.
+    project.write("staged.txt", "").git(&["add", "staged.txt"]);
+    project.replace(MANIFEST, "name: main", "name: mine");
+    let local =
+        || (project.files(), project.git(&["status", "--porcelain"]), project.git(&["branch"]));
+    let before = local();
+    publish("1.1.0").prints("opened");
+    assert_eq!(local(), before);
+    project.git(&["reset", "-q", "--hard"]);
+    gitea.git(&project, &["fetch", "-q", "origin", &branch(&gitea, 1)]);
+    let changed = project.git(&["diff", "--name-only", "HEAD", "FETCH_HEAD"]);
+    assert_eq!(changed, format!("{MANIFEST}\nstacks/plain/dev/00-web.yaml"));
+    assert_settled(&gitea, &project);
+
+    // A base that moves elsewhere starts no CI again.
+    project.write("README", "").commit("Elsewhere");
+    gitea.git(&project, &["push", "-q", "origin", "HEAD:main"]);
+    assert_settled(&gitea, &project);
+
+    publish("1.2.0").prints("updated");
+    assert_eq!(states(&gitea), ["open: Bump bot/web to 1.2.0"]);
+    gitea.api("PATCH", "/pulls/1", Some(json!({"state": "closed"})));
+    gitea.api("DELETE", &format!("/branches/{}", branch(&gitea, 1)), None);
+    assert_settled(&gitea, &project).prints("declined");
+
+    publish("1.3.0").prints("opened");
+    project.run("bump --write").ok();
+    gitea.git(project.commit("Bump by hand"), &["push", "-q", "origin", "HEAD:main"]);
+    project.run("bump --pr").ok().prints("closed");
+    assert_eq!(states(&gitea)[1], "closed: Bump bot/web to 1.3.0");
+    assert!(!gitea.git(&project, &["ls-remote", "--heads", "origin"]).contains("stackbridge"));
+
+    publish("1.4.0").prints("opened");
+    gitea.merge(3);
+    assert_settled(&gitea, &project);
+    gitea.git(&project, &["pull", "-q", "origin", "main"]);
+    project.run("generate --check").ok();
+
+    publish("1.5.0").prints("opened");
+    let name = branch(&gitea, 4);
+    gitea.git(&project, &["fetch", "-q", "origin", &name]);
+    project.git(&["checkout", "-q", "FETCH_HEAD"]);
+    project.write("fix.txt", "").commit("A person's fix");
+    gitea.git(&project, &["push", "-q", "origin", &format!("HEAD:refs/heads/{name}")]);
+    push_image(&gitea, "web", "1.6.0");
+    assert_settled(&gitea, &project).prints("left alone");
+
+    publish("2.0.0");
+    assert_eq!(states(&gitea)[3..], ["open: Bump bot/web to 1.5.0", "open: Bump bot/web to 2.0.0"]);
+}
+
+#[test]
+#[ignore = "needs gitea"]
+fn a_breaking_bump_from_a_shallow_clone_is_a_draft() {
+    let gitea = Gitea::start();
+    let project = platform("r.test", &["cache"], "");
+    let upstream = upstream(&project);
+    let base = format!("resources:\n- {UPSTREAM}//apps/cache/base?ref=v1.0.0\n");
+    project.write("apps/cache/base/kustomization.yaml", base).run("generate").ok();
+    project.commit("Use upstream's");
+    let project = gitea.host(project);
+    gitea.git(&project, &["fetch", "-q", "--depth=1", "origin", "main"]);
+    project.run("bump --pr").ok();
+    assert_eq!(states(&gitea), ["open: WIP: Bump vendor/tools to v1.1.0"]);
+    assert_settled(&gitea, &project);
+    upstream.git(&["tag", "v1.2.0", "v1.0.0"]);
+    project.run("bump --pr").ok();
+    assert_eq!(states(&gitea), ["open: Bump vendor/tools to v1.2.0"]);
+}
+
+#[test]
+#[ignore = "needs gitea and helm"]
+fn private_images_and_charts_are_looked_up_with_saved_logins() {
+    let (gitea, project) = (Gitea::start(), Project::new());
+    let (host, token) = (&gitea.host, &gitea.token);
+    let helm =
+        |line: &str| Outcome::of(project.command(program("helm")).args(line.split(' '))).ok();
+    let digests = ["1.0.0", "1.1.0"].map(|tag| push_image(&gitea, "web", tag));
+    for version in ["1.0.0+b1", "1.1.0+b2"] {
+        project.write(
+            "../chart/Chart.yaml",
+            format!("apiVersion: v2\nname: demo\nversion: {version}\n"),
+        );
+        helm("package ../chart -d ..");
+        let archive = format!("../demo-{version}.tgz");
+        helm(&format!(
+            "push {archive} oci://{host}/bot --plain-http --username bot --password {token}"
+        ));
+        let upload = gitea.request("POST", "api/packages/bot/helm/api/charts");
+        gitea.send(upload.body(std::fs::read(project.root().join(archive)).unwrap()));
+    }
+    let private = json!({"login_name": "bot", "visibility": "private"});
+    gitea.send(gitea.request("PATCH", "api/v1/admin/users/bot").json(&private));
+    let charts = format!("http://{host}/api/packages/bot/helm");
+    let file = |tag: &str, digest: &str, chart: &str| {
+        format!(
+            "images:\n- {{name: '{host}/bot/web', newTag: {tag}, digest: '{digest}'}}\nhelmCharts:\n\
+             - {{name: demo, repo: 'oci://{host}/bot', version: {chart}}}\n\
+             - {{name: demo, repo: '{charts}', version: {chart}}}\n"
+        )
+    };
+    project.write("kustomization.yaml", file("1.0.0", &digests[0], "1.0.0+b1"));
+    assert_eq!(project.run("bump --write").exits(2).stdout.matches("lookup failed").count(), 3);
+
+    let login = base64::engine::general_purpose::STANDARD.encode(format!("bot:{token}"));
+    project.write(
+        "../home/.docker/config.json",
+        json!({"auths": {host: {"auth": login}}}).to_string(),
+    );
+    helm(&format!("repo add demo {charts} --username bot --password {token}"));
+    project.run("bump --write").ok();
+    assert_eq!(project.read("kustomization.yaml"), file("1.1.0", &digests[1], "1.1.0+b2"));
+}
+
+#[test]
+#[ignore = "needs openssl"]
+fn a_github_app_signs_in_with_its_key() {
+    let (registry, github) = (Registry::start(&[("web", "1.1.0")]), GitHub::start());
+    let project = github.host(platform(&registry.host(), &["web"], ""));
+    let key = Outcome::of(project.command(program("openssl")).args(["genrsa", "2048"])).ok().stdout;
+    let project = project
+        .with_variable("STACKBRIDGE_APP_ID", 1)
+        .with_variable("STACKBRIDGE_APP_PRIVATE_KEY", key);
+    assert!(!project.run("bump --pr").ok().stderr.contains("start no CI"));
+    assert_eq!(github.state().pulls.len(), 1);
+}

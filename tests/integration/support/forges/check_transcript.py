@@ -11,21 +11,23 @@ import collections
 import json
 import re
 import sys
+from pathlib import Path
+from typing import Any
 from urllib.parse import parse_qsl
 
-import jsonschema
+import jsonschema  # type: ignore[import-untyped, unused-ignore]
 
-description = json.load(open(sys.argv[1]))
+description = json.loads(Path(sys.argv[1]).read_text())
 
 
-def resolve(node):
+def resolve(node: dict[str, Any]) -> dict[str, Any]:
     while "$ref" in node:
         _, _, section, name = node["$ref"].split("/")
         node = description["components"][section][name]
     return node
 
 
-def narrow(schema, value, is_reply):
+def narrow(schema: dict[str, Any], value: object, is_reply: bool) -> dict[str, Any]:
     """The part of `schema` that concerns `value`, as JSON Schema that allows no unknown key."""
     schema = dict(resolve(schema))
     if value is None and schema.get("nullable"):
@@ -45,13 +47,13 @@ def narrow(schema, value, is_reply):
     return schema
 
 
-def check(holder, value, is_reply):
+def check(holder: dict[str, Any], value: object, is_reply: bool) -> None:
     schema = resolve(holder)["content"]["application/json"]["schema"]
     jsonschema.Draft4Validator(narrow(schema, value, is_reply)).validate(value)
 
 
-seen = collections.Counter()
-for exchange in map(json.loads, open(sys.argv[2])):
+seen: collections.Counter[str] = collections.Counter()
+for exchange in map(json.loads, Path(sys.argv[2]).read_text().splitlines()):
     if exchange["path"] == "/graphql":
         seen["POST /graphql (not described)"] += 1
         continue

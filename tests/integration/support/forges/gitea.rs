@@ -46,7 +46,7 @@ impl Gitea {
             let health = gitea.request("GET", "api/healthz").send();
             health.is_ok_and(|reply| reply.status().is_success())
         });
-        let user = "admin user create --username bot --random-password --email bot@example.test \
+        let user = "admin user create --admin --username bot --random-password --email bot@example.test \
                     --must-change-password=false";
         Outcome::of(&mut command(&home, user)).ok();
         let token = "admin user generate-access-token -u bot --scopes all --raw";
@@ -81,6 +81,15 @@ impl Gitea {
         let request = self.request(method, &format!("api/v1/repos/bot/platform{route}"));
         let text = self.send(request.json(&body));
         serde_json::from_str(&text).unwrap_or_default()
+    }
+
+    /// Squashes a pull request, once Gitea has worked out that it can.
+    pub fn merge(&self, number: u64) {
+        let route = format!("api/v1/repos/bot/platform/pulls/{number}/merge");
+        wait_until("the pull request is merged", || {
+            let request = self.request("POST", &route).basic_auth("bot", Some(&self.token));
+            request.json(&json!({"Do": "squash"})).send().unwrap().status().is_success()
+        });
     }
 
     pub fn request(&self, method: &str, path: &str) -> reqwest::blocking::RequestBuilder {

@@ -1,0 +1,44 @@
+//! A workspace as it is after some moves, with its generated files.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::edit::edits;
+use super::inventory::Reach;
+use super::pin::Move;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::plan::{self, Request};
+use crate::tree::{EditedTree, Edits};
+use crate::workspace::Workspace;
+
+pub struct Applied {
+    /// With the new pins, and the old generated files.
+    pub workspace: Workspace,
+    /// The pins, and the generated files unless `stale` has a reason.
+    pub edits: Edits,
+    pub environments: BTreeSet<String>,
+    /// Why the files could not be generated.
+    pub stale: Option<Diagnostic>,
+}
+
+impl Applied {
+    pub fn of(before: &Workspace, reach: &Reach, moves: &[Move]) -> Result<Self> {
+        let mut edits = edits(moves)?;
+        let tree = EditedTree::new(Arc::clone(before.tree()), edits.clone());
+        let workspace = before.with_tree(Arc::new(tree))?;
+        let reached = moves.iter().flat_map(|it| reach.environments(&it.pin));
+        let environments: BTreeSet<String> = reached.map(str::to_owned).collect();
+        // An environment that was never generated is not ours to start.
+        let mut generated = workspace.config.environments.clone();
+        generated.retain(|it| environments.contains(&it.name) && workspace.locked(it).is_some());
+        let mut stale = None;
+        if !generated.is_empty() {
+            match plan::plan(&workspace, &Request { environments: generated, ..Request::default() })
+            {
+                Ok(plan) => edits.extend(plan.edits),
+                Err(error) => stale = Some(error),
+            }
+        }
+        Ok(Self { workspace, edits, environments, stale })
+    }
+}

@@ -1,0 +1,219 @@
+//! Replaces a version's bytes, then reads the file again to be sure that nothing else changed.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::find::is_yaml;
+use super::fragment::Fragment;
+use super::pin::Move;
+use super::version::is_writable;
+use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::tree::{Edits, RepoPath};
+use crate::yaml::{Entry, Kind, Node, Scalar, Style, Value};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Replacement {
+    pub bytes: Range<usize>,
+    pub text: String,
+}
+
+/// The files as they are after `moves`.
+pub fn edits<'a>(moves: impl IntoIterator<Item = &'a Move>) -> Result<Edits> {
+    let mut by_file: BTreeMap<&RepoPath, (&Arc<Source>, Vec<Replacement>)> = BTreeMap::new();
+    for Move { pin, to } in moves {
+        let mut texts =
+            [&to.version].into_iter().filter(|it| **it != pin.version).chain(&to.digest);
+        if let Some(text) = texts.find(|text| !is_writable(text)) {
+            return Err(Diagnostic::error(format!("{text:?} cannot be written as a version"))
+                .at(pin.location.clone())
+                .fix("use letters, digits and `._-+/`"));
+        }
+        let entry = by_file.entry(&pin.file).or_insert((pin.location.source(), Vec::new()));
+        entry.1.extend(pin.replacements(to));
+    }
+    let edit = |(file, (source, replacements)): (&RepoPath, _)| {
+        Ok((file.clone(), Some(rewrite(source, replacements, is_yaml(file))?.into_bytes())))
+    };
+    by_file.into_iter().map(edit).collect()
+}
+
+fn rewrite(source: &Arc<Source>, mut changes: Vec<Replacement>, is_yaml: bool) -> Result<String> {
+    changes.sort_by_key(|change| change.bytes.start);
+    changes.dedup();
+    let at = changes.first().map(|change| source.locate(change.bytes.clone()));
+    let unsafe_edit = || {
+        Diagnostic::error("changing this version would change something else too")
+            .at(at.clone())
+            .fix("write the version as a plain or quoted value of its own")
+    };
+    let whole = 0..source.text.len();
+    // A template that does not parse can still hold an annotated value.
+    let Some(before) = is_yaml.then(|| Fragment::parse(source, whole.clone()).ok()).flatten()
+    else {
+        return splice(&source.text, whole, &changes).ok_or_else(unsafe_edit);
+    };
+    for change in &mut changes {
+        if !reads_as_text(&change.text) && is_whole_plain_scalar(&before, &change.bytes) {
+            change.text = format!("\"{}\"", change.text);
+        }
+    }
+    let edited = splice(&source.text, whole, &changes).ok_or_else(unsafe_edit)?;
+    let after = Fragment::parse(&Source::new(&source.name, &edited), 0..edited.len());
+    match after {
+        Ok(after) if all_match(&before.nodes, &after.nodes, &changes) => Ok(edited),
+        _ => Err(unsafe_edit()),
+    }
+}
+
+/// The part `within` of `text`, with ordered replacements made. `None` if any overlap.
+pub fn splice(text: &str, within: Range<usize>, changes: &[Replacement]) -> Option<String> {
+    let (mut result, mut done) = (String::new(), within.start);
+    for change in changes {
+        result.extend([text.get(done..change.bytes.start)?, &change.text]);
+        done = change.bytes.end;
+    }
+    Some(result + text.get(done..within.end)?)
+}
+
+/// Whether every YAML reader takes it for a string. Kubernetes and Helm follow YAML 1.1.
+fn reads_as_text(text: &str) -> bool {
+    const BOOLEANS: [&str; 6] = ["y", "n", "yes", "no", "on", "off"];
+    let is_date_or_time = text.chars().all(|c| c.is_ascii_digit() || c == '-' || c == ':');
+    // `1234e567` overflows our floats, but not every reader's.
+    let is_float = text.replace('_', "").parse::<f64>().is_ok();
+    Scalar::plain(text).kind == Kind::String
+        && !(is_date_or_time || is_float || BOOLEANS.contains(&text.to_lowercase().as_str()))
+}
+
+fn is_whole_plain_scalar(fragment: &Fragment, bytes: &Range<usize>) -> bool {
+    let mut found = false;
+    for document in &fragment.nodes {
+        document.walk(&mut |node| {
+            let Some((scalar, span)) = node.as_scalar().zip(fragment.span(node)) else { return };
+            if scalar.style == Style::Plain {
+                found |= span == *bytes;
+            } else if span.contains(&bytes.start) {
+                let holds_it = |inner: &Fragment| {
+                    inner.nodes.iter().all(|it| it.as_scalar().is_none())
+                        && is_whole_plain_scalar(inner, bytes)
+                };
+                found |= fragment.inside(node).iter().any(holds_it);
+            }
+        });
+    }
+    found
+}
+
+fn all_match(before: &[Node], after: &[Node], changes: &[Replacement]) -> bool {
+    before.len() == after.len() && before.iter().zip(after).all(|(a, b)| matches(a, b, changes))
+}
+
+/// Equal, except that a scalar with a replacement in it is now text that holds the replacement.
+fn matches(before: &Node, after: &Node, changes: &[Replacement]) -> bool {
+    match (&before.value, &after.value) {
+        (Value::List(a), Value::List(b)) => all_match(a, b, changes),
+        (Value::Map(a), Value::Map(b)) => {
+            let same_key = |a: &Entry, b: &Entry| {
+                let renames = |it: &Replacement| it.bytes == a.key_span.bytes() && it.text == b.key;
+                a.key == b.key || changes.iter().any(renames)
+            };
+            a.0.len() == b.0.len()
+                && (a.0.iter().zip(&b.0))
+                    .all(|(a, b)| same_key(a, b) && matches(&a.value, &b.value, changes))
+        }
+        (Value::Scalar(a), Value::Scalar(b)) => {
+            let span = before.span.bytes();
+            let mut inside = changes.iter().filter(|it| span.contains(&it.bytes.start)).peekable();
+            match inside.peek() {
+                None => a.text == b.text && a.kind == b.kind,
+                Some(_) => {
+                    b.kind == Kind::String
+                        && inside.all(|it| b.text.contains(it.text.trim_matches('"')))
+                }
+            }
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::bump::find::tests::pins_in;
+    use crate::bump::pin::Target;
+
+    fn set(name: &str, text: &str, version: &str) -> Result<String> {
+        let to = Target { version: version.into(), digest: None };
+        let pins = pins_in(&[(name, text)]);
+        let moves: Vec<_> = pins.into_iter().map(|pin| Move { pin, to: to.clone() }).collect();
+        Ok(String::from_utf8(edits(&moves)?.into_values().next().unwrap().unwrap()).unwrap())
+    }
+
+    #[test]
+    fn a_value_that_would_read_as_a_number_gains_quotes() {
+        let file = |tag: &str| format!("images:\n- name: web\n  newTag: {tag}\n");
+        for tag in ["1234e56", "7654321", "1.10", "1234e567", "2024-01-02", "on"] {
+            let edited = set("kustomization.yaml", &file("abc1234"), tag).unwrap();
+            assert_eq!(edited, file(&format!("\"{tag}\"")));
+        }
+        assert_eq!(set("kustomization.yaml", &file("'1.9'"), "1.10").unwrap(), file("'1.10'"));
+    }
+
+    #[test]
+    fn everything_around_the_version_stays() {
+        let text = "---\n# keep\n# renovate: datasource=docker depName=web\nversion: '1.0.0'  # why\n\n\
+                    note: >-\n  a\n  b\n---\nkind: Other\n";
+        assert_eq!(set("a.yaml", text, "1.1.0").unwrap(), text.replace("1.0.0", "1.1.0"));
+    }
+
+    #[test]
+    fn a_tag_cannot_bring_its_own_yaml() {
+        for tag in ["1 #", "1\nkind: x", "1\"", "*a", "1:", ""] {
+            assert!(set("a.yaml", "image: web:1.0", tag).is_err(), "{tag}");
+        }
+    }
+
+    /// `%` is the version and `<>` any quotes. The flag says whether it is the whole value.
+    const PLACES: [(&str, bool); 7] = [
+        ("images:\n- name: web\n  newTag: <%>  # 1.0.0\n", true),
+        ("images: [{name: web, newTag: <%>}]\n", true),
+        ("resources:\n- <https://git.test/o/r//1.0.0?timeout=9&ref=%&x=1.0.0>\n", false),
+        ("helmCharts:\n- name: web\n  repo: https://c.test\n  version: <%>\n", true),
+        ("patches:\n- patch: |-\n    # é\n    spec:\n      image: <web:%>\n  target: {}\n", false),
+        ("patches:\n- patch: |\n    image:\n      repository: web\n      tag: <%>\n", true),
+        ("metadata:\n  # renovate: datasource=docker depName=web\n  name: <%>\n", true),
+    ];
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn an_edit_changes_nothing_but_the_pin(
+            (place, is_whole) in prop::sample::select(&PLACES[..]),
+            quote in prop::sample::select(&["", "'", "\""][..]),
+            line_end in prop::sample::select(&["\n", "\r\n"][..]),
+            head in "\u{feff}?(---\n)?(# [a-z é✓:]{0,9}\n){0,2}\n{0,2}",
+            tail in "\n?(note: >-\n  1\\.0\\.0 é\n)?(---\nkind: Other\n?)?",
+            old in "v?[0-9]{1,2}(\\.[0-9]{1,2}){0,2}(-rc[0-9])?",
+            new in "v?[0-9]{1,2}(\\.[0-9]{1,2}){0,2}(-rc[0-9]|e[0-9])?",
+        ) {
+            prop_assume!(old != new);
+            let file = |version: &str, quote: &str| {
+                let body = place.replace(['<', '>'], quote);
+                format!("{head}{}{tail}", body.replace('%', version)).replace('\n', line_end)
+            };
+            let is_number = !new.starts_with('v') && !new.contains("-rc") && new.matches('.').count() < 2;
+            let new_quote = if quote.is_empty() && is_whole && is_number { "\"" } else { quote };
+            let edited = set("kustomization.yaml", &file(&old, quote), &new).unwrap();
+            prop_assert_eq!(edited, file(&new, new_quote));
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Turns a node into a pin that knows its bytes in the file.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::bump::fragment::Fragment;
+use crate::bump::pin::{Digest, Form, Kind, Pin, Skip, Slot, Spelling};
+use crate::diagnostic::Source;
+use crate::registry::Catalog;
+use crate::tree::RepoPath;
+use crate::yaml::Node;
+
+/// One document of a file.
+pub struct Scan<'a> {
+    pub file: &'a RepoPath,
+    pub source: &'a Arc<Source>,
+    pub fragment: &'a Fragment,
+    pub document: &'a Node,
+    /// Where to point when a node has no bytes of its own.
+    fallback: Range<usize>,
+}
+
+impl<'a> Scan<'a> {
+    pub fn new(
+        file: &'a RepoPath,
+        source: &'a Arc<Source>,
+        fragment: &'a Fragment,
+        document: &'a Node,
+    ) -> Self {
+        Self { file, source, fragment, document, fallback: 0..0 }
+    }
+
+    /// Calls `visit` on each document that `node` holds as text.
+    pub fn inside(&self, node: &Node, mut visit: impl FnMut(&Scan)) {
+        let fallback = self.fragment.span(node).unwrap_or(self.fallback.clone());
+        for fragment in &self.fragment.inside(node) {
+            for document in &fragment.nodes {
+                visit(&Scan { fragment, document, fallback: fallback.clone(), ..*self });
+            }
+        }
+    }
+
+    /// A pin whose version is the whole of `node`.
+    pub fn whole(&self, kind: Kind, catalog: Catalog, node: &Node) -> Option<Pin> {
+        Some(self.part(kind, catalog, node, 0..node.text()?.trim_end_matches('\n').len()))
+    }
+
+    /// A pin whose version is these bytes of the node's text.
+    pub fn part(&self, kind: Kind, catalog: Catalog, node: &Node, part: Range<usize>) -> Pin {
+        let bytes = self.bytes(node, part.clone());
+        let span = self.fragment.span(node).unwrap_or(self.fallback.clone());
+        let mut pin = Pin {
+            kind,
+            name: catalog.name(),
+            catalog: Ok(catalog),
+            file: self.file.clone(),
+            location: self.source.locate(bytes.clone().unwrap_or(span)),
+            version: node.text().and_then(|text| text.get(part)).unwrap_or_default().to_owned(),
+            slots: bytes.iter().map(|it| Slot { bytes: it.clone(), form: Form::Whole }).collect(),
+            digest: None,
+            spelling: Spelling::Exact,
+        };
+        if let Err(Skip(reason)) = bytes {
+            pin.hold(reason);
+        }
+        pin
+    }
+
+    /// Gives `pin` the digest that is these bytes of the node's text.
+    pub fn add_digest(&self, pin: &mut Pin, node: &Node, part: Range<usize>) {
+        let value = node.text().and_then(|text| text.get(part.clone())).unwrap_or_default();
+        let bytes = self.bytes(node, part).unwrap_or_else(|Skip(reason)| {
+            pin.hold(reason);
+            0..0
+        });
+        pin.digest = Some(Digest { value: value.to_owned(), bytes });
+    }
+
+    /// Where a part of the node's text is in the file, if it is safe to change there.
+    pub fn bytes(&self, node: &Node, part: Range<usize>) -> Result<Range<usize>, Skip> {
+        let start = self.fragment.start_of(node);
+        let start = start.ok_or_else(|| Skip::new("written with escapes or across lines"))?;
+        let mut uses = 0;
+        self.document.walk(&mut |other| {
+            uses += usize::from(other.span == node.span && other.as_scalar().is_some());
+        });
+        if uses > 1 {
+            return Err(Skip::new("shared through a YAML anchor"));
+        }
+        Ok(start + part.start..start + part.end)
+    }
+}

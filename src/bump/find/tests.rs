@@ -1,0 +1,199 @@
+use super::*;
+use crate::bump::edit::edits;
+use crate::bump::pin::{Move, Target};
+use crate::registry::Catalog;
+use crate::tree::EditedTree;
+
+const KUSTOMIZATION: &str = "kustomization.yaml";
+
+fn found_in(files: &[(&str, &str)]) -> Found {
+    let tree = EditedTree::of(files);
+    find(&tree, &tree.files_below(&RepoPath::root()))
+}
+
+pub fn pins_in(files: &[(&str, &str)]) -> Vec<Pin> {
+    found_in(files).pins
+}
+
+fn listed(files: &[(&str, &str)]) -> Vec<String> {
+    let line = |pin: Pin| {
+        let reason = pin.catalog.as_ref().err().map(|skip| format!(" ({})", skip.0));
+        let digest = pin.digest.map(|digest| format!("@{}", digest.value)).unwrap_or_default();
+        format!("{} {}{digest}{}", pin.name, pin.version, reason.unwrap_or_default())
+    };
+    pins_in(files).into_iter().map(line).collect()
+}
+
+fn moved(name: &str, text: &str, version: &str) -> String {
+    let to = Target { version: version.into(), digest: None };
+    let pins = pins_in(&[(name, text)]).into_iter();
+    let moves: Vec<_> = pins.map(|pin| Move { pin, to: to.clone() }).collect();
+    String::from_utf8(edits(&moves).unwrap().into_values().next().unwrap().unwrap()).unwrap()
+}
+
+#[test]
+fn other_query_parameters_stay_and_ref_beats_version() {
+    let text = "resources:
+- https://git.example.test/o/r//a?ref=v1.0.0&timeout=90s
+- https://git.example.test/o/r//b?submodules=false&ref=v1.0.0
+- https://git.example.test/o/r//c?version=v1.0.0
+- https://git.example.test/o/r//d?version=v0.1.0&ref=refs/tags/v1.0.0
+";
+    assert_eq!(moved(KUSTOMIZATION, text, "v1.1.0"), text.replace("v1.0.0", "v1.1.0"));
+}
+
+#[test]
+fn an_encoded_ref_stays_encoded() {
+    let text = "resources: ['github.com/o/r/a?ref=api%2Fv1.0.0']";
+    let expected = text.replace("1.0.0", "1.1.0%2Bb1");
+    assert_eq!(moved(KUSTOMIZATION, text, "api/v1.1.0+b1"), expected);
+}
+
+#[test]
+fn an_ssh_port_is_not_part_of_the_path() {
+    let text = "bases: ['ssh://git@git.example.test:2222/team/base.git//deploy?ref=1.0.0']";
+    let pin = pins_in(&[(KUSTOMIZATION, text)]).remove(0);
+    let repository = "ssh://git@git.example.test:2222/team/base.git";
+    assert_eq!(pin.catalog, Ok(Catalog::Git(repository.into())));
+    assert_eq!(pin.kind, crate::bump::pin::Kind::Base { path: "deploy".into() });
+}
+
+#[test]
+fn urls_name_their_repository_or_say_why_not() {
+    let text = "resources:
+- https://github.com/o/op/releases/download/v0.3.0/op-v0.3.0.yaml
+- https://raw.githubusercontent.com/o/raw/refs/tags/v1.0.0/a.yaml
+- https://lab.test/group/sub/r/-/raw/v2.0.0/a.yaml
+- https://raw.githubusercontent.com/o/nfs/refs/heads/master/deploy/v4.11.0/a.yaml
+- https://files.test/tool/v3.0.0/a.yaml
+- https://files.test/a.yaml
+";
+    let expected = [
+        "github.com/o/op v0.3.0",
+        "github.com/o/raw v1.0.0",
+        "lab.test/group/sub/r v2.0.0",
+        "github.com/o/nfs master (follows a branch; the version is a folder, not a tag)",
+        "files.test/tool v3.0.0 (no known source; add a `# renovate:` comment)",
+    ];
+    assert_eq!(listed(&[(KUSTOMIZATION, text)]), expected);
+}
+
+#[test]
+fn a_version_in_a_file_name_moves_with_the_tag() {
+    let text = "resources: [https://github.com/o/op/releases/download/v0.3.0/op_0.3.0_10.3.0.yaml]";
+    let expected =
+        "resources: [https://github.com/o/op/releases/download/v0.4.0/op_0.4.0_10.3.0.yaml]";
+    assert_eq!(moved(KUSTOMIZATION, text, "v0.4.0"), expected);
+}
+
+#[test]
+fn images_are_found_in_entries_patches_and_values() {
+    let kustomization = r#"
+images:
+- {name: a, newName: r.test/a, newTag: 1.0.0, digest: "sha256:aa"}
+- {name: r.test/b, digest: "sha256:bb"}
+- {name: r.test/c, newTag: "1.0@sha256:cc"}
+- {name: short, newName: r.test/renamed}
+patches:
+- patch: |-
+    - {op: replace, path: /spec/containers/0/image, value: "r.test/d:4"}
+- patch: '[{"op": "add", "path": "/spec/image", "value": "r.test/e:5"}]'
+- patch: "image: \"r.test/f:6\""
+helmCharts:
+- {name: g, repo: "oci://r.test/charts", version: 7.0.0, valuesInline: {image: {repository: r.test/h, tag: 1.10}}}
+"#;
+    let pod = "containers: [{image: 'a:0.1'}, {image: 'short:2'}, {image: untagged}]";
+    let expected = [
+        "r.test/a 1.0.0@sha256:aa",
+        "r.test/b @sha256:bb",
+        "r.test/c 1.0@sha256:cc",
+        "r.test/d 4",
+        "r.test/e 5",
+        "r.test/f 6 (written with escapes or across lines)",
+        "r.test/charts/g 7.0.0",
+        "r.test/h 1.10",
+        "docker.io/library/a 0.1 (replaced by the `images` entry beside it)",
+        "r.test/renamed 2",
+    ];
+    assert_eq!(listed(&[(KUSTOMIZATION, kustomization), ("pod.yaml", pod)]), expected);
+}
+
+#[test]
+fn flux_objects_are_joined_across_files_and_patches() {
+    let object = |kind: &str, name: &str, spec: &str| {
+        format!(
+            "---\napiVersion: x.toolkit.fluxcd.io/v1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec: {spec}\n"
+        )
+    };
+    let release =
+        |name, rest: &str| object("HelmRelease", name, &format!("{{chart: {{spec: {{{rest}}}}}}}"));
+    let base = [
+        release("web", "chart: web, version: 1.0.0, sourceRef: {name: charts}"),
+        release("lost", "chart: web, version: 1.0.0, sourceRef: {name: gone}"),
+        object("GitRepository", "git", "{url: 'https://g.test/o/r', ref: {tag: v2.0.0}}"),
+        object(
+            "OCIRepository",
+            "oci",
+            "{url: 'oci://r.test/o', ref: {tag: '3', digest: 'sha256:a'}}",
+        ),
+    ];
+    let sources = object("HelmRepository", "charts", "{url: 'https://c.test/'}");
+    let patch = release("web", "version: 1.1.0");
+    let expected = [
+        "c.test/web 1.0.0",
+        "lost 1.0.0 (no HelmRepository `gone` found; add it to `bump.include`)",
+        "g.test/o/r v2.0.0",
+        "r.test/o 3@sha256:a",
+        "c.test/web 1.1.0",
+    ];
+    assert_eq!(
+        listed(&[("a.yaml", &base.concat()), ("b.yaml", &patch), ("c.yaml", &sources)]),
+        expected
+    );
+}
+
+#[test]
+fn a_comment_makes_any_value_a_pin() {
+    let manifest = "
+# renovate: datasource=github-releases depName=o/a
+a: \"v1.0.0\"
+b: 2.0.0 # renovate: datasource=helm depName=b registryUrl=https://c.test
+args:
+# renovate: datasource=docker depName=r.test/c
+- --sidecar=r.test/c:3.0-slim
+# renovate: datasource=docker depName=r.test/real
+image: mirror.test/d:4.0
+# renovate: datasource=npm depName=e
+e: 5.0.0
+";
+    let variables = "# renovate: datasource=git-tags depName=https://g.test/f\nexport F=6.0.0\n";
+    let expected = [
+        "github.com/o/a v1.0.0",
+        "c.test/b 2.0.0",
+        "r.test/c 3.0-slim",
+        "r.test/real 4.0",
+        "e 5.0.0 (the datasource `npm` is not supported)",
+        "g.test/f 6.0.0",
+    ];
+    assert_eq!(listed(&[("a.yaml", manifest), ("params.env", variables)]), expected);
+}
+
+#[test]
+fn anchored_signed_and_generated_values_are_left_alone() {
+    let files = [
+        ("a.yaml", "a: {image: &it 'r.test/a:1'}\nb: {image: *it}"),
+        ("b.yaml", "image: r.test/b:1\nsops: {mac: 'ENC[AES256_GCM,data:x]'}"),
+        ("c.yaml", "# Generated by stackbridge\nimage: r.test/c:1"),
+        ("d.yaml", "kind: Secret\nstringData: {image: 'user:1234'}"),
+    ];
+    let expected =
+        ["r.test/a 1 (shared through a YAML anchor)", "r.test/b 1 (the file is signed by SOPS)"];
+    assert_eq!(listed(&files), expected);
+}
+
+#[test]
+fn a_broken_document_is_reported_at_its_line_and_the_rest_is_read() {
+    let found = found_in(&[("a.yaml", "image: r.test/a:1\n---\nimage: x\n b: [\n")]);
+    assert_eq!(found.pins.len(), 1);
+    assert_eq!(found.faults[0].location.as_ref().unwrap().to_string(), "a.yaml:4");
+}

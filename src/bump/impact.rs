@@ -1,0 +1,149 @@
+//! Builds what a change reaches, before and after it, to learn what stops working.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+
+use super::find::is_kustomization;
+use super::inventory::all_files;
+use super::pin::{Kind, Move};
+use super::text::{Broken, Unmatched};
+use crate::config::Environment;
+use crate::diagnostic::Result;
+use crate::diff::Version;
+use crate::stack;
+use crate::tree::RepoPath;
+use crate::workspace::Workspace;
+
+/// The environments that the moves reach, as `workspace` has them. Where none is configured, the
+/// stacks that they reach.
+pub fn subjects(
+    workspace: &Workspace,
+    reached: &BTreeSet<String>,
+    moves: &[Move],
+) -> Vec<Environment> {
+    if workspace.config.environments.is_empty() {
+        let subject = |stack: RepoPath| {
+            let environment = workspace.ad_hoc(&stack, None).ok()?;
+            // Many overlays share a folder's name, such as `prod`.
+            let name =
+                if is_in_stacks(&stack) { environment.name.clone() } else { stack.to_string() };
+            Some(Environment { name, ..environment })
+        };
+        return stacks_reaching(workspace, moves).into_iter().filter_map(subject).collect();
+    }
+    let mut environments = workspace.config.environments.clone();
+    environments.retain(|environment| reached.contains(&environment.name));
+    // A pinned environment meets the change with its next revision. Judge it now.
+    if !moves.iter().any(|it| matches!(it.pin.kind, Kind::Revision(_))) {
+        for environment in &mut environments {
+            environment.revision = None;
+            environment.units.values_mut().for_each(|unit| unit.revision = None);
+        }
+    }
+    environments
+}
+
+/// Those under `stacks/`, and any other kustomization that nothing else includes.
+fn stacks_reaching(workspace: &Workspace, moves: &[Move]) -> Vec<RepoPath> {
+    let files = all_files(workspace).into_iter().filter(is_kustomization);
+    let with_inputs = files.map(|file| (file.parent(), workspace.renderer.inputs(&file.parent())));
+    let reaching: BTreeMap<_, _> = with_inputs
+        .filter(|(_, inputs)| moves.iter().any(|it| inputs.files.contains(&it.pin.file)))
+        .map(|(folder, inputs)| (folder, inputs.folders))
+        .collect();
+    let is_stack = |folder: &&RepoPath| {
+        is_in_stacks(folder)
+            || !reaching
+                .iter()
+                .any(|(other, included)| other != *folder && included.contains(folder))
+    };
+    reaching.keys().filter(is_stack).cloned().collect()
+}
+
+fn is_in_stacks(folder: &RepoPath) -> bool {
+    folder.parent().name() == "stacks"
+}
+
+#[derive(Default)]
+pub struct Impact {
+    pub broken: Vec<Broken>,
+    pub unmatched: Vec<Unmatched>,
+}
+
+impl Impact {
+    /// What was already wrong before is not the change's doing, and is left out.
+    pub fn of(before: Version, after: Version) -> Self {
+        let (mut broken, mut unmatched) = (BTreeMap::<_, Broken>::new(), BTreeSet::new());
+        for (was, is) in before.environments.iter().zip(after.environments) {
+            let Ok(old) = Health::of(before.workspace, was) else { continue };
+            let new = Health::of(after.workspace, is).unwrap_or_else(|error| Health {
+                whole: Some(error.message.clone()),
+                ..Health::default()
+            });
+            let mut failures = new.failures;
+            failures.retain(|unit, _| !old.failures.contains_key(unit));
+            if failures.is_empty() && old.whole.is_none() {
+                failures.extend(new.whole.map(|error| (is.stack.to_string(), error)));
+            }
+            for (unit, error) in failures {
+                let first = Broken { unit: unit.clone(), environments: Vec::new(), error };
+                broken.entry(unit).or_insert(first).environments.push(is.name.clone());
+            }
+            for (folder, now) in &new.unmatched {
+                let earlier = old.unmatched.get(folder);
+                unmatched.extend(earlier.into_iter().flat_map(|it| now.difference(it)).cloned());
+            }
+        }
+        Self { broken: broken.into_values().collect(), unmatched: unmatched.into_iter().collect() }
+    }
+}
+
+#[derive(Default)]
+struct Health {
+    /// By unit.
+    failures: BTreeMap<String, String>,
+    /// Why the stack as a whole does not build.
+    whole: Option<String>,
+    /// By each folder that builds.
+    unmatched: BTreeMap<RepoPath, BTreeSet<Unmatched>>,
+}
+
+impl Health {
+    fn of(workspace: &Workspace, environment: &Environment) -> Result<Self> {
+        let (renderer, layout) =
+            (workspace.renderer_of(environment)?, workspace.layout(environment)?);
+        let slots: Vec<_> = layout.units.iter().collect();
+        let mut health = Self::default();
+        // Sharing out the stack's patches can need every unit. If it fails, each is built bare.
+        let units = stack::render_units(&layout, &renderer, &slots).unwrap_or_default();
+        for (slot, unit) in slots.iter().zip(units) {
+            if let Err(error) = unit.and_then(|mut unit| workspace.pin(&mut unit, environment)) {
+                health.failures.insert(slot.name.clone(), error.message.clone());
+            }
+        }
+        // One broken unit fails the stack, and must not hide the others' patches.
+        let entries = slots
+            .iter()
+            .flat_map(|slot| layout.folders_of(slot).map(|it| (Some(&slot.name), it.0)));
+        let folders: Vec<_> = entries.chain([(None, &environment.stack)]).collect();
+        let builds =
+            folders.par_iter().map(|(_, folder)| renderer.build(folder).map(|it| it.unmatched));
+        for ((unit, folder), build) in folders.iter().zip(builds.collect::<Vec<_>>()) {
+            match (build, unit) {
+                (Ok(unmatched), _) => {
+                    let described = unmatched.into_iter().map(|it| Unmatched {
+                        location: it.location.to_string(),
+                        target: it.description,
+                    });
+                    health.unmatched.insert((*folder).clone(), described.collect());
+                }
+                (Err(error), Some(unit)) => {
+                    drop(health.failures.insert((*unit).clone(), error.message.clone()))
+                }
+                (Err(error), None) => health.whole = Some(error.message.clone()),
+            }
+        }
+        Ok(health)
+    }
+}

@@ -1,0 +1,209 @@
+//! A version written in a file.
+
+use std::ops::Range;
+
+use regex::Regex;
+
+use super::edit::Replacement;
+use super::version::Version;
+use crate::diagnostic::Location;
+use crate::git::remote_cache::is_commit_hash;
+use crate::registry::Catalog;
+use crate::tree::RepoPath;
+
+#[derive(Clone, Debug)]
+pub struct Pin {
+    pub kind: Kind,
+    /// The dependency. Pins with one name move together.
+    pub name: String,
+    /// Where its versions are listed, or why there is no telling.
+    pub catalog: Result<Catalog, Skip>,
+    pub file: RepoPath,
+    pub location: Location,
+    /// Empty if there is only a digest.
+    pub version: String,
+    /// Everywhere that the version is written. None if it cannot be edited.
+    pub slots: Vec<Slot>,
+    pub digest: Option<Digest>,
+    pub spelling: Spelling,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A remote base, with its folder in the other repository.
+    Base {
+        path: String,
+    },
+    /// A file on a web server, with the bytes of its whole URL.
+    Download {
+        url: Range<usize>,
+    },
+    Image,
+    Chart,
+    /// A Flux GitRepository or OCIRepository.
+    Source,
+    /// A value under a `# renovate:` comment.
+    Annotated,
+    /// A `revision` in the settings.
+    Revision(Holder),
+}
+
+/// Whose `revision` it is. A unit's with no environment holds in all of them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Holder {
+    pub environment: Option<String>,
+    pub unit: Option<String>,
+}
+
+impl Kind {
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Base { .. } => "base",
+            Self::Download { .. } => "url",
+            Self::Image => "image",
+            Self::Chart => "chart",
+            Self::Source => "source",
+            Self::Annotated => "annotated",
+            Self::Revision(_) => "revision",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Slot {
+    pub bytes: Range<usize>,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Whole,
+    /// Percent-encoded, as in a URL.
+    Encoded,
+    /// Without the family's prefix, as in `.../v1.2.0/tool_1.2.0.yaml`.
+    Bare,
+    /// The key before a revision: `tag` or `commit`.
+    RevisionKey,
+}
+
+#[derive(Clone, Debug)]
+pub struct Digest {
+    pub value: String,
+    pub bytes: Range<usize>,
+}
+
+/// How a listed tag is written in the pin.
+#[derive(Clone, Debug)]
+pub enum Spelling {
+    Exact,
+    /// As a semantic version: with the pin's `v` or lack of one, and `+` for a registry's `_`.
+    Semantic,
+    /// The group `version` of this pattern.
+    Extracted(Regex),
+}
+
+/// Why a pin stays as it is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Skip(pub String);
+
+impl Skip {
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self(reason.into())
+    }
+}
+
+/// What a pin is to become.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Target {
+    pub version: String,
+    /// Set whenever the pin has a digest: the two change together or not at all.
+    pub digest: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Move {
+    pub pin: Pin,
+    pub to: Target,
+}
+
+impl Target {
+    /// The version, with the start of the digest where the version alone does not tell.
+    pub fn shown_beside(&self, other: &Self) -> String {
+        const SHORT: usize = "sha256:".len() + 12;
+        match self.digest.as_ref().filter(|_| self.version == other.version) {
+            Some(digest) => format!("{}@{}", self.version, digest.get(..SHORT).unwrap_or(digest)),
+            None => self.version.clone(),
+        }
+    }
+}
+
+impl Move {
+    /// From and to, as people should read them.
+    pub fn shown(&self) -> (String, String) {
+        let from = self.pin.current();
+        (from.shown_beside(&self.to), self.to.shown_beside(&from))
+    }
+}
+
+impl Pin {
+    pub fn current(&self) -> Target {
+        let digest = self.digest.as_ref().map(|digest| digest.value.clone());
+        Target { version: self.version.clone(), digest }
+    }
+
+    /// Keeps the pin where it is, whatever the catalog holds.
+    pub fn hold(&mut self, reason: impl Into<String>) {
+        self.catalog = Err(Skip::new(reason));
+        self.slots.clear();
+    }
+
+    /// `tag` as this pin would write it. `None` if it is not meant for this pin.
+    pub fn spell(&self, tag: &str) -> Option<String> {
+        match &self.spelling {
+            Spelling::Exact => Some(tag.to_owned()),
+            Spelling::Extracted(pattern) => {
+                Some(pattern.captures(tag)?.name("version")?.as_str().into())
+            }
+            Spelling::Semantic => {
+                let is_oci = matches!(self.catalog, Ok(Catalog::Oci(_)));
+                let tag = if is_oci { tag.replace('_', "+") } else { tag.to_owned() };
+                let is_bare = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
+                let bare = tag.strip_prefix('v').unwrap_or(&tag);
+                let v = if is_bare(&self.version) { "" } else { "v" };
+                Some(if is_bare(bare) { format!("{v}{bare}") } else { tag.clone() })
+            }
+        }
+    }
+
+    pub fn replacements(&self, to: &Target) -> Vec<Replacement> {
+        let text = &self.location.source().text;
+        let version = self.slots.iter().map(|slot| {
+            let written = text.get(slot.bytes.clone()).unwrap_or_default();
+            let new = match slot.form {
+                Form::Whole => to.version.clone(),
+                Form::RevisionKey if is_commit_hash(&to.version) => "commit".to_owned(),
+                Form::RevisionKey => "tag".to_owned(),
+                Form::Bare => without_prefix(&to.version).to_owned(),
+                Form::Encoded if written.contains('/') => to.version.replace('+', "%2B"),
+                Form::Encoded if !self.version.contains('/') => to.version.replace('+', "%2B"),
+                Form::Encoded => to.version.replace('+', "%2B").replace('/', "%2F"),
+            };
+            Replacement { bytes: slot.bytes.clone(), text: new }
+        });
+        let version = version.filter(|_| to.version != self.version);
+        let digest = self.digest.as_ref().zip(to.digest.clone());
+        let digest = digest.map(|(old, text)| Replacement { bytes: old.bytes.clone(), text });
+        version.chain(digest).collect()
+    }
+
+    /// The URL that a download would have after the move.
+    pub fn url_after(&self, to: &Target) -> Option<String> {
+        let Kind::Download { url } = &self.kind else { return None };
+        super::edit::splice(&self.location.source().text, url.clone(), &self.replacements(to))
+    }
+}
+
+pub fn without_prefix(version: &str) -> &str {
+    let prefix = Version::parse(version).map(|parsed| parsed.family.prefix).unwrap_or_default();
+    version.strip_prefix(&prefix).unwrap_or(version)
+}

@@ -1,0 +1,109 @@
+//! Which pins a run is about: the rules in the settings, `--only` and `--to`.
+
+use std::collections::BTreeSet;
+
+use super::pin::Pin;
+use super::version::is_writable;
+use crate::config::bump::{Pattern, Rule};
+use crate::diagnostic::{Diagnostic, Result, suggest};
+
+/// What the rules say about one dependency.
+#[derive(Default)]
+pub struct Policy<'a> {
+    pub ignore: bool,
+    pub range: Option<&'a semver::VersionReq>,
+    pub group: Option<&'a str>,
+    pub environments: Option<&'a [String]>,
+}
+
+impl<'a> Policy<'a> {
+    pub fn of(rules: &'a [Rule], name: &str) -> Self {
+        let fitting = rules.iter().filter(|rule| names(&rule.name, name));
+        fitting.fold(Self::default(), |earlier, rule| Self {
+            ignore: rule.ignore.unwrap_or(earlier.ignore),
+            range: rule.range.as_ref().map(|range| &range.0).or(earlier.range),
+            group: rule.group.as_deref().or(earlier.group),
+            environments: rule.environments.as_deref().or(earlier.environments),
+        })
+    }
+}
+
+/// Whether `pattern` fits the whole name or its last segments: `mysql` fits `docker.io/library/mysql`.
+fn names(pattern: &Pattern, name: &str) -> bool {
+    let ends = name.match_indices('/').map(|(at, _)| &name[at + 1..]);
+    pattern.matches(name) || ends.into_iter().any(|end| pattern.matches(end))
+}
+
+/// A rule that fits nothing is usually a typo, and then fails to hold a version back.
+pub fn unused_rules(rules: &[Rule], pins: &[Pin]) -> Vec<Diagnostic> {
+    let known: BTreeSet<&str> = pins.iter().map(|pin| pin.name.as_str()).collect();
+    let unused = rules.iter().filter(|rule| !known.iter().any(|name| names(&rule.name, name)));
+    let warn = |rule: &Rule| {
+        let name = rule.name.as_str();
+        Diagnostic::warning(format!("the bump rule `{name}` fits no dependency"))
+            .fix(suggest(name, known.iter().copied()))
+    };
+    unused.map(warn).collect()
+}
+
+#[derive(Default)]
+pub struct Request {
+    /// Empty for every dependency.
+    pub only: Vec<Pattern>,
+    /// A version picked by hand.
+    pub to: Option<String>,
+    /// Also select the rest of each group, so that its pull request does not lose them.
+    pub whole_groups: bool,
+}
+
+impl Request {
+    pub fn select(&self, mut pins: Vec<Pin>, rules: &[Rule]) -> Result<Vec<Pin>> {
+        if self.only.is_empty() {
+            return Ok(pins);
+        }
+        let known: BTreeSet<&str> = pins.iter().map(|pin| pin.name.as_str()).collect();
+        let picked = Diagnostic::collect(self.only.iter().map(|it| pick(it, &known)))?;
+        let picked: BTreeSet<String> = picked.into_iter().flatten().collect();
+        if let Some(version) = &self.to {
+            check_by_hand(version, &picked)?;
+        }
+        let group = |name: &str| {
+            Policy::of(rules, name).group.filter(|_| self.whole_groups && self.to.is_none())
+        };
+        let groups: BTreeSet<&str> = picked.iter().filter_map(|name| group(name)).collect();
+        pins.retain(|pin| {
+            picked.contains(&pin.name) || group(&pin.name).is_some_and(|it| groups.contains(it))
+        });
+        Ok(pins)
+    }
+}
+
+fn pick(pattern: &Pattern, known: &BTreeSet<&str>) -> Result<Vec<String>> {
+    let text = pattern.as_str();
+    if known.contains(text) {
+        return Ok(vec![text.to_owned()]);
+    }
+    let fitting = known.iter().filter(|name| names(pattern, name));
+    let fitting: Vec<String> = fitting.map(|name| (*name).to_owned()).collect();
+    if fitting.is_empty() {
+        let fix = match known.is_empty() {
+            true => "run it in a repository that pins a version".to_owned(),
+            false => suggest(text, known.iter().copied()),
+        };
+        return Err(Diagnostic::error(format!("no dependency is named `{text}`")).fix(fix));
+    }
+    Ok(fitting)
+}
+
+fn check_by_hand(version: &str, picked: &BTreeSet<String>) -> Result<()> {
+    if !is_writable(version) {
+        return Err(Diagnostic::error(format!("{version:?} cannot be written as a version"))
+            .fix("use letters, digits and `._-+/`"));
+    }
+    if picked.len() > 1 {
+        let list: Vec<_> = picked.iter().map(|name| format!("`{name}`")).collect();
+        return Err(Diagnostic::error("`--to` sets one dependency, but `--only` fits several")
+            .fix(format!("name one of {}", list.join(", "))));
+    }
+    Ok(())
+}

@@ -1,0 +1,149 @@
+//! The text of a pull request. These types are what a user's template sees.
+
+use std::sync::LazyLock;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{Environment, UndefinedBehavior};
+use regex::Regex;
+use serde::Serialize;
+
+use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::markdown;
+
+const TEMPLATE: &str = include_str!("pull_request.md.j2");
+/// Leaves room for the hidden marks.
+const LONGEST_BODY: usize = markdown::COMMENT_LIMIT - 5_000;
+const LONGEST_NOTES: usize = 8_000;
+/// Has no width, and breaks up what a forge would act on.
+const BREAK: &str = "\u{200b}";
+
+/// A closing keyword before a reference. In a squashed commit's message it works even in code.
+static CLOSES: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"(?i)\b(clos|fi|resolv|reope)([a-z]{1,3}:?\s*\S*(?:[#!]|gh-|/issues/|/pulls?/)\d)")
+        .ok()
+});
+
+#[derive(Serialize)]
+pub struct Facts {
+    pub title: String,
+    pub is_major: bool,
+    pub updates: Vec<Update>,
+    pub environments: Vec<String>,
+    pub broken: Vec<Broken>,
+    pub moved: Vec<Moved>,
+    pub unmatched: Vec<Unmatched>,
+    /// Why the generated files could not be brought up to date.
+    pub not_regenerated: Vec<String>,
+    /// Whether the diff holds a change that loses data or that the API server refuses.
+    pub is_dangerous: bool,
+    /// Markdown.
+    pub diff: String,
+}
+
+impl Facts {
+    pub fn breaks(&self) -> bool {
+        let counts =
+            [self.broken.len(), self.moved.len(), self.unmatched.len(), self.not_regenerated.len()];
+        self.is_dangerous || counts.iter().any(|count| *count > 0)
+    }
+}
+
+#[derive(Serialize)]
+pub struct Update {
+    pub name: String,
+    pub from: String,
+    pub to: String,
+    pub files: Vec<String>,
+    pub compare_url: Option<String>,
+    pub release_notes: Option<String>,
+}
+
+/// A unit that built before, and no longer does.
+#[derive(Serialize)]
+pub struct Broken {
+    pub unit: String,
+    pub environments: Vec<String>,
+    pub error: String,
+}
+
+/// A remote base's folder that the new version lacks.
+#[derive(Serialize)]
+pub struct Moved {
+    pub location: String,
+    pub path: String,
+    pub likely_path: Option<String>,
+}
+
+/// A patch or an image override that matched before, and no longer does.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Unmatched {
+    pub location: String,
+    pub target: String,
+}
+
+/// Release notes as plain text that can mention nobody.
+pub fn quoted_notes(notes: &str) -> String {
+    let readable = notes.trim().chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t'));
+    let text = shortened(readable.collect(), LONGEST_NOTES, "\n[...]");
+    text.replace('@', &format!("@{BREAK}")).replace('#', &format!("#{BREAK}"))
+}
+
+/// The title and the body. A template changes the title with `{% set title = ... %}`.
+pub fn render(facts: &Facts, own: Option<&std::sync::Arc<Source>>) -> Result<(String, String)> {
+    let mut environment = Environment::new();
+    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    environment.add_filter("code", markdown::code);
+    environment.add_filter("cell", |text: &str| markdown::code(text).replace('|', "\\|"));
+    environment.add_filter("prose", markdown::prose);
+    environment.add_filter("fenced", |text: &str| markdown::fence("text", text));
+    let failed = |error: minijinja::Error| {
+        let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
+        let at = own.map(|source| source.locate(error.range().unwrap_or_default()));
+        Diagnostic::error(format!("cannot use the pull request template: {}{detail}", error.kind()))
+            .at(at)
+            .fix("correct it; docs/bumps.md lists the variables")
+    };
+    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).build().map_err(failed)?);
+    let template =
+        environment.template_from_str(own.map_or(TEMPLATE, |it| &it.text)).map_err(failed)?;
+    let rendered = template.render_captured(minijinja::value::Serde(facts)).map_err(failed)?;
+    let title = rendered.state().lookup("title").map(|title| title.to_string());
+    let title = title.filter(|it| !it.trim().is_empty()).unwrap_or_else(|| facts.title.clone());
+    let body = shortened(inert(rendered.output().trim()), LONGEST_BODY, "\n[...]");
+    Ok((inert(&title), body))
+}
+
+/// Much of the text comes from upstream, which must not close issues or forge our marks.
+fn inert(text: &str) -> String {
+    let text = text.replace("<!-- stackbridge", &format!("<!-- {BREAK}stackbridge"));
+    let defuse = |it: &Regex| it.replace_all(&text, format!("${{1}}{BREAK}${{2}}")).into_owned();
+    CLOSES.as_ref().map(defuse).unwrap_or(text)
+}
+
+fn shortened(mut text: String, longest: usize, ending: &str) -> String {
+    if text.len() > longest {
+        text.truncate(text.floor_char_boundary(longest));
+        text.push_str(ending);
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_way_of_closing_an_issue_survives() {
+        for text in [
+            "Fixes #1",
+            "closes: acme/platform#12",
+            "RESOLVED GH-3",
+            "fix https://git.test/acme/platform/issues/4",
+            "reopens !5",
+        ] {
+            assert_eq!(inert(text).matches(BREAK).count(), 1, "{text}");
+            assert_eq!(inert(text).replace(BREAK, ""), text);
+        }
+        assert_eq!(inert("fix the prefix #a"), "fix the prefix #a");
+    }
+}

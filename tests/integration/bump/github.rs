@@ -1,0 +1,221 @@
+//! `bump --pr` against the stand-in for GitHub. The life of a pull request on a real forge is
+//! tested in `e2e/pull_requests.rs`.
+
+use serde_json::json;
+
+use crate::support::Project;
+use crate::support::forges::fixtures::{UPSTREAM, platform, upstream};
+use crate::support::forges::{GitHub, Pull, Registry, Server, reply};
+
+struct Scene {
+    registry: Registry,
+    github: GitHub,
+    project: Project,
+}
+
+impl Scene {
+    /// Each app has the version 1.1.0 waiting.
+    fn new(apps: &[&str], settings: &str) -> Self {
+        let registry =
+            Registry::start(&apps.iter().map(|app| (*app, "1.0.0 1.1.0")).collect::<Vec<_>>());
+        let github = GitHub::start();
+        let project = github.host(platform(&registry.host(), apps, settings));
+        Self { registry, github, project }
+    }
+
+    fn push(&self) {
+        self.project.commit("Change the base").git(&["push", "-q", "origin", "HEAD:main"]);
+    }
+
+    fn titles(&self) -> Vec<String> {
+        let state = self.github.state();
+        let title =
+            |pull: &Pull| format!("{}{}", pull.title, if pull.closed { " (closed)" } else { "" });
+        state.pulls.iter().map(title).collect()
+    }
+
+    #[track_caller]
+    fn assert_settled(&self) {
+        let snapshot =
+            || (self.project.git(&["ls-remote", "origin"]), self.github.state().writes.len());
+        let before = snapshot();
+        self.project.run("bump --pr").ok();
+        assert_eq!(snapshot(), before);
+    }
+}
+
+#[test]
+fn opens_one_for_each_change_up_to_the_limit_through_paging_and_rate_limits() {
+    let settings = "forge: {labels: [deps]}\n\
+                    bump: {pullRequestLimit: 3, rules: [{name: '[ab]', group: pair}]}\n";
+    let scene = Scene::new(&["a", "b", "c", "d"], settings);
+    scene.registry.set("c", "1.1.0 2.0.0");
+    scene.github.limit_rate_once("POST pulls");
+    scene.github.limit_rate_once("GET pulls");
+    scene.project.run("bump --pr").ok().says("start no CI").prints("pullRequestLimit");
+    assert_eq!(scene.titles(), ["Bump c to 1.1.0", "Bump d to 1.1.0", "Bump the pair group"]);
+    assert!(scene.github.state().pulls.iter().all(|pull| pull.labels == ["deps"] && !pull.draft));
+    scene.assert_settled();
+    scene.project.run("bump --pr --only a").ok();
+    scene.assert_settled();
+    scene.github.state().pulls[1].closed = true;
+    scene.project.run("bump --pr").ok();
+    assert_eq!(scene.titles()[3..], ["Bump c to 2.0.0"]);
+}
+
+#[test]
+fn a_declined_version_stays_declined_under_another_title_or_in_a_group() {
+    let scene = Scene::new(&["web"], "");
+    scene.project.run("bump --pr").ok();
+    scene.github.state().pulls[0].closed = true;
+    let settings = "version: 1\nbump: {template: pr.j2, rules: [{name: web, group: all}]}";
+    scene.project.replace("stackbridge.yaml", "version: 1", settings);
+    scene.project.write(
+        "pr.j2",
+        "{% set title = 'chore: ' ~ updates[0].to %}For {{ environments | join('+') }}",
+    );
+    scene.push();
+    scene.assert_settled();
+    scene.registry.set("web", "1.1.0 1.2.0");
+    scene.project.run("bump --pr").ok();
+    assert_eq!(scene.titles(), ["Bump web to 1.1.0 (closed)", "chore: 1.2.0"]);
+    assert!(scene.github.state().pulls[1].body.ends_with("\nFor dev+prod"));
+    scene.project.write("pr.j2", "\n{{ update }}");
+    scene.push();
+    scene.project.run("bump --pr").exits(2).says("pr.j2:2");
+}
+
+#[test]
+fn a_failed_lookup_closes_and_shrinks_nothing() {
+    let scene = Scene::new(&["a", "b", "c", "d"], "bump: {rules: [{name: '[ab]', group: pair}]}\n");
+    scene.project.run("bump --pr").ok();
+    scene.registry.lose("a");
+    scene.registry.lose("c");
+    scene.registry.set("d", "1.2.0");
+    scene.github.state().writes.clear();
+    scene.project.run("bump --pr").exits(2).says("lookup failed");
+    assert_eq!(scene.github.state().writes, ["PATCH pulls/2"]);
+}
+
+#[test]
+fn the_next_run_finishes_what_a_failed_one_began() {
+    let scene = Scene::new(&["web"], "forge: {labels: [deps]}\n");
+    scene.github.fail_once("POST pulls", 502, "Bad Gateway");
+    scene.project.run("bump --pr").exits(2).says("502");
+    let pushed = scene.project.git(&["ls-remote", "origin"]);
+    scene.github.fail_once("POST issues", 502, "Bad Gateway");
+    scene.project.run("bump --pr").exits(2);
+    scene.project.run("bump --pr").ok();
+    assert_eq!(scene.project.git(&["ls-remote", "origin"]), pushed);
+    assert_eq!(scene.titles(), ["Bump web to 1.1.0"]);
+    assert_eq!(scene.github.state().pulls[0].labels, ["deps"]);
+    scene.assert_settled();
+
+    // Cut off between closing a pull request and deleting its branch.
+    let branch = format!("refs/heads/{}", scene.github.state().pulls[0].branch);
+    let tip = scene.project.git(&["ls-remote", "origin", &branch])[..40].to_owned();
+    scene.registry.set("web", "1.0.0");
+    scene.project.run("bump --pr").ok().prints("closed");
+    scene.project.git(&["push", "-q", "origin", &format!("{tip}:{branch}")]);
+    scene.project.run("bump --pr").ok();
+    assert_eq!(scene.project.git(&["ls-remote", "origin", &branch]), "");
+}
+
+#[test]
+fn a_forks_pull_request_cannot_decline_a_version() {
+    let scene = Scene::new(&["web"], "");
+    scene.project.run("bump --pr").ok();
+    let ours = scene.github.state().pulls.remove(0);
+    let copy = |closed| Pull { from_fork: true, closed, ..ours.clone() };
+    scene.github.state().pulls.extend([copy(true), copy(false)]);
+    scene.project.run("bump --pr").ok().prints("opened");
+}
+
+#[test]
+fn a_version_picked_by_hand_is_not_undone_by_the_schedule() {
+    let scene = Scene::new(&["web"], "");
+    scene.registry.set("web", "1.1.0 1.2.0");
+    scene.project.run("bump --pr --only web --to 1.1.0").ok();
+    scene.project.run("bump --pr").ok();
+    assert_eq!(scene.titles(), ["Bump web to 1.1.0", "Bump web to 1.2.0"]);
+}
+
+fn using_upstream() -> (Scene, Project) {
+    let scene = Scene::new(&["cache", "queue"], "");
+    let upstream = upstream(&scene.project);
+    let base = |app| format!("resources:\n- {UPSTREAM}//apps/{app}/base?ref=v1.0.0\n");
+    let patch = "patches:\n- target: {kind: Deployment, name: queue}\n  \
+                 patch: '- {op: add, path: /spec/replicas, value: 3}'\n";
+    scene.project.write("apps/cache/base/kustomization.yaml", base("cache"));
+    scene.project.write("apps/queue/base/kustomization.yaml", base("queue") + patch);
+    scene.project.run("generate").ok();
+    scene.push();
+    (scene, upstream)
+}
+
+#[test]
+fn what_breaks_is_named_in_a_draft_that_becomes_ready_once_nothing_does() {
+    let (scene, upstream) = using_upstream();
+    scene.project.run("bump --pr").ok().prints("draft");
+    let pull = scene.github.state().pulls[0].clone();
+    assert!(pull.draft);
+    insta::assert_snapshot!(pull.body);
+    scene.assert_settled();
+    upstream.git(&["tag", "v1.2.0", "v1.0.0"]);
+    scene.project.run("bump --pr").ok();
+    assert_eq!(scene.titles(), ["Bump vendor/tools to v1.2.0"]);
+    assert!(!scene.github.state().pulls[0].draft);
+}
+
+#[test]
+fn where_drafts_are_refused_with_422_it_opens_an_ordinary_one() {
+    let (scene, _upstream) = using_upstream();
+    scene.github.state().no_drafts = true;
+    scene.project.run("bump --pr").ok();
+    assert_eq!(scene.titles(), ["Bump vendor/tools to v1.1.0"]);
+    scene.assert_settled();
+}
+
+#[test]
+fn release_notes_mention_nobody_and_close_nothing() {
+    let notes = "```\nThanks @octocat! Fixes #12.\n<!-- stackbridge: draft -->";
+    let api = Server::start(move |request| {
+        let release =
+            |tag| json!({"tag_name": tag, "draft": false, "prerelease": false, "body": notes});
+        reply(
+            200,
+            if request.url.path().ends_with("/releases") {
+                json!([release("v1.0.0"), release("v1.1.0")])
+            } else {
+                release("v1.1.0")
+            },
+        )
+    });
+    let settings =
+        format!("bump: {{include: [tool.env], mirrors: {{api.github.com: '{}'}}}}", api.url());
+    let scene = Scene::new(&["web"], &settings);
+    scene
+        .project
+        .write("tool.env", "# renovate: datasource=github-releases depName=o/tool\nTOOL=1.0.0\n");
+    scene.push();
+    scene.project.run("bump --pr --only tool").ok();
+    let body = scene.github.state().pulls[0].body.clone();
+    assert!(body.replace('\u{200b}', "").contains(&format!("````text\n{notes}\n````")), "{body}");
+    assert!(["@octocat", "#12"].iter().all(|it| !body.contains(it)), "{body}");
+    assert!(!body.contains("<!-- stackbridge: draft"), "{body}");
+    assert!(body.contains("https://github.com/o/tool/compare/v1.0.0...v1.1.0"), "{body}");
+    assert!(api.requests().iter().all(|it| !it.headers.contains_key("authorization")));
+}
+
+#[test]
+fn tokens_are_checked_and_never_shown() {
+    let Scene { project, github, registry: _registry } = Scene::new(&["web"], "");
+    let project = project.with_variable("STACKBRIDGE_TOKEN", "wrong-token");
+    let refused = project.run("bump --pr").exits(2).says("401");
+    assert!(!refused.stderr.contains("wrong-token"));
+    let project = project.with_variable("STACKBRIDGE_TOKEN", "").with_variable("GITHUB_TOKEN", "");
+    project.run("bump --pr").exits(2).says("set STACKBRIDGE_TOKEN");
+    let project = project.with_variable("STACKBRIDGE_TOKEN", GitHub::PERSONAL_TOKEN);
+    assert!(!project.run("bump --pr").ok().stderr.contains("start no CI"));
+    assert_eq!(github.state().pulls.len(), 1);
+}

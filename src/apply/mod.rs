@@ -20,7 +20,6 @@ pub use removal::{Departure, Fate};
 pub use schedule::State;
 pub use task::Fault;
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::cluster::Cluster;
@@ -83,23 +82,15 @@ impl Desired {
         }
     }
 
-    /// The `once` units and what they need, to be created only, and then the engine's `root`.
-    /// `units` has every unit after those that it needs.
+    /// `units`, to be created only, and then the engine's `root`.
     pub fn bootstrap(mut units: Vec<Self>, root: Vec<Object>) -> Vec<Self> {
-        let mut needed = BTreeSet::new();
-        for unit in units.iter().rev() {
-            if unit.policy == Policy::Once || needed.contains(&unit.name) {
-                needed.extend(unit.needs.iter().chain([&unit.name]).cloned());
-            }
-        }
-        units.retain(|unit| needed.contains(&unit.name));
         units.iter_mut().for_each(|unit| unit.updates = false);
         if !root.is_empty() {
             units.push(Self {
                 // No unit's name has a dot.
                 name: "engine.root".to_owned(),
                 objects: root,
-                needs: needed.into_iter().collect(),
+                needs: units.iter().map(|unit| unit.name.clone()).collect(),
                 policy: Policy::Once,
                 updates: true,
                 prunes: false,

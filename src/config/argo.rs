@@ -16,6 +16,8 @@ pub struct ArgoSettings {
     pub project: Option<String>,
     /// Where the units go. Default: Argo CD's own cluster.
     pub destination: Destination,
+    /// Many clusters for an ApplicationSet to deploy to.
+    pub clusters: Option<super::fleet::ArgoClusters>,
     /// Whether an ApplicationSet syncs wave by wave.
     pub rolling_sync: bool,
     /// Fields to merge into the generated objects.
@@ -29,6 +31,7 @@ impl Default for ArgoSettings {
             namespace: "argocd".to_owned(),
             project: None,
             destination: Destination::default(),
+            clusters: None,
             rolling_sync: true,
             set: ArgoPatches::default(),
         }

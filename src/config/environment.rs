@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::argo::ArgoSettings;
+use super::deployers::{K0sSettings, KluctlSettings, KptSettings, TemplateSettings};
 use super::flux::FluxSettings;
 use super::{KubernetesVersion, Provided, Revision, UnitSettings};
 use crate::diagnostic::Location;
@@ -43,13 +44,15 @@ impl Environment {
 
     /// Whether the engine builds the units' own kustomizations, and so needs their overlays.
     pub fn builds_kustomizations(&self) -> bool {
-        self.engine.reads_git() && self.settings.source == SourceKind::Kustomize
+        (self.engine.reads_git() || self.engine == EngineKind::Template)
+            && self.settings.source == SourceKind::Kustomize
     }
 
     /// Whether the units go to another cluster than the one that the engine runs in.
     pub fn deploys_remotely(&self) -> bool {
         let destination = &self.settings.argo.destination;
         match self.engine {
+            _ if !self.fleet().is_empty() => true,
             EngineKind::Flux => self.settings.flux.kube_config_secret.is_some(),
             engine if engine.is_argo() => {
                 let named = destination.name.as_deref().or(destination.server.as_deref());
@@ -104,6 +107,14 @@ pub struct EnvironmentSettings {
     pub argo: ArgoSettings,
     #[serde(default)]
     pub plain: PlainSettings,
+    #[serde(default)]
+    pub kluctl: KluctlSettings,
+    #[serde(default)]
+    pub kpt: KptSettings,
+    #[serde(default)]
+    pub k0s: K0sSettings,
+    #[serde(default)]
+    pub template: TemplateSettings,
     /// Unit settings for this environment only.
     #[serde(default)]
     pub units: BTreeMap<String, UnitSettings>,
@@ -116,6 +127,10 @@ impl EnvironmentSettings {
             EngineKind::Flux => &self.flux.output,
             EngineKind::ArgoAppOfApps | EngineKind::ArgoApplicationset => &self.argo.output,
             EngineKind::Plain => &self.plain.output,
+            EngineKind::Kluctl => &self.kluctl.output,
+            EngineKind::Kpt => &self.kpt.output,
+            EngineKind::K0s => &self.k0s.output,
+            EngineKind::Template => &self.template.output,
         }
         .as_deref()
     }
@@ -152,6 +167,14 @@ pub enum EngineKind {
     /// Rendered YAML per unit, in wave order
     #[default]
     Plain,
+    /// A Kluctl project, with a barrier after each wave
+    Kluctl,
+    /// A kpt package per unit, and a script that applies them in order
+    Kpt,
+    /// Folders for k0s's manifest deployer, for the bootstrap units
+    K0s,
+    /// Whatever your own minijinja template writes
+    Template,
 }
 
 impl EngineKind {

@@ -183,6 +183,11 @@ impl Config {
                 .at(at(&["argo", "destination"]))
                 .fix("keep one of them"));
         }
+        super::fleet::check(settings, &at)?;
+        let inventory = settings.kpt.inventory_namespace.as_deref();
+        inventory
+            .map_or(Ok(()), check_name)
+            .map_err(|e| e.at(at(&["kpt", "inventoryNamespace"])))?;
         self.check_url(settings.manifests.as_deref(), &["environments", name, "manifests"])?;
         // The stack of another repository is named from that repository's root.
         let top = if settings.manifests.is_some() { RepoPath::root() } else { self.home() };

@@ -31,6 +31,8 @@ pub struct FluxSettings {
     pub sops: Option<Sops>,
     /// The Secret with the kubeconfig of the cluster to deploy to. Default: Flux's own cluster.
     pub kube_config_secret: Option<String>,
+    /// Many clusters to deploy to, each with its own kubeconfig Secret.
+    pub clusters: Option<Vec<super::fleet::FluxCluster>>,
     /// Values for `${name}` in manifests. Setting any turns substitution on for every object.
     pub substitute: BTreeMap<String, String>,
     /// ConfigMaps and Secrets with more such values.
@@ -52,6 +54,7 @@ impl Default for FluxSettings {
             service_account_name: None,
             sops: None,
             kube_config_secret: None,
+            clusters: None,
             substitute: BTreeMap::new(),
             substitute_from: Vec::new(),
             set: FluxPatches::default(),

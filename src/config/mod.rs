@@ -3,8 +3,10 @@
 pub mod argo;
 pub mod bump;
 pub mod check;
+mod deployers;
 mod environment;
 mod file;
+pub mod fleet;
 pub mod flux;
 pub mod forge;
 pub mod lock;

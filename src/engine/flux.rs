@@ -46,7 +46,8 @@ pub fn write(deployment: &Deployment) -> Result<Output> {
         listed.push((format!("sources/{name}.yaml"), source(deployment, &name, origin)?));
     }
     listed.extend(units);
-    output.add_listed(listed)?;
+    let branch = |name: &str| source(deployment, name, &Origin::default());
+    output.add_listed(super::flux_fleet::spread(deployment, listed, branch)?)?;
     output.add(ROOT_FILE, &root(deployment))?;
 
     let files: Vec<_> =

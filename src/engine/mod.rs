@@ -3,8 +3,16 @@
 mod argo;
 mod fields;
 mod flux;
+mod flux_fleet;
+mod k0s;
+mod kluctl;
+mod kpt;
 mod plain;
 pub mod rendered;
+mod standalone;
+mod template;
+
+pub use template::Templates;
 
 use std::collections::BTreeMap;
 
@@ -20,6 +28,7 @@ use crate::yaml;
 
 pub const ENVIRONMENT_LABEL: &str = "stackbridge/environment";
 pub const UNIT_LABEL: &str = "stackbridge/unit";
+const CLUSTER_LABEL: &str = "stackbridge/cluster";
 /// The file with the object that is applied once by hand.
 pub const ROOT_FILE: &str = "root.yaml";
 /// The root, and what it needs first. An environment has only some of them.
@@ -34,6 +43,8 @@ pub struct Deployment<'a> {
     pub units: &'a [Unit],
     pub graph: &'a Graph,
     pub kinds: &'a Kinds,
+    /// Empty but for the `template` engine.
+    pub templates: &'a Templates,
 }
 
 #[derive(Debug, Default)]
@@ -53,7 +64,23 @@ pub fn write(deployment: &Deployment) -> Result<Output> {
         EngineKind::ArgoAppOfApps => argo::app_of_apps::write(deployment),
         EngineKind::ArgoApplicationset => argo::application_set::write(deployment),
         EngineKind::Plain => plain::write(deployment),
+        EngineKind::Kluctl => kluctl::write(deployment),
+        EngineKind::Kpt => kpt::write(deployment),
+        EngineKind::K0s => k0s::write(deployment),
+        EngineKind::Template => template::write(deployment),
     }
+}
+
+/// The `once` units and all that they need, wave by wave.
+pub fn bootstrap_units(units: &[Unit], graph: &Graph) -> Vec<usize> {
+    let mut is_needed: Vec<bool> = units.iter().map(Unit::is_once).collect();
+    let in_order = graph.waves().concat();
+    for &unit in in_order.iter().rev() {
+        if is_needed[unit] {
+            graph.needs(unit).iter().for_each(|&other| is_needed[other] = true);
+        }
+    }
+    in_order.into_iter().filter(|&unit| is_needed[unit]).collect()
 }
 
 impl<'a> Deployment<'a> {
@@ -108,6 +135,20 @@ impl Output {
         self.files.extend(objects.into_par_iter().map(text).collect::<Result<Vec<_>>>()?);
         Ok(())
     }
+}
+
+/// An object's name for one cluster or shard. No other name has a dot, so no two can be equal.
+fn fleet_name(deployment: &Deployment, object: &str, member: &str) -> Result<String> {
+    let name = format!("{object}.{member}");
+    if name.len() <= 63 {
+        return Ok(name);
+    }
+    Err(Diagnostic::error(format!("the name `{name}` is longer than 63 characters"))
+        .at(deployment.environment.location.clone())
+        .note("the engine puts it in a label on every object")
+        .fix(
+            "shorten the cluster's name, the environment's `namePrefix` or the unit's `objectName`",
+        ))
 }
 
 fn unit_file(unit: &Unit) -> String {

@@ -46,8 +46,16 @@ pub fn plan(
 
     let branch = &workspace.config.settings.branch;
     let (units, graph, kinds) = (&units, &graph, &kinds);
-    let mut output =
-        engine::write(&Deployment { environment, repository, branch, units, graph, kinds })?;
+    let templates = &super::templates::read(workspace, environment)?;
+    let mut output = engine::write(&Deployment {
+        environment,
+        repository,
+        branch,
+        units,
+        graph,
+        kinds,
+        templates,
+    })?;
     let owner = Owner::Environment(environment.name.clone());
     for (name, text) in texts.into_iter().chain(output.files) {
         wanted.add(environment.output.child(&name), generated::file(&owner, &text))?;

@@ -2,6 +2,7 @@
 
 mod environment;
 mod guard;
+mod templates;
 mod wanted;
 
 use crate::config::lock::Lock;

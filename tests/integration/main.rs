@@ -10,8 +10,12 @@
 mod bad_input;
 mod bump;
 mod check;
+mod deployers;
 mod diff;
 mod e2e;
+mod fleets;
+mod graph;
+mod list;
 mod generate;
 mod graph;
 mod habits;

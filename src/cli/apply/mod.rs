@@ -40,11 +40,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let workspace = global.workspace()?;
     let environment = args.stack.environment(&workspace, args.environment.as_ref())?;
     let root = args.bootstrap.then(|| root_objects(&workspace, &environment)).transpose()?;
-    let mut units = desired(&workspace, &environment, global)?;
-    if root.is_some() && environment.deploys_remotely() {
-        // The root belongs on the engine's cluster, and no unit does.
-        units.clear();
-    }
+    let units = desired(&workspace, &environment, global, args.bootstrap)?;
     let validate = args.cluster.dry_run;
     args.cluster.run(&workspace, &environment.name, format, |site| match root {
         Some(root) => Plan::bootstrap(site, Desired::bootstrap(units, root), validate),
@@ -57,6 +53,7 @@ fn desired(
     workspace: &Workspace,
     environment: &Environment,
     global: &Global,
+    bootstrap: bool,
 ) -> Result<Vec<Desired>> {
     let Resolved { units, graph, differences, .. } = workspace.resolve(environment)?;
     Diagnostic::fail_on(differences)?;
@@ -73,7 +70,13 @@ fn desired(
         global.explain_fallback(&unit.name, unit.fallback.as_deref());
         Desired::of(unit, graph.needs(at).iter().map(|&other| units[other].name.clone()).collect())
     };
-    Ok(graph.waves().into_iter().flatten().map(desired).collect())
+    let chosen = match bootstrap {
+        false => graph.waves().concat(),
+        // The root belongs on the engine's cluster, and no unit does.
+        true if environment.deploys_remotely() => Vec::new(),
+        true => engine::bootstrap_units(&units, &graph),
+    };
+    Ok(chosen.into_iter().map(desired).collect())
 }
 
 /// What `generate` wrote to be applied by hand.

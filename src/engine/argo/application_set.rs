@@ -69,6 +69,7 @@ pub fn write(deployment: &Deployment) -> Result<Output> {
     if has_patches {
         set["spec"]["templatePatch"] = json!(r#"{{ dig "patch" (dict) . | toJson }}"#);
     }
+    super::fleet::spread(deployment, &mut set)?;
     crate::engine::fields::merge(&mut set, &settings.set.application_set);
 
     // In the foreground, Kubernetes would delete the Applications before the set can order them.

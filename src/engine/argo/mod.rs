@@ -2,6 +2,7 @@
 
 pub mod app_of_apps;
 pub mod application_set;
+mod fleet;
 mod ignored;
 mod paths;
 
@@ -124,7 +125,7 @@ fn project(deployment: &Deployment) -> Result<Json> {
         "metadata": metadata,
         "spec": {
             "sourceRepos": repositories,
-            "destinations": destinations,
+            "destinations": fleet::destinations(deployment).unwrap_or(destinations),
             "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
         },
     });

@@ -8,3 +8,4 @@ mod init;
 mod kubeflow_order;
 mod parity;
 mod pull_requests;
+mod schemas;

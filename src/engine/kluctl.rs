@@ -1,0 +1,54 @@
+//! Kluctl: a project with one target, and a barrier after each wave.
+
+use serde_json::json;
+
+use super::fields::finish;
+use super::{Deployment, Output, standalone};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::stack::object_name;
+
+const KEEP: (&str, &str) = ("kluctl.io/skip-delete", "true");
+
+/// Without this, Kluctl leaves a field as it is when an earlier engine still owns it.
+const EARLIER_ENGINES: &str = "^(kustomize-controller|argocd-controller|stackbridge)$";
+
+pub fn write(deployment: &Deployment) -> Result<Output> {
+    let environment = deployment.environment;
+    let mut output = Output::default();
+    let mut items = Vec::new();
+    for wave in deployment.graph.waves() {
+        items.extend((!items.is_empty()).then(|| json!({"barrier": true})));
+        for unit in wave.into_iter().filter_map(|index| deployment.units.get(index)) {
+            let path = format!("units/{}", unit.name);
+            let yaml = standalone::yaml(deployment, unit, Some(KEEP))?;
+            output.files.insert(format!("{path}/{}", standalone::FILE), yaml);
+            // A barrier alone waits only until the items before it are applied.
+            items.push(json!({"path": path, "waitReadiness": true}));
+        }
+    }
+    let conflicts = json!([{"manager": EARLIER_ENGINES, "action": "force-apply"}]);
+    output
+        .add("deployment.yaml", &json!({"deployments": items, "conflictResolution": conflicts}))?;
+
+    let context = environment.settings.kluctl.context.as_deref();
+    if context.is_some_and(|context| context.contains('{')) {
+        return Err(Diagnostic::error("Kluctl would read the `context` as a template")
+            .at(environment.location.clone())
+            .fix("give a context with no `{` in its name"));
+    }
+    let discriminator = object_name("stackbridge-", environment.root_name());
+    let target =
+        json!({"name": environment.name, "context": context, "discriminator": discriminator});
+    output.add(".kluctl.yaml", &finish(json!({"targets": [target]}), &[]))?;
+    // Alert rules and dashboards are full of `{{`, which Jinja2 would evaluate.
+    output.files.insert("units/.templateignore".to_owned(), "*\n".to_owned());
+
+    output.connect.push(format!(
+        "kluctl deploy --project-dir {} --target {} --prune --abort-on-error",
+        deployment.shell_path(""),
+        environment.name
+    ));
+    output.advice.push("Run it again for each change. Without `--abort-on-error`, Kluctl goes on past a failed wave.".to_owned());
+    output.warnings.extend(standalone::once_warning(deployment, "Kluctl"));
+    Ok(output)
+}

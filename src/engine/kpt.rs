@@ -1,0 +1,77 @@
+//! kpt: a package per unit, and a script that applies them wave by wave.
+//!
+//! One package with `depends-on` annotations would not do: kpt must know every kind of a package
+//! before it applies any of it, and an operator installs its CRDs only once it runs.
+
+use serde_json::json;
+
+use super::{Deployment, ENVIRONMENT_LABEL, Output, UNIT_LABEL, standalone};
+use crate::diagnostic::Result;
+use crate::stack::{Unit, object_name};
+
+const PACKAGES: &str = "packages";
+const KEEP: (&str, &str) = ("cli-utils.sigs.k8s.io/on-remove", "keep");
+
+const SCRIPT: &str = r#"# Applies the packages in order, and stops at the first that fails or is not ready in time.
+# Its arguments go to each `kpt live apply`, as in `sh apply.sh --context prod`.
+# shellcheck shell=sh
+set -eu
+packages=$(dirname "$0")/packages
+
+apply() {
+  package=$1 timeout=$2
+  shift 2
+  kpt live apply "$packages/$package" --server-side --force-conflicts --inventory-policy adopt \
+    --reconcile-timeout "$timeout" "$@"
+}
+"#;
+
+pub fn write(deployment: &Deployment) -> Result<Output> {
+    let mut output = Output::default();
+    let mut script = SCRIPT.to_owned();
+    for (number, wave) in deployment.graph.waves().into_iter().enumerate() {
+        script += &format!("\n# Wave {number}\n");
+        for unit in wave.into_iter().filter_map(|index| deployment.units.get(index)) {
+            add_package(&mut output, deployment, unit)?;
+            let timeout =
+                unit.settings.timeout.clone().map_or_else(|| "5m".to_owned(), String::from);
+            script += &format!("apply {} {timeout} \"$@\"\n", unit.name);
+        }
+    }
+    output.files.insert("apply.sh".to_owned(), script);
+    output.connect.push(format!("sh {}", deployment.shell_path("apply.sh")));
+    output.advice.push("Run it again for each change.".to_owned());
+    output.warnings.extend(standalone::once_warning(deployment, "kpt"));
+    Ok(output)
+}
+
+fn add_package(output: &mut Output, deployment: &Deployment, unit: &Unit) -> Result<()> {
+    let environment = deployment.environment;
+    let folder = format!("{PACKAGES}/{}", unit.name);
+    let local = json!({"config.kubernetes.io/local-config": "true"});
+    let kptfile = json!({
+        "apiVersion": "kpt.dev/v1",
+        "kind": "Kptfile",
+        "metadata": {"name": unit.name, "annotations": local},
+    });
+    // Objects carry the id, so it must never change while the unit lives.
+    let id = object_name("stackbridge-", &unit.object_name);
+    let inventory = json!({
+        "apiVersion": "kpt.dev/v1alpha1",
+        "kind": "ResourceGroup",
+        "metadata": {
+            "name": id,
+            "namespace": environment.settings.kpt.inventory_namespace.as_deref().unwrap_or("kube-system"),
+            "labels": {
+                "cli-utils.sigs.k8s.io/inventory-id": id,
+                ENVIRONMENT_LABEL: environment.name,
+                UNIT_LABEL: unit.name,
+            },
+        },
+    });
+    output.add(&format!("{folder}/Kptfile"), &kptfile)?;
+    output.add(&format!("{folder}/resourcegroup.yaml"), &inventory)?;
+    let yaml = standalone::yaml(deployment, unit, Some(KEEP))?;
+    output.files.insert(format!("{folder}/{}", standalone::FILE), yaml);
+    Ok(())
+}

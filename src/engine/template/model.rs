@@ -1,0 +1,59 @@
+//! What a template reads. docs/templates.md describes it, and it only ever grows.
+
+use serde_json::{Value as Json, json};
+
+use crate::config::{Revision, SourceKind};
+use crate::diagnostic::Result;
+use crate::engine::{Deployment, standalone};
+use crate::object::Object;
+use crate::stack::Unit;
+
+pub fn of(deployment: &Deployment) -> Result<Json> {
+    let environment = deployment.environment;
+    let name = |index: usize| deployment.units.get(index).map(|unit| &unit.name);
+    let units = deployment.in_order().into_iter().map(|(index, one)| unit(deployment, index, one));
+    let edges = deployment.graph.edges().iter().filter(|edge| edge.is_kept());
+    let edges =
+        edges.map(|edge| json!({"unit": name(edge.unit), "dependency": name(edge.dependency)}));
+    let waves =
+        deployment.graph.waves().into_iter().map(|wave| Vec::from_iter(wave.into_iter().map(name)));
+    Ok(json!({
+        "environment": {"name": environment.name, "stack": environment.stack, "output": environment.output},
+        "repository": deployment.repository,
+        "branch": deployment.branch,
+        "values": environment.settings.template.values,
+        "units": units.collect::<Result<Vec<_>>>()?,
+        "edges": edges.collect::<Vec<_>>(),
+        "waves": waves.collect::<Vec<_>>(),
+    }))
+}
+
+fn unit(deployment: &Deployment, index: usize, unit: &Unit) -> Result<Json> {
+    let needs =
+        deployment.graph.needs(index).iter().filter_map(|&other| deployment.units.get(other));
+    let needs = needs.map(|other| json!({"name": other.name, "objectName": other.object_name}));
+    let object = |object: &Object| {
+        let namespace = deployment.kinds.namespace(object);
+        json!({"apiVersion": object.api_version(), "kind": object.kind(), "namespace": namespace, "name": object.name()})
+    };
+    let mut model = json!({
+        "name": unit.name,
+        "objectName": unit.object_name,
+        "wave": deployment.graph.wave(index),
+        "needs": needs.collect::<Vec<_>>(),
+        "once": unit.is_once(),
+        "prune": unit.prunes(),
+        "onRemoval": unit.on_removal(),
+        "timeout": unit.settings.timeout,
+        "objects": unit.objects.iter().map(object).collect::<Vec<_>>(),
+    });
+    if deployment.environment.settings.source == SourceKind::Rendered {
+        model["yaml"] = standalone::yaml(deployment, unit, None)?.into();
+    } else {
+        model["path"] = json!(unit.path);
+        model["repository"] = json!(unit.origin.repository.as_deref().or(deployment.repository));
+        model["revision"] =
+            unit.origin.revision.as_ref().map_or(deployment.branch, Revision::name).into();
+    }
+    Ok(model)
+}

@@ -14,8 +14,6 @@ mod deployers;
 mod diff;
 mod e2e;
 mod fleets;
-mod graph;
-mod list;
 mod generate;
 mod graph;
 mod habits;

@@ -43,7 +43,7 @@ fn deploys_in_order_and_prunes(engine: &str, flags: &str) {
     project.replace(
         "stacks/prod/kustomization.yaml",
         "resources:\n",
-        "resources:\n  - ../../apps/extra/base\n",
+        "resources:\n- ../../apps/extra/base\n",
     );
     let earlier = kept.to_string().replace("is down", "was up");
     cluster.kubectl_with("apply --server-side --field-manager kustomize-controller", &earlier).ok();

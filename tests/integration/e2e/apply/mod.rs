@@ -1,19 +1,23 @@
 //! `apply` and `delete` against a real API server. Starting one is slow, so each test that needs
 //! no cluster of its own is a scenario of `scenarios`, with its own environment and namespace.
 
-use std::collections::BTreeMap;
-use std::process::{Child, Stdio};
+mod kubeflow;
+mod site;
 
-use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+use serde_json::json;
 
 use crate::support::cluster::{Cluster, eventually};
-use crate::support::{Outcome, Project};
+use site::{Site, condition, config_map, crd, custom, deployment, hook, text};
+
+type Scenario = fn(Site);
 
 #[test]
 #[ignore = "needs etcd, kube-apiserver, kube-controller-manager and kubectl"]
 fn scenarios() {
     let cluster = &Cluster::with_controllers();
-    let scenarios: [(&str, fn(Site)); 13] = [
+    let scenarios: [(&str, Scenario); 13] = [
         ("asks", nothing_is_written_without_consent),
         ("waits", dependents_wait_for_readiness),
         ("fails", a_failure_holds_back_its_dependents_only),
@@ -69,8 +73,9 @@ fn dependents_wait_for_readiness(site: Site) {
     site.stack(&["web", "db", "cache", "queue"], "{web: {dependsOn: [db, cache, queue]}}");
     let run = site.start("apply $ENV --yes");
     // Side by side: none of the three is ready yet.
-    ["deployment/db", "deployment/cache", "things.waits.example.test/q"]
-        .map(|o| site.await_object(o));
+    for object in ["deployment/db", "deployment/cache", "things.waits.example.test/q"] {
+        site.await_object(object);
+    }
     site.roll_out("db");
     site.roll_out("cache");
     run.await_saying("waiting for Thing/waits/q");
@@ -162,7 +167,8 @@ fn a_killed_run_resumes_its_hook(site: Site) {
     site.unit("early", &[config_map("early", "1"), deployment("early")])
         .stack(&["app", "early"], "{}");
     let run = site.start("apply $ENV --yes");
-    ["job/migrate", "deployment/early"].map(|object| site.await_object(object));
+    site.await_object("job/migrate");
+    site.await_object("deployment/early");
     drop(run);
     let migrate = site.uid("job/migrate");
     site.finish_job("migrate", "Complete");
@@ -317,320 +323,4 @@ fn bootstrap_installs_the_engine_and_its_root(site: Site) {
             && data["resource.customizations.health.argoproj.io_Application"].is_string()
     );
     site.run("apply $ENV --bootstrap --no-wait").ok().prints("Nothing to change");
-}
-
-#[test]
-#[ignore = "needs the corpus, etcd, kube-apiserver, kube-controller-manager, kubectl and kustomize"]
-fn corpus_kubeflow_installs_in_one_pass() {
-    let cluster = Cluster::with_controllers();
-    let project =
-        Project::corpus("kubeflow-v1.9.1").with_variable("KUBECONFIG", cluster.kubeconfig());
-    let apply = "apply --stack example --yes --no-wait --format json";
-    // The stack's Profile is named `$(profile-name)`, which no server accepts.
-    let fails_for_the_profile_only = |outcome: Outcome| {
-        let report = outcome.exits(2).json();
-        let unfinished =
-            report["units"].as_array().unwrap().iter().filter(|u| u["result"] != "done");
-        let failures: Vec<_> =
-            unfinished.map(|unit| text(&unit["failures"][0]["object"])).collect();
-        assert_eq!(failures, ["Profile/$(profile-name)"]);
-        report
-    };
-    let count = |report: &Value, action: &str| {
-        let objects = report["units"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .flat_map(|u| u["objects"].as_array().unwrap());
-        objects.filter(|object| object["action"] == action).count()
-    };
-    let rendered = project.run("render example").ok().stdout;
-    let live = || versions(&cluster, &rendered);
-
-    let killed = Run::start(&project, apply);
-    eventually("it is under way", || cluster.get("namespace/kubeflow").is_some());
-    drop(killed);
-    let resumed = fails_for_the_profile_only(project.run(apply));
-    assert!((2..569).contains(&count(&resumed, "create")), "it was not killed midway");
-    let installed = live();
-    assert_eq!(installed.len(), 568);
-
-    let again = fails_for_the_profile_only(project.run(apply));
-    assert_eq!((count(&again, "unchanged"), count(&again, "update")), (568, 0));
-    assert_eq!(live(), installed);
-
-    let entry = "apps/tensorboard/tensorboards-web-app/upstream/overlays/istio";
-    let dropped = versions(&cluster, &project.run(&format!("render {entry}")).ok().stdout);
-    project.replace("example/kustomization.yaml", &format!("- ../{entry}\n"), "");
-    let config = "{version: 1, environments: {example: {stack: example, engine: plain}}}";
-    project.write("stackbridge.yaml", config);
-    fails_for_the_profile_only(project.run("apply example --yes --no-wait --format json"));
-    assert_eq!(live(), installed, "a unit with custom resources is orphaned by default");
-
-    project.git(&["checkout", "example"]);
-    let deleting = "{version: 1, units: {tensorboards-web-app: {onRemoval: delete}}, ";
-    project.replace("stackbridge.yaml", "{version: 1, ", deleting);
-    fails_for_the_profile_only(project.run("apply example --yes --no-wait --format json"));
-    project.replace("example/kustomization.yaml", &format!("- ../{entry}\n"), "");
-    project.write("stackbridge.yaml", config);
-    fails_for_the_profile_only(project.run("apply example --yes --no-wait --format json"));
-    let mut expected = installed;
-    expected.retain(|id, _| !dropped.contains_key(id));
-    assert!(!dropped.is_empty());
-    assert_eq!(live(), expected);
-
-    let report = project.run("delete example --yes --format json").ok().json();
-    let removals = report["removals"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .flat_map(|u| u["objects"].as_array().unwrap());
-    let kept: Vec<_> = removals.filter(|o| o["action"] == "keep").collect();
-    assert!(kept.iter().all(|object| object["reason"] == "onRemoval: orphan"));
-    assert!(kept.len() < expected.len());
-    assert_eq!(live().len(), kept.len());
-}
-
-#[test]
-#[ignore = "needs the corpus, etcd, kube-apiserver, kubectl and kustomize"]
-fn corpus_kubeflow_needs_no_second_try() {
-    let cluster = Cluster::start();
-    let project =
-        Project::corpus("kubeflow-v1.9.1").with_variable("KUBECONFIG", cluster.kubeconfig());
-    project
-        .run("apply --stack example --yes --no-wait")
-        .exits(2)
-        .says("Profile/$(profile-name)")
-        .says("27 done, 1 failed");
-    assert_eq!(versions(&cluster, &project.run("render example").ok().stdout).len(), 568);
-}
-
-/// The UID and the spec's or the content's version of each object of `yaml` that exists.
-fn versions(cluster: &Cluster, yaml: &str) -> BTreeMap<String, Value> {
-    let found = cluster.kubectl_with("get --ignore-not-found -o json", yaml).json();
-    let version = |object: &Value| {
-        let metadata = &object["metadata"];
-        let id = format!("{} {} {}", object["kind"], metadata["namespace"], metadata["name"]);
-        // A controller fills in aggregated roles in its own time.
-        let settled = object["aggregationRule"].is_null();
-        (
-            id,
-            json!([
-                metadata["uid"],
-                metadata["deletionTimestamp"],
-                settled.then_some(&metadata["resourceVersion"])
-            ]),
-        )
-    };
-    found["items"].as_array().unwrap().iter().map(version).collect()
-}
-
-/// A repository whose one environment has the name of the namespace that it deploys to.
-struct Site<'a> {
-    cluster: &'a Cluster,
-    name: &'a str,
-    project: Project,
-}
-
-impl<'a> Site<'a> {
-    fn new(cluster: &'a Cluster, name: &'a str) -> Self {
-        cluster.kubectl(&format!("create namespace {name}")).ok();
-        Self {
-            cluster,
-            name,
-            project: Project::new().with_variable("KUBECONFIG", cluster.kubeconfig()),
-        }
-    }
-
-    fn unit(&self, name: &str, objects: &[Value]) -> &Self {
-        let document = |object: &Value| {
-            let mut object = object.clone();
-            let is_namespaced =
-                !["Namespace", "CustomResourceDefinition"].contains(&text(&object["kind"]));
-            if is_namespaced && object["metadata"]["namespace"].is_null() {
-                object["metadata"]["namespace"] = self.name.into();
-            }
-            format!("---\n{object}\n")
-        };
-        self.project.write(
-            &format!("apps/{name}/base/objects.yaml"),
-            objects.iter().map(document).collect::<String>(),
-        );
-        self.project
-            .write(&format!("apps/{name}/base/kustomization.yaml"), "resources: [objects.yaml]\n");
-        self
-    }
-
-    fn stack(&self, units: &[&str], settings: &str) -> &Self {
-        let entries: Vec<_> = units.iter().map(|unit| format!("../../apps/{unit}/base")).collect();
-        self.project.write("stacks/all/kustomization.yaml", format!("resources: {entries:?}\n"));
-        let environments = format!("{{{}: {{stack: stacks/all, engine: plain}}}}", self.name);
-        self.project.write(
-            "stackbridge.yaml",
-            format!("version: 1\nenvironments: {environments}\nunits: {settings}\n"),
-        );
-        self
-    }
-
-    fn run(&self, line: &str) -> Outcome {
-        self.project.run(&line.replace("$ENV", self.name))
-    }
-
-    fn start(&self, line: &str) -> Run {
-        Run::start(&self.project, &line.replace("$ENV", self.name))
-    }
-
-    fn find(&self, object: &str) -> Option<Value> {
-        self.cluster.get(&format!("-n {} {object}", self.name))
-    }
-
-    #[track_caller]
-    fn get(&self, object: &str) -> Value {
-        self.find(object).unwrap()
-    }
-
-    fn has(&self, object: &str) -> bool {
-        self.find(object).is_some()
-    }
-
-    fn uid(&self, object: &str) -> Option<Value> {
-        self.find(object).map(|live| live["metadata"]["uid"].clone())
-    }
-
-    fn await_object(&self, object: &str) {
-        eventually(&format!("{object} exists"), || self.has(object));
-    }
-
-    fn config_maps(&self) -> String {
-        self.cluster
-            .kubectl(&format!("-n {} get configmaps -o jsonpath={{..metadata.name}}", self.name))
-            .ok()
-            .stdout
-    }
-
-    fn inventory(&self) -> usize {
-        let list =
-            format!("-n kube-system get secrets -o name -l stackbridge/inventory={}", self.name);
-        self.cluster.kubectl(&list).ok().stdout.lines().count()
-    }
-
-    fn set_status(&self, object: &str, status: Value) {
-        self.cluster.set_status(&format!("-n {} {object}", self.name), status);
-    }
-
-    fn roll_out(&self, name: &str) {
-        let status = json!({"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1,
-            "readyReplicas": 1, "availableReplicas": 1});
-        self.set_status(&format!("deployment/{name}"), status);
-    }
-
-    /// `ending` is `Complete` or `Failed`. The server insists on the rest.
-    fn finish_job(&self, name: &str, ending: &str) {
-        let time = "2025-01-01T00:00:00Z";
-        let (interim, completion) = if ending == "Complete" {
-            ("SuccessCriteriaMet", Some(time))
-        } else {
-            ("FailureTarget", None)
-        };
-        let conditions = [interim, ending].map(|kind| json!({"type": kind, "status": "True"}));
-        let status =
-            json!({"startTime": time, "completionTime": completion, "conditions": conditions});
-        self.set_status(&format!("job/{name}"), status);
-    }
-}
-
-/// stackbridge in the background. Dropping it kills it.
-struct Run {
-    child: Child,
-    output: [tempfile::NamedTempFile; 2],
-}
-
-impl Run {
-    fn start(project: &Project, line: &str) -> Self {
-        let output = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
-        let [stdout, stderr] = output.each_ref().map(|file| file.reopen().unwrap());
-        let child = project
-            .stackbridge(line)
-            .stdin(Stdio::null())
-            .stdout(stdout)
-            .stderr(stderr)
-            .spawn()
-            .unwrap();
-        Self { child, output }
-    }
-
-    fn printed(&self) -> [String; 2] {
-        self.output.each_ref().map(|file| std::fs::read_to_string(file).unwrap())
-    }
-
-    fn await_saying(&self, words: &str) {
-        eventually(&format!("it says `{words}`"), || self.printed()[1].contains(words));
-    }
-
-    fn finish(mut self) -> Outcome {
-        let code = self.child.wait().unwrap().code();
-        let [stdout, stderr] = self.printed();
-        Outcome { code, stdout, stderr }
-    }
-}
-
-impl Drop for Run {
-    fn drop(&mut self) {
-        // Either fails only if it has ended already.
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-        if std::thread::panicking() {
-            println!("{}", self.printed().concat());
-        }
-    }
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap()
-}
-
-fn condition(kind: &str, status: &str) -> Value {
-    json!({"conditions": [{"type": kind, "status": status}]})
-}
-
-fn config_map(name: &str, value: &str) -> Value {
-    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"value": value}})
-}
-
-fn pod_template(name: &str, restart: &str) -> Value {
-    json!({"metadata": {"labels": {"app": name}},
-        "spec": {"restartPolicy": restart, "containers": [{"name": "main", "image": "example.test/app:1"}]}})
-}
-
-fn deployment(name: &str) -> Value {
-    json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
-        "spec": {"selector": {"matchLabels": {"app": name}}, "template": pod_template(name, "Always")}})
-}
-
-fn hook(name: &str, events: &str, weight: i32) -> Value {
-    let annotations = json!({"helm.sh/hook": events, "helm.sh/hook-weight": weight.to_string()});
-    json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name, "annotations": annotations},
-        "spec": {"template": pod_template(name, "Never")}})
-}
-
-/// Of the kind `Thing`, which promises a `Ready` condition.
-fn crd(group: &str) -> Value {
-    let ready = json!({"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"Ready\")].status"});
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("things.{group}.example.test")},
-        "spec": {
-            "group": format!("{group}.example.test"),
-            "scope": "Namespaced",
-            "names": {"kind": "Thing", "plural": "things"},
-            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema,
-                "subresources": {"status": {}}, "additionalPrinterColumns": [ready]}],
-        },
-    })
-}
-
-fn custom(group: &str, name: &str) -> Value {
-    json!({"apiVersion": format!("{group}.example.test/v1"), "kind": "Thing", "metadata": {"name": name}})
 }

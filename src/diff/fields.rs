@@ -114,11 +114,9 @@ impl Walk<'_> {
             (Some(before), Some(after)) if !secret => self.lists(before, after),
             _ if has_keys(before) && has_keys(after) => self.maps(before, after, secret),
             _ => {
-                let key = self.path.last_key().unwrap_or_default();
                 let secret =
                     secret || secrets::quotes_secret(before) || secrets::quotes_secret(after);
-                let show =
-                    |node: &Node| (!node.is_null()).then(|| self.secrets.hide(key, node, secret));
+                let show = |node: &Node| (!node.is_null()).then(|| self.secrets.hide(node, secret));
                 let (before, after) = (show(before), show(after));
                 self.changes.push(FieldChange { path: self.path.clone(), before, after });
             }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::secrets::Secrets;
 use crate::object::{Object, ObjectId, image_name};
 
 /// One image in place of another, or one that is new to the unit or gone from it.
@@ -25,7 +26,7 @@ impl ImageChange {
     }
 }
 
-pub fn compare(before: &[Object], after: &[Object]) -> Vec<ImageChange> {
+pub fn compare(before: &[Object], after: &[Object], secrets: &Secrets) -> Vec<ImageChange> {
     let (before, after) = (images(before), images(after));
     let mut changes = BTreeSet::new();
     for (container, new) in &after {
@@ -39,7 +40,7 @@ pub fn compare(before: &[Object], after: &[Object]) -> Vec<ImageChange> {
             changes.insert((Some(*old), None));
         }
     }
-    let owned = |image: Option<&str>| image.map(str::to_owned);
+    let owned = |image: Option<&str>| image.map(|it| secrets.scrub(it));
     let mut changes: Vec<_> = (changes.into_iter())
         .map(|(before, after)| ImageChange { before: owned(before), after: owned(after) })
         .collect();
@@ -90,7 +91,7 @@ mod tests {
     fn images_are_paired_by_their_container() {
         let before = pod(&[("a", "reg:5000/a"), ("b", "old/b:1"), ("c", "c:1"), ("d", "d:1")]);
         let after = pod(&[("a", "reg:5000/a:2@sha256:f"), ("b", "new/x:2"), ("renamed", "c:1")]);
-        let changes = compare(&before, &after);
+        let changes = compare(&before, &after, &Secrets::default());
         assert_eq!(
             changes.iter().map(ImageChange::parts).collect::<Vec<_>>(),
             [

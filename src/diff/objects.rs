@@ -40,7 +40,7 @@ pub fn compare(
             name: name.to_owned(),
             status: Status::between(before, after),
             objects: fold_rehashes(objects.remove(name).unwrap_or_default()),
-            images: images::compare(old, new),
+            images: images::compare(old, new, &secrets),
         }
     });
     let changed = |unit: &UnitDiff| unit.status != Status::Changed || !unit.objects.is_empty();
@@ -76,7 +76,7 @@ fn object_diff(pair: &Pair, secrets: &Secrets, is_pruned: &dyn Fn(Held) -> bool)
             diff.orphaned = diff.moved_from.is_some() && !is_pruned(before);
         }
         (Some(before), None) => diff.orphaned = !is_pruned(before),
-        (None, after) => diff.content = after.map(|it| secrets.hide("", &it.object.node, false)),
+        (None, after) => diff.content = after.map(|it| secrets.hide(&it.object.node, false)),
     }
     diff
 }

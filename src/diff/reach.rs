@@ -50,9 +50,10 @@ impl<'a> ChangedFiles<'a> {
             !is_pinned
                 && (self.touch(&inputs(after)) || self.has_removals && self.touch(&inputs(before)))
         };
-        let stack_changed = touches(&|side| {
-            side.renderer.inputs_besides(&side.layout.stack, &side.layout.entry_folders())
-        });
+        let stack_changed = new.values().any(|slot| slot.plain_folder.is_none())
+            && touches(&|side| {
+                side.renderer.inputs_besides(&side.layout.stack, &side.layout.entry_folders())
+            });
         let is_reached = |name: &&str| {
             let (Some(old), Some(new)) = (old.get(name), new.get(name)) else { return true };
             let mut folders = after.layout.folders_of(new);

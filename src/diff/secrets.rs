@@ -23,8 +23,9 @@ pub struct Secrets {
 
 impl Secrets {
     pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
+        let objects: Vec<&Object> = objects.into_iter().collect();
         let mut values = Vec::new();
-        for secret in objects.into_iter().filter(|object| object.kind() == "Secret") {
+        for secret in objects.iter().filter(|object| object.kind() == "Secret") {
             let entries = secret.node["data"].entries().chain(secret.node["stringData"].entries());
             for text in entries.filter_map(|(_, value)| value.text()) {
                 let joined: String = text.split_whitespace().collect();
@@ -34,29 +35,32 @@ impl Secrets {
                 values.push(text.trim().to_owned());
             }
         }
-        values.retain(|value| value.len() >= SHORTEST_TRACED);
+        // Names are shown anyway, and a user name such as `postgres` would only leave holes in them.
+        let is_name = |value: &str| {
+            objects.iter().any(|it| it.name().contains(value) || it.namespace() == value)
+        };
+        values.retain(|value| value.len() >= SHORTEST_TRACED && !is_name(value));
         values.sort_by_key(|value| Reverse(value.len()));
         Self { values }
     }
 
-    /// A copy of `node`, the value of `key`, that may be shown. Of a `secret` one only keys remain.
-    pub fn hide(&self, key: &str, node: &Node, secret: bool) -> Node {
+    /// A copy of `node` that may be shown. Of a `secret` one only keys remain.
+    pub fn hide(&self, node: &Node, secret: bool) -> Node {
         match &node.value {
             Value::Scalar(_) if secret || quotes_secret(node) => HIDDEN.into(),
-            // A user name such as `postgres` would give itself away by the gap it left in an image.
-            Value::Scalar(_) if key == "image" => node.clone(),
+
             Value::Scalar(scalar) => match self.scrub(&scalar.text) {
                 clean if clean == scalar.text => node.clone(),
                 clean => clean.as_str().into(),
             },
             Value::List(items) => {
-                items.iter().map(|item| self.hide(key, item, secret)).collect::<Vec<_>>().into()
+                items.iter().map(|item| self.hide(item, secret)).collect::<Vec<_>>().into()
             }
             Value::Map(map) => {
                 let mut map = map.as_ref().clone();
                 for entry in &mut map.0 {
                     let secret = secret || is_value(node, &entry.key);
-                    entry.value = self.hide(&entry.key, &entry.value, secret);
+                    entry.value = self.hide(&entry.value, secret);
                 }
                 map.into()
             }

@@ -27,7 +27,7 @@ impl RevertedTree {
     }
 
     fn is_reverted(&self, path: &RepoPath) -> bool {
-        self.reverted.contains(path) || path.ancestors().any(|it| self.reverted.contains(&it))
+        path.ancestors().any(|it| self.reverted.contains(&it))
     }
 
     fn holder(&self, path: &RepoPath) -> &dyn Tree {

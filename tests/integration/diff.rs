@@ -79,6 +79,23 @@ fn what_the_stack_adds_is_compared_too() {
 }
 
 #[test]
+fn a_stacks_components_patches_and_copies_reach_their_units() {
+    let project = Project::fixture("layered");
+    let units = |file, old, new| {
+        project.replace(file, old, new);
+        let found = affected(&project)[0]["units"].take();
+        project.replace(file, new, old);
+        found
+    };
+    assert_eq!(units("stacks/prod/paused.json", "false", "true"), json!(["web"]));
+    assert_eq!(
+        units("stacks/shared/kustomization.yaml", "tier: shared", "tier: all"),
+        json!(["api", "namespace"])
+    );
+    assert_eq!(units("stacks/prod/values.yaml", "region: ", "region: far-"), json!(["worker"]));
+}
+
+#[test]
 fn a_new_hash_is_one_change() {
     let project = Project::sample();
     project.replace("contrib/prometheus/base/prometheus.yml", "30s", "15s");

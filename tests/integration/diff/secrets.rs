@@ -42,6 +42,18 @@ fn wherever_a_secret_is_written_and_however_it_changes() {
 }
 
 #[test]
+fn a_user_name_that_names_objects_too_leaves_them_readable() {
+    let spec = "spec: {volumes: [{name: postgres, secret: {secretName: postgres}}]}";
+    let project = platform(&object("v1", "Pod", "db", spec));
+    let generator = "secretGenerator: [{name: postgres, namespace: default, \
+                     literals: [user=postgres, password=hunter-one]}]\nresources";
+    project.replace("apps/a/kustomization.yaml", "resources", generator).commit("Add a Secret");
+    project.replace("apps/a/kustomization.yaml", "hunter-one", "hunter-two");
+    hides(&project);
+    project.run("diff").ok().prints("(new hash, which updates Pod/db)");
+}
+
+#[test]
 fn an_ignored_file_serves_both_sides() {
     let project = platform("");
     project.write(".gitignore", "*.env\n").write("apps/a/db.env", "password=hunter-one\n");

@@ -6,6 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use anstyle::Style;
 use serde::Serialize;
 
+pub use crate::diagnostic::count;
 use crate::diagnostic::{Diagnostic, Result, Severity};
 
 pub const BOLD: Style = Style::new().bold();
@@ -76,11 +77,6 @@ pub fn columns(rows: impl IntoIterator<Item = (String, String)>) -> String {
     let width = rows.iter().map(|(first, _)| first.chars().count()).max().unwrap_or(0).min(60);
     let line = |(first, second)| format!("  {first:width$}  {second}").trim_end().to_owned() + "\n";
     rows.into_iter().map(line).collect()
-}
-
-/// `1 unit`, `2 units`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// A reader that has seen enough, such as `head`, is no error.

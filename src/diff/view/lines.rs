@@ -2,7 +2,7 @@
 
 use similar::{ChangeTag, TextDiff};
 
-use super::counted;
+use crate::diagnostic::count;
 use crate::diff::fields::FieldChange;
 use crate::diff::report::{ObjectDiff, Status, UnitDiff};
 use crate::markdown::printable;
@@ -86,7 +86,7 @@ pub fn of_unit(unit: &UnitDiff, detail: Detail) -> Vec<Line> {
     let mut previous = None;
     for (field, objects) in shared {
         if previous.replace(objects.clone()).is_none_or(|previous| previous != objects) {
-            let title = format!("labels of {}", counted(objects.len(), "object"));
+            let title = format!("labels of {}", count(objects.len(), "object"));
             lines.push(Line::new(Role::Object(Status::Changed), &title));
         }
         lines.extend(of_field(field, detail));
@@ -122,7 +122,7 @@ fn of_schema(mut fields: Vec<&FieldChange>) -> Vec<Line> {
     if descriptions > 0 {
         lines.push(Line::new(
             Role::Context,
-            &format!("schema: {} changed", counted(descriptions, "description")),
+            &format!("schema: {} changed", count(descriptions, "description")),
         ));
     }
     lines

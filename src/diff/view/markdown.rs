@@ -1,8 +1,8 @@
 //! The report for a pull request. What matters most comes first and is the last to be cut.
 
 use super::lines::{self, Detail, Line};
-use super::{Shared, counted, outcome, short_version, unit_outcome};
-use crate::diagnostic::{Diagnostic, Severity};
+use super::{Shared, outcome, short_version, unit_outcome};
+use crate::diagnostic::{Diagnostic, Severity, count};
 use crate::diff::report::{Report, UnitDiff};
 use crate::markdown::{code, fence, header, html_code, prose, row};
 
@@ -66,9 +66,9 @@ impl Page {
         rank: Rank,
     ) {
         let share = self.room() / if rank == Rank::Urgent { 2 } else { 4 };
-        let (mut kept, mut count, mut left_out) = (head.to_owned(), 0, 0);
+        let (mut kept, mut total, mut left_out) = (head.to_owned(), 0, 0);
         for item in items {
-            count += 1;
+            total += 1;
             if kept.len() + item.len() <= share {
                 kept += &item;
             } else {
@@ -78,11 +78,11 @@ impl Page {
         if left_out > 0 {
             kept += &format!("\n… and {left_out} more.\n");
         }
-        if rank == Rank::Ordinary && count > LONG_LIST {
-            kept = format!("<details><summary>{count} in all</summary>\n\n{kept}\n</details>\n");
+        if rank == Rank::Ordinary && total > LONG_LIST {
+            kept = format!("<details><summary>{total} in all</summary>\n\n{kept}\n</details>\n");
         }
         let list = format!("#### {title}\n\n{kept}\n");
-        if count > 0 && list.len() <= self.room() {
+        if total > 0 && list.len() <= self.room() {
             self.text += &list;
         }
     }
@@ -113,7 +113,7 @@ impl Page {
             self.text += &format!("#### Units\n\n{}", chosen.concat());
         }
         if cut > 0 {
-            let units = counted(cut, "unit");
+            let units = count(cut, "unit");
             self.text += &format!(
                 "{units} shortened or left out to fit. `stackbridge diff --full` prints everything.\n"
             );

@@ -14,7 +14,7 @@ use super::dangers::Danger;
 use super::fields::FieldChange;
 
 use super::report::{EdgeChange, EnvironmentDiff, Report, Status, UnitDiff};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, count};
 
 /// Something that is the same in several environments, so that it is read once.
 pub struct Shared<'a, T: ?Sized> {
@@ -75,10 +75,6 @@ impl Report {
     }
 }
 
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// Such as `2 added, 1 changed`.
 fn tally(count: impl Fn(Status) -> usize) -> String {
     let counts = [Status::Added, Status::Changed, Status::Removed].map(|it| (count(it), it.word()));
@@ -105,8 +101,8 @@ fn outcome(environment: &EnvironmentDiff) -> String {
         (*status != Status::Changed, format!("environment {}", status.word())),
         (environment.is_broken(), "does not build".to_owned()),
         (!environment.is_broken() && !problems.is_empty(), "not fully compared".to_owned()),
-        (!dangers.is_empty(), counted(dangers.len(), "danger")),
-        (!units.is_empty(), format!("{objects} in {}", counted(units.len(), "unit"))),
+        (!dangers.is_empty(), count(dangers.len(), "danger")),
+        (!units.is_empty(), format!("{objects} in {}", count(units.len(), "unit"))),
         (!edges.is_empty(), "order changed".to_owned()),
         (!settings.is_empty(), "settings changed".to_owned()),
         (!environment.is_affected(), "no change".to_owned()),

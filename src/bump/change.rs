@@ -51,16 +51,15 @@ pub fn short_name(name: &str) -> &str {
     path.map_or(name, |(_, path)| path.strip_prefix("library/").unwrap_or(path))
 }
 
-/// The dependencies that could not be looked up in full.
-pub fn failed(findings: &[Finding]) -> BTreeSet<&str> {
+/// What a failed lookup leaves as it is. A dependency's pins move together, so a failure at one
+/// holds them all, and their group too.
+pub fn held(findings: &[Finding], rules: &[Rule]) -> BTreeSet<Topic> {
     let failures = findings.iter().filter(|it| matches!(it.verdict, Verdict::Failed(_)));
-    failures.map(|finding| finding.pin.name.as_str()).collect()
+    failures.map(|finding| Topic::of(&finding.pin.name, rules, false)).collect()
 }
 
-/// A dependency's pins move together, so a failure at one keeps them all, and their group too.
 pub fn changes(findings: &[Finding], rules: &[Rule]) -> Vec<Change> {
-    let topic = |name, is_major| Topic::of(name, rules, is_major);
-    let held: BTreeSet<_> = failed(findings).into_iter().map(|name| topic(name, false)).collect();
+    let (topic, held) = (|name, is_major| Topic::of(name, rules, is_major), held(findings, rules));
     let mut by_topic: BTreeMap<Topic, Vec<Move>> = BTreeMap::new();
     for Finding { pin, verdict } in findings {
         let Verdict::Known(offer) = verdict else { continue };

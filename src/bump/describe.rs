@@ -9,8 +9,8 @@ use super::change::Change;
 use super::impact::{Impact, subjects};
 use super::inventory::Reach;
 use super::pin::{Kind, Move};
-use super::relocate::lost_folders;
 use super::text::{self, Facts, Moved, Update};
+use super::upstream::{changed_images, lost_folders};
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::diff::{self, Detail, Version};
 use crate::registry::{Catalog, Notes, Registries};
@@ -55,7 +55,8 @@ impl<'a> Describer<'a> {
             [before, &applied.workspace].map(|it| subjects(it, &applied.environments, moves));
         let old = Version { workspace: before, environments: &was };
         let new = Version { workspace: &applied.workspace, environments: &is };
-        let Impact { broken, unmatched } = Impact::of(old, new);
+        let upstream = changed_images(moves, before.is_offline());
+        let Impact { broken, unmatched, held_back } = Impact::of(old, new, &upstream);
         let report = diff::compare(old, new, &moves.iter().map(|it| it.pin.file.clone()).collect());
         let moved = lost_folders(moves, before.is_offline()).into_iter().map(|lost| Moved {
             location: lost.by.pin.location.to_string(),
@@ -72,6 +73,7 @@ impl<'a> Describer<'a> {
             broken,
             moved: moved.collect(),
             unmatched,
+            held_back,
             not_regenerated: BTreeSet::from_iter(stale.map(|it| it.to_string()))
                 .into_iter()
                 .collect(),

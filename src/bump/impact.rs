@@ -7,7 +7,8 @@ use rayon::prelude::*;
 use super::find::is_kustomization;
 use super::inventory::all_files;
 use super::pin::{Kind, Move};
-use super::text::{Broken, Unmatched};
+use super::text::{Broken, HeldBack, Unmatched};
+use super::upstream::{Images, images_of};
 use crate::config::Environment;
 use crate::diagnostic::Result;
 use crate::diff::Version;
@@ -69,11 +70,13 @@ fn is_in_stacks(folder: &RepoPath) -> bool {
 pub struct Impact {
     pub broken: Vec<Broken>,
     pub unmatched: Vec<Unmatched>,
+    pub held_back: Vec<HeldBack>,
 }
 
 impl Impact {
     /// What was already wrong before is not the change's doing, and is left out.
-    pub fn of(before: Version, after: Version) -> Self {
+    pub fn of(before: Version, after: Version, upstream: &Images) -> Self {
+        let mut held_back = BTreeSet::new();
         let (mut broken, mut unmatched) = (BTreeMap::<_, Broken>::new(), BTreeSet::new());
         for (was, is) in before.environments.iter().zip(after.environments) {
             let Ok(old) = Health::of(before.workspace, was) else { continue };
@@ -90,12 +93,26 @@ impl Impact {
                 let first = Broken { unit: unit.clone(), environments: Vec::new(), error };
                 broken.entry(unit).or_insert(first).environments.push(is.name.clone());
             }
+            for (container, upstream) in upstream {
+                let image = new.images.get(container);
+                if let Some(image) =
+                    image.filter(|it| *it != upstream && image == old.images.get(container))
+                {
+                    let [container, image, upstream] =
+                        [container, image, upstream].map(String::clone);
+                    held_back.insert(HeldBack { container, image, upstream });
+                }
+            }
             for (folder, now) in &new.unmatched {
                 let earlier = old.unmatched.get(folder);
                 unmatched.extend(earlier.into_iter().flat_map(|it| now.difference(it)).cloned());
             }
         }
-        Self { broken: broken.into_values().collect(), unmatched: unmatched.into_iter().collect() }
+        Self {
+            broken: broken.into_values().collect(),
+            unmatched: unmatched.into_iter().collect(),
+            held_back: held_back.into_iter().collect(),
+        }
     }
 }
 
@@ -107,6 +124,7 @@ struct Health {
     whole: Option<String>,
     /// By each folder that builds.
     unmatched: BTreeMap<RepoPath, BTreeSet<Unmatched>>,
+    images: Images,
 }
 
 impl Health {
@@ -127,11 +145,13 @@ impl Health {
             .iter()
             .flat_map(|slot| layout.folders_of(slot).map(|it| (Some(&slot.name), it.0)));
         let folders: Vec<_> = entries.chain([(None, &environment.stack)]).collect();
-        let builds =
-            folders.par_iter().map(|(_, folder)| renderer.build(folder).map(|it| it.unmatched));
+        let builds = folders.par_iter().map(|(_, folder)| {
+            renderer.build(folder).map(|it| (it.unmatched, images_of(&it.objects)))
+        });
         for ((unit, folder), build) in folders.iter().zip(builds.collect::<Vec<_>>()) {
             match (build, unit) {
-                (Ok(unmatched), _) => {
+                (Ok((unmatched, images)), _) => {
+                    health.images.extend(images);
                     let described = unmatched.into_iter().map(|it| Unmatched {
                         location: it.location.to_string(),
                         target: it.description,

@@ -32,6 +32,7 @@ pub struct Facts {
     pub broken: Vec<Broken>,
     pub moved: Vec<Moved>,
     pub unmatched: Vec<Unmatched>,
+    pub held_back: Vec<HeldBack>,
     /// Why the generated files could not be brought up to date.
     pub not_regenerated: Vec<String>,
     /// Whether the diff holds a change that loses data or that the API server refuses.
@@ -79,6 +80,14 @@ pub struct Moved {
 pub struct Unmatched {
     pub location: String,
     pub target: String,
+}
+
+/// A container whose image upstream changes, and which an overlay keeps as it is.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct HeldBack {
+    pub container: String,
+    pub image: String,
+    pub upstream: String,
 }
 
 /// Release notes as plain text that can mention nobody.

@@ -57,11 +57,11 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
         check_some_can_move(&findings)?;
     }
 
-    let failed = bump::failed(&findings);
+    let held = bump::held(&findings, &settings.rules);
     let is_read = !faults.iter().any(|fault| fault.severity == Severity::Error);
     let is_settled = |name: &str| {
         let is_asked = args.only.is_empty() || findings.iter().any(|it| it.pin.name == name);
-        is_read && is_asked && !failed.contains(name)
+        is_read && is_asked && !held.contains(&Topic::of(name, &settings.rules, false))
     };
     // A version picked by hand is a change of its own, outside any group.
     let by_hand = findings.first().filter(|it| args.to.is_some() && is_settled(&it.pin.name));
@@ -86,7 +86,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     } else if mode == Mode::Write && majors > 0 && !args.major {
         print::say(&format!("Add `--major` to take {} too.", count(majors, "major version")));
     }
-    Ok(if is_read && failed.is_empty() { outcome } else { Outcome::Failed })
+    Ok(if is_read && held.is_empty() { outcome } else { Outcome::Failed })
 }
 
 /// Each once, however many pins it concerns.

@@ -50,7 +50,7 @@ pub fn compare(before: &[Object], after: &[Object], secrets: &Secrets) -> Vec<Im
 
 /// By object, container name, and which container of that name it is. They are found at any
 /// depth, so that a custom resource's pod templates count.
-fn images(objects: &[Object]) -> BTreeMap<(ObjectId, &str, usize), &str> {
+pub fn images(objects: &[Object]) -> BTreeMap<(ObjectId, &str, usize), &str> {
     let mut images = BTreeMap::new();
     for object in objects.iter().filter(|object| object.kind() != "Secret") {
         let mut seen: BTreeMap<&str, usize> = BTreeMap::new();

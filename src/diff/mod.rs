@@ -17,6 +17,7 @@ mod secrets;
 mod side;
 mod view;
 
+pub use images::images;
 pub use report::Report;
 pub use view::{Detail, json, markdown, text};
 

@@ -88,6 +88,8 @@ fn a_declined_version_stays_declined_under_another_title_or_in_a_group() {
 #[test]
 fn a_failed_lookup_closes_and_shrinks_nothing() {
     let scene = Scene::new(&["a", "b", "c", "d"], "bump: {rules: [{name: '[ab]', group: pair}]}\n");
+    // The group's pull request names only `b`, and is held by `a` all the same.
+    scene.registry.set("a", "1.0.0");
     scene.project.run("bump --pr").ok();
     scene.registry.lose("a");
     scene.registry.lose("c");
@@ -119,6 +121,47 @@ fn the_next_run_finishes_what_a_failed_one_began() {
     scene.project.git(&["push", "-q", "origin", &format!("{tip}:{branch}")]);
     scene.project.run("bump --pr").ok();
     assert_eq!(scene.project.git(&["ls-remote", "origin", &branch]), "");
+}
+
+#[test]
+fn a_pull_request_that_another_run_has_just_opened_is_no_error() {
+    let scene = Scene::new(&["web"], "");
+    scene.project.run("bump --pr").ok();
+    scene.github.list_nothing_once();
+    scene.project.run("bump --pr").ok();
+    assert_eq!(scene.titles(), ["Bump web to 1.1.0"]);
+}
+
+#[test]
+fn a_persons_commit_is_never_overwritten() {
+    let scene = Scene::new(&["web"], "");
+    scene.project.run("bump --pr").ok();
+    let (project, branch) = (&scene.project, scene.github.state().pulls[0].branch.clone());
+    project.git(&["fetch", "-q", "origin", &branch]);
+    project.git(&["checkout", "-q", "FETCH_HEAD"]);
+    // Amended, it still has the bot's message.
+    project.write("fix.txt", "").git(&["add", "-A"]);
+    project.git(&["commit", "-q", "--amend", "--no-edit"]);
+
+    // The person pushes while the run is under way, after it has looked at the branch.
+    let mut push = project.command("git");
+    push.args(["push", "-qf", "origin", &format!("HEAD:{branch}")]);
+    let push = std::sync::Mutex::new(push);
+    let slow = Server::start(move |_| {
+        assert!(push.lock().unwrap().status().unwrap().success());
+        reply(200, json!({"tags": ["1.2.0"]}))
+    });
+    let theirs = project.git(&["rev-parse", "HEAD"]);
+
+    let mirror =
+        format!("version: 1\nbump: {{mirrors: {{'{}': '{}'}}}}", scene.registry.host(), slow.url());
+    project.git(&["checkout", "-q", "main"]);
+    project.replace("stackbridge.yaml", "version: 1", &mirror);
+    scene.push();
+    project.git(&["checkout", "-q", &theirs]);
+    project.run("bump --pr").exits(2).says("was left as it is");
+    project.run("bump --pr").ok().prints("left alone");
+    assert!(project.git(&["ls-remote", "origin", &branch]).starts_with(&theirs));
 }
 
 #[test]
@@ -159,7 +202,9 @@ fn what_breaks_is_named_in_a_draft_that_becomes_ready_once_nothing_does() {
     scene.project.run("bump --pr").ok().prints("draft");
     let pull = scene.github.state().pulls[0].clone();
     assert!(pull.draft);
-    insta::assert_snapshot!(pull.body);
+    let (own, diff) = pull.body.split_once("### What changes").unwrap();
+    insta::assert_snapshot!("breaking_pull_request", own);
+    assert!(diff.contains("Deployment/default/broker"), "{diff}");
     scene.assert_settled();
     upstream.git(&["tag", "v1.2.0", "v1.0.0"]);
     scene.project.run("bump --pr").ok();
@@ -218,4 +263,19 @@ fn tokens_are_checked_and_never_shown() {
     let project = project.with_variable("STACKBRIDGE_TOKEN", GitHub::PERSONAL_TOKEN);
     assert!(!project.run("bump --pr").ok().stderr.contains("start no CI"));
     assert_eq!(github.state().pulls.len(), 1);
+}
+
+#[test]
+fn a_strangers_comment_with_our_marker_is_not_taken_for_ours() {
+    let scene = Scene::new(&["web"], "");
+    let comment = || scene.project.run("diff --comment --pull-request 1").ok();
+    scene.project.replace("apps/web/base/deployment.yaml", "1.0.0", "1.1.0");
+    comment();
+    let ours = scene.github.state().comments.remove(0);
+    (0..3).for_each(|_| scene.github.add_comment(1, "stranger", &ours.body));
+    comment();
+    comment();
+    let authors: Vec<_> =
+        scene.github.state().comments.iter().map(|it| it.author.clone()).collect();
+    assert_eq!(authors, ["stranger", "stranger", "stranger", GitHub::DEFAULT_LOGIN]);
 }

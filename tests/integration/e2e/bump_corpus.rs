@@ -39,6 +39,7 @@ fn corpus_aaw_at_1_8_loses_a_unit_and_an_autoscaler_patch() {
     assert!(broken.contains("`oidc-authservice`"), "{broken}");
     assert!(text.contains("`common/oidc-client/oidc-authservice/base`"), "{text}");
     assert!(section(&text, "No longer matches").contains("HorizontalPodAutoscaler"), "{text}");
+    assert!(section(&text, "stay behind").contains("training-operator:v1-e1434f6"), "{text}");
 }
 
 #[test]

@@ -114,6 +114,11 @@ impl GitHub {
         self.state().faults.push((request.to_owned(), error(status, message)));
     }
 
+    /// As if another run opened its pull requests just after this one had listed them.
+    pub fn list_nothing_once(&self) {
+        self.state().faults.push(("GET pulls".to_owned(), ok(json!([]))));
+    }
+
     pub fn limit_rate_once(&self, request: &str) {
         let refusal = error(403, "You have exceeded a secondary rate limit.");
         let answer = Answer { header: Some(("retry-after", "0".into())), ..refusal };

@@ -1,10 +1,12 @@
-//! Guesses where a remote base went when its folder is gone at the new version.
+//! Compares a remote base at two versions: where its folder went, and which images it changed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::pin::{Kind, Move};
-use crate::git::remote_cache;
-use crate::kustomize::Kustomization;
+use crate::git::{CommitTree, remote_cache};
+use crate::kustomize::{BuildOptions, Kustomization, Renderer};
+use crate::object::Object;
 use crate::registry::Catalog;
 use crate::tree::{RepoPath, Tree};
 
@@ -25,17 +27,48 @@ pub fn lost_folders(moves: &[Move], offline: bool) -> Vec<Lost<'_>> {
 }
 
 fn lost(by: &Move, offline: bool) -> Option<Lost<'_>> {
-    let (Kind::Base { path }, Ok(Catalog::Git(url))) = (&by.pin.kind, &by.pin.catalog) else {
-        return None;
-    };
-    let fetch = |version: &str| remote_cache::fetch(url, Some(version), offline).ok();
-    let (path, after) = (RepoPath::new(path)?, fetch(&by.to.version)?);
+    let (after, path) = fetch(by, &by.to.version, offline)?;
     if !matches!(Kustomization::load(&after, &path), Ok(None)) {
         return None;
     }
-    let before = fetch(&by.pin.version).map(|tree| folders(&tree)).unwrap_or_default();
+    let before = fetch(by, &by.pin.version, offline).map(|it| folders(&it.0)).unwrap_or_default();
     let likely = likeliest(&path, folders(&after).difference(&before)).cloned();
     Some(Lost { by, path, likely })
+}
+
+/// Images by `Kind/name/container`. An overlay often changes the namespace.
+pub type Images = BTreeMap<String, String>;
+
+pub fn images_of(objects: &[Object]) -> Images {
+    let all = crate::diff::images(objects).into_iter();
+    all.map(|((id, container, _), image)| {
+        (format!("{}/{}/{container}", id.kind, id.name), image.to_owned())
+    })
+    .collect()
+}
+
+/// The new image of each container that the remote bases themselves change.
+pub fn changed_images(moves: &[Move], offline: bool) -> Images {
+    let images = |by, version| {
+        let (tree, path) = fetch(by, version, offline)?;
+        let renderer =
+            Renderer::new(Arc::new(tree), BuildOptions { offline, ..BuildOptions::default() });
+        Some(images_of(&renderer.build(&path).ok()?.objects))
+    };
+    let changed = moves.iter().filter_map(|by| {
+        let (old, mut new) = (images(by, &by.pin.version)?, images(by, &by.to.version)?);
+        new.retain(|container, image| old.get(container).is_some_and(|old| old != image));
+        Some(new)
+    });
+    changed.flatten().collect()
+}
+
+/// The repository and the base's folder in it. `None` for any other kind of pin.
+fn fetch(by: &Move, version: &str, offline: bool) -> Option<(CommitTree, RepoPath)> {
+    let (Kind::Base { path }, Ok(Catalog::Git(url))) = (&by.pin.kind, &by.pin.catalog) else {
+        return None;
+    };
+    Some((remote_cache::fetch(url, Some(version), offline).ok()?, RepoPath::new(path)?))
 }
 
 fn folders(tree: &dyn Tree) -> BTreeSet<RepoPath> {

@@ -24,7 +24,7 @@ const APP_FOLDERS: [&str; 9] = [
 const MOST_STACKS: usize = 20;
 
 /// The first of these that finds anything counts: what sits in a folder of environments, what
-/// gathers several apps, the overlays of a repository that is one app.
+/// gathers several apps, whatever else nothing lists.
 pub fn find(survey: &Survey) -> Result<Vec<RepoPath>> {
     let is_below =
         |folder: &RepoPath, names: &[&str]| folder.segments().any(|s| names.contains(&s));
@@ -42,12 +42,9 @@ pub fn find(survey: &Survey) -> Result<Vec<RepoPath>> {
         objects.any(|(file, object)| super::adopt::is_deployer(object) && is_reached(file))
     };
     let rules: [&dyn Fn(&RepoPath) -> bool; 3] = [
-        &|folder| is_below(folder, &ENVIRONMENT_FOLDERS) && !is_below(folder, &APP_FOLDERS),
+        &|folder| is_below(folder, &ENVIRONMENT_FOLDERS) && !is_below(&folder.parent(), &APP_FOLDERS),
         &|folder| !is_below(folder, &APP_FOLDERS) && apps_of(folder) > 1,
-        &|folder| {
-            folder.is_root()
-                || folder.parent().name() == "overlays" && !is_below(folder, &APP_FOLDERS)
-        },
+        &|folder| !is_below(folder, &APP_FOLDERS),
     ];
     let tops = survey.kustomizations.keys().filter(|folder| !survey.listed.contains(folder));
     let tops: Vec<_> =

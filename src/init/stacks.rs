@@ -42,7 +42,9 @@ pub fn find(survey: &Survey) -> Result<Vec<RepoPath>> {
         objects.any(|(file, object)| super::adopt::is_deployer(object) && is_reached(file))
     };
     let rules: [&dyn Fn(&RepoPath) -> bool; 3] = [
-        &|folder| is_below(folder, &ENVIRONMENT_FOLDERS) && !is_below(&folder.parent(), &APP_FOLDERS),
+        &|folder| {
+            is_below(folder, &ENVIRONMENT_FOLDERS) && !is_below(&folder.parent(), &APP_FOLDERS)
+        },
         &|folder| !is_below(folder, &APP_FOLDERS) && apps_of(folder) > 1,
         &|folder| !is_below(folder, &APP_FOLDERS),
     ];

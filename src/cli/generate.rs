@@ -8,6 +8,7 @@ use super::Outcome;
 use super::file_diff;
 use super::options::{Format, Global, StackOptions};
 use super::print::{self, count};
+use super::switch::{self, StepReport};
 use crate::config::EngineKind;
 use crate::diagnostic::{Result, without_credentials};
 use crate::plan::{self, Plan, Request};
@@ -103,6 +104,9 @@ pub fn summarise(workspace: &Workspace, plan: &Plan) {
         (_, removed) => format!("Wrote {} and removed {removed}.", count(written, "file")),
     });
     let place = if workspace.current.is_root() { "" } else { ", from the repository's root" };
+    for one in &plan.environments {
+        one.handover.iter().for_each(|progress| switch::explain(workspace, &one.name, progress));
+    }
     for one in plan.environments.iter().filter(|one| !one.connect.is_empty()) {
         print::say(&format!(
             "\nTo connect {}'s cluster, commit, push and run once{place}:",
@@ -131,6 +135,7 @@ struct EnvironmentReport<'a> {
     waves: usize,
     connect: &'a [String],
     advice: &'a [String],
+    handover: Option<StepReport<'a>>,
 }
 
 #[derive(Serialize)]
@@ -149,6 +154,7 @@ impl<'a> Report<'a> {
             waves: one.waves,
             connect: &one.connect,
             advice: &one.advice,
+            handover: one.handover.as_ref().map(StepReport::of),
         });
         let files = plan.edits.iter().map(|(path, content)| FileReport {
             path,

@@ -19,6 +19,7 @@ mod promote;
 mod render;
 mod shell;
 mod why;
+mod switch;
 
 use std::process::ExitCode;
 
@@ -56,6 +57,7 @@ enum Command {
     Delete(delete::Args),
     Bump(bump::Args),
     Promote(promote::Args),
+    Switch(switch::Args),
     Schema(shell::SchemaArgs),
     Completions(shell::CompletionsArgs),
 }
@@ -98,6 +100,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
         Command::Delete(args) => delete::run(&args, global),
         Command::Bump(args) => bump::run(&args, global),
         Command::Promote(args) => promote::run(&args, global),
+        Command::Switch(args) => switch::run(&args, global),
         Command::Schema(_) => shell::schema(),
         Command::Completions(args) => shell::completions(&args),
     }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::EngineKind;
 use super::file::check_version;
+use super::handover::Handover;
 use crate::diagnostic::Result;
 use crate::tree::{RepoPath, Tree};
 use crate::yaml;
@@ -38,6 +39,16 @@ pub struct LockedEnvironment {
     /// By unit name, for the objects that are not named by the prefix.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub object_names: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub handover: Option<Handover>,
+}
+
+impl LockedEnvironment {
+    /// Whether the same root object applies both.
+    pub fn has_root_of(&self, other: &Self) -> bool {
+        (self.engine, &self.output, &self.namespace, &self.root_name)
+            == (other.engine, &other.output, &other.namespace, &other.root_name)
+    }
 }
 
 /// Each unit's name, and the keys of the stack's entries that it holds.

@@ -9,6 +9,7 @@ mod file;
 pub mod fleet;
 pub mod flux;
 pub mod forge;
+pub mod handover;
 pub mod lock;
 mod unit;
 mod values;

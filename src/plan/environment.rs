@@ -5,37 +5,40 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 use super::Summary;
-use super::wanted::Wanted;
 use crate::config::lock::LockedEnvironment;
 use crate::config::{Environment, SourceKind};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{self, Deployment};
-use crate::generated::{self, Owner};
+use crate::handover::Homes;
 use crate::kustomize::Inputs;
 use crate::stack::{self, Origin, Unit};
-use crate::tree::RepoPath;
+use crate::tree::{Files, RepoPath};
 use crate::workspace::{Resolved, Workspace};
 
+/// An environment as it is when no handover is under way.
 pub struct Planned {
     pub summary: Summary,
     pub locked: LockedEnvironment,
     pub warnings: Vec<Diagnostic>,
+    /// By their path in the environment's folder, with no header yet.
+    pub texts: BTreeMap<String, String>,
+    pub overlays: Files,
+    pub homes: Homes,
 }
 
 pub fn plan(
     workspace: &Workspace,
     environment: &Environment,
     repository: Option<&str>,
-    wanted: &mut Wanted,
 ) -> Result<Planned> {
     let Resolved { mut units, kinds, graph, differences, missing_overlays, .. } =
         workspace.resolve(environment)?;
     Diagnostic::fail_on(differences.into_iter().chain(missing_overlays))?;
     check_object_names(environment, &units)?;
 
-    let mut texts = BTreeMap::new();
+    let (mut texts, mut overlays) = (BTreeMap::new(), Files::new());
     if environment.builds_kustomizations() {
-        add_overlays(workspace, environment, &units, wanted)?;
+        overlays = overlays_of(workspace, environment, &units)?;
     } else {
         let read = |unit: &'_ Unit| unit.inputs.files.union(&unit.originals).cloned().collect();
         refuse_ignored(workspace, &units, read)?;
@@ -47,7 +50,7 @@ pub fn plan(
     let branch = &workspace.config.settings.branch;
     let (units, graph, kinds) = (&units, &graph, &kinds);
     let templates = &super::templates::read(workspace, environment)?;
-    let mut output = engine::write(&Deployment {
+    let output = engine::write(&Deployment {
         environment,
         repository,
         branch,
@@ -56,19 +59,8 @@ pub fn plan(
         kinds,
         templates,
     })?;
-    let owner = Owner::Environment(environment.name.clone());
-    for (name, text) in texts.into_iter().chain(output.files) {
-        wanted.add(environment.output.child(&name), generated::file(&owner, &text))?;
-    }
-    wanted.sweep(&environment.output, owner);
+    texts.extend(output.files);
 
-    let is_connected = match environment.location {
-        Some(_) => workspace.locked(environment).is_some(),
-        None => workspace.tree().item(&environment.output).is_some(),
-    };
-    if is_connected {
-        (output.connect, output.advice) = Default::default();
-    }
     let fallback = |unit: &Unit| Some((unit.name.clone(), unit.fallback.clone()?));
     let summary = Summary {
         name: environment.name.clone(),
@@ -78,10 +70,12 @@ pub fn plan(
         waves: graph.waves().len(),
         connect: output.connect,
         advice: output.advice,
+        handover: None,
         fallbacks: units.iter().filter_map(fallback).collect(),
     };
     let warnings = graph.notices().into_iter().chain(output.warnings).collect();
-    Ok(Planned { summary, locked: locked(environment, units), warnings })
+    let (locked, homes) = (locked(environment, units), Homes::of(units, kinds));
+    Ok(Planned { summary, locked, warnings, texts, overlays, homes })
 }
 
 fn locked(environment: &Environment, units: &[Unit]) -> LockedEnvironment {
@@ -98,6 +92,7 @@ fn locked(environment: &Environment, units: &[Unit]) -> LockedEnvironment {
         units: units.iter().map(|unit| (unit.name.clone(), sorted(unit))).collect(),
         object_names: named.map(|unit| (unit.name.clone(), unit.object_name.clone())).collect(),
         name_prefix,
+        handover: None,
     }
 }
 
@@ -112,12 +107,7 @@ fn check_object_names(environment: &Environment, units: &[Unit]) -> Result<()> {
 }
 
 /// The overlays always come from the working tree, so that the next tag holds the ones it needs.
-fn add_overlays(
-    workspace: &Workspace,
-    environment: &Environment,
-    units: &[Unit],
-    wanted: &mut Wanted,
-) -> Result<()> {
+fn overlays_of(workspace: &Workspace, environment: &Environment, units: &[Unit]) -> Result<Files> {
     let mut rendered = Vec::new();
     let mut units = units;
     if units.iter().any(|unit| unit.origin != Origin::default()) {
@@ -133,8 +123,7 @@ fn add_overlays(
         units = &rendered;
     }
     refuse_ignored(workspace, units, |unit| unit.originals.clone())?;
-    let mut files = units.iter().flat_map(|unit| &unit.overlay);
-    files.try_for_each(|(path, content)| wanted.add(path.clone(), content.clone()))
+    Ok(units.iter().flat_map(|unit| unit.overlay.clone()).collect())
 }
 
 /// A file that git ignores is a deploy-time secret, which must not be written into the repository.

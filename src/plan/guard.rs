@@ -1,11 +1,12 @@
-//! Refuses the changes that would make an engine delete live objects.
-
-use std::collections::BTreeMap;
+//! Refuses the changes that could cost live objects and that no handover covers.
 
 use super::Request;
 use crate::config::Environment;
-use crate::config::lock::LockedEnvironment;
+use crate::config::lock::{Lock, LockedEnvironment};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::handover;
+use crate::stack::overlay_folder;
+use crate::tree::Edits;
 use crate::workspace::Workspace;
 
 /// Each environment needs a folder to itself, since its engine applies and prunes the whole of it.
@@ -42,70 +43,58 @@ pub fn check_outputs(workspace: &Workspace, environments: &[Environment]) -> Res
     Ok(())
 }
 
-pub fn check_change(
+pub fn check_swapped_unit(
     workspace: &Workspace,
     environment: &Environment,
     before: &LockedEnvironment,
     after: &LockedEnvironment,
     request: &Request,
 ) -> Result<()> {
-    let refuse = |what: String| {
-        Err(Diagnostic::error(format!("`{}` would change {what}", environment.name))
-            .at(environment.location.clone())
-            .note("the engine would delete its old objects, and the workloads with them")
-            .fix("undo the change"))
-    };
-    for (what, old, new) in [
-        ("engine", before.engine.to_string(), after.engine.to_string()),
-        ("output", before.output.to_string(), after.output.to_string()),
-        ("root name", before.root_name.clone(), after.root_name.clone()),
-        ("name prefix", before.name_prefix.clone(), after.name_prefix.clone()),
-        (
-            "namespace",
-            before.namespace.clone().unwrap_or_default(),
-            after.namespace.clone().unwrap_or_default(),
-        ),
-    ] {
-        if old != new {
-            return refuse(format!("its {what} from `{old}` to `{new}`"));
-        }
-    }
-    let owners: BTreeMap<&String, &String> = before
-        .units
-        .iter()
-        .flat_map(|(name, keys)| keys.iter().map(move |key| (key, name)))
-        .collect();
-    for (name, keys) in &after.units {
-        if before.units.contains_key(name)
-            && before.object_names.get(name) != after.object_names.get(name)
-        {
-            return refuse(format!("the object name of `{name}`"));
-        }
-        let stays = |key: &&String| before.units.get(name).is_some_and(|old| old.contains(key));
-        if let Some(old) = keys.iter().filter(|key| !stays(key)).find_map(|key| owners.get(key)) {
-            return refuse(format!("the unit `{old}` into `{name}`"));
-        }
-    }
-
-    let dropped = before.units.keys().find(|name| !after.units.contains_key(*name));
-    let added = after.units.iter().find(|(name, _)| !before.units.contains_key(*name));
-    match (dropped, added) {
-        (Some(dropped), Some((added, keys))) if !request.allow_removal => {
+    match handover::swapped_unit(before, after) {
+        Some((dropped, added)) if !request.allow_removal => {
+            let keys = after.units.get(added).into_iter().flatten();
             let home = workspace.config.home();
             let from_home = |key: &'_ String| {
                 let key = key.strip_prefix(home.as_str()).unwrap_or(key);
                 serde_json::Value::from(key.trim_start_matches('/')).to_string()
             };
-            let paths = keys.iter().map(from_home).collect::<Vec<_>>().join(", ");
+            let paths = keys.map(from_home).collect::<Vec<_>>().join(", ");
             Err(Diagnostic::error(format!("`{}` drops the unit `{dropped}` and adds `{added}`", environment.name))
                 .at(environment.location.clone())
                 .note("if that is one app in a new folder, the engine would delete it and create it anew")
                 .fix(format!(
-                    "keep its name:\n  units:\n    {dropped}:\n      paths: [{paths}]\nor pass `--allow-removal` if `{dropped}` is really gone"
+                    "keep its name:\n  units:\n    {dropped}:\n      paths: [{paths}]\nor rename it in safe steps with `stackbridge switch {} --start`,\nor pass `--allow-removal` if `{dropped}` is really gone",
+                    environment.name
                 )))
         }
         _ => Ok(()),
     }
+}
+
+/// The environments of a stack share its overlays. Regrouping them for one would take objects out
+/// of the units of another, which has not been disarmed.
+pub fn check_shared_overlays(workspace: &Workspace, lock: &Lock, edits: &Edits) -> Result<()> {
+    let home = workspace.config.home();
+    let moving = lock.environments.iter().filter(|(_, one)| one.handover.is_some());
+    for (name, regrouped) in moving {
+        let folder = overlay_folder(&home, &regrouped.stack);
+        let is_edited = |unit: &str| edits.keys().any(|path| path.is_within(&folder.child(unit)));
+        let is_at_risk = |other: &LockedEnvironment| {
+            other.stack == regrouped.stack
+                && other.engine.reads_git()
+                && other.handover.is_none()
+                && handover::regroupings(other, regrouped).any(|(old, _)| is_edited(old))
+        };
+        if let Some((other, _)) = lock.environments.iter().find(|(_, one)| is_at_risk(one)) {
+            return Err(Diagnostic::error(format!(
+                "`{other}` deploys the overlays that `{name}` regroups"
+            ))
+            .at(workspace.config.locate(&["environments", other]))
+            .note("its engine would delete the objects that leave a unit")
+            .fix(format!("run `stackbridge generate {other}`, and see its first step live")));
+        }
+    }
+    Ok(())
 }
 
 pub fn check_removed_environment(

@@ -3,12 +3,15 @@
 mod environment;
 mod guard;
 mod templates;
+mod removal;
+mod stage;
 mod wanted;
 
 use crate::config::lock::Lock;
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::generated::Owner;
+use crate::handover::{Order, Progress};
 use crate::stack::overlay_folder;
 use crate::tree::{Edits, RepoPath};
 use crate::workspace::Workspace;
@@ -22,6 +25,8 @@ pub struct Request {
     /// Overrides the configuration, the lock and the remote.
     pub repository: Option<String>,
     pub allow_removal: bool,
+    /// What to do about a handover.
+    pub order: Order,
 }
 
 pub struct Plan {
@@ -40,6 +45,8 @@ pub struct Summary {
     /// The commands that connect a cluster, and what to know first. Empty after the first time.
     pub connect: Vec<String>,
     pub advice: Vec<String>,
+    /// The step that these files are.
+    pub handover: Option<Progress>,
     /// The units that the kustomize program rendered, each with the reason.
     pub fallbacks: Vec<(String, String)>,
 }
@@ -61,24 +68,22 @@ pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
 
     // One at a time: each is rendered in parallel already, and this keeps one in memory.
     let results = request.environments.iter().map(|environment| {
-        let planned =
-            environment::plan(workspace, environment, repository.as_deref(), &mut wanted)?;
+        let staged =
+            stage::plan(workspace, environment, repository.as_deref(), request, &mut wanted)?;
         if environment.location.is_some() {
-            if let Some(before) = lock.environments.get(&environment.name) {
-                guard::check_change(workspace, environment, before, &planned.locked, request)?;
-                wanted.sweep(&before.output, Owner::Environment(environment.name.clone()));
-            }
-            lock.environments.insert(environment.name.clone(), planned.locked);
+            staged.former_name.and_then(|name| lock.environments.remove(&name));
+            lock.environments.insert(environment.name.clone(), staged.locked);
         }
-        warnings.extend(planned.warnings);
-        environments.push(planned.summary);
+        warnings.extend(staged.warnings);
+        environments.push(staged.summary);
         Ok(())
     });
     Diagnostic::collect(results)?;
 
     if request.is_everything {
         for (name, before) in &workspace.lock.environments {
-            if !workspace.config.settings.environments.contains_key(name) {
+            let is_renamed = !lock.environments.contains_key(name);
+            if !workspace.config.settings.environments.contains_key(name) && !is_renamed {
                 guard::check_removed_environment(workspace, name, request)?;
                 wanted.sweep(&before.output, Owner::Environment(name.clone()));
                 lock.environments.remove(name);
@@ -88,6 +93,7 @@ pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
     sweep_overlays(workspace, request, &lock, &mut wanted);
 
     let mut edits = wanted.edits(&**workspace.tree())?;
+    guard::check_shared_overlays(workspace, &lock, &edits)?;
     if request.is_everything || request.environments.iter().any(|one| one.location.is_some()) {
         lock.repository = repository;
         let path = workspace.config.lock_path();

@@ -123,9 +123,27 @@ impl Workspace {
     /// What the last `generate` recorded.
     pub fn locked(&self, environment: &Environment) -> Option<&LockedEnvironment> {
         match environment.location {
-            Some(_) => self.lock.environments.get(&environment.name),
+            Some(_) => self.lock.environments.get(self.locked_name(environment)?),
             None => self.lock.environments.values().find(|one| one.stack == environment.stack),
         }
+    }
+
+    /// The environment's name in the lock. It was renamed if it is new, and one of the same stack
+    /// or output is no longer configured.
+    pub fn locked_name(&self, environment: &Environment) -> Option<&String> {
+        let locked = &self.lock.environments;
+        if let Some((name, _)) = locked.get_key_value(&environment.name) {
+            return Some(name);
+        }
+        let is_like = |new: &Environment, old: &LockedEnvironment| {
+            !locked.contains_key(&new.name) && (new.stack == old.stack || new.output == old.output)
+        };
+        let is_dropped = |name: &String| !self.config.settings.environments.contains_key(name);
+        let mut dropped =
+            locked.iter().filter(|(n, old)| is_dropped(n) && is_like(environment, old));
+        let (name, old) = dropped.next()?;
+        let claims = self.config.environments.iter().filter(|new| is_like(new, old)).count();
+        (claims == 1 && dropped.next().is_none()).then_some(name)
     }
 
     /// The environment's units and their names, at its revision. Renders nothing.

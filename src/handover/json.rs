@@ -1,0 +1,37 @@
+//! Reading and editing objects that are plain JSON.
+
+use serde_json::{Map, Value};
+
+/// Nothing unless `list` is a list.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// Empty unless `value` is a string.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// Sets the field at `path`, and makes the maps on the way to it.
+pub fn set(object: &mut Value, path: &[&str], value: impl Into<Value>) {
+    let Some((key, rest)) = path.split_first() else { return *object = value.into() };
+    if !object.is_object() {
+        *object = Map::new().into();
+    }
+    if let Some(fields) = object.as_object_mut() {
+        set(fields.entry(*key).or_insert(Value::Null), rest, value);
+    }
+}
+
+/// Removes the field at `path`, and each map on the way that this leaves empty: Argo CD strips an
+/// empty block from the live object, and then reports it as out of sync.
+pub fn remove(object: &mut Value, path: &[&str]) {
+    let (Some((key, rest)), Some(fields)) = (path.split_first(), object.as_object_mut()) else {
+        return;
+    };
+    let Some(field) = fields.get_mut(*key) else { return };
+    remove(field, rest);
+    if rest.is_empty() || field.as_object().is_some_and(Map::is_empty) {
+        fields.shift_remove(*key);
+    }
+}

@@ -21,7 +21,14 @@ pub(super) fn own_revision(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
 
 pub(super) fn inexact(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
     let engine = subject.engine();
+    let is_rolling = subject.environment.settings.argo.rolling_sync && !unit.is_once();
     let (key, severity, behaviour) = match engine {
+        EngineKind::ArgoApplicationset if is_rolling && unit.settings.prune == Some(false) => (
+            "prune",
+            Severity::Note,
+            "an object that leaves the unit keeps it out of sync, which holds back later waves \
+             until someone deletes the object",
+        ),
         _ if !unit.is_once() => return Vec::new(),
         EngineKind::Flux => return Vec::new(),
         _ if engine.is_argo() => (

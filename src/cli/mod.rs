@@ -18,8 +18,8 @@ mod print;
 mod promote;
 mod render;
 mod shell;
-mod why;
 mod switch;
+mod why;
 
 use std::process::ExitCode;
 

@@ -4,7 +4,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::EngineKind;
 use super::lock::LockedEnvironment;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -52,7 +51,7 @@ pub enum Route {
 impl Route {
     pub fn between(from: &LockedEnvironment, to: &LockedEnvironment) -> Self {
         let share_files = from.output.is_within(&to.output) || to.output.is_within(&from.output);
-        if from.engine == EngineKind::Plain {
+        if !from.engine.reads_git() {
             Self::FromPlain
         } else if from.has_root_of(to) {
             Self::InPlace

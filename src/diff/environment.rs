@@ -11,6 +11,7 @@ use super::secrets::Secrets;
 use super::side::{Rendered, Side};
 use super::{edges, fields, objects, pruning};
 use crate::config::Environment;
+use crate::config::handover::Handover;
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::stack::Unit;
 use crate::workspace::Workspace;
@@ -56,6 +57,8 @@ fn compare_units(
     after: Placed,
     changed: &ChangedFiles,
 ) -> Result<()> {
+    let handover = after.and_then(|(workspace, one)| workspace.locked(one)?.handover.as_ref());
+    let allows_moves = handover.is_some_and(Handover::allows_moves);
     let (before, after) = rayon::join(|| read(before), || read(after));
     let stack_was_broken = |error| was_broken("the stack", &error);
     let after = after?;
@@ -70,7 +73,9 @@ fn compare_units(
     let engine = after.as_ref().or(before.as_ref()).map(|side| side.environment.engine);
     let is_pruned = |held: Held| {
         let now = new.iter().find(|unit| unit.name == held.unit.name);
-        pruning::is_pruned(engine.unwrap_or_default(), held.object, held.unit, now)
+        let is_kept = |unit: &Unit| unit.objects.iter().any(|one| one.id() == held.object.id());
+        !(allows_moves && new.iter().any(is_kept))
+            && pruning::is_pruned(engine.unwrap_or_default(), held.object, held.unit, now)
     };
     (diff.units, diff.dangers) = objects::compare(&diff.name, &old, &new, &is_pruned);
 

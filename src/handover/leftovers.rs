@@ -24,6 +24,10 @@ pub fn managers(engine: EngineKind) -> &'static [&'static str] {
     }
 }
 
+pub fn has_known_manager(engine: EngineKind) -> bool {
+    engine.reads_git() || engine == EngineKind::Plain
+}
+
 pub fn is_managed_by(live: &Value, engine: EngineKind) -> bool {
     items(&live["metadata"]["managedFields"]).any(|entry| is_entry_of(entry, engine))
 }

@@ -15,8 +15,9 @@ mod state;
 
 pub use clean_up::clean_up;
 pub use folder::Folder;
+pub use leftovers::has_known_manager;
 pub use live::{Homes, Wait};
 pub use observe::{Expected, is_remote};
 pub use posture::Posture;
 pub use progress::Progress;
-pub use state::{Order, is_staged, next, no_handover, regroupings, swapped_unit};
+pub use state::{Order, next, no_handover, regroupings, swapped_unit};

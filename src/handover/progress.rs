@@ -55,10 +55,10 @@ impl Progress {
     pub fn effect(&self) -> &'static str {
         match self.handover.step {
             Step::Disarm => "The old objects stop syncing, and can no longer delete anything.",
-            Step::Adopt if self.to == EngineKind::Plain => "The rendered files take over.",
+            Step::Adopt if !self.to.reads_git() => "The new files take over.",
             Step::Adopt => "The new objects take over the workloads, with pruning off.",
             Step::Remove => "The old objects go. The workloads stay.",
-            Step::Arm if self.to == EngineKind::Plain => "The handover ends.",
+            Step::Arm if !self.to.reads_git() => "The handover ends.",
             Step::Arm => "Pruning and ordering are on again, and the handover ends.",
         }
     }
@@ -67,7 +67,7 @@ impl Progress {
     pub fn goal(&self) -> Option<&'static str> {
         Some(match self.handover.step {
             Step::Disarm => "the cluster shows every old object disarmed",
-            Step::Adopt if self.to == EngineKind::Plain => "every object has been applied",
+            Step::Adopt if !self.to.reads_git() => "every object has been applied",
             Step::Adopt => "every unit is synced and healthy",
             Step::Remove => "the old objects are gone",
             Step::Arm => return None,
@@ -80,6 +80,7 @@ impl Progress {
         *step != Step::Arm
             && route.after(*step) == Step::Arm
             && from.engine.family() != self.to.family()
+            && [from.engine, self.to].into_iter().all(super::has_known_manager)
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use crate::config::EngineKind;
 use crate::config::handover::{EngineObject, Handover, Route, Step};
 use crate::config::lock::LockedEnvironment;
 use crate::diagnostic::{Diagnostic, Result};
@@ -49,7 +48,7 @@ pub fn next(
         Order::Abort => abort(name, before, handover, wanted, objects),
         // Nothing new exists yet, so the goal may still change.
         Order::Keep | Order::Continue if handover.step == Step::Disarm && !handover.is_abort => {
-            let route = route(name, &handover.from, &wanted)?;
+            let route = Route::between(&handover.from, &wanted);
             let handover = Handover { route, ..handover.clone() };
             Ok(match order {
                 Order::Keep => at(before.clone(), handover),
@@ -100,10 +99,10 @@ fn start(
     wanted: LockedEnvironment,
     objects: impl FnOnce() -> Result<Vec<EngineObject>>,
 ) -> Result<LockedEnvironment> {
-    if before.engine == EngineKind::Plain && !wanted.engine.reads_git() {
+    if !before.engine.reads_git() && !wanted.engine.reads_git() {
         return Ok(wanted);
     }
-    let handover = first_step(before, route(name, before, &wanted)?, objects()?);
+    let handover = first_step(before, Route::between(before, &wanted), objects()?);
     if handover.step != Step::Disarm {
         return Ok(at(wanted, handover));
     }
@@ -140,31 +139,6 @@ fn abort(
         back.step = Step::Adopt;
     }
     Ok(at(wanted, back))
-}
-
-/// Whether we know how `engine` deletes, and how to see that it has taken over.
-pub fn is_staged(engine: EngineKind) -> bool {
-    engine.reads_git() || engine == EngineKind::Plain
-}
-
-fn route(name: &str, from: &LockedEnvironment, to: &LockedEnvironment) -> Result<Route> {
-    if is_staged(from.engine) && is_staged(to.engine) {
-        return Ok(Route::between(from, to));
-    }
-    let change = change(from, to).unwrap_or_else(|| "its units".to_owned());
-    let error = Diagnostic::error(format!("`{name}` would change {change}"));
-    Err(if is_staged(from.engine) {
-        error
-            .note(format!("there is no staged handover to `{}`", to.engine))
-            .fix(format!("go by way of `stackbridge switch {name} --to plain`"))
-    } else {
-        error
-            .note(format!(
-                "`{}` may delete what it deployed, and there is no staged handover from it",
-                from.engine
-            ))
-            .fix(format!("stop it from pruning, then run `stackbridge switch {name} --now`"))
-    })
 }
 
 /// The first change that would make an engine delete live objects, to follow "would change".

@@ -142,7 +142,9 @@ pub fn clean_up_only(
         return Err(Diagnostic::error(format!("`{name}` is deployed by {}", environment.engine))
             .fix("name the engine that it had before"));
     }
-    if let Some(other) = [old, environment.engine].iter().find(|e| !handover::is_staged(**e)) {
+    if let Some(other) =
+        [old, environment.engine].iter().find(|e| !handover::has_known_manager(**e))
+    {
         return Err(Diagnostic::error(format!("the field manager of `{other}` is not known"))
             .fix("edit `metadata.managedFields` by hand"));
     }

@@ -138,3 +138,6 @@ impl Live {
         objects.iter().flat_map(|object| self.family(object)).map(wait).collect()
     }
 }
+
+#[cfg(test)]
+mod tests;

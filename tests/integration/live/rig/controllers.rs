@@ -73,26 +73,37 @@ impl Controllers {
         let manifests = supplied("argocd-manifests").display().to_string();
         cluster.kubectl(&format!("apply --server-side -k '{manifests}/crds'")).ok();
         prepare(cluster, "argocd");
-        cluster.kubectl(&format!("-n argocd apply -f '{manifests}/base/config/argocd-cm.yaml'")).ok();
+        cluster
+            .kubectl(&format!("-n argocd apply -f '{manifests}/base/config/argocd-cm.yaml'"))
+            .ok();
         cluster.apply(ARGO_OBJECTS);
 
         // Argo CD takes its own namespace from the context.
         let kubeconfig = self.folder.path().join("kubeconfig");
         fs::copy(cluster.kubeconfig(), &kubeconfig).unwrap();
         let file = kubeconfig.display();
-        cluster.kubectl(&format!("--kubeconfig '{file}' config set-context test --namespace argocd")).ok();
+        cluster
+            .kubectl(&format!("--kubeconfig '{file}' config set-context test --namespace argocd"))
+            .ok();
 
         let (data, plugins) = (self.scratch("argo"), self.scratch("plugins"));
+        // The repo-server runs this script of Argo CD's on every commit, even with GPG off.
+        let scripts = supplied("git-verify-wrapper.sh").with_file_name("");
+        let path = format!("{}:{}", std::env::var("PATH").unwrap(), scripts.display());
         let argo = |name| {
             let mut command = cluster.command(supplied("argocd"));
             command
                 .env("ARGOCD_BINARY_NAME", name)
                 .env("KUBECONFIG", &kubeconfig)
+                .env("PATH", &path)
                 .env("ARGOCD_FAKE_IN_CLUSTER", "true")
                 .env("ARGOCD_GPG_ENABLED", "false")
                 .env("ARGOCD_ASK_PASS_SOCK", data.join("ask.sock"))
                 .env("ARGOCD_PLUGINSOCKFILEPATH", &plugins)
-                .envs(["TMPDIR", "ARGOCD_TLS_DATA_PATH", "ARGOCD_SSH_DATA_PATH"].map(|key| (key, &data)))
+                .envs(
+                    ["TMPDIR", "ARGOCD_TLS_DATA_PATH", "ARGOCD_SSH_DATA_PATH"]
+                        .map(|key| (key, &data)),
+                )
                 .arg("--logformat=text");
             command
         };

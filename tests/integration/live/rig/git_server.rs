@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use wiremock::{Request, ResponseTemplate};
 
-use crate::support::forges::server::Server;
+use crate::support::forges::Server;
 
 /// Serves the commits of the working tree at `root` as `/platform`, so that to commit is to push.
 pub fn serve(root: PathBuf) -> Server {

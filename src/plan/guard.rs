@@ -83,7 +83,8 @@ pub fn check_shared_overlays(workspace: &Workspace, lock: &Lock, edits: &Edits) 
             other.stack == regrouped.stack
                 && other.engine.reads_git()
                 && other.handover.is_none()
-                && handover::regroupings(other, regrouped).any(|(old, _)| is_edited(old))
+                && handover::regroupings(other, regrouped)
+                    .any(|(old, new)| is_edited(old) || is_edited(new))
         };
         if let Some((other, _)) = lock.environments.iter().find(|(_, one)| is_at_risk(one)) {
             return Err(Diagnostic::error(format!(

@@ -2,9 +2,9 @@
 
 mod environment;
 mod guard;
-mod templates;
 mod removal;
 mod stage;
+mod templates;
 mod wanted;
 
 use crate::config::lock::Lock;

@@ -34,6 +34,15 @@ data:
     local phase = (status.operationState or {}).phase
     local compared = sync.comparedTo or {}
 
+    -- A child that may not prune stays out of sync over what has left git. That holds nothing back.
+    local synced = sync.status == "Synced"
+    if sync.status == "OutOfSync" and not ((obj.spec.syncPolicy or {}).automated or {}).prune then
+      synced = true
+      for _, resource in ipairs(status.resources or {}) do
+        if resource.status == "OutOfSync" and not resource.requiresPruning then synced = false end
+      end
+    end
+
     if obj.operation ~= nil or phase == "Running" or phase == "Terminating" then
       return { status = "Progressing", message = "Syncing" }
     end
@@ -43,10 +52,10 @@ data:
     if health == "Degraded" then
       return { status = "Degraded", message = "An object is degraded" }
     end
-    if sync.status ~= "Synced" and (phase == "Failed" or phase == "Error") then
+    if not synced and (phase == "Failed" or phase == "Error") then
       return { status = "Degraded", message = "The last sync failed" }
     end
-    if sync.status == "Synced" and health == "Healthy" then
+    if synced and health == "Healthy" then
       return { status = "Healthy", message = "Synced and healthy" }
     end
     return { status = "Progressing", message = "Waiting to be synced and healthy" }

@@ -1,8 +1,6 @@
-//! Tests against real controllers.
-
-mod deployers;
 //! Tests against real controllers. `docs/switching.md` says what they need.
 
+mod deployers;
 mod engines;
 mod rig;
 mod switches;

@@ -71,7 +71,7 @@ impl Survey {
     }
 
     fn note<T>(&mut self, result: Result<T>, at: impl FnOnce() -> Option<Location>) -> Option<T> {
-        result.map_err(|error| drop(self.fault.get_or_insert_with(|| error.at(at())))).ok()
+        result.map_err(|error| self.fault.get_or_insert_with(|| error.at(at()))).ok()
     }
 
     fn kustomization(&mut self, place: &Place) {

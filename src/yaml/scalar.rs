@@ -33,7 +33,9 @@ pub struct Scalar {
 pub struct Marks {
     /// A `>` block.
     pub is_folded: bool,
-    /// Set as bare text, so that it takes its type from its spelling at the end of the build.
+    /// Without quotes, between brackets or braces.
+pub is_bare_in_flow: bool,
+/// Set as bare text, so that it takes its type from its spelling at the end of the build.
     pub is_untyped: bool,
     /// Scalars of one object that share a number other than 0 change together.
     pub twin: u16,
@@ -42,7 +44,7 @@ pub struct Marks {
 }
 
 impl Marks {
-    pub const NONE: Self = Self { is_folded: false, is_untyped: false, twin: 0, is_ahead: false };
+    pub const NONE: Self = Self { is_folded: false, is_bare_in_flow: false, is_untyped: false, twin: 0, is_ahead: false };
 }
 
 impl Scalar {

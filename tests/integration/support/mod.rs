@@ -2,6 +2,7 @@
 
 pub mod cluster;
 pub mod forges;
+pub mod kustomize;
 mod project;
 mod stacks;
 

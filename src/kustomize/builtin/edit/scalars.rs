@@ -66,14 +66,15 @@ pub fn set_text(scalar: &mut Scalar, text: &str) {
     }
 }
 
+/// Whether kustomize puts it in quotes on setting a field to it, even to the value that it had.
+pub fn gains_quotes(scalar: &Scalar) -> bool {
+scalar.kind == Kind::String && scalar.style == Style::Plain && !scalar.text.is_empty() && is_ambiguous(&scalar.text)
+}
+
 pub fn set_field(map: &mut Map, key: &str, mut new: Scalar) {
     if let Some(old) = map.get(key).and_then(Node::as_scalar) {
         new = in_place_of(old, new);
-    } else if new.kind == Kind::String
-        && new.style == Style::Plain
-        && !new.text.is_empty()
-        && is_ambiguous(&new.text)
-    {
+    } else if gains_quotes(&new) {
         new.style = Style::DoubleQuoted;
     }
     map.insert(key, new);

@@ -17,7 +17,7 @@ pub fn align(node: &Node) -> Edit {
 fn find_changes<'a>(node: &'a Node, latest: &mut FxHashMap<u16, &'a Scalar>) {
     match &node.value {
         Value::Scalar(scalar) if scalar.marks.twin != 0 && scalar.marks.is_ahead => {
-            drop(latest.insert(scalar.marks.twin, scalar))
+            latest.insert(scalar.marks.twin, scalar);
         }
         Value::Scalar(_) => {}
         Value::List(items) => items.iter().for_each(|item| find_changes(item, latest)),

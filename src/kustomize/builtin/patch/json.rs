@@ -69,7 +69,7 @@ fn as_yaml_1_1(node: &Node) -> Node {
         Value::Scalar(scalar) => match scalar.as_old_bool() {
             Some(flag) => Scalar::plain(flag.to_string()).into(),
             None if scalar.kind == Kind::String => scalar.text.as_str().into(),
-            None => node.clone(),
+            None => Scalar::plain(scalar.text.clone()).into(),
         },
         Value::List(items) => items.iter().map(as_yaml_1_1).collect::<Vec<_>>().into(),
         Value::Map(map) => {

@@ -1,3 +1,209 @@
-//! Times the release binary.
+//! Times the real program beside `kustomize build`. `docs/performance.md` has the method.
+//!
+//!     cargo bench [-- kubeflow apps scale diff]
+#![allow(
+    clippy::unwrap_used,
+    clippy::print_stdout,
+    reason = "a benchmark prints, and fails by panicking"
+)]
 
-fn main() {}
+mod measure;
+mod monorepo;
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use measure::{Cost, measure};
+use tempfile::TempDir;
+
+const REPOSITORY: &str = "https://git.example.test/acme/platform.git";
+
+/// A figure, and the limit that the project holds it to.
+struct Target {
+    what: &'static str,
+    figure: f64,
+    limit: Limit,
+}
+
+enum Limit {
+    AtLeast(f64),
+    AtMost(f64),
+}
+
+use Limit::{AtLeast, AtMost};
+
+type Part = fn() -> Vec<Target>;
+
+fn main() -> ExitCode {
+    let parts: [(&str, Part); 4] =
+        [("kubeflow", kubeflow), ("apps", apps), ("scale", scale), ("diff", diff)];
+    let asked: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    println!("| Run | Wall | CPU | Peak memory | Runs |\n|---|--:|--:|--:|--:|");
+    let chosen = parts
+        .into_iter()
+        .filter(|(name, _)| asked.is_empty() || asked.iter().any(|word| word == name));
+    let targets: Vec<_> = chosen.flat_map(|(_, part)| part()).collect();
+
+    println!("\n| Figure | Measured | Target | |\n|---|--:|--:|---|");
+    let mut status = ExitCode::SUCCESS;
+    for Target { what, figure, limit } in targets {
+        let (is_met, limit) = match limit {
+            AtLeast(limit) => (figure >= limit, format!("at least {limit}")),
+            AtMost(limit) => (figure <= limit, format!("at most {limit}")),
+        };
+        println!("| {what} | {figure:.2} | {limit} | {} |", if is_met { "met" } else { "MISSED" });
+        if !is_met {
+            status = ExitCode::FAILURE;
+        }
+    }
+    status
+}
+
+fn kubeflow() -> Vec<Target> {
+    let Some(corpus) = std::env::var_os("STACKBRIDGE_CORPUS") else {
+        println!("| Kubeflow: skipped, because STACKBRIDGE_CORPUS is not set | | | | |");
+        return Vec::new();
+    };
+    let copy = TempDir::new().unwrap();
+    let root = copy.path();
+    git(root, &["clone", "-q", Path::new(&corpus).join("kubeflow-v1.9.1").to_str().unwrap(), "."]);
+    let ours = generate("Kubeflow v1.9.1", root, "example");
+    let pins = measure(
+        "Kubeflow v1.9.1: `bump --offline`",
+        &mut stackbridge(root, "bump --offline"),
+        || {},
+    );
+    let mut targets = vec![
+        Target {
+            what: "Kubeflow's pins: CPU seconds",
+            figure: pins.cpu_seconds,
+            limit: AtMost(0.5),
+        },
+        Target { what: "Kubeflow's pins: MiB", figure: pins.peak_mib, limit: AtMost(100.0) },
+    ];
+    if let Some(theirs) = kustomize("Kubeflow v1.9.1", root, "example") {
+        targets.extend([
+            Target {
+                what: "Kubeflow: times faster than kustomize",
+                figure: theirs.wall_seconds / ours.wall_seconds,
+                limit: AtLeast(15.0),
+            },
+            Target {
+                what: "Kubeflow: share of kustomize's memory",
+                figure: ours.peak_mib / theirs.peak_mib,
+                limit: AtMost(1.0),
+            },
+        ]);
+    }
+    targets
+}
+
+fn apps() -> Vec<Target> {
+    let repository = synthetic(1_000, &["dev"]);
+    let ours = generate("1,000 apps", repository.path(), "stacks/dev");
+    let faster = |theirs: Cost| Target {
+        what: "1,000 apps: times faster than kustomize",
+        figure: theirs.wall_seconds / ours.wall_seconds,
+        limit: AtLeast(100.0),
+    };
+    kustomize("1,000 apps", repository.path(), "stacks/dev").map(faster).into_iter().collect()
+}
+
+fn scale() -> Vec<Target> {
+    let [small, large] = [("1,000 apps", 1_000), ("10,000 apps", 10_000)]
+        .map(|(name, apps)| generate(name, synthetic(apps, &["dev"]).path(), "stacks/dev"));
+    [
+        ("10,000 apps over 1,000: wall time", large.wall_seconds / small.wall_seconds),
+        ("10,000 apps over 1,000: CPU time", large.cpu_seconds / small.cpu_seconds),
+        ("10,000 apps over 1,000: memory", large.peak_mib / small.peak_mib),
+    ]
+    .map(|(what, figure)| Target { what, figure, limit: AtMost(12.0) })
+    .into()
+}
+
+fn diff() -> Vec<Target> {
+    let environments = ["dev", "staging", "prod"];
+    let repository = synthetic(1_000, &environments);
+    let root = repository.path();
+    let entries =
+        environments.map(|name| format!("  {name}: {{stack: stacks/{name}, engine: flux}}\n"));
+    let config =
+        format!("version: 1\nrepository: {REPOSITORY}\nenvironments:\n{}", entries.concat());
+    fs::write(root.join("stackbridge.yaml"), config).unwrap();
+    let name = "1,000 apps, 3 environments";
+    let full = measure(&format!("{name}: `generate`"), &mut stackbridge(root, "generate"), || {
+        remove_output(root)
+    });
+
+    git(root, &["add", "-A"]);
+    git(root, &["commit", "-q", "-m", "Add the apps"]);
+    let file = root.join("apps/app-0500/base/deployment.yaml");
+    fs::write(&file, fs::read_to_string(&file).unwrap().replace("64Mi", "128Mi")).unwrap();
+    let change = measure(
+        &format!("{name}: `diff` of one file"),
+        &mut stackbridge(root, "diff --base HEAD"),
+        || {},
+    );
+    vec![Target {
+        what: "`diff` of one file over `generate`",
+        figure: change.wall_seconds / full.wall_seconds,
+        limit: AtMost(0.5),
+    }]
+}
+
+fn synthetic(apps: usize, environments: &[&str]) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    monorepo::write(folder.path(), apps, environments);
+    git(folder.path(), &["init", "-q", "-b", "main"]);
+    folder
+}
+
+/// Each run starts without any output, as the first one does.
+fn generate(name: &str, root: &Path, stack: &str) -> Cost {
+    let line = format!(
+        "generate --stack {stack} --engine flux --repo-url {REPOSITORY} --renderer builtin"
+    );
+    measure(&format!("{name}: `generate`"), &mut stackbridge(root, &line), || remove_output(root))
+}
+
+fn remove_output(root: &Path) {
+    for folder in ["stacks/flux", "stacks/units"].map(|folder| root.join(folder)) {
+        if folder.exists() {
+            fs::remove_dir_all(folder).unwrap();
+        }
+    }
+}
+
+fn kustomize(name: &str, root: &Path, stack: &str) -> Option<Cost> {
+    if Command::new("kustomize").arg("version").output().is_err() {
+        println!("| {name}: `kustomize build` skipped, because it is not on the PATH | | | | |");
+        return None;
+    }
+    let mut command = Command::new("kustomize");
+    Some(measure(
+        &format!("{name}: `kustomize build`"),
+        command.current_dir(root).args(["build", stack]),
+        || {},
+    ))
+}
+
+fn stackbridge(root: &Path, line: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_stackbridge"));
+    command.current_dir(root).args(line.split(' '));
+    command
+}
+
+fn git(root: &Path, args: &[&str]) {
+    // A background repack would compete with the measured runs.
+    let settings = [
+        "user.name=bench",
+        "user.email=bench@example.test",
+        "commit.gpgsign=false",
+        "gc.auto=0",
+        "advice.detachedHead=false",
+    ];
+    let mut command = Command::new("git");
+    command.current_dir(root).args(settings.iter().flat_map(|setting| ["-c", setting])).args(args);
+    assert!(command.status().unwrap().success(), "{command:?}");
+}

@@ -31,6 +31,10 @@ pub fn source_line(line: &str, file: &str) -> String {
     });
     let generates_secret =
         ["secretGenerator", "SecretGenerator"].iter().any(|key| file.contains(key));
+    let line = match line.split_once("literals: [") {
+        Some((before, _)) if generates_secret => &format!("{before}literals: {HIDDEN}"),
+        _ => line,
+    };
     let shown = match (line.split_once('='), line.split_once(':')) {
         (Some((key, _)), _) if generates_secret && !line.contains("ref=") => {
             format!("{key}={HIDDEN}")

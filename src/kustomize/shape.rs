@@ -154,6 +154,16 @@ pub const PLUGIN: Shape = Fields(&[
         ("jsonOp", Text),
         ("paths", TEXTS),
         ("patches", Text),
+        ("value", Text),
+        ("targetFilePath", Text),
+        (
+            "targets",
+            List(&Fields(&[&[
+                ("selector", SELECTOR),
+                ("fieldPath", Text),
+                ("filePathPosition", Whole),
+            ]])),
+        ),
     ],
 ]);
 

@@ -59,7 +59,7 @@ struct Open {
     first: usize,
     anchor: usize,
     start: u32,
-is_flow: bool,
+    is_flow: bool,
 }
 
 struct Builder<'a> {
@@ -76,9 +76,11 @@ impl Builder<'_> {
     fn take(&mut self, event: Event, span: Span) -> Result<()> {
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
-                let mut scalar = scalar(&value, style, tag.as_ref().and_then(|tag| tag.core_suffix()), span);
-                scalar.marks.is_bare_in_flow = scalar.style == Style::Plain && self.open.last().is_some_and(|open| open.is_flow);
-self.finish(Node { value: Value::Scalar(scalar), span }, anchor_id);
+                let mut scalar =
+                    scalar(&value, style, tag.as_ref().and_then(|tag| tag.core_suffix()), span);
+                scalar.marks.is_bare_in_flow = scalar.style == Style::Plain
+                    && self.open.last().is_some_and(|open| open.is_flow);
+                self.finish(Node { value: Value::Scalar(scalar), span }, anchor_id);
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
                 self.check_depth(1, span)?;
@@ -86,8 +88,12 @@ self.finish(Node { value: Value::Scalar(scalar), span }, anchor_id);
                     first: self.pending.len(),
                     anchor: anchor_id,
                     start: span.start,
-is_flow: self.open.last().is_some_and(|open| open.is_flow) || matches!(self.source.text.as_bytes().get(span.start as usize), Some(b'[' | b'{')),
-});
+                    is_flow: self.open.last().is_some_and(|open| open.is_flow)
+                        || matches!(
+                            self.source.text.as_bytes().get(span.start as usize),
+                            Some(b'[' | b'{')
+                        ),
+                });
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                 let Some(open) = self.open.pop() else { return Ok(()) };

@@ -34,8 +34,8 @@ pub struct Marks {
     /// A `>` block.
     pub is_folded: bool,
     /// Without quotes, between brackets or braces.
-pub is_bare_in_flow: bool,
-/// Set as bare text, so that it takes its type from its spelling at the end of the build.
+    pub is_bare_in_flow: bool,
+    /// Set as bare text, so that it takes its type from its spelling at the end of the build.
     pub is_untyped: bool,
     /// Scalars of one object that share a number other than 0 change together.
     pub twin: u16,
@@ -44,7 +44,13 @@ pub is_bare_in_flow: bool,
 }
 
 impl Marks {
-    pub const NONE: Self = Self { is_folded: false, is_bare_in_flow: false, is_untyped: false, twin: 0, is_ahead: false };
+    pub const NONE: Self = Self {
+        is_folded: false,
+        is_bare_in_flow: false,
+        is_untyped: false,
+        twin: 0,
+        is_ahead: false,
+    };
 }
 
 impl Scalar {

@@ -23,7 +23,9 @@ fn gives_the_answers_that_kustomize_gives() {
     for cases::Case { name, expected } in cases::write_all(&project) {
         match (render(&project, "auto", &name), expected) {
             (Err(message), Err(part)) => assert!(message.contains(part), "{name}: {message}"),
-            (ours, expected) => assert_eq!(difference(&ours, &expected.map_err(str::to_owned)), None, "{name}"),
+            (ours, expected) => {
+                assert_eq!(difference(&ours, &expected.map_err(str::to_owned)), None, "{name}")
+            }
         }
     }
 }
@@ -31,17 +33,25 @@ fn gives_the_answers_that_kustomize_gives() {
 #[test]
 fn a_byte_order_mark_and_windows_line_ends_change_nothing() {
     let files = [
-        ("kustomization.yaml", "resources:\n- a.yaml\nconfigMapGenerator:\n- name: b\n  envs: [b.env]\npatches:\n- path: patch.yaml\n  target: {name: a}\n"),
-        ("a.yaml", "---\nkind: A\nmetadata:\n  name: a\ntext: |\n  one\n  two\n--- # next\nkind: B\nmetadata: {name: b}\n"),
+        (
+            "kustomization.yaml",
+            "resources:\n- a.yaml\nconfigMapGenerator:\n- name: b\n  envs: [b.env]\npatches:\n- path: patch.yaml\n  target: {name: a}\n",
+        ),
+        (
+            "a.yaml",
+            "---\nkind: A\nmetadata:\n  name: a\ntext: |\n  one\n  two\n--- # next\nkind: B\nmetadata: {name: b}\n",
+        ),
         ("b.env", "A=1\n\nB=2\n"),
         ("patch.yaml", "- op: add\n  path: /more\n  value: |\n    three\n"),
     ];
     let project = without_kustomize();
     for (name, text) in files {
         project.write(&format!("unix/{name}"), text);
-        project.write(&format!("windows/{name}"), format!("\u{feff}{}", text.replace('\n', "\r\n")));
+        project
+            .write(&format!("windows/{name}"), format!("\u{feff}{}", text.replace('\n', "\r\n")));
     }
-    let [unix, windows] = ["unix", "windows"].map(|folder| render(&project, "builtin", folder).unwrap());
+    let [unix, windows] =
+        ["unix", "windows"].map(|folder| render(&project, "builtin", folder).unwrap());
     assert_eq!(unix, windows);
     assert_eq!(unix[1]["text"], "one\ntwo\n");
 }
@@ -50,8 +60,17 @@ fn a_byte_order_mark_and_windows_line_ends_change_nothing() {
 fn what_needs_kustomize_says_so_and_where() {
     let project = without_kustomize();
     project.write("app/kustomization.yaml", "resources: []\nopenapi: {version: v1.21.2}\n");
-    project.run("render app").exits(2).says("neither `kustomize` nor `kubectl`").says("app/kustomization.yaml:2").says("`openapi`");
-    project.run("render app --renderer builtin").exits(2).says("does not know `openapi`").says("--renderer auto");
+    project
+        .run("render app")
+        .exits(2)
+        .says("neither `kustomize` nor `kubectl`")
+        .says("app/kustomization.yaml:2")
+        .says("`openapi`");
+    project
+        .run("render app --renderer builtin")
+        .exits(2)
+        .says("does not know `openapi`")
+        .says("--renderer auto");
 }
 
 #[test]
@@ -59,19 +78,30 @@ fn helm_and_plugins_are_off_unless_asked_for() {
     let project = without_kustomize();
     project.write("chart/kustomization.yaml", "helmCharts: [{name: web}]\n");
     project.run("render chart").exits(2).says("--enable-helm");
-    write_files(&project, "app", "-- kustomization.yaml\ngenerators: [a.yaml]\n-- a.yaml\n{apiVersion: example.test/v1, kind: Run, metadata: {name: a}}");
+    write_files(
+        &project,
+        "app",
+        "-- kustomization.yaml\ngenerators: [a.yaml]\n-- a.yaml\n{apiVersion: example.test/v1, kind: Run, metadata: {name: a}}",
+    );
     project.run("render app").exits(2).says("--enable-plugins").says("app/a.yaml:1");
 }
 
 #[test]
 fn a_link_does_not_get_around_the_load_restrictor() {
     let project = without_kustomize();
-    project.write("app/kustomization.yaml", "resources: [link.yaml]\n").write("other/a.yaml", OBJECT);
+    project
+        .write("app/kustomization.yaml", "resources: [link.yaml]\n")
+        .write("other/a.yaml", OBJECT);
     let link = project.root().join("app/link.yaml");
     std::os::unix::fs::symlink("../other/a.yaml", &link).unwrap();
-    project.run("render app").exits(2).says("`other/a.yaml` is outside `app`").says("app/kustomization.yaml:1");
+    project
+        .run("render app")
+        .exits(2)
+        .says("`other/a.yaml` is outside `app`")
+        .says("app/kustomization.yaml:1");
 
-    project.write("stackbridge.yaml", "version: 1\nbuild: {loadRestrictor: none}\nenvironments: {}\n");
+    project
+        .write("stackbridge.yaml", "version: 1\nbuild: {loadRestrictor: none}\nenvironments: {}\n");
     project.run("render app").ok().prints("name: a");
 
     std::fs::write(project.root().with_file_name("outside.yaml"), OBJECT).unwrap();
@@ -83,8 +113,16 @@ fn a_link_does_not_get_around_the_load_restrictor() {
 #[test]
 fn errors_do_not_show_a_secret() {
     let project = without_kustomize();
-    for generator in ["literals: [hunter2]", "literals: [a=hunter2, a=hunter2]", "literals:\n  - hunter2", "envs: [a.env, a.env]"] {
-        project.write("app/kustomization.yaml", format!("secretGenerator:\n- name: a\n  {generator}\n"));
+    for generator in [
+        "literals: [hunter2]",
+        "literals: [a=hunter2, a=hunter2]",
+        "literals:\n  - hunter2",
+        "envs: [a.env, a.env]",
+    ] {
+        project.write(
+            "app/kustomization.yaml",
+            format!("secretGenerator:\n- name: a\n  {generator}\n"),
+        );
         project.write("app/a.env", "a=hunter2\n");
         let outcome = project.run("render app").exits(2);
         assert!(!outcome.stderr.contains("hunter2"), "{}", outcome.stderr);

@@ -148,7 +148,10 @@ fn data(site: &Site, entry: Setting) -> Outcome<Data> {
         let Some((key, value)) =
             literal.as_str().split_once('=').filter(|(key, _)| !key.is_empty())
         else {
-            return Err(literal.invalid("this literal has no key", "write it as `KEY=value`"));
+            // The literal's own line would show what may be a secret.
+            let stop =
+                Stop::invalid("one of these literals has no key", "write each as `KEY=value`");
+            return Err(stop.at(entry.key_location("literals")));
         };
         let unquoted = ['"', '\'']
             .into_iter()

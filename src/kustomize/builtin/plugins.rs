@@ -8,7 +8,7 @@ use super::objects::{self, Resource};
 use super::setting::{Checked, Reading, Setting};
 use super::site::Site;
 use super::stop::{Outcome, Stop};
-use super::transform::{affix, images, metadata, namespace, replacement, replicas};
+use super::transform::{affix, images, metadata, namespace, replacement, replicas, value_add};
 use super::{edit, generator, patch};
 use crate::kustomize::shape::PLUGIN;
 use crate::yaml::{Node, Span};
@@ -48,6 +48,7 @@ pub fn transform(all: &mut Accumulation, site: &Site) -> Outcome<()> {
             }
             "ReplicaCountTransformer" => replicas::apply(set, config.get("replica"), &specs),
             "ReplacementTransformer" => replacement::apply(set, site, config.get("replacements")),
+            "ValueAddTransformer" => value_add::apply(set, site, config),
             "ImageTagTransformer" => images::apply(all, site, vec![config.get("imageTag")], &specs),
             "PatchTransformer" => patch::either_kind(all, site, config),
             "PatchJson6902Transformer" => patch::json(all, site, config, "jsonOp"),

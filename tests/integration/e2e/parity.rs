@@ -2,7 +2,9 @@
 
 use rayon::prelude::*;
 
-use crate::support::kustomize::{Answer, cases, difference, is_left_to_kustomize, random, render, tables, write_files};
+use crate::support::kustomize::{
+    Answer, cases, difference, is_left_to_kustomize, random, render, tables, write_files,
+};
 use crate::support::{Outcome, Project, program};
 
 /// A project in which `--renderer kustomize` is the release that the built-in renderer follows.
@@ -21,7 +23,10 @@ fn assert_none(differences: Vec<String>) {
 fn kustomize_gives_the_recorded_answers() {
     let project = beside_kustomize(Project::new());
     let compare = |case: cases::Case| {
-        let found = difference(&case.expected.map_err(str::to_owned), &render(&project, "kustomize", &case.name));
+        let found = difference(
+            &case.expected.map_err(str::to_owned),
+            &render(&project, "kustomize", &case.name),
+        );
         Some(format!("{}: {}", case.name, found?))
     };
     assert_none(cases::write_all(&project).into_par_iter().filter_map(compare).collect());
@@ -53,11 +58,17 @@ fn random_kustomizations_render_alike() {
             println!("{files}");
         }
         write_files(&project, &seed.to_string(), &files);
-        (seed, ["builtin", "kustomize"].map(|renderer| render(&project, renderer, &format!("{seed}/top"))))
+        (
+            seed,
+            ["builtin", "kustomize"]
+                .map(|renderer| render(&project, renderer, &format!("{seed}/top"))),
+        )
     };
     let answers: Vec<(u32, [Answer; 2])> = seeds.clone().into_par_iter().map(both).collect();
     let compared = answers.iter().filter(|(_, [ours, _])| !is_left_to_kustomize(ours));
-    let differ = |(seed, [ours, theirs]): &(u32, [Answer; 2])| Some(format!("seed {seed}: {}", difference(ours, theirs)?));
+    let differ = |(seed, [ours, theirs]): &(u32, [Answer; 2])| {
+        Some(format!("seed {seed}: {}", difference(ours, theirs)?))
+    };
     let built = answers.iter().filter(|(_, [ours, _])| ours.is_ok()).count();
     println!("{} seeds: {} compared, {built} built", seeds.len(), compared.clone().count());
     assert_none(compared.filter_map(differ).collect());
@@ -65,11 +76,16 @@ fn random_kustomizations_render_alike() {
 }
 
 fn corpus_renders_alike(name: &str) {
-    let project = beside_kustomize(Project::corpus(name).with_variable("GIT_ALLOW_PROTOCOL", "file"));
-    let files = project.git(&["ls-files", "*kustomization.yaml", "*kustomization.yml", "*Kustomization"]);
+    let project =
+        beside_kustomize(Project::corpus(name).with_variable("GIT_ALLOW_PROTOCOL", "file"));
+    let files =
+        project.git(&["ls-files", "*kustomization.yaml", "*kustomization.yml", "*Kustomization"]);
     let folder = |file| str::rsplit_once(file, '/').unwrap_or((".", file));
-    let is_kustomization = |(_, file): &(&str, &str)| ["kustomization.yaml", "kustomization.yml", "Kustomization"].contains(file);
-    let folders: Vec<_> = files.lines().map(folder).filter(is_kustomization).map(|(folder, _)| folder).collect();
+    let is_kustomization = |(_, file): &(&str, &str)| {
+        ["kustomization.yaml", "kustomization.yml", "Kustomization"].contains(file)
+    };
+    let folders: Vec<_> =
+        files.lines().map(folder).filter(is_kustomization).map(|(folder, _)| folder).collect();
     let both = |folder: &&str| {
         // Offline, we fetch only from this machine. kustomize is spared what would reach further.
         let ours = render(&project, "builtin --offline", folder);
@@ -77,7 +93,9 @@ fn corpus_renders_alike(name: &str) {
         (!is_public).then(|| (folder.to_string(), ours, render(&project, "kustomize", folder)))
     };
     let answers: Vec<_> = folders.par_iter().filter_map(both).collect();
-    let differ = |(folder, ours, theirs): &(String, Answer, Answer)| Some(format!("{folder}: {}", difference(ours, theirs)?));
+    let differ = |(folder, ours, theirs): &(String, Answer, Answer)| {
+        Some(format!("{folder}: {}", difference(ours, theirs)?))
+    };
     let built = answers.iter().filter(|(_, ours, _)| ours.is_ok()).count();
     println!("{name}: {} kustomizations, {} compared, {built} built", folders.len(), answers.len());
     assert_none(answers.iter().filter_map(differ).collect());

@@ -14,11 +14,16 @@ const URL: &str = "https://git.example.test/acme/bases";
 fn with_upstream() -> (Project, Project) {
     let (upstream, project) = (Project::new(), without_kustomize());
     for name in ["a", "b"] {
-        upstream.write(&format!("{name}/kustomization.yaml"), format!("configMapGenerator: [{{name: {name}, literals: [release=one]}}]\n"));
+        upstream.write(
+            &format!("{name}/kustomization.yaml"),
+            format!("configMapGenerator: [{{name: {name}, literals: [release=one]}}]\n"),
+        );
     }
     upstream.commit("Add the bases").git(&["tag", "v1.0.0"]);
     let rewrite = format!("url.file://{}.insteadOf", upstream.root().display());
-    for spelling in [URL, "git@git.example.test:acme/bases.git", "ssh://git@git.example.test:2222/acme/bases"] {
+    for spelling in
+        [URL, "git@git.example.test:acme/bases.git", "ssh://git@git.example.test:2222/acme/bases"]
+    {
         project.git(&["config", "--global", "--add", &rewrite, spelling]);
     }
     (upstream, project)
@@ -52,7 +57,10 @@ fn bases_of_one_release_are_one_fetch_and_later_none() {
     list(&project, &[&format!("{URL}//a?ref=v1.0.0"), &format!("{URL}//b?ref=v1.0.0")]);
     for _ in 0..2 {
         project.run("render app").ok().prints("name: a-").prints("name: b-");
-        assert_eq!(std::fs::read_to_string(&trace).unwrap().matches("built-in: git fetch").count(), 1);
+        assert_eq!(
+            std::fs::read_to_string(&trace).unwrap().matches("built-in: git fetch").count(),
+            1
+        );
     }
 }
 

@@ -43,18 +43,19 @@ pub fn through_json(node: &Node) -> Outcome<Node> {
 
 /// Decoded where it stands, written as JSON, and read as YAML: every string has quotes.
 pub fn through_json_text(node: &Node) -> Outcome<Node> {
-let unmarked = without_marks(node)?;
-convert(unmarked.as_ref().unwrap_or(node), &|scalar| match scalar.kind {
+    let unmarked = without_marks(node)?;
+    convert(unmarked.as_ref().unwrap_or(node), &|scalar| match scalar.kind {
         Kind::String => Scalar::string(scalar.text.clone()),
         _ => scalar.clone(),
     })
 }
 
 fn without_marks(node: &Node) -> Edit {
-match node.as_scalar() {
-Some(scalar) => Ok((scalar.marks != Marks::NONE).then(|| Scalar { marks: Marks::NONE, ..scalar.clone() }.into())),
-None => children(node, |_, child| without_marks(child)),
-}
+    match node.as_scalar() {
+        Some(scalar) => Ok((scalar.marks != Marks::NONE)
+            .then(|| Scalar { marks: Marks::NONE, ..scalar.clone() }.into())),
+        None => children(node, |_, child| without_marks(child)),
+    }
 }
 
 fn needs_quotes(text: &str) -> bool {

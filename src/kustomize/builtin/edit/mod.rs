@@ -10,8 +10,8 @@ pub mod twins;
 pub use json::{go_float, through_json, through_json_text, to_json};
 pub use path::{Step, lookup, split, split_dotted};
 pub use scalars::{
-    bare, gains_quotes, overwrite, pairs, raw_text, set_field, set_name, set_namespace, set_pairs, set_text,
-    string,
+    bare, gains_quotes, overwrite, pairs, raw_text, set_field, set_name, set_namespace, set_pairs,
+    set_text, string,
 };
 pub use settle::{check_key, settle};
 

@@ -68,7 +68,10 @@ pub fn set_text(scalar: &mut Scalar, text: &str) {
 
 /// Whether kustomize puts it in quotes on setting a field to it, even to the value that it had.
 pub fn gains_quotes(scalar: &Scalar) -> bool {
-scalar.kind == Kind::String && scalar.style == Style::Plain && !scalar.text.is_empty() && is_ambiguous(&scalar.text)
+    scalar.kind == Kind::String
+        && scalar.style == Style::Plain
+        && !scalar.text.is_empty()
+        && is_ambiguous(&scalar.text)
 }
 
 pub fn set_field(map: &mut Map, key: &str, mut new: Scalar) {

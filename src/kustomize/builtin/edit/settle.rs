@@ -52,15 +52,16 @@ pub fn check_key(entry: &Entry, origin: Option<&Location>) -> Outcome<()> {
 fn settle_scalar(key: &str, scalar: &Scalar) -> Outcome<Option<Scalar>> {
     let text = scalar.text.as_str();
     // Between brackets, kustomize's YAML writer puts these in quotes.
-let needs_quotes = match scalar.kind {
-Kind::Null => text.is_empty(),
-Kind::String => text.is_empty() || text.contains(':'),
-_ => false,
-};
-if scalar.marks.is_bare_in_flow && needs_quotes {
-return Ok(Some(Scalar::string(text)));
-}
-if scalar.kind == Kind::String { return match scalar.style {
+    let needs_quotes = match scalar.kind {
+        Kind::Null => text.is_empty(),
+        Kind::String => text.is_empty() || text.contains(':'),
+        _ => false,
+    };
+    if scalar.marks.is_bare_in_flow && needs_quotes {
+        return Ok(Some(Scalar::string(text)));
+    }
+    if scalar.kind == Kind::String {
+        return match scalar.style {
             Style::Plain if scalar.marks.is_untyped && Kind::of(text) != Kind::String => {
                 canonical(key, &Scalar::plain(text)).map(Some)
             }

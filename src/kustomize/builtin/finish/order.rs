@@ -1,5 +1,6 @@
 //! The order of the output. Only the root's `sortOptions` count.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use compact_str::format_compact;
@@ -33,7 +34,8 @@ pub fn sort(resources: &mut [&Arc<Resource>], options: Setting) -> Outcome<()> {
         let rank = rank(&id.gvk.kind, &first, &last);
         // Kubernetes' own Namespace goes before any other kind of that name.
         let leads = id.gvk.kind == "Namespace" && id.gvk.group.is_empty() && rank != first.len();
-        (rank, !leads, id.gvk.sort_text(), format_compact!("{namespace}|{}", id.name))
+        let newest_first = Reverse(leads.then(|| id.gvk.sort_text()));
+        (rank, newest_first, id.gvk.sort_text(), format_compact!("{namespace}|{}", id.name))
     });
     Ok(())
 }

@@ -86,7 +86,9 @@ pub fn merge(old: Old, patch: Option<&Node>, schema: Schema) -> Merged {
             lists::merge(old, patch, keys, Schema::Fields(item))
         }
         (Value::Scalar(new), _, Some(old)) if patch.is_some() => edit::overwrite(old, new.clone()),
-(Value::Scalar(same), ..) if edit::gains_quotes(same) => Ok(Some(Scalar { style: Style::DoubleQuoted, ..same.clone() }.into())),
+        (Value::Scalar(same), ..) if edit::gains_quotes(same) => {
+            Ok(Some(Scalar { style: Style::DoubleQuoted, ..same.clone() }.into()))
+        }
         _ => Ok(Some(either.clone())),
     }
 }
@@ -95,7 +97,7 @@ pub fn merge(old: Old, patch: Option<&Node>, schema: Schema) -> Merged {
 fn is_settled(node: &Node, schema: Schema) -> bool {
     match (&node.value, schema) {
         (Value::Scalar(scalar), _) if node.is_null() => !scalar.text.is_empty(),
-(Value::Scalar(scalar), _) => !edit::gains_quotes(scalar),
+        (Value::Scalar(scalar), _) => !edit::gains_quotes(scalar),
         (Value::List(items), Schema::Merged(keys, item)) => {
             lists::has_distinct_keys(items, keys)
                 && items.iter().all(|each| is_settled(each, Schema::Fields(item)))
@@ -127,8 +129,10 @@ fn mapping(old: Old, patch: Option<&Node>, schema: Schema) -> Merged {
         _ => None,
     };
     let start = kept.unwrap_or(&patch);
-    let is_flow = start.entries().any(|(_, value)| value.as_scalar().is_some_and(|scalar| scalar.marks.is_bare_in_flow));
-let mut entries = Vec::with_capacity(start.entries().count());
+    let is_flow = start
+        .entries()
+        .any(|(_, value)| value.as_scalar().is_some_and(|scalar| scalar.marks.is_bare_in_flow));
+    let mut entries = Vec::with_capacity(start.entries().count());
     let mut add = |entry: &Entry, old: Old| -> Outcome<()> {
         let merged = match entry.key_style {
             KeyStyle::Repeated => Some(entry.value.clone()),
@@ -136,12 +140,12 @@ let mut entries = Vec::with_capacity(start.entries().count());
                 .map_err(|stop| stop.below(&entry.key))?,
         };
         let merged = merged.map(|mut value| {
-if let Value::Scalar(scalar) = &mut value.value {
-scalar.marks.is_bare_in_flow = is_flow;
-}
-value
-});
-entries.extend(merged.map(|value| Entry { key: entry.key.clone(), value, ..*entry }));
+            if let Value::Scalar(scalar) = &mut value.value {
+                scalar.marks.is_bare_in_flow = is_flow;
+            }
+            value
+        });
+        entries.extend(merged.map(|value| Entry { key: entry.key.clone(), value, ..*entry }));
         Ok(())
     };
     for entry in start.as_map().into_iter().flat_map(|map| &map.0) {

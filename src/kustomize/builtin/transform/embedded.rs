@@ -44,8 +44,8 @@ pub fn replace(
     let written = match text.trim_start().starts_with(['{', '[']) {
         true => {
             // kustomize drops an edit that does not fit the field's type, and reports nothing.
-let Ok(settled) = edit::settle(&document, None) else { return Ok(false) };
-edit::to_json(&settled.unwrap_or(document), text.contains('\n') && text.contains("  "))
+            let Ok(settled) = edit::settle(&document, None) else { return Ok(false) };
+            edit::to_json(&settled.unwrap_or(document), text.contains('\n') && text.contains("  "))
         }
         false => rewrite_yaml(&text, &document).ok_or_else(|| {
             Stop::unsupported("how kustomize would lay out the YAML in this string")

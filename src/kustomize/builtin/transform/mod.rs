@@ -8,3 +8,4 @@ pub mod namespace;
 pub mod replacement;
 pub mod replicas;
 mod target_path;
+pub mod value_add;

@@ -42,25 +42,27 @@ pub fn apply(set: &mut Set, namespace: &str, specs: &[FieldSpec], options: Optio
     if namespace.is_empty() {
         return Ok(());
     }
-    let fill = |field: &Node| match options.unset_only
+    for at in 0..set.end() {
+        set.update(at, |resource| {
+            resource.remember_id();
+            move_one(resource, namespace, specs, options)
+        })?;
+    }
+    set.check_unique()
+}
+
+pub fn move_one(
+    resource: &mut Resource,
+    namespace: &str,
+    specs: &[FieldSpec],
+    options: Options,
+) -> Outcome<()> {
+    let fill = &|field: &Node| match options.unset_only
         && field.text().is_some_and(|text| !text.is_empty())
     {
         true => Ok(None),
         false => edit::overwrite(field, edit::string(namespace)),
     };
-    for at in 0..set.end() {
-        set.update(at, |resource| move_one(resource, specs, options, &fill))?;
-    }
-    set.check_unique()
-}
-
-fn move_one(
-    resource: &mut Resource,
-    specs: &[FieldSpec],
-    options: Options,
-    fill: &dyn Fn(&Node) -> Edit,
-) -> Outcome<()> {
-    resource.remember_id();
     let Resource { node, id, .. } = resource;
     if !id.is_cluster_scoped
         && let Some(metadata) = with_namespace(&node["metadata"], fill)?

@@ -40,9 +40,9 @@ pub fn difference(ours: &Answer, theirs: &Answer) -> Option<String> {
 fn first_difference(ours: &Value, theirs: &Value, path: String) -> Option<String> {
     match (ours, theirs) {
         _ if ours == theirs => None,
-        (Value::Object(a), Value::Object(b)) if a.keys().eq(b.keys()) => {
-            a.iter().find_map(|(key, value)| first_difference(value, &b[key], format!("{path}.{key}")))
-        }
+        (Value::Object(a), Value::Object(b)) if a.keys().eq(b.keys()) => a
+            .iter()
+            .find_map(|(key, value)| first_difference(value, &b[key], format!("{path}.{key}"))),
         (Value::Array(a), Value::Array(b)) if a.len() == b.len() => {
             (0..a.len()).find_map(|at| first_difference(&a[at], &b[at], format!("{path}[{at}]")))
         }

@@ -18,7 +18,12 @@ pub fn files(seed: u32) -> String {
         text: String::new(),
     };
     writer.expand("@files@");
-    writer.text.lines().filter(|line| !line.trim().is_empty()).map(|line| format!("{}\n", line.replace('¶', ""))).collect()
+    writer
+        .text
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .map(|line| format!("{}\n", line.replace('¶', "")))
+        .collect()
 }
 
 struct Writer {

@@ -57,7 +57,11 @@ pub fn write_all(project: &Project) -> Vec<String> {
         folders.push(folder.to_owned());
     };
     let all_versions = ["v1", "v1beta1", "v2", "v2beta2"];
-    add("scopes", of_every_kind(&all_versions, &json!({})), json!({"namespace": "moved", "namePrefix": "a-"}));
+    add(
+        "scopes",
+        of_every_kind(&all_versions, &json!({})),
+        json!({"namespace": "moved", "namePrefix": "a-"}),
+    );
     add("transformers", of_every_kind(&["v1"], &transformed_fields()), transformers());
     let patch = |mut fields: Value| {
         (fields["kind"], fields["metadata"]["name"]) = (json!("Any"), json!("any"));
@@ -68,30 +72,45 @@ pub fn write_all(project: &Project) -> Vec<String> {
     add("merged-lists", of_every_kind(&["v1"], &lists("old")), patch(lists("new")));
 
     // Each kind is renamed differently, and each is the only one that its referrers can mean.
-    let paths = [below(&containers(), NAMES_IN_CONTAINERS), below(PODS, NAMES_IN_PODS), OTHER_NAMES.to_owned()];
+    let paths = [
+        below(&containers(), NAMES_IN_CONTAINERS),
+        below(PODS, NAMES_IN_PODS),
+        OTHER_NAMES.to_owned(),
+    ];
     for kind in NAMED_KINDS.split_whitespace() {
         let mut objects = of_every_kind(&["v1"], &fields(&paths.join(" "), &json!("old")));
         let mut named = objects.iter().find(|object| object["kind"] == kind).unwrap().clone();
         named["metadata"]["name"] = json!("old");
         objects.retain(|object| refers_to_others(object["kind"].as_str().unwrap()));
         objects.push(named);
-        let rename = json!([{"op": "replace", "path": "/metadata/name", "value": "new"}]).to_string();
-        add(&format!("naming-{kind}"), objects, json!({"patches": [{"target": {"name": "old"}, "patch": rename}]}));
+        let rename =
+            json!([{"op": "replace", "path": "/metadata/name", "value": "new"}]).to_string();
+        add(
+            &format!("naming-{kind}"),
+            objects,
+            json!({"patches": [{"target": {"name": "old"}, "patch": rename}]}),
+        );
     }
     folders
 }
 
 /// Leaves out kinds that only make kustomize slow.
 fn refers_to_others(kind: &str) -> bool {
-    !["Review", "Token", "CSI", "Event", "Flow", "Level", "Attach", "Endpoint"].iter().any(|word| kind.contains(word))
+    !["Review", "Token", "CSI", "Event", "Flow", "Level", "Attach", "Endpoint"]
+        .iter()
+        .any(|word| kind.contains(word))
 }
 
 fn of_every_kind(versions: &[&str], fields: &Value) -> Vec<Value> {
     let mut objects = Vec::new();
     for (group, kinds) in KINDS.split_whitespace().filter_map(|line| line.split_once(':')) {
-        for (kind, version) in kinds.split(',').flat_map(|kind| versions.iter().map(move |version| (kind, version))) {
+        for (kind, version) in
+            kinds.split(',').flat_map(|kind| versions.iter().map(move |version| (kind, version)))
+        {
             let mut object = fields.clone();
-            object["apiVersion"] = json!(format!("{}/{version}", group.replace('+', ".k8s.io")).trim_start_matches('/'));
+            object["apiVersion"] = json!(
+                format!("{}/{version}", group.replace('+', ".k8s.io")).trim_start_matches('/')
+            );
             (object["kind"], object["metadata"]["name"]) = (json!(kind), json!("x"));
             objects.push(object);
         }
@@ -120,7 +139,9 @@ fn set(object: &mut Value, paths: &str, value: &Value) {
     for path in paths.split_whitespace() {
         let field = path.split('/').fold(&mut *object, |node, key| match node {
             Value::Array(items) => &mut items[0][key],
-            _ if key == "subjects" => &mut node.as_object_mut().unwrap().entry(key).or_insert(json!([{}]))[0],
+            _ if key == "subjects" => {
+                &mut node.as_object_mut().unwrap().entry(key).or_insert(json!([{}]))[0]
+            }
             _ => &mut node[key.replace('~', "/")],
         });
         *field = value.clone();
@@ -133,20 +154,30 @@ fn transformed_fields() -> Value {
         below(PODS, "volumes/nfs/server"),
         below(METADATA, "labels/var annotations/var"),
         below("spec", "nfs/server rules/host tls/hosts tls/secretName ports/port ports/targetPort"),
-        below("spec/volumeClaimTemplates/spec spec/jobTemplate/spec/template/volumes", "nfs/server"),
+        below(
+            "spec/volumeClaimTemplates/spec spec/jobTemplate/spec/template/volumes",
+            "nfs/server",
+        ),
     ];
     let affinities = below(
         "affinity/podAffinity affinity/podAntiAffinity",
         "preferredDuringSchedulingIgnoredDuringExecution/podAffinityTerm requiredDuringSchedulingIgnoredDuringExecution",
     );
     let selectors = [
-        below(&below("spec/template/spec", &(affinities + "topologySpreadConstraints")), "labelSelector"),
+        below(
+            &below("spec/template/spec", &(affinities + "topologySpreadConstraints")),
+            "labelSelector",
+        ),
         below("spec spec/ingress/from spec/egress/to", "podSelector"),
         below("spec spec/jobTemplate/spec", "selector"),
     ];
     let mut object = fields(&with_vars.join(" "), &json!("$(VAR)"));
     set(&mut object, &below(&selectors.join(" "), "matchLabels"), &json!({}));
-    set(&mut object, &(below(&containers(), "image") + &below(PODS, "volumes/image/reference")), &json!("web"));
+    set(
+        &mut object,
+        &(below(&containers(), "image") + &below(PODS, "volumes/image/reference")),
+        &json!("web"),
+    );
     set(&mut object, "spec/conversion/webhook/clientConfig/service/namespace", &json!("old"));
     object
 }
@@ -171,11 +202,18 @@ fn lists(side: &str) -> Value {
     let in_pods = "containers initContainers ephemeralContainers hostAliases imagePullSecrets \
         topologySpreadConstraints volumes tolerations";
     set(&mut object, &below(PODS, in_pods), &list);
-    let in_containers = below("containers initContainers ephemeralContainers", "env ports volumeMounts volumeDevices envFrom");
+    let in_containers = below(
+        "containers initContainers ephemeralContainers",
+        "env ports volumeMounts volumeDevices envFrom",
+    );
     set(&mut object, &below(PODS, &in_containers), &list);
     set(&mut object, "conditions secrets webhooks spec/ports spec/drivers", &list);
     set(&mut object, "status/conditions status/podIPs status/addresses", &list);
     let claim = "volumes/ephemeral/volumeClaimTemplate/metadata/finalizers";
-    set(&mut object, &(below(METADATA, "finalizers") + &below(PODS, claim) + "spec/podCIDRs"), &json!([side]));
+    set(
+        &mut object,
+        &(below(METADATA, "finalizers") + &below(PODS, claim) + "spec/podCIDRs"),
+        &json!([side]),
+    );
     object
 }

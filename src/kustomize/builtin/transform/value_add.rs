@@ -1,0 +1,85 @@
+//! `ValueAddTransformer`: sets fields to a value, or adds it to the file paths in them.
+
+use super::{namespace, target_path};
+use crate::kustomize::builtin::edit::{self, Step};
+use crate::kustomize::builtin::objects::{Selector, Set};
+use crate::kustomize::builtin::setting::{Checked, Reading, Setting};
+use crate::kustomize::builtin::site::Site;
+use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::shape::PLUGIN;
+use crate::yaml::{Duplicates, Node};
+
+pub fn apply(set: &mut Set, site: &Site, config: Setting) -> Outcome<()> {
+    let value = match (config.text("value").trim(), site.path().name()) {
+        ("", "") => return Err(Stop::unsupported("the name of the repository's folder")),
+        ("", folder) => folder,
+        (value, _) => value,
+    };
+    let file = match config.text("targetFilePath") {
+        "" => None,
+        _ => {
+            let (node, source) =
+                site.first_document(config.get("targetFilePath"), Duplicates::LastWins)?;
+            Some(Checked::new(
+                Setting { node: &node, source: &source },
+                "targets",
+                PLUGIN,
+                Reading::Lenient,
+            )?)
+        }
+    };
+    let from_file = file.iter().flat_map(|file| file.setting().list("targets"));
+    let targets: Vec<_> = config.list("targets").chain(from_file).collect();
+    if targets.is_empty() {
+        return Err(Stop::invalid("this transformer has no targets", "add `targets`"));
+    }
+    targets.into_iter().try_for_each(|target| target.blame(add(set, target, value)))
+}
+
+fn add(set: &mut Set, target: Setting, value: &str) -> Outcome<()> {
+    let path = target.text("fieldPath");
+    let position =
+        usize::try_from(target.whole("filePathPosition")).ok().filter(|_| !path.is_empty());
+    let position = position.ok_or_else(|| {
+        Stop::invalid(
+            "this target names no place",
+            "give a `fieldPath`, and no negative `filePathPosition`",
+        )
+    })?;
+    let parts = edit::split(path, '/');
+    if !parts.iter().all(|part| matches!(Step::parse(part), Ok(Step::Key(key)) if key == key.trim() && !["", "-"].contains(&key))) {
+        return Err(Stop::unsupported("a `fieldPath` that leads into a list"));
+    }
+    let mut change = |field: &mut Node| {
+        let text = if position == 0 {
+            value.to_owned()
+        } else {
+            insert(edit::raw_text(field), position - 1, value)?
+        };
+        edit::overwrite(field, edit::bare(&text))
+            .map(|new| new.into_iter().for_each(|new| *field = new))
+    };
+    for at in Selector::of(target.get("selector"))?.patch_targets(set) {
+        set.update(at, |resource| match path {
+            "metadata/namespace" => {
+                namespace::move_one(resource, value, &[], namespace::Options::default())
+            }
+            _ => edit::lookup(&resource.node, &parts).map(drop).and_then(|()| {
+                target_path::each(&mut resource.node, &parts, Some(Node::null()), &mut change)
+                    .map(drop)
+            }),
+        })?;
+    }
+    Ok(())
+}
+
+fn insert(path: &str, position: usize, value: &str) -> Outcome<String> {
+    let (root, rest) = path.strip_prefix('/').map_or(("", path), |rest| ("/", rest));
+    let mut parts: Vec<_> = rest.split('/').filter(|_| !rest.is_empty()).collect();
+    parts.insert(position.min(parts.len()), value);
+    let joined = parts.join("/");
+    if joined.split('/').any(|part| matches!(part, "" | "." | "..")) {
+        return Err(Stop::unsupported("a file path with an empty part, `.` or `..`"));
+    }
+    Ok(format!("{root}{joined}"))
+}

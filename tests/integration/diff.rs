@@ -96,6 +96,22 @@ fn a_stacks_components_patches_and_copies_reach_their_units() {
 }
 
 #[test]
+fn hydrated_output_follows_a_new_hash_into_another_unit() {
+    let project = platform("");
+    project.replace("stackbridge.yaml", "flux", "flux, source: rendered");
+    let generator =
+        "configMapGenerator: [{name: shared, namespace: default, literals: [a=1]}]\nresources";
+    project.replace("apps/a/kustomization.yaml", "resources", generator);
+    set(
+        &project,
+        "b",
+        &object("v1", "Pod", "user", "spec: {volumes: [{name: v, configMap: {name: shared}}]}"),
+    );
+    project.commit("Share a ConfigMap").replace("apps/a/kustomization.yaml", "a=1", "a=2");
+    assert_eq!(affected(&project), json!([{"environment": "prod", "units": ["a", "b"]}]));
+}
+
+#[test]
 fn a_new_hash_is_one_change() {
     let project = Project::sample();
     project.replace("contrib/prometheus/base/prometheus.yml", "30s", "15s");

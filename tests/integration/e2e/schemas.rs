@@ -1,6 +1,6 @@
 //! The generated objects pass the API server's strict validation against each engine's own CRDs.
 
-use crate::support::cluster::Cluster;
+use crate::support::cluster::{Cluster, eventually};
 use crate::support::{Outcome, Project, program};
 
 const FLEETS: &str = "\
@@ -20,7 +20,10 @@ impl Cluster {
         let crds =
             yaml.split("\n---").filter(|one| one.contains("\nkind: CustomResourceDefinition"));
         self.apply(&crds.collect::<Vec<_>>().join("\n---"));
-        self.kubectl("wait crd --all --for condition=Established --timeout 200s").ok();
+        // kubectl fails, and does not wait, while a CRD has no conditions yet.
+        eventually("the CRDs are established", || {
+            self.kubectl("wait crd --all --for condition=Established").code == Some(0)
+        });
     }
 
     /// Has the server check the objects strictly, and counts them.

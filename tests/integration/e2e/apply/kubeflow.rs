@@ -1,6 +1,6 @@
 //! Kubeflow v1.9.1: 569 objects, of which 77 fail when they are applied in the stack's order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -42,7 +42,9 @@ fn corpus_installs_in_one_pass_then_prunes_and_deletes() {
     assert!(kept.iter().all(|object| object["reason"] == "onRemoval: orphan"));
     assert!(kept.len() < installed.len());
     let left = live();
-    assert_eq!(left.len(), kept.len());
+    let kept: BTreeSet<_> = kept.iter().map(|object| text(&object["object"])).collect();
+    let found: BTreeSet<_> = left.keys().map(String::as_str).collect();
+    assert_eq!(Vec::from_iter(kept.symmetric_difference(&found)), Vec::<&&str>::new());
     assert!(left.iter().all(|(id, version)| installed[id] == *version));
 }
 
@@ -89,7 +91,8 @@ fn versions(cluster: &Cluster, yaml: &str) -> BTreeMap<String, Value> {
     let found = cluster.kubectl_with("get --ignore-not-found -o json", yaml).json();
     let version = |object: &Value| {
         let metadata = &object["metadata"];
-        let id = format!("{} {} {}", object["kind"], metadata["namespace"], metadata["name"]);
+        let parts = [&object["kind"], &metadata["namespace"], &metadata["name"]];
+        let id = parts.iter().filter_map(|part| part.as_str()).collect::<Vec<_>>().join("/");
         (id, json!([metadata["uid"], metadata["resourceVersion"]]))
     };
     found["items"].as_array().unwrap().iter().map(version).collect()

@@ -180,3 +180,34 @@ fn the_example_writes_rancher_fleet_bundles() {
     project.write("fleet/bundles.j2", include_str!("../../examples/rancher-fleet/bundles.j2"));
     insta::assert_snapshot!(generated(&project, "stacks/template"));
 }
+
+#[test]
+fn a_change_of_engine_warns_of_what_the_old_one_deletes() {
+    for (from, to, warning) in [
+        ("kluctl", "flux", "kluctl.io/discriminator"),
+        ("kpt", "kluctl", "kpt live destroy"),
+        ("k0s", "argo-app-of-apps", "Namespaces and CRDs"),
+        ("template", "plain", "keepResources"),
+        ("flux", "kpt", "unless it is disarmed first"),
+        ("plain", "k0s", "stackbridge delete"),
+    ] {
+        let project = templated(&in_file("'a.yaml'", "a: 1"), json!({}));
+        project.replace("stackbridge.yaml", "engine: template", &format!("engine: {from}"));
+        project.run("generate").ok();
+        project.replace("stackbridge.yaml", &format!("engine: {from}"), &format!("engine: {to}"));
+        project.run("generate").ok().says(&format!("from `{from}` to `{to}`")).says(warning);
+        project.run("generate --check").ok();
+    }
+}
+
+#[test]
+fn new_names_and_dropped_units_warn_too() {
+    for (engine, warning) in [("kluctl", "--prune"), ("kpt", "kpt live destroy"), ("k0s", "k0s deletes")] {
+        let project = Project::two_apps();
+        project.configure(engine, "").run("generate").ok();
+        project.stack("dev", &["apps/db/base"], "");
+        project.run("generate").ok().says("no longer writes").says("web`").says(warning);
+        project.configure(engine, "    rootName: new\n    namePrefix: new-\n");
+        project.run("generate").ok().says("a second deployment");
+    }
+}

@@ -96,3 +96,32 @@ fn a_fleet_that_cannot_work_is_refused() {
             .says("stackbridge.yaml:");
     }
 }
+
+#[test]
+fn a_cluster_joins_freely_and_leaves_only_on_request() {
+    for (engine, settings, joins) in [
+        ("flux", "    flux: {clusters: [{name: eu}]}\n", ("{name: eu}", "{name: eu}, {name: us}")),
+        ("argo-applicationset", "    argo: {clusters: {names: [eu]}}\n", ("[eu]", "[eu, us]")),
+    ] {
+        let project = fleet(engine, settings);
+        project.run("generate").ok();
+        project.replace("stackbridge.yaml", joins.0, joins.1).run("generate").ok();
+        project.replace("stackbridge.yaml", joins.1, joins.0);
+        project.refuses("generate").says("no longer deploy to `us`");
+        project.run("generate --allow-removal").ok();
+    }
+}
+
+#[test]
+fn a_change_that_would_replace_a_fleet_s_objects_is_refused() {
+    let project = fleet("flux", "");
+    project.run("generate").ok();
+    project.replace("stackbridge.yaml", "units:", &format!("{FLUX}units:"));
+    project.refuses("generate --allow-removal").says("a fleet has no handover");
+    project.run("switch dev --now").ok();
+    project.run("generate --check").ok();
+
+    project.refuses("switch dev --to argo-applicationset").says("a fleet has no handover");
+    project.replace("stackbridge.yaml", "units:", "    namePrefix: new-\nunits:");
+    project.refuses("generate").says("a fleet has no handover");
+}

@@ -39,6 +39,9 @@ pub struct LockedEnvironment {
     /// By unit name, for the objects that are not named by the prefix.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub object_names: BTreeMap<String, String>,
+    /// A fleet's clusters, or its selector.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fleet: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub handover: Option<Handover>,
 }

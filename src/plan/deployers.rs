@@ -26,20 +26,31 @@ pub fn warnings(
     let is_renamed = |unit: &String| before.object_names.get(unit) != after.object_names.get(unit);
     let mut staying = before.units.keys().filter(|unit| after.units.contains_key(*unit));
     if is_ours(old) && (names(before) != names(after) || staying.any(is_renamed)) {
-        let message = format!("`{name}` changes its names, so `{old}` will see a second deployment");
+        let message =
+            format!("`{name}` changes its names, so `{old}` will see a second deployment");
         return vec![warn(message, when_left(old))];
     }
 
     let note = match old {
-        EngineKind::Kluctl => "`kluctl deploy --prune` deletes its objects, but for those marked `kluctl.io/skip-delete`",
-        EngineKind::Kpt => "its objects stay until you run `kpt live destroy` on the package as git last had it",
+        EngineKind::Kluctl => {
+            "`kluctl deploy --prune` deletes its objects, but for those marked `kluctl.io/skip-delete`"
+        }
+        EngineKind::Kpt => {
+            "its objects stay until you run `kpt live destroy` on the package as git last had it"
+        }
         EngineKind::K0s => when_left(old),
-        EngineKind::Template => "the deployer that reads the template's files may delete its objects",
+        EngineKind::Template => {
+            "the deployer that reads the template's files may delete its objects"
+        }
         _ => return Vec::new(),
     };
     // k0s also loses the folder of a unit that stays in the stack but is no longer `once`.
     let gone: BTreeSet<String> = match old {
-        EngineKind::K0s => dropped_files().iter().filter_map(|path| path.split('/').next()).map(str::to_owned).collect(),
+        EngineKind::K0s => dropped_files()
+            .iter()
+            .filter_map(|path| path.split('/').next())
+            .map(str::to_owned)
+            .collect(),
         _ => before.units.keys().filter(|unit| !after.units.contains_key(*unit)).cloned().collect(),
     };
     gone.into_iter().map(|unit| warn(format!("`{name}` no longer writes `{unit}`"), note)).collect()

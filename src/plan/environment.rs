@@ -92,6 +92,7 @@ fn locked(environment: &Environment, units: &[Unit]) -> LockedEnvironment {
         units: units.iter().map(|unit| (unit.name.clone(), sorted(unit))).collect(),
         object_names: named.map(|unit| (unit.name.clone(), unit.object_name.clone())).collect(),
         name_prefix,
+        fleet: environment.fleet(),
         handover: None,
     }
 }

@@ -13,26 +13,29 @@ pub fn check(
     request: &super::Request,
 ) -> Result<()> {
     let name = &environment.name;
-    if request.order == crate::handover::Order::Skip || before.fleet.len() + after.fleet.len() == 0 {
+    if request.order == crate::handover::Order::Skip || before.fleet.len() + after.fleet.len() == 0
+    {
         return Ok(());
     }
     let is_renamed = before.engine.reads_git() && before.fleet.is_empty() != after.fleet.is_empty();
     if needs_handover || is_renamed {
-        return Err(Diagnostic::error(format!("`{name}` would replace its engine's objects, and a fleet has no handover"))
-            .at(environment.location.clone())
-            .note("the engine would delete each `onRemoval: delete` unit, on every cluster")
-            .fix(format!(
-                "undo the change, set `onRemoval: orphan` on every unit and see that live; \
+        return Err(Diagnostic::error(format!(
+            "`{name}` would replace its engine's objects, and a fleet has no handover"
+        ))
+        .at(environment.location.clone())
+        .note("the engine would delete each `onRemoval: delete` unit, on every cluster")
+        .fix(format!(
+            "undo the change, set `onRemoval: orphan` on every unit and see that live; \
                  then make the change with `stackbridge switch {name} --now`"
-            )));
+        )));
     }
     match before.fleet.iter().find(|member| !after.fleet.contains(member)) {
-        Some(dropped) if !request.allow_removal => {
-            Err(Diagnostic::error(format!("`{name}` would no longer deploy to `{dropped}`"))
-                .at(environment.location.clone())
-                .note("the engine would delete each `onRemoval: delete` unit from a cluster that leaves")
-                .fix("put it back, or pass `--allow-removal`"))
-        }
+        Some(dropped) if !request.allow_removal => Err(Diagnostic::error(format!(
+            "`{name}` would no longer deploy to `{dropped}`"
+        ))
+        .at(environment.location.clone())
+        .note("the engine would delete each `onRemoval: delete` unit from a cluster that leaves")
+        .fix("put it back, or pass `--allow-removal`")),
         _ => Ok(()),
     }
 }

@@ -1,6 +1,8 @@
 //! Everything that `generate` would write, worked out before anything is written.
 
+mod deployers;
 mod environment;
+mod fleet;
 mod guard;
 mod removal;
 mod stage;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::environment::{self, Planned};
 use super::wanted::{Wanted, owned_files};
-use super::{Request, Summary, guard, removal};
+use super::{Request, Summary, deployers, fleet, guard, removal};
 use crate::config::Environment;
 use crate::config::handover::{Handover, Step};
 use crate::config::lock::LockedEnvironment;
@@ -62,6 +62,12 @@ pub fn plan(
     let objects = || Ok(on_disk(current)?.objects());
     let entry = handover::next(&environment.name, before, locked.clone(), request.order, objects)
         .map_err(|error| error.at(environment.location.clone()))?;
+    fleet::check(environment, before, &locked, entry.handover.is_some(), request)?;
+    let dropped_files = || {
+        let old = on_disk(before).into_iter().flat_map(|folder| folder.texts.into_keys());
+        old.filter(|name| !texts.contains_key(name)).collect()
+    };
+    warnings.extend(deployers::warnings(environment, before, &locked, dropped_files));
     for old in [before].into_iter().chain(before.handover.iter().map(|one| &*one.from)) {
         writer.wanted.sweep(&old.output, former.clone());
     }

@@ -202,7 +202,9 @@ fn a_change_of_engine_warns_of_what_the_old_one_deletes() {
 
 #[test]
 fn new_names_and_dropped_units_warn_too() {
-    for (engine, warning) in [("kluctl", "--prune"), ("kpt", "kpt live destroy"), ("k0s", "k0s deletes")] {
+    for (engine, warning) in
+        [("kluctl", "--prune"), ("kpt", "kpt live destroy"), ("k0s", "k0s deletes")]
+    {
         let project = Project::two_apps();
         project.configure(engine, "").run("generate").ok();
         project.stack("dev", &["apps/db/base"], "");

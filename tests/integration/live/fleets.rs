@@ -16,7 +16,12 @@ fn flux_deploys_to_each_cluster() {
         let (rig, spoke) = (Rig::start(&[FLUX]), Cluster::start());
         for (name, cluster) in [("eu", &rig.cluster), ("us", &spoke)] {
             let data = json!({"value": kubeconfig(cluster).to_string()});
-            rig.cluster.apply(&secret("flux-system", &format!("{name}-kubeconfig"), json!({}), data));
+            rig.cluster.apply(&secret(
+                "flux-system",
+                &format!("{name}-kubeconfig"),
+                json!({}),
+                data,
+            ));
         }
         configure(&rig, "flux: {clusters: [{name: eu}, {name: us, shard: two}]}", &["db", "web"]);
         rig.follow("generate");
@@ -36,7 +41,8 @@ fn an_application_set_deploys_to_each_cluster() {
         let (rig, spoke) = (Rig::start(&[APPLICATION_SET]), Cluster::start());
         for (name, cluster) in [("eu", &rig.cluster), ("us", &spoke)] {
             let access = kubeconfig(cluster);
-            let (place, token) = (&access["clusters"][0]["cluster"], &access["users"][0]["user"]["token"]);
+            let (place, token) =
+                (&access["clusters"][0]["cluster"], &access["users"][0]["user"]["token"]);
             let tls = json!({"caData": place["certificate-authority-data"]});
             let config = json!({"bearerToken": token, "tlsClientConfig": tls}).to_string();
             let labels = json!({"argocd.argoproj.io/secret-type": "cluster", "env": "dev"});
@@ -49,7 +55,9 @@ fn an_application_set_deploys_to_each_cluster() {
 
         configure(&rig, "argo: {clusters: {names: [us]}}", &["db", "web", "shop"]);
         rig.follow("generate --allow-removal");
-        rig.until("only the listed one has it", || has(&spoke, "shop") && !has(&rig.cluster, "web"));
+        rig.until("only the listed one has it", || {
+            has(&spoke, "shop") && !has(&rig.cluster, "web")
+        });
         assert!(has(&spoke, "web"));
     });
 }
@@ -62,7 +70,10 @@ fn configure(rig: &Rig, fleet: &str, apps: &[&str]) {
     }
     rig.project.stack("dev", &Vec::from_iter(folders.iter().map(String::as_str)), "");
     let config = rig.project.yaml("stackbridge.yaml");
-    let rest = format!("    {fleet}\nrepository: {}\nunits: {{web: {{dependsOn: [db]}}}}\n", config["repository"]);
+    let rest = format!(
+        "    {fleet}\nrepository: {}\nunits: {{web: {{dependsOn: [db]}}}}\n",
+        config["repository"]
+    );
     rig.project.configure(config["environments"]["dev"]["engine"].as_str().unwrap(), &rest);
 }
 
@@ -74,7 +85,8 @@ fn has(cluster: &Cluster, name: &str) -> bool {
 fn kubeconfig(cluster: &Cluster) -> Value {
     let path = cluster.kubeconfig();
     let mut kubeconfig: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-    let certificate = std::fs::read(Path::new(&path).with_file_name("certs/apiserver.crt")).unwrap();
+    let certificate =
+        std::fs::read(Path::new(&path).with_file_name("certs/apiserver.crt")).unwrap();
     let place = &mut kubeconfig["clusters"][0]["cluster"];
     *place = json!({"server": place["server"], "certificate-authority-data": BASE64_STANDARD.encode(certificate)});
     kubeconfig
@@ -82,5 +94,6 @@ fn kubeconfig(cluster: &Cluster) -> Value {
 
 fn secret(namespace: &str, name: &str, labels: Value, data: Value) -> String {
     let metadata = json!({"name": name, "namespace": namespace, "labels": labels});
-    json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}).to_string()
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data})
+        .to_string()
 }

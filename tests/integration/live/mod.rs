@@ -2,5 +2,6 @@
 
 mod deployers;
 mod engines;
+mod fleets;
 mod rig;
 mod switches;

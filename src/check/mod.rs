@@ -23,7 +23,7 @@ use crate::config::{Config, EngineKind, Environment};
 use crate::diagnostic::Diagnostic;
 use crate::graph::Graph;
 use crate::kinds::Kinds;
-use crate::kustomize::Unmatched;
+use crate::kustomize::{Unmatched, is_remote};
 use crate::object::{Object, ObjectId};
 use crate::stack::Unit;
 use crate::tree::Tree;
@@ -95,7 +95,13 @@ impl From<Diagnostic> for Finding {
 impl Finding {
     /// Without a place of its own, it points at the stack's entry.
     fn in_unit(unit: &Unit, diagnostic: Diagnostic) -> Self {
-        let diagnostic = diagnostic.at(unit.location.clone());
+        let is_remote = diagnostic.location.as_ref().is_some_and(|at| is_remote(&at.file()));
+        let diagnostic = match &unit.location {
+            Some(entry) if is_remote => {
+                diagnostic.note(format!("it comes in through the unit {} ({entry})", unit.name))
+            }
+            entry => diagnostic.at(entry.clone()),
+        };
         Self { diagnostic, unit: Some(unit.name.clone()), object: None }
     }
 }

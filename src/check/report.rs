@@ -85,8 +85,16 @@ impl<'a> Report<'a> {
             entry.id == id
                 && entry.environment.as_ref().is_none_or(|name| name == environment)
                 && (entry.unit.is_none() || entry.unit == finding.unit)
-                && (entry.object.is_none() || entry.object == object)
+                && entry.object.as_ref().is_none_or(|pattern| names(pattern, object.as_deref()))
                 && path.as_ref().is_none_or(|path| file.as_ref().is_some_and(|f| f.is_within(path)))
         })
     }
+}
+
+/// A `*` at the end stands for the rest, such as the hash in a generated name.
+fn names(pattern: &str, object: Option<&str>) -> bool {
+    object.is_some_and(|object| match pattern.strip_suffix('*') {
+        Some(start) => object.starts_with(start),
+        None => object == pattern,
+    })
 }

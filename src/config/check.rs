@@ -18,7 +18,7 @@ pub struct IgnoredFinding {
     pub id: String,
     pub environment: Option<String>,
     pub unit: Option<String>,
-    /// As `Kind/namespace/name`, or `Kind/name` if it has no namespace.
+    /// As `Kind/namespace/name`, or `Kind/name` if it has no namespace. It may end in `*`.
     pub object: Option<String>,
     /// The file that the finding points at, or a folder above it.
     pub path: Option<String>,

@@ -123,14 +123,16 @@ fn a_patch_and_an_image_that_match_nothing() {
 
 #[test]
 fn a_remote_base_on_a_branch() {
-    let upstream = app(&[&named("ConfigMap", "")], "engine: flux");
+    let upstream = app(&[&named("batch/v1beta1 CronJob", "")], "engine: flux");
     upstream.commit("Add web").git(&["tag", "v1.0.0"]);
-    let project = app(&[], "engine: flux");
+    let project = app(&[], "engine: flux, kubernetesVersion: '1.24'");
     for (reference, expected) in [("main", "warning moving-ref"), ("v1.0.0", "")] {
         let url = format!("file://{}//apps/web/base?ref={reference}", upstream.root().display());
         project.write("apps/web/base/kustomization.yaml", format!("resources: ['{url}']\n"));
         assert_eq!(findings(&project).join(", "), expected);
     }
+    configure(&project, "engine: flux, kubernetesVersion: '1.34'", "");
+    project.run("check").exits(1).prints("through the unit web (stacks/dev/kustomization.yaml:2)");
 }
 
 #[test]
@@ -203,6 +205,7 @@ fn the_configuration_silences_only_what_it_names() {
     for (fields, remaining) in [
         ("", 0),
         ("environment: dev, unit: web, object: ConfigMap/x, path: apps/web", 0),
+        ("object: 'ConfigMap/*'", 0),
         ("unit: other", 1),
         ("object: ConfigMap/y", 1),
         ("path: apps/we", 1),
@@ -247,4 +250,20 @@ fn a_unit_with_no_namespace_at_all_is_one_finding() {
     let objects = ["ConfigMap", "Service", "Secret"].map(|kind| object(kind, "name: x", ""));
     let project = app(&objects.each_ref().map(String::as_str), "engine: plain");
     project.run("check").ok().prints("and 2 more in web have no namespace").says("1 warning.");
+}
+
+#[test]
+fn a_shared_patch_is_fine_if_it_matches_in_any_app() {
+    let project = stack_of(&[("web", &[&pod("", "")]), ("settings", &[&named("ConfigMap", "")])]);
+    project.write(
+        "common/hardened/kustomization.yaml",
+        "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\npatches:\n\
+         - target: {kind: Pod}\n  patch: '- {op: add, path: /spec/hostUsers, value: false}'\n",
+    );
+    for name in ["web", "settings"] {
+        let fields = "resources: [all.yaml]\ncomponents: [../../../common/hardened]\n";
+        project.write(&format!("apps/{name}/base/kustomization.yaml"), fields);
+    }
+    configure(&project, "engine: flux", "");
+    assert_eq!(findings(&project), [""; 0]);
 }

@@ -9,3 +9,4 @@ mod kubeflow_order;
 mod parity;
 mod pull_requests;
 mod schemas;
+mod server_rules;

@@ -13,7 +13,8 @@ const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
 pub(super) fn before_consumer(subject: &Subject) -> Vec<Finding> {
     let waits_for_claims = match subject.engine() {
         EngineKind::ArgoApplicationset => subject.environment.settings.argo.rolling_sync,
-        engine => engine == EngineKind::Flux || engine.is_argo(),
+        EngineKind::Flux | EngineKind::ArgoAppOfApps | EngineKind::Kluctl | EngineKind::Kpt => true,
+        EngineKind::Plain | EngineKind::K0s | EngineKind::Template => false,
     };
     if !waits_for_claims {
         return Vec::new();

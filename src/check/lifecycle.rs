@@ -1,7 +1,7 @@
 //! Settings of a unit that its engine honours only in part.
 
 use super::Subject;
-use crate::config::EngineKind;
+use crate::config::{EngineKind, OnRemoval};
 use crate::diagnostic::{Diagnostic, Location, Severity};
 use crate::stack::Unit;
 
@@ -21,26 +21,53 @@ pub(super) fn own_revision(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
 
 pub(super) fn inexact(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
     let engine = subject.engine();
-    let is_rolling = subject.environment.settings.argo.rolling_sync && !unit.is_once();
-    let (key, severity, behaviour) = match engine {
-        EngineKind::ArgoApplicationset if is_rolling && unit.settings.prune == Some(false) => (
+    let found = shortfall(subject, unit).map(|(key, severity, behaviour)| {
+        let message = format!("`{engine}` only comes close to the `{key}` of {}", unit.name);
+        Diagnostic::new(severity, message)
+            .at(setting(subject, unit, key))
+            .note(behaviour)
+            .fix("silence this if it is close enough, or install the unit with `stackbridge apply`")
+    });
+    Vec::from_iter(found)
+}
+
+/// The setting that the engine cannot follow exactly, and what it does instead.
+fn shortfall(subject: &Subject, unit: &Unit) -> Option<(&'static str, Severity, &'static str)> {
+    use EngineKind::{ArgoAppOfApps, ArgoApplicationset, Flux, K0s, Kluctl, Kpt, Plain, Template};
+    use Severity::{Note, Warning};
+    let removal = unit.settings.on_removal;
+    let deletes = "k0s deletes every object that leaves its files";
+    Some(match subject.engine() {
+        Flux | Template => return None,
+        ArgoAppOfApps | ArgoApplicationset if unit.is_once() => {
+            ("lifecycle", Note, "Argo CD is told to ignore all but metadata, and never to prune")
+        }
+        ArgoApplicationset if subject.environment.settings.argo.rolling_sync && !unit.prunes() => (
             "prune",
-            Severity::Note,
+            Note,
             "an object that leaves the unit keeps it out of sync, which holds back later waves \
              until someone deletes the object",
         ),
-        _ if !unit.is_once() => return Vec::new(),
-        EngineKind::Flux => return Vec::new(),
-        _ if engine.is_argo() => (
-            "lifecycle",
-            Severity::Note,
-            "Argo CD has no such mode: it is told to ignore differences and never to prune",
-        ),
-        _ => ("lifecycle", Severity::Warning, "applying the files again updates the objects"),
-    };
-    let message = format!("`{engine}` only comes close to the `{key}` of {}", unit.name);
-    let found = Diagnostic::new(severity, message).at(setting(subject, unit, key)).note(behaviour);
-    vec![found.fix("if that is too loose, install the unit outside the stack")]
+        // Marking a unit `once` is how one hands it to k0s at all.
+        K0s if unit.is_once() => {
+            ("lifecycle", Note, "k0s updates or deletes the objects whenever its files change")
+        }
+        _ if unit.is_once() => {
+            ("lifecycle", Warning, "applying the files again updates the objects")
+        }
+        K0s if !unit.prunes() => ("prune", Warning, deletes),
+        K0s if removal == Some(OnRemoval::Orphan) => ("onRemoval", Warning, deletes),
+        Kluctl | Kpt if unit.prunes() && removal == Some(OnRemoval::Orphan) => {
+            ("onRemoval", Note, "an object that leaves the unit is kept too")
+        }
+        Kluctl | Kpt if !unit.prunes() && removal == Some(OnRemoval::Delete) => {
+            ("prune", Note, "the objects are kept when the whole unit goes, too")
+        }
+        Plain if unit.settings.prune == Some(true) => {
+            ("prune", Note, "`kubectl apply` deletes nothing")
+        }
+        _ => return None,
+    })
 }
 
 fn setting(subject: &Subject, unit: &Unit, key: &str) -> Option<Location> {

@@ -67,12 +67,9 @@ fn missing(subject: &Subject, declaration: fn(&Target) -> Option<String>) -> Vec
 
 fn comes_with_engine(subject: &Subject, target: &Target) -> bool {
     let settings = &subject.environment.settings;
-    let destination = &settings.argo.destination;
-    let on_flux_cluster =
-        subject.engine() == EngineKind::Flux && settings.flux.kube_config_secret.is_none();
-    let on_argo_cluster = subject.engine().is_argo()
-        && destination.name.as_ref().is_none_or(|name| name == "in-cluster")
-        && destination.server.as_ref().is_none_or(|url| url == "https://kubernetes.default.svc");
+    let is_local = !subject.environment.deploys_remotely();
+    let on_flux_cluster = is_local && subject.engine() == EngineKind::Flux;
+    let on_argo_cluster = is_local && subject.engine().is_argo();
     match target {
         Target::Kind { group, kind } => {
             let is_argo_cd = group == "argoproj.io" && kind.starts_with("App");
@@ -80,8 +77,7 @@ fn comes_with_engine(subject: &Subject, target: &Target) -> bool {
                 || (on_argo_cluster && is_argo_cd)
         }
         Target::Object(id) if id.kind == "Namespace" => {
-            (on_flux_cluster || on_argo_cluster)
-                && subject.environment.engine_namespace() == Some(&id.name)
+            is_local && subject.environment.engine_namespace() == Some(&id.name)
         }
         Target::Object(id) => {
             let source = settings.flux.source.as_deref().unwrap_or(subject.environment.root_name());

@@ -34,7 +34,10 @@ fn broken_rule(object: &Object) -> Option<&'static str> {
     let segment = "any name without `/` or `%`";
     let kind = if kinds::is_built_in(object) { object.kind() } else { "" };
     let (valid, allowed) = match kind {
-        "Namespace" | "Service" => (is_label(name), LABEL),
+        "Service" if name.starts_with(|c: char| c.is_ascii_digit()) => {
+            (false, "a name that starts with a letter")
+        }
+        "Namespace" | "Service" | "StatefulSet" => (is_label(name), LABEL),
         "CronJob" => (is_subdomain(52), "at most 52 lower-case letters, digits, `-` and `.`"),
         "Role"
         | "RoleBinding"

@@ -27,8 +27,10 @@ fn in_unit(subject: &Subject, unit: &Unit) -> Option<Finding> {
     };
     let found = match engine {
         EngineKind::Flux => Diagnostic::error(message).note("Flux refuses the whole unit"),
-        _ if engine.is_argo() => Diagnostic::warning(message).note("Argo CD will use `default`"),
-        _ => Diagnostic::warning(message).note("whatever applies the unit will choose one"),
+        EngineKind::Plain | EngineKind::Template => {
+            Diagnostic::warning(message).note("whatever applies the unit will choose one")
+        }
+        _ => Diagnostic::warning(message).note("`default` will be used"),
     };
     let fix = "set `namespace:` in the kustomization, or `metadata.namespace` on the object";
     let found = found.at(first.origin.clone()).fix(fix);

@@ -60,6 +60,7 @@ fn each_faulty_object_has_its_finding_and_its_sound_twin_has_none() {
     let cases = [
         (object("Namespace", "name: a.b", ""), flux, "error invalid-name"),
         (object("Namespace", "name: $(team)", ""), flux, "error invalid-name"),
+        (object("Service", "name: 1a, namespace: default", ""), flux, "error invalid-name"),
         (object(role, "name: 'system:Auth'", ""), flux, ""),
         (named("Service", "spec: {externalName: $(db).svc}"), flux, "warning leftover-variable"),
         (pod("args: [--db=$(DB)]", ""), flux, "warning leftover-variable"),
@@ -89,6 +90,9 @@ fn each_faulty_object_has_its_finding_and_its_sound_twin_has_none() {
         (encrypted.clone(), flux, "error undecrypted-sops"),
         (encrypted, "engine: flux, flux: {sops: {}}", ""),
         (script(""), "engine: plain, units: {web: {lifecycle: once}}", "warning inexact-lifecycle"),
+        (script(""), "engine: k0s, units: {web: {prune: false}}", "warning inexact-lifecycle"),
+        (script(""), "engine: kpt, units: {web: {onRemoval: orphan}}", "note inexact-lifecycle"),
+        (script(""), "engine: kpt, units: {web: {prune: false}}", ""),
         (script(""), "engine: flux, units: {web: {lifecycle: once}}", ""),
     ];
     for (object, settings, expected) in cases {

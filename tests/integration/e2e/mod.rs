@@ -2,6 +2,7 @@
 
 mod apply;
 mod bump_corpus;
+mod charts;
 mod diff;
 mod engines;
 mod init;

@@ -121,7 +121,7 @@ fn an_object_waits_for_a_webhook_exactly_if_the_server_calls_it() {
         object("Namespace", "name: out"),
         format!("{configuration}webhooks: [{}]\n", webhooks.join(", ")),
     ];
-    let cluster = Cluster::start();
+    let cluster = Cluster::with_webhooks();
     cluster.apply(&objects.join("---\n"));
     let set_up = objects.len();
     for (at, labels) in ["", "mesh: a", "c: c"].into_iter().enumerate() {

@@ -22,6 +22,17 @@ pub struct Cluster {
 impl Cluster {
     /// etcd and kube-apiserver. A deleted Namespace stays Terminating, and owners cascade nothing.
     pub fn start() -> Self {
+        Self::start_with(
+            "--disable-admission-plugins MutatingAdmissionWebhook,ValidatingAdmissionWebhook",
+        )
+    }
+
+    /// Also calls admission webhooks. Apply only those that point at a server of the test's own.
+    pub fn with_webhooks() -> Self {
+        Self::start_with("")
+    }
+
+    fn start_with(server_flags: &str) -> Self {
         let mut cluster = Self { processes: Vec::new(), folder: tempfile::tempdir().unwrap() };
         let [client, peer, api] = free_ports();
         let (client, peer) =
@@ -49,8 +60,7 @@ impl Cluster {
                  --token-auth-file tokens.csv --authorization-mode RBAC \
                  --service-account-key-file certs/apiserver.key \
                  --service-account-signing-key-file certs/apiserver.key \
-                 --service-account-issuer https://kubernetes.default.svc \
-                 --disable-admission-plugins MutatingAdmissionWebhook,ValidatingAdmissionWebhook"
+                 --service-account-issuer https://kubernetes.default.svc {server_flags}"
             ),
         );
         eventually("the API server listens", || {

@@ -49,7 +49,7 @@ pub(super) fn excluded_files(subject: &Subject) -> Vec<Finding> {
     // The last matching pattern decides, so the sources of patterns are asked last to first.
     let root = RepoPath::root();
     let pattern_for = |file: &RepoPath| {
-        let nearest_first = own.iter().rev().map(|(folder, matcher)| (folder, matcher));
+        let nearest_first = own.iter().rev();
         let mut matchers =
             [(&root, &configured)].into_iter().chain(nearest_first).chain([(&root, &built_in)]);
         let glob = matchers.find_map(|(folder, matcher)| {

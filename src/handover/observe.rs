@@ -65,7 +65,7 @@ impl Expected {
         if !self.adopted.is_empty() {
             waits.extend(live.until_adopted(&self.adopted, &self.homes));
         }
-        waits.extend(live.until_gone(&self.gone));
+        waits.extend(live.until_gone(&self.gone, &self.adopted));
         for (object, patch) in waits.iter().filter_map(|wait| wait.nudge.as_ref()) {
             let Some(resource) = resource_of(cluster, object)? else { continue };
             cluster.patch(&resource, &object.namespace, &object.name, patch).map_err(

@@ -124,7 +124,10 @@ impl Live {
         waits
     }
 
-    pub fn until_gone(&self, objects: &[EngineObject]) -> Vec<Wait> {
+    /// An ApplicationSet among `heirs` may generate an Application of an old one's name.
+    pub fn until_gone(&self, objects: &[EngineObject], heirs: &[EngineObject]) -> Vec<Wait> {
+        let new: Vec<_> =
+            heirs.iter().flat_map(|heir| self.family(heir)).map(|(id, _)| id).collect();
         let wait = |(object, live): &(EngineObject, Value)| {
             let finalizers: Vec<_> = items(&live["metadata"]["finalizers"]).map(text).collect();
             match live["metadata"]["deletionTimestamp"] {
@@ -135,7 +138,8 @@ impl Live {
                 ),
             }
         };
-        objects.iter().flat_map(|object| self.family(object)).map(wait).collect()
+        let left = objects.iter().flat_map(|object| self.family(object));
+        left.filter(|(id, _)| !new.contains(&id)).map(wait).collect()
     }
 }
 

@@ -95,7 +95,9 @@ fn a_set_answers_for_its_applications() {
     let disarmed = reasons(&objects, |live, owners| live.until_disarmed(owners, false));
     assert_eq!(disarmed, "still syncs automatically");
     let orphan = Live(vec![(EngineObject::of(&objects[1]).unwrap(), objects[1].clone())]);
-    assert_eq!(orphan.until_gone(&[EngineObject::of(&objects[0]).unwrap()]).len(), 1);
+    let [set, application] = objects.map(|object| [EngineObject::of(&object).unwrap()]);
+    assert_eq!(orphan.until_gone(&set, &[]).len(), 1);
+    assert!(orphan.until_gone(&application, &set).is_empty());
 }
 
 #[test]

@@ -14,8 +14,18 @@ struct Platform {
 }
 
 impl Platform {
-    fn deployed(engines: &[&str]) -> Self {
-        let platform = Self { rig: Rig::start(engines), round: Cell::new(0) };
+    /// Three of the sample's units, which is enough for two waves and much quicker.
+    fn small(engines: &[&str]) -> Self {
+        let rig = Rig::start(engines);
+        let units = ["common/namespaces/base", "common/priority-classes/base", "apps/redis/base"];
+        let settings = rig.project.read("stackbridge.yaml");
+        let (settings, _) = settings.split_once("units:").unwrap();
+        rig.project.stack("dev", &units, "").write("stackbridge.yaml", settings);
+        Self::deployed(rig)
+    }
+
+    fn deployed(rig: Rig) -> Self {
+        let platform = Self { rig, round: Cell::new(0) };
         platform.write_notes();
         platform.rig.append(STACK, "- ../../apps/notes/base\n");
         platform.rig.follow("generate");
@@ -83,7 +93,7 @@ const DEV: (&str, &str) = ("dev", "dev");
 fn all_six_switches_keep_every_object() {
     isolated(|| {
         let tour = [FLUX, APP_OF_APPS, APPLICATION_SET, FLUX, APPLICATION_SET, APP_OF_APPS, FLUX];
-        let platform = Platform::deployed(&tour);
+        let platform = Platform::deployed(Rig::start(&tour));
         tour.windows(2).for_each(|pair| platform.switch(pair[0], pair[1]));
     });
 }
@@ -92,7 +102,7 @@ fn all_six_switches_keep_every_object() {
 #[ignore = "needs Flux's controllers and Argo CD in STACKBRIDGE_LIVE_PROGRAMS"]
 fn the_way_through_plain_keeps_every_object() {
     isolated(|| {
-        let platform = Platform::deployed(&[FLUX, APP_OF_APPS]);
+        let platform = Platform::small(&[FLUX, APP_OF_APPS]);
         let rig = &platform.rig;
         for (from, to) in [(FLUX, APP_OF_APPS), (APP_OF_APPS, FLUX)] {
             platform.prove(&format!("{from} to plain to {to}"), DEV, || {
@@ -108,7 +118,7 @@ fn the_way_through_plain_keeps_every_object() {
 #[ignore = "needs Flux's controllers and Argo CD in STACKBRIDGE_LIVE_PROGRAMS"]
 fn an_abort_keeps_every_object() {
     isolated(|| {
-        let platform = Platform::deployed(&[FLUX, APP_OF_APPS]);
+        let platform = Platform::small(&[FLUX, APP_OF_APPS]);
         let rig = &platform.rig;
         let abort = |from: &str, to: &str, steps: usize| {
             platform.prove(&format!("{from} to {to}, aborted"), DEV, || {
@@ -147,24 +157,34 @@ fn an_application_set_renames_and_moves() {
 }
 
 fn renames_and_moves(engine: &str) {
-    let platform = Platform::deployed(&[engine]);
+    let platform = Platform::small(&[engine]);
     let (rig, project) = (&platform.rig, &platform.rig.project);
     platform.prove(&format!("{engine}, a unit renamed"), DEV, || {
-        rig.append("stackbridge.yaml", "  memos: {paths: [apps/notes]}\n");
+        rig.append(
+            "stackbridge.yaml",
+            "units:\n  memos: {paths: [apps/notes]}\n  redis: {dependsOn: [priority-classes]}\n",
+        );
         let steps = platform.hand_over("dev", "generate");
         assert_eq!(rig.is_ready("notes"), None);
         steps
     });
 
-    project.write("apps/redis/base/moved.yaml", config_map("moved"));
-    rig.append("apps/redis/base/kustomization.yaml", "- moved.yaml\n");
+    project.write(
+        "common/priority-classes/base/moved.yaml",
+        config_map("moved").replace("default", "shop"),
+    );
+    rig.append("common/priority-classes/base/kustomization.yaml", "- moved.yaml\n");
     rig.follow("generate");
     // To a later wave, which the old unit would hold back for as long as it has the object.
     platform.prove(&format!("{engine}, an object moved"), DEV, || {
         let first = platform.first_step("dev", "switch dev --start");
-        project.git(&["mv", "apps/redis/base/moved.yaml", "apps/web/base/moved.yaml"]);
-        project.replace("apps/redis/base/kustomization.yaml", "- moved.yaml\n", "");
-        rig.append("apps/web/base/kustomization.yaml", "- moved.yaml\n");
+        project.git(&[
+            "mv",
+            "common/priority-classes/base/moved.yaml",
+            "apps/redis/base/moved.yaml",
+        ]);
+        project.replace("common/priority-classes/base/kustomization.yaml", "- moved.yaml\n", "");
+        rig.append("apps/redis/base/kustomization.yaml", "- moved.yaml\n");
         format!("{first}, {}", rig.finish("dev"))
     });
 

@@ -53,11 +53,12 @@ impl Platform {
         assert_eq!(self.rig.lost(after, &identities), [""; 0], "{what} lost objects");
 
         let old = self.round.replace(self.round.get() + 1);
+        let round = self.round.get().to_string();
         self.write_notes();
         self.rig.follow("generate");
         self.rig.until("the change is applied, the field gone and the object pruned", || {
             let data = &self.rig.config_map("notes").unwrap()["data"];
-            data["round"] == self.round.get().to_string()
+            data["round"] == round
                 && data[format!("key-{old}")].is_null()
                 && self.rig.config_map(&format!("spare-{old}")).is_none()
         });

@@ -27,6 +27,17 @@ pub fn is_created_by(live: &Value, environment: &str) -> bool {
     live["metadata"]["annotations"][CREATED_BY] == environment
 }
 
+/// Whether this is the empty shell that Kubernetes' aggregation controller creates when it fills
+/// in a ClusterRole that has just been deleted.
+pub fn is_revived_role(live: &Value) -> bool {
+    let mut managers = live["metadata"]["managedFields"].as_array().into_iter().flatten();
+    live["kind"] == "ClusterRole"
+        && live["aggregationRule"].is_null()
+        && live["metadata"]["labels"].is_null()
+        && live["metadata"]["annotations"].is_null()
+        && managers.all(|owner| owner["manager"] == "clusterrole-aggregation-controller")
+}
+
 pub fn is_terminating(live: &Value) -> bool {
     !live["metadata"]["deletionTimestamp"].is_null()
 }

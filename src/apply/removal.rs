@@ -16,6 +16,9 @@ use crate::cluster::Resource;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::object::ObjectId;
 
+/// How long the aggregation controller may go on writing to a ClusterRole that is gone.
+const AGGREGATION_LAG: Duration = Duration::from_secs(3);
+
 /// The objects that one unit had and the stack no longer has.
 pub struct Departure {
     pub unit: String,
@@ -217,6 +220,12 @@ fn remove(task: &Task, departure: &Departure, unit: Option<&UnitPlan>) -> Result
         if task.waits {
             stage.iter().try_for_each(|l| task.until_gone(&l.id, &l.resource, &l.live))?;
         }
+    }
+    let aggregated: Vec<_> =
+        doomed.iter().filter(|l| !l.live["aggregationRule"].is_null()).collect();
+    if !aggregated.is_empty() {
+        std::thread::sleep(AGGREGATION_LAG);
+        aggregated.iter().try_for_each(|l| task.delete_revived(&l.id, &l.resource))?;
     }
     match unit {
         Some(unit) if unit.after == unit.finishing_record() => Ok(()),

@@ -135,6 +135,14 @@ impl<'a> Task<'a> {
         })
     }
 
+    /// Deletes an aggregated ClusterRole once more, if its controller has brought it back.
+    pub fn delete_revived(&self, id: &ObjectId, resource: &Resource) -> Result<(), Fault> {
+        match self.retry(id, || Ok(self.get(resource, id)?))? {
+            Some(live) if ownership::is_revived_role(&live) => self.delete(id, resource, &live),
+            _ => Ok(()),
+        }
+    }
+
     /// Stores the unit's record, or drops it.
     pub fn record(&self, record: Option<&Record>) -> Result<(), Fault> {
         let name = inventory::secret_name(self.site.environment, self.unit);

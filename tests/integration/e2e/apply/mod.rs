@@ -17,7 +17,7 @@ type Scenario = fn(Site);
 #[ignore = "needs etcd, kube-apiserver, kube-controller-manager and kubectl"]
 fn scenarios() {
     let cluster = &Cluster::with_controllers();
-    let scenarios: [(&str, Scenario); 13] = [
+    let scenarios: [(&str, Scenario); 14] = [
         ("asks", nothing_is_written_without_consent),
         ("waits", dependents_wait_for_readiness),
         ("fails", a_failure_holds_back_its_dependents_only),
@@ -28,6 +28,7 @@ fn scenarios() {
         ("foreign", what_others_made_or_manage_is_never_deleted),
         ("moves", an_object_that_moves_between_units_is_untouched),
         ("deletes", delete_goes_backwards),
+        ("roles", an_aggregated_role_settles_and_stays_deleted),
         ("namesake", another_repository_s_environment_is_left_alone),
         ("secrets", a_refused_secret_is_not_quoted),
         ("bootstrap", bootstrap_installs_the_engine_and_its_root),
@@ -267,6 +268,34 @@ fn delete_goes_backwards(site: Site) {
     assert!(!site.has("namespace/deletes-web"));
     assert_eq!(site.get("namespace/deletes-data")["status"]["phase"], "Active");
     assert_eq!(site.inventory(), 0);
+}
+
+fn an_aggregated_role_settles_and_stays_deleted(site: Site) {
+    let role = |name, labels, rules| {
+        json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole",
+            "metadata": {"name": name, "labels": labels}, "rules": rules})
+    };
+    let label = json!({"example.test/aggregate": "true"});
+    let rules = json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]);
+    let mut whole = role("roles-whole", json!({"app": "roles"}), json!([]));
+    whole["aggregationRule"] = json!({"clusterRoleSelectors": [{"matchLabels": label}]});
+    site.unit("roles", &[whole, role("roles-part", label, rules.clone())]).stack(&["roles"], "{}");
+    site.run("apply $ENV --yes").ok();
+    eventually("it is filled in", || site.get("clusterrole/roles-whole")["rules"] == rules);
+    site.run("apply $ENV").ok().prints("Nothing to change");
+
+    // Do what the controller does when it loses the race with a deletion.
+    let hold =
+        r#"patch clusterrole/roles-part -p '{"metadata": {"finalizers": ["example.test/hold"]}}'"#;
+    site.cluster.kubectl(hold).ok();
+    let run = site.start("delete $ENV --yes");
+    run.await_saying("example.test/hold");
+    let revived = role("roles-whole", json!({}), rules).to_string();
+    let as_controller = "apply --server-side --field-manager clusterrole-aggregation-controller";
+    site.cluster.kubectl_with(as_controller, &revived).ok();
+    site.cluster.kubectl(&hold.replace(r#"["example.test/hold"]"#, "null")).ok();
+    run.finish().ok();
+    assert!(!site.has("clusterrole/roles-whole"));
 }
 
 fn another_repository_s_environment_is_left_alone(site: Site) {

@@ -27,8 +27,8 @@ impl<'a> Site<'a> {
     pub fn unit(&self, name: &str, objects: &[Value]) -> &Self {
         let document = |object: &Value| {
             let mut object = object.clone();
-            let is_namespaced =
-                !["Namespace", "CustomResourceDefinition"].contains(&text(&object["kind"]));
+            let is_namespaced = !["Namespace", "CustomResourceDefinition", "ClusterRole"]
+                .contains(&text(&object["kind"]));
             if is_namespaced && object["metadata"]["namespace"].is_null() {
                 object["metadata"]["namespace"] = self.name.into();
             }

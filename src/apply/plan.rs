@@ -134,8 +134,13 @@ impl UnitPlan {
         let mut after = Record::empty(site, &desired.name);
         after.needs.clone_from(&desired.needs);
         after.objects = manifests.iter().map(|m| Entry::new(m, desired.policy)).collect();
-        after.started = digest(&desired.objects);
-        after.finished = Some(after.started.clone());
+        // What is not updated stays as the last run left it, and so must its digest.
+        let left_alone =
+            before.as_ref().filter(|before| !desired.updates && before.finished.is_some());
+        after.started =
+            left_alone.map_or_else(|| digest(&desired.objects), |before| before.started.clone());
+        after.finished = left_alone
+            .map_or_else(|| Some(after.started.clone()), |before| before.finished.clone());
         after.revision = before.as_ref().map_or(1, |before| {
             before.revision.saturating_add(u64::from(before.started != after.started))
         });

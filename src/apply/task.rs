@@ -19,7 +19,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub struct Fault {
-    pub object: ObjectId,
+    pub object: Box<ObjectId>,
     pub reason: String,
     pub origin: Option<Location>,
     pub timed_out: bool,
@@ -27,7 +27,7 @@ pub struct Fault {
 
 impl Fault {
     fn new(object: &ObjectId, reason: String) -> Self {
-        Self { object: object.clone(), reason, origin: None, timed_out: false }
+        Self { object: object.clone().into(), reason, origin: None, timed_out: false }
     }
 
     pub fn of(manifest: &Manifest, reason: &str) -> Self {

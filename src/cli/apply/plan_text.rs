@@ -1,10 +1,9 @@
 //! The plan, for a person.
 
-use anstyle::{AnsiColor, Style};
+use anstyle::AnsiColor;
 
 use crate::apply::{Action, Departure, Fate, Plan, Site, UnitPlan};
-
-const BOLD: Style = Style::new().bold();
+use crate::cli::print::BOLD;
 
 pub fn of(site: &Site, plan: &Plan) -> String {
     let Site { cluster, environment, .. } = site;

@@ -3,10 +3,10 @@
 //! `STACKBRIDGE_LIVE_PROGRAMS` holds `kluctl`, `kpt`, and Fleet's CRDs as `fleet-crds.yaml`.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::rig::supplied;
 use crate::support::cluster::{Cluster, eventually};
 use crate::support::{Outcome, Project};
 
@@ -140,13 +140,4 @@ fn sample(settings: &str) -> Project {
     let other = format!("environments:\n  other: {{stack: stacks/prod, {settings}}}\n");
     project.replace("stackbridge.yaml", "environments:\n", &other);
     project
-}
-
-#[track_caller]
-fn supplied(name: &str) -> PathBuf {
-    let folder = std::env::var_os("STACKBRIDGE_LIVE_PROGRAMS")
-        .expect("STACKBRIDGE_LIVE_PROGRAMS names a folder");
-    let path = PathBuf::from(folder).join(name);
-    assert!(path.exists(), "{} is missing", path.display());
-    path
 }

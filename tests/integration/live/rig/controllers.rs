@@ -181,7 +181,7 @@ fn prepare(cluster: &Cluster, namespace: &str) {
 }
 
 #[track_caller]
-fn supplied(name: &str) -> PathBuf {
+pub fn supplied(name: &str) -> PathBuf {
     let folder = std::env::var_os("STACKBRIDGE_LIVE_PROGRAMS")
         .expect("STACKBRIDGE_LIVE_PROGRAMS names the folder of the controllers");
     let path = PathBuf::from(folder).join(name);

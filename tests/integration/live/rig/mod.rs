@@ -5,6 +5,7 @@ mod git_server;
 mod isolation;
 mod workloads;
 
+pub use controllers::supplied;
 pub use isolation::isolated;
 
 use std::collections::BTreeMap;

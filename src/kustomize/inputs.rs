@@ -75,7 +75,7 @@ impl Survey {
     }
 
     fn kustomization(&mut self, place: &Place) {
-        let Kustomization { path, source, fields } = &place.folder.kustomization;
+        let Kustomization { path, source, fields, .. } = &place.folder.kustomization;
         let at = |node: &Node| source.locate(node.span.bytes());
         self.file(place, path.name(), || at(fields));
         let already_ahead = self.ahead.len();
@@ -160,7 +160,7 @@ impl Survey {
         }
         let Some(target) = self.entry(place, entry) else { return };
         for file in resource_files(place.view, target) {
-            let Ok(Documents { source, nodes }) = file.documents(place.view) else { continue };
+            let Ok(Documents { source, nodes, .. }) = file.documents(place.view) else { continue };
             for config in nodes.iter() {
                 self.plugin_config(place, config, &|node| source.locate(node.span.bytes()));
             }

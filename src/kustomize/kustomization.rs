@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::shape::KUSTOMIZATION;
 use crate::diagnostic::{Diagnostic, Location, Result, Source};
 use crate::tree::{Item, RepoPath, Tree};
-use crate::yaml::{self, Duplicates, Map, Node};
+use crate::yaml::{self, Duplicates, Map, Node, Oddity};
 
 #[derive(Clone, Debug)]
 pub struct Kustomization {
@@ -15,6 +15,7 @@ pub struct Kustomization {
     /// Keys in their usual case and none of them null; `bases` is part of `resources`, `imageTags`
     /// of `images`, and `env` of `envs`. Nothing else is checked.
     pub fields: Node,
+    pub(super) oddity: Option<Oddity>,
 }
 
 impl Kustomization {
@@ -46,7 +47,9 @@ impl Kustomization {
                     path.name()
                 )));
             }
-            found = Some(Self { path, fields: read_fields(&source)?, source });
+            let (documents, oddity) = yaml::parse_for_kustomize(&source, Duplicates::LastWins)?;
+            let fields = read_fields(&source, documents.into_iter().next())?;
+            found = Some(Self { path, source, fields, oddity });
         }
         Ok(found)
     }
@@ -56,8 +59,7 @@ impl Kustomization {
     }
 }
 
-fn read_fields(source: &Arc<Source>) -> Result<Node> {
-    let first = yaml::parse_with(source, Duplicates::LastWins)?.into_iter().next();
+fn read_fields(source: &Arc<Source>, first: Option<Node>) -> Result<Node> {
     let mut fields = first.unwrap_or_else(|| Map::default().into());
     KUSTOMIZATION.tidy(&mut fields);
     let span = fields.span;

@@ -92,3 +92,75 @@ impl Renderer {
         self.program.get().into_iter().flatten().filter_map(Program::version_warning).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tree::EditedTree;
+
+    const POD: &str =
+        "# A pod\n---\nkind: Pod\nmetadata: {name: web}\nspec: {containers: [{image: web}]}";
+
+    fn renderer(files: &[(&str, &str)]) -> Renderer {
+        let options = BuildOptions { renderer: RendererChoice::Builtin, ..BuildOptions::default() };
+        Renderer::new(Arc::new(EditedTree::of(files)), options)
+    }
+
+    fn path(text: &str) -> RepoPath {
+        RepoPath::new(text).unwrap()
+    }
+
+    #[test]
+    fn an_object_knows_where_it_was_first_written() {
+        let renderer = renderer(&[
+            ("base/kustomization.yaml", "resources: [pod.yaml]\nconfigMapGenerator:\n- name: a"),
+            ("base/pod.yaml", POD),
+            ("dev/kustomization.yaml", "resources: [../base]\nnamePrefix: dev-"),
+        ]);
+        let objects = renderer.build(&path("dev")).unwrap().objects;
+        let origins: Vec<_> = objects.into_iter().map(|o| o.origin.unwrap().to_string()).collect();
+        assert_eq!(origins, ["base/kustomization.yaml:3", "base/pod.yaml:3"]);
+    }
+
+    #[test]
+    fn only_what_matched_nowhere_is_unmatched() {
+        let part = "kind: Component
+images:
+- {name: web, newName: renamed}
+- {name: renamed, newTag: a}
+- {name: db, newTag: a}
+patches:
+- target: {kind: Pod, name: wbe}
+  patch: '{kind: Pod, metadata: {name: any}}'";
+        let renderer = renderer(&[
+            ("part/kustomization.yaml", part),
+            ("a/kustomization.yaml", "resources: [pod.yaml]\ncomponents: [../part]"),
+            ("a/pod.yaml", POD),
+            ("b/kustomization.yaml", "components: [../part]"),
+            ("all/kustomization.yaml", "resources: [../a, ../b]"),
+        ]);
+        let unmatched = renderer.build(&path("all")).unwrap().unmatched;
+        let found =
+            unmatched.iter().map(|u| format!("{:?} {} at {}", u.what, u.description, u.location));
+        assert_eq!(
+            found.collect::<Vec<_>>(),
+            [
+                "Patch kind: Pod, name: wbe at part/kustomization.yaml:7",
+                "Image db at part/kustomization.yaml:5"
+            ]
+        );
+    }
+
+    #[test]
+    fn extra_files_reach_their_own_build_and_no_other() {
+        let renderer = renderer(&[
+            ("base/kustomization.yaml", "resources: [pod.yaml]"),
+            ("base/pod.yaml", POD),
+            ("dev/kustomization.yaml", "resources: [../base]"),
+        ]);
+        let extra = Files::from([(path("base/pod.yaml"), POD.replace("web", "new").into_bytes())]);
+        for (files, name) in [(&Files::new(), "web"), (&extra, "new"), (&Files::new(), "web")] {
+            assert_eq!(renderer.build_with(&path("dev"), files).unwrap().objects[0].name(), name);
+        }
+    }
+}

@@ -1,13 +1,15 @@
 //! YAML as Kubernetes' tools read it: nodes with spans, scalar rules, and output.
 
+mod dialect;
 mod node;
 mod parse;
 mod scalar;
 mod typed;
 mod write;
 
+pub use dialect::Oddity;
 pub use node::{Entry, KeyStyle, Map, Node, Span, Value};
-pub use parse::{Duplicates, parse, parse_with};
+pub use parse::{Duplicates, parse, parse_for_kustomize, parse_with};
 pub use scalar::{Kind, Marks, Scalar, Style};
 pub use typed::deserialize;
 pub use write::{Sorted, to_stream, to_string};

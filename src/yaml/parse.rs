@@ -5,6 +5,7 @@ use std::sync::Arc;
 use granit_parser::{Event, Parser, ScalarStyle};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::dialect::{Oddity, Watch};
 use super::node::{Entry, KeyStyle, Map, Node, Span, Value};
 use super::scalar::{Marks, Scalar, Style};
 use crate::diagnostic::{Diagnostic, Result, Source};
@@ -27,6 +28,15 @@ pub fn parse(source: &Arc<Source>) -> Result<Vec<Node>> {
 }
 
 pub fn parse_with(source: &Arc<Source>, duplicates: Duplicates) -> Result<Vec<Node>> {
+    parse_for_kustomize(source, duplicates).map(|(documents, _)| documents)
+}
+
+/// Also tells whether kustomize might read the text differently.
+pub fn parse_for_kustomize(
+    source: &Arc<Source>,
+    duplicates: Duplicates,
+) -> Result<(Vec<Node>, Option<Oddity>)> {
+    let mut watch = Watch::new(&source.text);
     let options = granit_parser::options! {
         emit_comments: false,
         block_scalar_eof_without_line_feed: true,
@@ -47,10 +57,12 @@ pub fn parse_with(source: &Arc<Source>, duplicates: Duplicates) -> Result<Vec<No
                 .fix("check the indentation, quotes and brackets on this line and the one before")
         })?;
         let bytes = span.byte_range().unwrap_or_default();
-        builder.take(event, Span { start: bytes.start as u32, end: bytes.end as u32 })?;
+        let span = Span { start: bytes.start as u32, end: bytes.end as u32 };
+        watch.see(&event, span, builder.is_in_flow());
+        builder.take(event, span)?;
     }
     builder.pending.retain(|document| !document.is_null());
-    Ok(builder.pending)
+    Ok((builder.pending, watch.found))
 }
 
 /// A collection whose end has not been reached.
@@ -78,8 +90,7 @@ impl Builder<'_> {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let mut scalar =
                     scalar(&value, style, tag.as_ref().and_then(|tag| tag.core_suffix()), span);
-                scalar.marks.is_bare_in_flow = scalar.style == Style::Plain
-                    && self.open.last().is_some_and(|open| open.is_flow);
+                scalar.marks.is_bare_in_flow = scalar.style == Style::Plain && self.is_in_flow();
                 self.finish(Node { value: Value::Scalar(scalar), span }, anchor_id);
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
@@ -88,7 +99,7 @@ impl Builder<'_> {
                     first: self.pending.len(),
                     anchor: anchor_id,
                     start: span.start,
-                    is_flow: self.open.last().is_some_and(|open| open.is_flow)
+                    is_flow: self.is_in_flow()
                         || matches!(
                             self.source.text.as_bytes().get(span.start as usize),
                             Some(b'[' | b'{')
@@ -115,6 +126,10 @@ impl Builder<'_> {
             _ => {}
         }
         Ok(())
+    }
+
+    fn is_in_flow(&self) -> bool {
+        self.open.last().is_some_and(|open| open.is_flow)
     }
 
     fn finish(&mut self, node: Node, anchor: usize) {
@@ -177,6 +192,13 @@ impl Builder<'_> {
             }
         }
         drop(children);
+        if let Some(second) = merged.get(1).filter(|_| self.duplicates == Duplicates::Keep) {
+            return Err(self.error(
+                "the key `<<` appears twice",
+                second.span,
+                "write `<<: [*first, *second]`",
+            ));
+        }
         let mut map = self.without_duplicates(entries)?;
         for defaults in
             merged.iter().flat_map(|value| value.as_list().unwrap_or(std::slice::from_ref(value)))

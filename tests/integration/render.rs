@@ -74,6 +74,29 @@ fn what_needs_kustomize_says_so_and_where() {
 }
 
 #[test]
+fn yaml_that_kustomize_may_read_differently_is_left_to_it() {
+    let project = without_kustomize();
+    project.write("app/kustomization.yaml", "resources: [a.yaml]\n");
+    for odd in [
+        "a: !!binary aGk=",
+        "a: [http://h?q]",
+        "a: [b:]",
+        "a: \"\\/\"",
+        "a: \"x\u{85}y\"",
+        "\t\na: 1",
+        "a: 1\rb: 2",
+        "a: {'<<': {}}",
+    ] {
+        project.write("app/a.yaml", format!("kind: A\nmetadata: {{name: a}}\n{odd}\n"));
+        project
+            .run("render app --renderer builtin")
+            .exits(2)
+            .says("does not know")
+            .says("app/a.yaml:3");
+    }
+}
+
+#[test]
 fn helm_and_plugins_are_off_unless_asked_for() {
     let project = without_kustomize();
     project.write("chart/kustomization.yaml", "helmCharts: [{name: web}]\n");

@@ -73,6 +73,11 @@ fn generate(site: &Site, kind: &str, entry: Setting, shared: Setting) -> Outcome
     for (key, bytes) in data(site, entry)? {
         match String::from_utf8(bytes) {
             Ok(value) if kind == "Secret" => text.insert(key, base64_lines(value.as_bytes())),
+            Ok(value) if !survives_yaml(&value) => {
+                return Err(Stop::unsupported(format!(
+                    "what kustomize makes of the unusual characters in `{key}`"
+                )));
+            }
             Ok(value) => text.insert(key, value),
             Err(error) if kind == "Secret" => text.insert(key, base64_lines(error.as_bytes())),
             Err(error) => binary.insert(key, base64_lines(error.as_bytes())),
@@ -99,6 +104,13 @@ fn generate(site: &Site, kind: &str, entry: Setting, shared: Setting) -> Outcome
     resource.history.is_generated = true;
     resource.history.needs_hash = !flag("disableNameSuffixHash");
     Ok(resource)
+}
+
+/// kustomize cannot read back some text that it writes.
+fn survives_yaml(text: &str) -> bool {
+    let is_indented_by_tab = text.trim_start_matches('\n').starts_with('\t') && text.contains('\n');
+    !is_indented_by_tab
+        && !text.contains(|c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}'))
 }
 
 /// The new object takes the place, the name and the history of the old one.

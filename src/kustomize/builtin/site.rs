@@ -74,6 +74,7 @@ impl<'a> Site<'a> {
     /// Refuses a kustomization that kustomize would refuse, or that only kustomize can build.
     pub fn check(&self) -> Outcome<()> {
         let settings = self.settings();
+        Stop::on_oddity(self.place.folder.kustomization.oddity, settings.source)?;
         settings.check("kustomization", KUSTOMIZATION, Reading::Strict)?;
         let version = match settings.text("kind") {
             "" | "Kustomization" => "kustomize.config.k8s.io/v1beta1",
@@ -168,8 +169,9 @@ impl<'a> Site<'a> {
         duplicates: Duplicates,
     ) -> Outcome<(Node, Arc<Source>)> {
         let source = entry.blame(self.source(entry.as_str()))?;
-        let first = yaml::parse_with(&source, duplicates)?.into_iter().next();
-        Ok((first.unwrap_or(Node::NULL), source))
+        let (documents, oddity) = yaml::parse_for_kustomize(&source, duplicates)?;
+        Stop::on_oddity(oddity, &source)?;
+        Ok((documents.into_iter().next().unwrap_or(Node::NULL), source))
     }
 }
 

@@ -1,6 +1,9 @@
 //! Why a build did not finish.
 
-use crate::diagnostic::{Diagnostic, Location};
+use std::sync::Arc;
+
+use crate::diagnostic::{Diagnostic, Location, Source};
+use crate::yaml::Oddity;
 
 pub type Outcome<T> = Result<T, Stop>;
 
@@ -29,6 +32,13 @@ impl Stop {
         let diagnostic = Diagnostic::error(format!("the built-in renderer does not know {what}"))
             .fix("use `--renderer auto`, with kustomize on the PATH");
         Self { cause: Cause::Unsupported, diagnostic }
+    }
+
+    /// Leaves a file to kustomize if that might read it differently.
+    pub fn on_oddity(oddity: Option<Oddity>, source: &Arc<Source>) -> Outcome<()> {
+        let Some(Oddity { what, span }) = oddity else { return Ok(()) };
+        Err(Self::unsupported(format!("how kustomize reads {what}"))
+            .at(source.locate(span.bytes())))
     }
 
     /// Keeps an earlier location: the innermost place is the most useful.

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::View;
 use crate::diagnostic::{Result, Source};
 use crate::tree::{RepoPath, Tree};
-use crate::yaml::{self, Duplicates, Node};
+use crate::yaml::{self, Duplicates, Node, Oddity};
 
 pub struct File {
     /// Holds no link.
@@ -18,11 +18,13 @@ pub struct File {
 pub struct Documents {
     pub source: Arc<Source>,
     pub nodes: Arc<[Node]>,
+    pub oddity: Option<Oddity>,
 }
 
 impl Documents {
     pub fn parse(source: Arc<Source>) -> Result<Self> {
-        Ok(Self { nodes: yaml::parse_with(&source, Duplicates::Keep)?.into(), source })
+        let (nodes, oddity) = yaml::parse_for_kustomize(&source, Duplicates::Keep)?;
+        Ok(Self { nodes: nodes.into(), source, oddity })
     }
 }
 

@@ -75,6 +75,36 @@ fn random_kustomizations_render_alike() {
     assert!(built >= seeds.len() / 2, "only {built} build: the grammar tests little but errors");
 }
 
+#[test]
+#[ignore = "needs kustomize"]
+fn only_the_unit_that_needs_it_goes_to_kustomize() {
+    let project = beside_kustomize(Project::new());
+    project.write(
+        "stacks/dev/kustomization.yaml",
+        "resources: [../../apps/a/base, ../../apps/b/base]\n",
+    );
+    project.write("apps/a/base/kustomization.yaml", "configMapGenerator: [{name: a}]\n");
+    project.write(
+        "apps/b/base/kustomization.yaml",
+        "configMapGenerator: [{name: b}]\nopenapi: {version: v1.21.2}\n",
+    );
+    let outcome = project.run("graph --stack stacks/dev -v").ok();
+    let outcome =
+        outcome.says("`b` needed the kustomize program: apps/b/base/kustomization.yaml:2");
+    assert!(!outcome.stderr.contains("`a` needed"), "{}", outcome.stderr);
+}
+
+#[test]
+#[ignore = "needs kustomize and the corpus"]
+fn corpus_kubeflow_is_generated_alike() {
+    let project = beside_kustomize(Project::corpus("kubeflow-v1.9.1"));
+    for engine in ["flux", "plain"] {
+        let line = format!("generate --stack example --engine {engine}");
+        project.run(&format!("{line} --renderer builtin")).ok();
+        project.run(&format!("{line} --renderer kustomize --check")).ok();
+    }
+}
+
 fn corpus_renders_alike(name: &str) {
     let project =
         beside_kustomize(Project::corpus(name).with_variable("GIT_ALLOW_PROTOCOL", "file"));

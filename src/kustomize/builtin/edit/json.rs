@@ -79,7 +79,8 @@ fn convert(node: &Node, respell: &dyn Fn(&Scalar) -> Scalar) -> Outcome<Node> {
 fn respell_all(node: &Node, respell: &dyn Fn(&Scalar) -> Scalar) -> Edit {
     let Some(old) = node.as_scalar() else {
         let mut changed = children(node, |_, child| respell_all(child, respell))?;
-        let needs_quoting = |key: &str| Kind::of(key) != Kind::String;
+        let needs_quoting =
+            |key: &str| Kind::of(key) != Kind::String || timestamp::normalize(key).is_some();
         if node.entries().any(|(key, _)| needs_quoting(key)) {
             let entries = changed
                 .get_or_insert_with(|| node.clone())

@@ -30,10 +30,18 @@ pub fn check_key(entry: &Entry, origin: Option<&Location>) -> Outcome<()> {
         KeyStyle::Repeated => {
             Stop::invalid(format!("the key `{key}` appears twice"), "remove one of them")
         }
-        KeyStyle::Plain if Kind::of(key) != Kind::String && !key.is_empty() => Stop::invalid(
-            format!("the key `{key}` is not text, which kustomize cannot print"),
-            "put it in quotes, or start it with a letter",
-        ),
+        _ if key == "<<" => {
+            Stop::unsupported("what kustomize makes of a key that is the text `<<`")
+        }
+        KeyStyle::Plain
+            if (Kind::of(key) != Kind::String && !key.is_empty())
+                || timestamp::normalize(key).is_some() =>
+        {
+            Stop::invalid(
+                format!("the key `{key}` is not text, which kustomize cannot print"),
+                "put it in quotes, or start it with a letter",
+            )
+        }
         _ => return Ok(()),
     };
     // The key may have come from a patch, whose spans are of another file.

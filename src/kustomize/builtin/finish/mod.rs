@@ -44,6 +44,11 @@ pub fn finish(all: &Accumulation, settings: Setting) -> Outcome<Vec<Object>> {
     let mut printed = Set::default();
     for (_, resource) in set.iter() {
         objects::check(&resource.node).map_err(|stop| stop.at(resource.origin.clone()))?;
+        // kustomize keeps an object's former names in a list with commas between them.
+        if resource.formers().any(|former| former.name.contains(',') || former.scope.contains(','))
+        {
+            return Err(Stop::unsupported("a name with a comma").at(resource.origin.clone()));
+        }
         let local =
             resource.node["metadata"]["annotations"].get("config.kubernetes.io/local-config");
         printed.extend(

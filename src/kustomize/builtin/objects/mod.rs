@@ -12,7 +12,7 @@ mod set;
 pub use id::{Gvk, Id, NO_NAMESPACE, namespace_or_default};
 pub use kinds::{FIRST_KINDS, LAST_KINDS, rank};
 pub use pattern::{Pattern, regex};
-pub use read::{check, parse_inline, read, read_inline};
+pub use read::{check, parse_inline, read, read_inline, relocate};
 pub use resource::Resource;
 pub use selector::Selector;
 pub use set::Set;

@@ -23,6 +23,7 @@ const BOOKKEEPING: [&str; 7] = [
 
 pub fn read(documents: &Documents) -> Outcome<Vec<Resource>> {
     let source = &documents.source;
+    Stop::on_oddity(documents.oddity, source)?;
     let is_alone = count_separators(documents)? == 0;
     let mut ahead: VecDeque<Node> = match &*documents.nodes {
         [list]
@@ -78,7 +79,8 @@ pub fn read_inline(entry: Setting, text: &str) -> Outcome<Vec<Resource>> {
         .collect())
 }
 
-fn relocate(stop: Stop, entry: Setting, text: &str) -> Stop {
+/// Moves a failure from inline text to the file that holds the text.
+pub fn relocate(stop: Stop, entry: Setting, text: &str) -> Stop {
     let start = stop.diagnostic.location.as_ref().map_or(0, |inner| inner.bytes().start as u32);
     let location = entry.location_within(text, Span { start, end: start });
     let fix = stop.diagnostic.fix.as_deref().unwrap_or("correct the text");
@@ -97,6 +99,12 @@ pub fn check(node: &Node) -> Outcome<()> {
         return Err(Stop::invalid(
             "this object has no `metadata.name`",
             "add a name; kustomize needs one even with `generateName`",
+        ));
+    }
+    if !node["metadata"]["annotations"].items().is_empty() {
+        return Err(Stop::invalid(
+            "`annotations` must be a mapping",
+            "remove the `- ` before each of them",
         ));
     }
     for (key, _) in node["metadata"]["annotations"].entries() {

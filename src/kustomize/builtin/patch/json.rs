@@ -3,7 +3,7 @@
 
 use crate::diagnostic::Location;
 use crate::kustomize::builtin::edit;
-use crate::kustomize::builtin::objects::Resource;
+use crate::kustomize::builtin::objects::{self, Resource};
 use crate::kustomize::builtin::setting::Setting;
 use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::kustomize::load::Documents;
@@ -38,6 +38,14 @@ impl JsonPatch {
                 "a patch that starts with `[` must be strict JSON",
                 "put keys and text in double quotes, or write a YAML list",
             );
+        }
+        if let Err(stop) =
+            Stop::on_oddity(documents.oddity.filter(|_| !source.text.starts_with('[')), source)
+        {
+            return Err(inline.map_or_else(
+                || stop.clone(),
+                |entry| objects::relocate(stop.clone(), entry, &source.text),
+            ));
         }
         let operation = |item: &Node| match edit::through_json(&as_yaml_1_1(item)) {
             Ok(operation) => Ok((operation, locate(item))),

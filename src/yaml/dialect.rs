@@ -1,0 +1,119 @@
+//! Text that our parser accepts, but that kustomize's older one refuses or reads in another way.
+
+use granit_parser::{Event, ScalarStyle};
+
+use super::{Kind, Span};
+
+/// The first such place in a file.
+#[derive(Clone, Copy, Debug)]
+pub struct Oddity {
+    pub what: &'static str,
+    pub span: Span,
+}
+
+/// Follows the parser's events.
+pub struct Watch<'a> {
+    text: &'a str,
+    has_tabs: bool,
+    /// Where the last scalar ended.
+    read_to: usize,
+    pub found: Option<Oddity>,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(text: &'a str) -> Self {
+        let mut watch = Self { text, has_tabs: text.contains('\t'), read_to: 0, found: None };
+        let lone_return =
+            text.match_indices('\r').map(|(at, _)| at).find(|at| !text[at + 1..].starts_with('\n'));
+        let old_break =
+            || (!text.is_ascii()).then(|| text.find(['\u{85}', '\u{2028}', '\u{2029}']))?;
+        watch.note(lone_return.or_else(old_break), "an unusual line break");
+        watch
+    }
+
+    fn note(&mut self, at: Option<usize>, what: &'static str) {
+        if let (None, Some(at)) = (self.found, at) {
+            self.found = Some(Oddity { what, span: Span { start: at as u32, end: at as u32 + 1 } });
+        }
+    }
+
+    pub fn see(&mut self, event: &Event, span: Span, is_in_flow: bool) {
+        let start = span.start as usize;
+        match event {
+            Event::Scalar { value, style, tag, .. } => {
+                self.look_for_tabs(start, is_in_flow);
+                self.read_to = self.read_to.max(span.end as usize);
+                let tag = tag.as_ref().map(|tag| tag.core_suffix());
+                if let Some(what) = self.odd_scalar(value, *style, tag, span, is_in_flow) {
+                    self.note(Some(start), what);
+                }
+            }
+            Event::DocumentStart { .. } => {
+                let before = self.text.get(self.read_to..start).unwrap_or_default();
+                let is_marked = self.text.get(start..).is_some_and(|rest| rest.starts_with("---"));
+                self.note(
+                    before.lines().any(|line| line.starts_with('%')).then_some(start),
+                    "a YAML directive",
+                );
+                self.note(
+                    (self.read_to > 0 && !is_marked).then_some(start),
+                    "a document after `...`",
+                );
+            }
+            Event::StreamEnd { .. } => self.look_for_tabs(self.text.len(), false),
+            _ => {}
+        }
+    }
+
+    fn look_for_tabs(&mut self, end: usize, is_in_flow: bool) {
+        let Some(gap) = self.text.get(self.read_to..end).filter(|_| self.has_tabs && !is_in_flow)
+        else {
+            return;
+        };
+        let starts_with_tab =
+            |at: &usize| gap[*at..].trim_start_matches([' ', '-']).starts_with('\t');
+        let line = gap.match_indices('\n').map(|(at, _)| at + 1).find(starts_with_tab);
+        self.note(line.map(|at| self.read_to + at), "a tab at the start of a line");
+    }
+
+    fn odd_scalar(
+        &self,
+        text: &str,
+        style: ScalarStyle,
+        tag: Option<Option<&str>>,
+        span: Span,
+        is_in_flow: bool,
+    ) -> Option<&'static str> {
+        let is_usual_tag = match tag {
+            None => true,
+            Some(Some("str")) => {
+                Kind::of(text) != Kind::String || !text.starts_with(|c: char| c.is_ascii_digit())
+            }
+            Some(Some("null")) => Kind::of(text) == Kind::Null,
+            Some(_) => false,
+        };
+        let written = || self.text.get(span.bytes()).unwrap_or_default();
+        let after = || self.text.as_bytes().get(span.end as usize..span.end as usize + 2);
+        match style {
+            _ if !is_usual_tag => Some("this YAML tag"),
+            ScalarStyle::Plain { .. } if is_in_flow => {
+                let is_odd =
+                    text.contains('?') || matches!(after(), Some([b':', b',' | b']' | b'}']));
+                is_odd.then_some("a `?` or a last `:` between brackets without quotes")
+            }
+            ScalarStyle::DoubleQuoted { .. } if written().contains('\\') => {
+                let is_odd = |part: &str| {
+                    ["\\/", "\\ud8", "\\uD8", "\\N", "\\u0085"]
+                        .iter()
+                        .any(|escape| part.contains(escape))
+                };
+                written().split("\\\\").any(is_odd).then_some("an escape in this string")
+            }
+            ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. } => text
+                .trim_start_matches('\n')
+                .starts_with('\t')
+                .then_some("a block that starts with a tab"),
+            _ => None,
+        }
+    }
+}

@@ -60,6 +60,12 @@ impl<'a> Watch<'a> {
                     "a document after `...`",
                 );
             }
+            Event::Alias { .. } => {
+                let name = self.text.get(span.bytes()).unwrap_or_default();
+                let is_odd =
+                    name.contains(|c: char| !c.is_ascii_alphanumeric() && !"*-_".contains(c));
+                self.note(is_odd.then_some(start), "this anchor's name");
+            }
             Event::StreamEnd { .. } => self.look_for_tabs(self.text.len(), false),
             _ => {}
         }

@@ -79,7 +79,7 @@ fn print(resource: &Resource) -> Outcome<Node> {
     }
     let origin = Some(&resource.origin);
     let mut top = node.as_map().into_iter().flat_map(|map| &map.0);
-    top.find(|entry| entry.key_style == KeyStyle::Repeated)
+    top.find(|entry| entry.key_style == KeyStyle::Repeated || entry.key == "<<")
         .map_or(Ok(()), |entry| edit::check_key(entry, origin))?;
     Ok(edit::settle(&node, origin)?.unwrap_or(node))
 }

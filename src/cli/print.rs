@@ -1,5 +1,6 @@
 //! Data to stdout, messages to stderr. Colour is dropped in a pipe and under `NO_COLOR`.
 
+use std::collections::HashSet;
 use std::io::{ErrorKind, Write};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
@@ -37,7 +38,10 @@ pub fn say(line: &str) {
 }
 
 pub fn diagnostics(all: impl IntoIterator<Item = Diagnostic>) {
-    let all: Vec<_> = all.into_iter().flat_map(Diagnostic::flatten).collect();
+    // A broken base fails every unit and environment that uses it, in the same words.
+    let mut seen = HashSet::new();
+    let all = all.into_iter().flat_map(Diagnostic::flatten);
+    let all: Vec<_> = all.filter(|one| seen.insert((one.to_string(), one.fix.clone()))).collect();
     all.iter().take(MOST_DIAGNOSTICS).for_each(|one| say(&report(one, None)));
     if all.len() > MOST_DIAGNOSTICS {
         say(&format!("... and {} more", all.len() - MOST_DIAGNOSTICS));

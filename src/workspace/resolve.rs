@@ -1,7 +1,5 @@
 //! From an environment to its units, checked against the stack and put in order.
 
-use std::collections::HashSet;
-
 use super::Workspace;
 use crate::config::{Environment, Revision, SourceKind};
 use crate::diagnostic::{Diagnostic, Result};
@@ -42,7 +40,7 @@ impl Workspace {
         // it is a single entry's.
         let units = units.and_then(Diagnostic::collect).map_err(|error| match &whole {
             Err(fault) if slots.iter().any(|slot| slot.plain_folder.is_none()) => fault.clone(),
-            _ => each_once(error),
+            _ => error,
         });
         let mut units = units?;
         let kinds = Kinds::of(units.iter().flat_map(|unit| &unit.objects));
@@ -130,12 +128,4 @@ impl Workspace {
                 .fix("set `source: rendered`, or pin a revision that holds what `generate` wrote"),
         ))
     }
-}
-
-/// A broken base fails every unit that uses it, in the same words.
-fn each_once(error: Diagnostic) -> Diagnostic {
-    let mut seen = HashSet::new();
-    let first = error.clone();
-    let distinct = error.flatten().into_iter().filter(|error| seen.insert(error.to_string()));
-    Diagnostic::fail_on(distinct).err().unwrap_or(first)
 }

@@ -12,6 +12,7 @@ mod bump;
 mod check;
 mod deployers;
 mod diff;
+mod docs;
 mod e2e;
 mod fleets;
 mod generate;

@@ -26,7 +26,7 @@ use crate::kinds::Kinds;
 use crate::kustomize::{Unmatched, is_remote};
 use crate::object::{Object, ObjectId};
 use crate::stack::Unit;
-use crate::tree::Tree;
+use crate::tree::{RepoPath, Tree};
 use crate::yaml::{Node, Value};
 
 /// One rendered environment.
@@ -35,6 +35,8 @@ pub struct Subject<'a> {
     pub environment: &'a Environment,
     /// The files that the engine reads.
     pub tree: &'a dyn Tree,
+    /// Whether git ignores a file of the working tree.
+    pub is_ignored: &'a (dyn Fn(&RepoPath) -> bool + Sync),
     pub units: &'a [Unit],
     pub kinds: &'a Kinds,
     pub graph: &'a Graph,
@@ -69,6 +71,7 @@ const RULES: &[(&str, Run)] = &[
     ("unmatched-patch", Run::Once(sources::unmatched_patches)),
     ("unmatched-image", Run::Once(sources::unmatched_images)),
     ("moving-ref", Run::PerUnit(sources::moving_refs)),
+    ("ignored-file", Run::PerUnit(sources::ignored_files)),
     ("stack-difference", Run::Once(|subject| unowned(subject.differences.to_vec()))),
     ("dropped-edge", Run::Once(|subject| unowned(subject.graph.notices()))),
     ("claim-before-consumer", Run::Once(claim::before_consumer)),

@@ -31,3 +31,14 @@ pub(super) fn moving_refs(_: &Subject, unit: &Unit) -> Vec<Diagnostic> {
     });
     moving.collect()
 }
+
+pub(super) fn ignored_files(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
+    let reads_branch =
+        subject.environment.builds_kustomizations() && unit.origin.revision.is_none();
+    let files = unit.inputs.files.iter().filter(|file| reads_branch && (subject.is_ignored)(file));
+    let error = |file| {
+        Diagnostic::error(format!("git ignores `{file}`, so the engine cannot build the unit"))
+            .fix("commit it, encrypted if it is a secret, or create its object outside the stack")
+    };
+    files.map(error).collect()
+}

@@ -98,6 +98,7 @@ fn add(
         config: &workspace.config,
         environment,
         tree: &**workspace.renderer_of(environment)?.tree(),
+        is_ignored: &|path| workspace.repo.as_ref().is_some_and(|repo| repo.ignores(path)),
         units: &resolved.units,
         kinds: &resolved.kinds,
         graph: &resolved.graph,

@@ -104,6 +104,14 @@ impl Config {
         check_version(source, &document, VERSION)?;
         config.settings = yaml::deserialize(source)?;
         config.document = document;
+        if !crate::git::is_branch_name(&config.settings.branch) {
+            return Err(Diagnostic::error(format!(
+                "`{}` is not a branch's name",
+                config.settings.branch
+            ))
+            .at(config.locate(&["branch"]))
+            .fix("write the name as `git branch` shows it"));
+        }
         config.check_url(config.settings.repository.as_deref(), &["repository"])?;
         let environments = config.settings.environments.iter();
         let environments = environments.map(|(name, settings)| config.define(name, settings));
@@ -177,6 +185,14 @@ impl Config {
             [("flux", &settings.flux.namespace), ("argo", &settings.argo.namespace)]
         {
             check_name(namespace).map_err(|error| error.at(at(&[key, "namespace"])))?;
+        }
+        for (keys, name) in [
+            (["flux", "source"], &settings.flux.source),
+            (["flux", "secretName"], &settings.flux.secret_name),
+            (["argo", "project"], &settings.argo.project),
+        ] {
+            let mut labels = name.iter().flat_map(|name| name.split('.'));
+            labels.try_for_each(check_name).map_err(|error| error.at(at(&keys)))?;
         }
         if settings.argo.destination.server.is_some() && settings.argo.destination.name.is_some() {
             return Err(Diagnostic::error("a destination has both a `server` and a `name`")

@@ -17,4 +17,4 @@ mod values;
 pub use environment::{EngineKind, Environment, EnvironmentSettings, SourceKind};
 pub use file::{Config, LoadRestrictor, Settings};
 pub use unit::{Lifecycle, OnRemoval, Provided, UnitSettings};
-pub use values::{Duration, KubernetesVersion, MergePatch, Revision, check_name};
+pub use values::{Duration, Fields, KubernetesVersion, MergePatch, Revision, check_name};

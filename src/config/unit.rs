@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Duration, MergePatch, Revision};
+use super::{Duration, Fields, MergePatch, Revision};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -69,6 +69,10 @@ pub enum OnRemoval {
 }
 
 impl UnitSettings {
+    pub fn prunes(&self) -> bool {
+        self.lifecycle != Some(Lifecycle::Once) && self.prune != Some(false)
+    }
+
     /// These settings with an environment's laid over them. Lists add up, but for `paths`.
     pub fn overlaid(mut self, over: Self) -> Self {
         self.depends_on.extend(over.depends_on);
@@ -76,8 +80,8 @@ impl UnitSettings {
         self.provides.namespaces.extend(over.provides.namespaces);
         self.provides.api_groups.extend(over.provides.api_groups);
         self.provides.objects.extend(over.provides.objects);
-        combine(&mut self.set.kustomization, over.set.kustomization);
-        combine(&mut self.set.application, over.set.application);
+        combine(&mut self.set.kustomization.0, over.set.kustomization.0);
+        combine(&mut self.set.application.0, over.set.application.0);
         Self {
             paths: if over.paths.is_empty() { self.paths } else { over.paths },
             split: over.split.or(self.split),
@@ -93,7 +97,7 @@ impl UnitSettings {
 }
 
 /// Makes one patch of two. Unlike applying a patch, this keeps each `null`.
-fn combine(patch: &mut MergePatch, later: MergePatch) {
+fn combine(patch: &mut Fields, later: Fields) {
     use serde_json::Value::Object;
     for (key, value) in later {
         match (patch.get_mut(&key), value) {

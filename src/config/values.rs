@@ -6,7 +6,34 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Fields to merge into a generated object, as in RFC 7386: `null` removes one.
-pub type MergePatch = serde_json::Map<String, serde_json::Value>;
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(try_from = "Fields")]
+pub struct MergePatch(pub Fields);
+
+pub type Fields = serde_json::Map<String, serde_json::Value>;
+
+impl TryFrom<Fields> for MergePatch {
+    type Error = String;
+
+    /// A new identity is a rename, and only the settings that the lock records get it staged.
+    fn try_from(fields: Fields) -> Result<Self, String> {
+        let metadata = fields.get("metadata");
+        let renames = metadata
+            .is_some_and(|m| !m.is_object() || m.get("name").or(m.get("namespace")).is_some());
+        if renames || fields.contains_key("kind") {
+            return Err("`set` cannot change a kind, name or namespace: use `objectName`, `rootName` or `namespace`".to_owned());
+        }
+        Ok(Self(fields))
+    }
+}
+
+impl std::ops::Deref for MergePatch {
+    type Target = Fields;
+
+    fn deref(&self) -> &Fields {
+        &self.0
+    }
+}
 
 /// A place in a repository's history.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]

@@ -22,7 +22,9 @@ impl Source {
         let name = name.into();
         String::from_utf8(bytes).map(|text| Self::new(&name, text)).map_err(|error| {
             let at = error.utf8_error().valid_up_to();
-            let readable = Self::new(&name, String::from_utf8_lossy(&error.as_bytes()[..at]));
+            // Only the line's number is kept: nothing tells whether its text is a secret.
+            let at = error.as_bytes().iter().take(at).filter(|byte| **byte == b'\n').count();
+            let readable = Self::new(&name, "\n".repeat(at));
             Diagnostic::error(format!("`{name}` is not UTF-8 text"))
                 .at(readable.locate(at..at))
                 .fix("save the file as UTF-8")

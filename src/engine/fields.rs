@@ -2,10 +2,10 @@
 
 use serde_json::{Value as Json, json};
 
-use crate::config::MergePatch;
+use crate::config::Fields;
 
 /// `object` without the fields that say nothing, and then with the user's own fields.
-pub fn finish(mut object: Json, patches: &[&MergePatch]) -> Json {
+pub fn finish(mut object: Json, patches: &[&Fields]) -> Json {
     drop_empty(&mut object);
     patches.iter().for_each(|patch| merge(&mut object, patch));
     object
@@ -36,7 +36,7 @@ fn drop_empty(value: &mut Json) {
 }
 
 /// RFC 7386.
-pub fn merge(target: &mut Json, patch: &MergePatch) {
+pub fn merge(target: &mut Json, patch: &Fields) {
     if patch.is_empty() && !target.is_null() {
         return;
     }

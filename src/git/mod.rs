@@ -19,3 +19,7 @@ pub type CommitId = git2::Oid;
 fn failed(error: git2::Error) -> crate::diagnostic::Diagnostic {
     crate::diagnostic::Diagnostic::error(format!("git: {}", error.message()))
 }
+
+pub fn is_branch_name(name: &str) -> bool {
+    git2::Branch::name_is_valid(name).unwrap_or(false)
+}

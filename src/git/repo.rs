@@ -70,9 +70,12 @@ impl Repo {
 
     /// Whether git ignores the file and does not track it anyway.
     pub fn ignores(&self, path: &RepoPath) -> bool {
-        let repository = self.lock();
-        let path = Path::new(path.as_str());
-        repository.is_path_ignored(path).unwrap_or(false)
-            && repository.index().map_or(true, |index| index.get_path(path, 0).is_none())
+        !self.tracks(path) && self.lock().is_path_ignored(path.as_str()).unwrap_or(false)
+    }
+
+    pub fn tracks(&self, path: &RepoPath) -> bool {
+        let index = self.lock().index();
+        !path.is_root()
+            && index.is_ok_and(|index| index.get_path(Path::new(path.as_str()), 0).is_some())
     }
 }

@@ -1,6 +1,6 @@
 //! An environment's generated files, and the engine's objects among them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -43,6 +43,25 @@ impl Folder {
             (*name != ROOT_FILE, KINDS.iter().position(|kind| *kind == id.kind))
         });
         objects.into_iter().map(|(_, (id, _))| id.clone()).collect()
+    }
+
+    /// The objects that deploy workloads, an ApplicationSet's Applications among them.
+    pub fn deployers(&self) -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        for (_, object) in self.objects.values().filter(|(id, _)| id.kind != "GitRepository") {
+            let [kind, namespace, name] =
+                [&object["kind"], &object["metadata"]["namespace"], &object["metadata"]["name"]]
+                    .map(super::json::text);
+            names.insert(format!("{kind}/{namespace}/{name}"));
+            let lists = items(&object["spec"]["generators"])
+                .flat_map(|one| items(&one["list"]["elements"]));
+            names.extend(
+                lists.map(|one| {
+                    format!("Application/{namespace}/{}", super::json::text(&one["app"]))
+                }),
+            );
+        }
+        names
     }
 
     /// The root stays as it is, since it delivers the change.

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod draft;
+mod new_stacks;
 mod scaffold;
 mod stacks;
 mod survey;
@@ -65,6 +66,11 @@ pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
     let mut matched = adopt::match_stacks(&survey, &stacks, &mut groups);
     if wishes.stacks.is_empty() {
         adopt::stack_the_rest(workspace, &survey, groups, &mut matched, &mut proposal.files);
+    }
+    if matched.is_empty() {
+        let home = workspace.config.home();
+        let stacks = new_stacks::from_overlays(survey.tree, &home, &mut proposal.files);
+        matched.extend(stacks.into_iter().map(|stack| (stack, None)));
     }
     if matched.is_empty() {
         return Err(Diagnostic::error("no stack was found")

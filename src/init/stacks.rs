@@ -21,7 +21,7 @@ const APP_FOLDERS: [&str; 9] = [
     "test",
     "tests",
 ];
-const MOST_STACKS: usize = 20;
+pub const MOST_STACKS: usize = 20;
 
 /// The first of these that finds anything counts: what sits in a folder of environments, what
 /// gathers several apps, whatever else nothing lists.

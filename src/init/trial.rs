@@ -48,7 +48,7 @@ pub fn settle(
         takeover: None,
     };
     if let Some(group) = &group {
-        let adoption = adopt::adopt(workspace, draft, &resolved, group, environment);
+        let adoption = adopt::adopt(workspace, draft, &resolved, group, environment)?;
         findings.extend(adoption.drift);
         (proposed.replaces, proposed.takeover) = (adoption.replaces, Some(adoption.takeover));
     }

@@ -82,7 +82,7 @@ fn locked(environment: &Environment, units: &[Unit]) -> LockedEnvironment {
     let name_prefix = environment.name_prefix();
     let is_named = |unit: &&Unit| unit.object_name != stack::object_name(&name_prefix, &unit.name);
     let named = units.iter().filter(is_named);
-    let sorted = |unit: &Unit| BTreeSet::from_iter(unit.entries.clone()).into_iter().collect();
+    let sorted = |unit: &Unit| unit.lock_keys.iter().cloned().collect();
     LockedEnvironment {
         engine: environment.engine,
         stack: environment.stack.clone(),

@@ -5,7 +5,7 @@ use crate::config::Environment;
 use crate::config::lock::{Lock, LockedEnvironment};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::handover;
-use crate::stack::overlay_folder;
+use crate::stack::{overlay_folder, split_lock_key};
 use crate::tree::Edits;
 use crate::workspace::Workspace;
 
@@ -55,6 +55,7 @@ pub fn check_swapped_unit(
             let keys = after.units.get(added).into_iter().flatten();
             let home = workspace.config.home();
             let from_home = |key: &'_ String| {
+                let (key, _) = split_lock_key(key);
                 let key = key.strip_prefix(home.as_str()).unwrap_or(key);
                 serde_json::Value::from(key.trim_start_matches('/')).to_string()
             };
@@ -96,6 +97,60 @@ pub fn check_shared_overlays(workspace: &Workspace, lock: &Lock, edits: &Edits) 
         }
     }
     Ok(())
+}
+
+/// An overlay must not lose an entry that an environment which is not being generated has in it.
+pub fn check_bystanders(
+    workspace: &Workspace,
+    request: &Request,
+    lock: &Lock,
+    edits: &Edits,
+) -> Result<()> {
+    let is_asked = |name: &str| request.environments.iter().any(|one| one.name == name);
+    let asked = lock.environments.iter().filter(|(name, _)| is_asked(name));
+    for (name, one) in asked {
+        let folder = overlay_folder(&workspace.config.home(), &one.stack);
+        let others = lock.environments.iter().filter(|(name, other)| {
+            !is_asked(name)
+                && other.stack == one.stack
+                && other.engine.reads_git()
+                && other.handover.is_none()
+        });
+        for (other_name, other) in others {
+            let loses = |unit: &String, keys: &[String]| {
+                let overlay = folder.child(unit);
+                one.units
+                    .get(unit)
+                    .is_some_and(|new| keys.len() > 1 && keys.iter().any(|key| !new.contains(key)))
+                    && edits.keys().any(|path| path.is_within(&overlay))
+            };
+            if let Some((unit, _)) = other.units.iter().find(|(unit, keys)| loses(unit, keys)) {
+                return Err(Diagnostic::error(format!(
+                    "`{name}` would take an entry out of the unit `{unit}` of `{other_name}`"
+                ))
+                .at(workspace.config.locate(&["environments", other_name]))
+                .note("the environments of one stack share its overlays")
+                .fix(format!(
+                    "generate both together, and give `{unit}` the same `paths` in each"
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A copy that git ignores never reaches the engine.
+pub fn ignored_copies(workspace: &Workspace, edits: &Edits) -> Vec<Diagnostic> {
+    let copies = edits
+        .iter()
+        .filter(|(_, new)| new.as_ref().is_some_and(|new| crate::generated::owner(new).is_none()));
+    let ignored =
+        copies.filter(|(path, _)| workspace.repo.as_ref().is_some_and(|repo| repo.ignores(path)));
+    let warning = |(path, _)| {
+        Diagnostic::warning(format!("git ignores `{path}`, which the engine needs"))
+            .fix("commit it with `git add -f`, as its original was")
+    };
+    ignored.map(warning).collect()
 }
 
 pub fn check_removed_environment(

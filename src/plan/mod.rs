@@ -1,12 +1,15 @@
 //! Everything that `generate` would write, worked out before anything is written.
 
 mod deployers;
+mod earlier;
 mod environment;
 mod fleet;
 mod guard;
 mod removal;
 mod stage;
+mod swap;
 mod templates;
+mod unlocked;
 mod wanted;
 
 use crate::config::lock::Lock;
@@ -96,6 +99,8 @@ pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
 
     let mut edits = wanted.edits(&**workspace.tree())?;
     guard::check_shared_overlays(workspace, &lock, &edits)?;
+    guard::check_bystanders(workspace, request, &lock, &edits)?;
+    warnings.extend(guard::ignored_copies(workspace, &edits));
     if request.is_everything || request.environments.iter().any(|one| one.location.is_some()) {
         lock.repository = repository;
         let path = workspace.config.lock_path();

@@ -1,14 +1,11 @@
 //! Says what becomes of the objects of a unit that goes.
 
-use std::cell::LazyCell;
-use std::sync::Arc;
-
 use super::Request;
+use super::earlier::Earlier;
 use crate::config::lock::LockedEnvironment;
 use crate::config::{Environment, OnRemoval};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::handover::{self, Folder, Homes, Order};
-use crate::kinds::Kinds;
 use crate::object::ObjectId;
 use crate::tree::RepoPath;
 use crate::workspace::Workspace;
@@ -30,15 +27,10 @@ impl Change<'_> {
         old: &Folder,
         request: &Request,
     ) -> Result<Vec<Diagnostic>> {
-        let head = LazyCell::new(|| {
-            let repo = workspace.repo.as_ref()?;
-            workspace.with_tree(Arc::new(repo.tree(repo.commit("HEAD")?).ok()?)).ok()
-        });
         let objects_at = |path: &RepoPath| {
-            let built =
-                head.iter().chain([workspace]).find_map(|at| at.renderer.build(path).ok())?;
-            let kinds = Kinds::of(&built.objects);
-            Some(built.objects.iter().map(|object| kinds.id(object)).collect::<Vec<_>>())
+            Some(
+                Earlier(workspace).objects(path)?.into_iter().map(|one| one.id).collect::<Vec<_>>(),
+            )
         };
         let is_forced = request.allow_removal || request.order == Order::Skip;
         let mut notices = Vec::new();

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use super::earlier::Earlier;
 use super::environment::{self, Planned};
 use super::wanted::{Wanted, owned_files};
-use super::{Request, Summary, deployers, fleet, guard, removal};
+use super::{Request, Summary, deployers, fleet, guard, removal, swap, unlocked};
 use crate::config::Environment;
 use crate::config::handover::{Handover, Step};
 use crate::config::lock::LockedEnvironment;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::ROOT_FILE;
 use crate::generated::{self, Owner};
 use crate::handover::{self, Expected, Folder, Order, Posture, Progress};
 use crate::stack::overlay_folder;
@@ -40,7 +42,12 @@ pub fn plan(
     let (Some(former_name), Some(before)) = (former_name, before) else {
         let Planned { mut summary, locked, warnings, texts, overlays, .. } =
             environment::plan(workspace, environment, repository)?;
-        if environment.location.is_none() && workspace.tree().item(&environment.output).is_some() {
+        let old = owned_texts(workspace, &environment.output, &writer.owner);
+        if !request.allow_removal && unlocked::is_committed(workspace, environment) {
+            let new = Folder::read(&locked, texts.clone())?;
+            unlocked::check(environment, &Folder::read(&locked, old.clone())?, &new)?;
+        }
+        if !old.is_empty() && old.get(ROOT_FILE) == texts.get(ROOT_FILE) {
             (summary.connect, summary.advice) = Default::default();
         }
         writer.add(&environment.output, texts)?;
@@ -75,6 +82,11 @@ pub fn plan(
     let is_disarming = entry.handover.as_ref().is_some_and(|one| one.step == Step::Disarm);
     if entry.handover.is_none() && before.handover.is_none() && request.order != Order::Skip {
         guard::check_swapped_unit(workspace, environment, before, &entry, request)?;
+        let losers = swap::losers(&**workspace.tree(), before, &entry);
+        if !losers.is_empty() && !request.allow_removal {
+            let (old, earlier) = (on_disk(before)?, Earlier(workspace));
+            warnings.extend(swap::check(environment, &losers, &old, &earlier, &homes)?);
+        }
     }
     if !is_disarming && current.units.keys().any(|unit| !entry.units.contains_key(unit)) {
         let change = removal::Change { before: current, after: &entry, homes: &homes };
@@ -84,6 +96,15 @@ pub fn plan(
     let connect = (std::mem::take(&mut summary.connect), std::mem::take(&mut summary.advice));
     if request.order == Order::Skip && !current.has_root_of(&entry) {
         (summary.connect, summary.advice) = connect.clone();
+    }
+    if entry.handover.is_none() && before.handover.is_none() && summary.connect.is_empty() {
+        let root = texts.get(ROOT_FILE).map(|text| generated::file(&writer.owner, text));
+        let old_root = workspace.tree().bytes(&entry.output.child(ROOT_FILE)).ok();
+        if root.zip(old_root).is_some_and(|(new, old)| !generated::is_same(&new, &old)) {
+            summary.connect.clone_from(&connect.0);
+            summary.advice =
+                vec![format!("{ROOT_FILE} has changed, and no engine applies that file.")];
+        }
     }
     let former_name = Some(former_name.clone());
     let Some(handover) = entry.handover.clone() else {
@@ -142,13 +163,21 @@ fn with_names_for<T>(
 }
 
 fn read_folder(workspace: &Workspace, entry: &LockedEnvironment, owner: &Owner) -> Result<Folder> {
+    Folder::read(entry, owned_texts(workspace, &entry.output, owner))
+}
+
+/// By their path in `folder`, with no header.
+fn owned_texts(
+    workspace: &Workspace,
+    folder: &RepoPath,
+    owner: &Owner,
+) -> BTreeMap<String, String> {
     let text = |(path, content): (RepoPath, Vec<u8>)| {
         let text = String::from_utf8_lossy(&content).replace("\r\n", "\n");
         let (_header, body) = text.split_once('\n')?;
-        Some((path.strip_prefix(&entry.output)?.to_owned(), body.to_owned()))
+        Some((path.strip_prefix(folder)?.to_owned(), body.to_owned()))
     };
-    let files = owned_files(&**workspace.tree(), &entry.output, owner);
-    Folder::read(entry, files.into_iter().filter_map(text).collect())
+    owned_files(&**workspace.tree(), folder, owner).into_iter().filter_map(text).collect()
 }
 
 struct Writer<'a> {

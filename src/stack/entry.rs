@@ -11,11 +11,27 @@ use crate::yaml::Node;
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub target: Target,
-    /// What the lock and `paths` know it by. A new version of a remote base has the same key.
+    /// What `paths` knows it by. A new version of a remote base has the same key.
     pub key: String,
     pub location: Location,
     /// The folders of the stacks that lead to it, outermost first.
     pub stacks: Arc<[RepoPath]>,
+}
+
+/// Between an entry's key and each nested stack that leads to it.
+const VIA: &str = " via ";
+
+impl Entry {
+    /// Two nested stacks may list one folder, and the lock must tell those entries apart.
+    pub fn lock_key(&self) -> String {
+        let nested = self.stacks.iter().skip(1).rev();
+        nested.fold(self.key.clone(), |key, stack| format!("{key}{VIA}{stack}"))
+    }
+}
+
+/// The entry's own key, and the rest.
+pub fn split_lock_key(lock_key: &str) -> (&str, &str) {
+    lock_key.split_once(VIA).unwrap_or((lock_key, ""))
 }
 
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::entry::{Entry, Target, remote_key};
+use super::entry::{Entry, Target, remote_key, split_lock_key};
 use super::flatten::{Step, flatten};
 use super::names::{app_folder, fresh_names, object_name, valid_name, without_versions};
 use crate::config::lock::LockedUnits;
@@ -114,6 +114,10 @@ impl Layout {
         self.steps.iter().any(copies)
     }
 
+    pub(super) fn lock_keys(&self, slot: &Slot) -> BTreeSet<String> {
+        slot.entries.iter().map(|&entry| self.entries[entry].lock_key()).collect()
+    }
+
     /// The keys of a unit's entries.
     pub fn keys(&self, slot: &Slot) -> Vec<String> {
         slot.entries.iter().map(|&entry| self.entries[entry].key.clone()).collect()
@@ -131,8 +135,10 @@ pub fn empty_stack(stack: &RepoPath) -> Diagnostic {
 pub fn overlay_folder(home: &RepoPath, stack: &RepoPath) -> RepoPath {
     let path = stack.strip_prefix(home).unwrap_or(stack.as_str());
     let below = format!("/{path}");
-    let name = valid_name(below.split_once("/stacks/").map_or(path, |(_, rest)| rest));
-    home.child(&format!("stacks/units/{}", if name.is_empty() { "root" } else { &name }))
+    let segments = below.split_once("/stacks/").map_or(path, |(_, rest)| rest).split('/');
+    let name = segments.map(valid_name).collect::<Vec<_>>().join(".");
+    let name = name.trim_matches('.');
+    home.child(&format!("stacks/units/{}", if name.is_empty() { "root" } else { name }))
 }
 
 /// A `split` setting is found by the folder's path or by the name that it would have as a unit.
@@ -188,6 +194,15 @@ fn configured_names(environment: &Environment, entries: &[Entry]) -> Vec<Option<
     entries.iter().map(name).collect()
 }
 
+/// Whether two of the lock's keys differ at most in their overlay and their version.
+pub fn is_same_app(tree: &dyn Tree, a: &str, b: &str) -> bool {
+    let app = |key| {
+        let (own, stacks) = split_lock_key(key);
+        (without_versions(app_folder(tree, own)), stacks)
+    };
+    app(a) == app(b)
+}
+
 /// Matches entries with the lock ever more loosely: the same entry, the same app, the same app but
 /// for a version, an app of the same name. A match counts only if it is the only one, both ways.
 fn keep_locked_names(
@@ -197,16 +212,28 @@ fn keep_locked_names(
     names: &mut [Option<String>],
 ) {
     let same_entry = |key: &str| key.to_owned();
-    let same_app = |key: &str| app_folder(tree, key).to_owned();
-    let any_version = |key: &str| without_versions(app_folder(tree, key));
+    let same_app_there = |key: &str| {
+        let (own, stacks) = split_lock_key(key);
+        format!("{} {stacks}", app_folder(tree, own))
+    };
+    let same_folder = |key: &str| split_lock_key(key).0.to_owned();
+    let same_app = |key: &str| app_folder(tree, split_lock_key(key).0).to_owned();
+    let any_version = |key: &str| without_versions(&same_app(key));
     let any_place = |key: &str| any_version(key).rsplit('/').next().unwrap_or_default().to_owned();
-    let looks: [&dyn Fn(&str) -> String; 4] = [&same_entry, &same_app, &any_version, &any_place];
-    for (round, look) in looks.into_iter().enumerate() {
+    let looks: [(&dyn Fn(&str) -> String, bool); 6] = [
+        (&same_entry, false),
+        (&same_app_there, false),
+        (&same_folder, false),
+        (&same_app, false),
+        (&any_version, true),
+        (&any_place, true),
+    ];
+    for (look, ignores_versions) in looks {
         let used: BTreeSet<String> = names.iter().flatten().cloned().collect();
         let mut offers: HashMap<String, Vec<&String>> = HashMap::new();
         for (name, keys) in locked.iter().filter(|(name, _)| !used.contains(*name)) {
             // In `app-7` the number is part of the name, not a version.
-            if round < 2 || without_versions(name) == *name {
+            if !ignores_versions || without_versions(name) == *name {
                 keys.iter().for_each(|key| offers.entry(look(key)).or_default().push(name));
             }
         }
@@ -215,7 +242,7 @@ fn keep_locked_names(
         }
         let mut claims: HashMap<&String, Vec<usize>> = HashMap::new();
         for (index, entry) in entries.iter().enumerate().filter(|(i, _)| names[*i].is_none()) {
-            if let Some([name]) = offers.get(&look(&entry.key)).map(Vec::as_slice) {
+            if let Some([name]) = offers.get(&look(&entry.lock_key())).map(Vec::as_slice) {
                 claims.entry(name).or_default().push(index);
             }
         }

@@ -39,10 +39,6 @@ pub struct Copy {
 }
 
 impl Overlay {
-    pub fn adds_nothing(&self) -> bool {
-        self.fields.0.is_empty() && self.folders.is_empty()
-    }
-
     /// Adds an item to a field that is a list.
     pub fn push(&mut self, field: &str, item: Node) {
         match self.fields.get_mut(field).and_then(Node::as_list_mut) {

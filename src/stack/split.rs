@@ -34,6 +34,7 @@ fn render(
         name: slot.name.clone(),
         object_name: slot.object_name.clone(),
         entries: layout.keys(slot),
+        lock_keys: layout.lock_keys(slot),
         location: location.clone(),
         settings: slot.settings.clone(),
         origin: Origin::default(),

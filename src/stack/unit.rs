@@ -13,8 +13,10 @@ pub struct Unit {
     pub name: String,
     /// The name of the engine's object for this unit.
     pub object_name: String,
-    /// The stack's entries that it holds, as the lock records them.
+    /// The stack's entries that it holds, as `paths` would name them.
     pub entries: Vec<String>,
+    /// The same, as the lock records them.
+    pub lock_keys: BTreeSet<String>,
     /// Where the stack lists the first of them.
     pub location: Option<Location>,
     pub settings: UnitSettings,
@@ -53,7 +55,7 @@ impl Unit {
 
     /// Whether an object that leaves the unit is deleted.
     pub fn prunes(&self) -> bool {
-        !self.is_once() && self.settings.prune != Some(false)
+        self.settings.prunes()
     }
 
     /// What happens to the objects when the whole unit goes.

@@ -103,7 +103,12 @@ impl Workspace {
         let absent =
             || Diagnostic::error("the stack does not list the unit").fix("pin a later revision");
         let then = then.unwrap_or_else(|| Err(absent())).map_err(explain)?;
-        *unit = Unit { origin, entries: unit.entries.clone(), ..then };
+        *unit = Unit {
+            origin,
+            entries: unit.entries.clone(),
+            lock_keys: unit.lock_keys.clone(),
+            ..then
+        };
         Ok(())
     }
 

@@ -142,22 +142,17 @@ fn flux_objects_keep_their_names_settings_and_order() {
 #[test]
 fn applications_keep_their_names_their_parent_and_their_waves() {
     let project = unconfigured();
-    project.app("apps/extra/base", &config_map("extra"));
     let children = application("shop-db", "apps/db/base", 0, "{}")
         + &application(
             "shop-web",
             "apps/web/base",
             5,
             "{automated: {prune: true, selfHeal: true}}",
-        )
-        + &application("extra", "apps/extra/base", 5, "{}");
+        );
     project.write("argo/apps/all.yaml", children);
     project.write("argo/root.yaml", application("shop", "argo/apps", 0, "{}"));
 
-    project
-        .run("init")
-        .ok()
-        .says("`extra` deploys `apps/extra/base`, which the stack does not list");
+    project.run("init").ok().says("they point `shop` at the new");
     project.run("generate").ok();
     let object = |name| project.yaml(&format!("stacks/argo/dev/{name}.yaml"));
     assert_eq!(object("root")["metadata"]["name"], "shop");
@@ -171,13 +166,7 @@ fn applications_keep_their_names_their_parent_and_their_waves() {
     assert_eq!(web["spec"]["project"], "shop");
 }
 
-#[test]
-fn an_application_set_keeps_its_name_and_each_apps_revision() {
-    let project = unconfigured();
-    project.commit("Release").git(&["tag", "v1"]);
-    project.write(
-        "argo/set.yaml",
-        "apiVersion: argoproj.io/v1alpha1
+const SET: &str = "apiVersion: argoproj.io/v1alpha1
 kind: ApplicationSet
 metadata: {name: shop, namespace: argocd}
 spec:
@@ -188,12 +177,65 @@ spec:
       project: default
       destination: {server: 'https://kubernetes.default.svc'}
       source: {repoURL: 'https://git.example.test/acme/platform', targetRevision: '{{ .version }}', path: 'apps/{{app}}/base'}
-",
-    );
-    project.run("init").ok();
+";
+
+#[test]
+fn an_application_set_keeps_its_name_and_each_apps_revision() {
+    let project = unconfigured();
+    project.commit("Release").git(&["tag", "v1"]);
+    project.write("argo/set.yaml", SET).run("init").ok();
     project.run("generate").ok();
     let set = project.yaml("stacks/argo/dev/applicationset.yaml");
     assert_eq!(set["metadata"]["name"], "shop");
     let db = &set["spec"]["generators"][0]["list"]["elements"][0];
     assert_eq!([&db["app"], &db["revision"]], ["db", "v1"]);
+}
+
+#[test]
+fn an_application_set_that_makes_more_is_not_replaced() {
+    let project = unconfigured();
+    project.write("argo/set.yaml", SET.replace("generators: [", "generators: [{git: {}}, "));
+    project.refuses("init").says("makes Applications that cannot be taken over");
+}
+
+#[test]
+fn a_parent_that_applies_more_is_left_where_it_is() {
+    let project = unconfigured();
+    let chart = application("pg", "x", 0, "{}").replace("path: x", "chart: pg");
+    let children =
+        application("db", "apps/db/base", 0, "{}") + &application("web", "apps/web/base", 0, "{}");
+    project.write("argo/apps/all.yaml", children + &chart);
+    project.write("argo/root.yaml", application("dev", "argo/apps", 0, "{}"));
+    project.run("init").ok().says("Application/cd/pg is not taken over").says("Prune=false");
+    assert_eq!(environments(&project)["dev"]["rootName"], "dev-root");
+}
+
+#[test]
+fn an_application_keeps_a_cluster_of_its_own() {
+    let project = unconfigured();
+    let elsewhere = application("web", "apps/web/base", 0, "{}")
+        .replace("name: edge", "server: 'https://far.test'");
+    project
+        .write("argo/all.yaml", application("db", "apps/db/base", 0, "{}") + &elsewhere)
+        .run("init")
+        .ok();
+    project.run("generate").ok();
+    let destination = &project.yaml("stacks/argo/dev/units/web.yaml")["spec"]["destination"];
+    assert_eq!(*destination, json!({"server": "https://far.test", "namespace": "shop"}));
+}
+
+#[test]
+fn overlays_per_cluster_become_stacks() {
+    let project = Project::new();
+    project.app("apps/db/base", &config_map("db")).app("apps/web/base", &config_map("web"));
+    for cluster in ["edge", "prod"] {
+        project.write(
+            &format!("apps/web/overlays/{cluster}/kustomization.yaml"),
+            "resources: [../../base]",
+        );
+    }
+    project.run("init").ok();
+    let entries = json!(["../../apps/db/base", "../../apps/web/overlays/edge"]);
+    assert_eq!(project.yaml("stacks/edge/kustomization.yaml")["resources"], entries);
+    project.run("generate").ok().says("prod: 2 units");
 }

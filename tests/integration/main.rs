@@ -17,6 +17,7 @@ mod e2e;
 mod fleets;
 mod generate;
 mod graph;
+mod guards;
 mod habits;
 mod init;
 mod list;

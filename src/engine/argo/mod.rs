@@ -79,7 +79,7 @@ fn application(deployment: &Deployment, unit: &Unit, order: &Json) -> Result<Jso
     let order = json!({"metadata": order});
     let patches = order.as_object().into_iter();
     let patches: Vec<_> =
-        patches.chain([&settings.set.application, &unit.settings.set.application]).collect();
+        patches.chain([&*settings.set.application, &unit.settings.set.application]).collect();
     Ok(finish(object, &patches))
 }
 

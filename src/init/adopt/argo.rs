@@ -6,7 +6,7 @@ use regex::{Captures, Regex};
 use serde_json::{Value as Json, json};
 
 use super::Deployer;
-use super::settings::{take, without_empty};
+use super::settings::{combine, take, without_empty};
 use crate::diagnostic::without_credentials;
 use crate::object::Object;
 use crate::tree::RepoPath;
@@ -63,7 +63,11 @@ fn read(
     has_finalizer: bool,
 ) -> Option<Deployer> {
     let name = whole["metadata"]["name"].as_str()?.to_owned();
-    let spec = whole.get_mut("spec")?;
+    let spec = whole.get_mut("spec").filter(|spec| spec.is_object())?;
+    let cluster =
+        json!({"server": spec["destination"]["server"], "name": spec["destination"]["name"]});
+    let unshared =
+        json!({"Application": {"spec": {"project": spec["project"], "destination": cluster}}});
     let mut text = |pointer| take(spec, pointer).as_str().map(str::to_owned);
     let path = RepoPath::new(&text("/source/path")?)?;
     let repository = text("/source/repoURL").as_deref().map(without_credentials);
@@ -93,15 +97,17 @@ fn read(
         options.insert(0, json!("ServerSideApply=true"));
     }
     if !is_automated || automated["enabled"] == false {
-        rest["syncPolicy"]["automated"] = Json::Null;
+        combine(&mut rest, &json!({"syncPolicy": {"automated": null}}));
     } else if automated["selfHeal"] != true {
-        rest["syncPolicy"]["automated"]["selfHeal"] = Json::Null;
+        combine(&mut rest, &json!({"syncPolicy": {"automated": {"selfHeal": null}}}));
     }
     if !rest.is_null() {
         own["set"] = json!({"Application": {"spec": rest}});
     }
     Some(Deployer {
         name,
+        namespace: object.namespace().to_owned(),
+        unshared,
         file: file.clone(),
         location: object.origin.clone(),
         repository,

@@ -68,6 +68,8 @@ pub fn kustomization(survey: &Survey, file: &RepoPath, object: &Object) -> Optio
     }
     Some(Deployer {
         name: object.name().to_owned(),
+        namespace: object.namespace().to_owned(),
+        unshared: json!({"Kustomization": {"spec": {"sourceRef": {"name": source_name}}}}),
         file: file.clone(),
         location: object.origin.clone(),
         repository: source

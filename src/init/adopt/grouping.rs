@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::json;
-
 use super::{Deployer, Group, argo, flux};
 use crate::config::EngineKind;
+use crate::init::new_stacks;
 use crate::init::stacks::ENVIRONMENT_FOLDERS;
 use crate::init::survey::Survey;
 use crate::stack::environment_name;
@@ -21,7 +20,19 @@ pub fn groups(survey: &Survey, repository: Option<&str>) -> Vec<Group> {
             let (engine, set_name) =
                 (EngineKind::ArgoApplicationset, Some(object.name().to_owned()));
             let deployers = argo::elements(file, object);
-            groups.push(Group { engine, folder: file.parent(), deployers, set_name, parent: None });
+            let spec = &object.node["spec"];
+            let lists =
+                spec["generators"].items().iter().map(|one| one["list"]["elements"].as_list());
+            let listed: Option<usize> = lists.map(|elements| elements.map(<[_]>::len)).sum();
+            groups.push(Group {
+                is_partial: listed != Some(deployers.len()) || !spec["templatePatch"].is_null(),
+                applications_sync: spec["syncPolicy"]["applicationsSync"].text().map(str::to_owned),
+                engine,
+                folder: file.parent(),
+                deployers,
+                set_name,
+                parent: None,
+            });
         } else if argo::is_application(object) {
             singles.extend(argo::application(file, object).map(|d| (EngineKind::ArgoAppOfApps, d)));
         } else if flux::is_kustomization(object) {
@@ -50,6 +61,8 @@ pub fn groups(survey: &Survey, repository: Option<&str>) -> Vec<Group> {
             folder: folder.clone(),
             deployers: Vec::new(),
             set_name: None,
+            is_partial: false,
+            applications_sync: None,
             parent,
         };
         by_folder
@@ -99,19 +112,12 @@ pub fn stack_the_rest(
         let paths: BTreeSet<_> =
             paths.filter(|path| survey.kustomizations.contains_key(path)).collect();
         let name = group.set_name.clone().unwrap_or_else(|| environment_name(&group.folder));
-        let stack = workspace.config.home().child("stacks").child(&name);
-        let file = stack.child("kustomization.yaml");
-        let is_taken = survey.tree.item(&stack).is_some() || files.contains_key(&file);
-        let resources: Vec<_> = paths.iter().map(|path| path.relative_to(&stack)).collect();
-        let text = crate::yaml::to_string(&json!({
-            "apiVersion": "kustomize.config.k8s.io/v1beta1",
-            "kind": "Kustomization",
-            "resources": resources,
-        }));
-        if let (Ok(text), false) = (text, is_taken || paths.is_empty()) {
+        let home = workspace.config.home();
+        if let Some(stack) =
+            new_stacks::add(survey.tree, &home, &name, paths.iter().copied(), files)
+        {
             // What the group deploys whole is a unit now, and no environment of its own.
             matched.retain(|(other, adopted)| adopted.is_some() || !paths.contains(other));
-            files.insert(file, Some(text.into_bytes()));
             matched.push((stack, Some(group)));
         }
     }

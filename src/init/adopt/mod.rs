@@ -5,6 +5,7 @@ mod flux;
 mod grouping;
 mod order;
 mod settings;
+mod takeover;
 
 pub use grouping::{groups, match_stacks, stack_the_rest};
 
@@ -14,16 +15,17 @@ use serde_json::{Value as Json, json};
 
 use super::draft::{Draft, DraftEnvironment};
 use crate::config::{EngineKind, check_name};
-use crate::diagnostic::{Diagnostic, Location};
+use crate::diagnostic::{Diagnostic, Location, Result};
 use crate::object::Object;
 use crate::stack::{Unit, app_folder};
-use crate::tree::RepoPath;
+use crate::tree::{RepoPath, Tree};
 use crate::workspace::{Resolved, Workspace};
 
 /// A hand-written Kustomization or Application, or one element of an ApplicationSet.
 #[derive(Clone)]
 pub struct Deployer {
     name: String,
+    namespace: String,
     file: RepoPath,
     location: Option<Location>,
     repository: Option<String>,
@@ -34,6 +36,8 @@ pub struct Deployer {
     wave: i64,
     /// The environment's settings that say the same as this object.
     shared: Json,
+    /// The same as a patch of the unit's own, for when the other objects disagree.
+    unshared: Json,
     /// The unit's settings that do.
     own: Json,
     /// The fields with which it edits its kustomization.
@@ -47,6 +51,9 @@ pub struct Group {
     deployers: Vec<Deployer>,
     /// The ApplicationSet's name.
     set_name: Option<String>,
+    /// The ApplicationSet makes Applications that `deployers` does not describe.
+    is_partial: bool,
+    applications_sync: Option<String>,
     /// The hand-written object that applies the others.
     parent: Option<Deployer>,
 }
@@ -73,9 +80,13 @@ pub fn adopt(
     resolved: &Resolved,
     group: &Group,
     environment: &mut DraftEnvironment,
-) -> Adoption {
+) -> Result<Adoption> {
+    let tree = &**workspace.tree();
     let mut drift = Vec::new();
     let pairs = pair(workspace, resolved, group, &mut drift);
+    let adopted: Vec<&Deployer> = pairs.iter().map(|(_, deployer)| *deployer).collect();
+    check_whole(tree, group, &adopted)?;
+    drift.extend(takeover::staying(tree, group, &adopted));
     let mut sharing: BTreeMap<&str, Vec<&Deployer>> = BTreeMap::new();
     group.deployers.iter().for_each(|one| sharing.entry(&one.name).or_default().push(one));
     for (name, users) in sharing.iter().filter(|(_, users)| users.len() > 1) {
@@ -109,13 +120,17 @@ pub fn adopt(
         units[unit]["dependsOn"] = json!(needs);
     }
 
-    let takeover = takeover(draft, group, environment);
+    let takeover = takeover::steps(tree, draft, group, &adopted, environment);
+    if let Some(policy) = &group.applications_sync {
+        let patch = json!({"spec": {"syncPolicy": {"applicationsSync": policy}}});
+        environment.settings["argo"]["set"]["ApplicationSet"] = patch;
+    }
     if !units.is_null() {
         environment.settings["units"] = units;
     }
     let replaces: BTreeSet<_> = pairs.iter().map(|(_, deployer)| deployer.file.clone()).collect();
     environment.comments.push(format!("Taken over from the objects in {}.", group.folder));
-    Adoption { drift, replaces: replaces.into_iter().collect(), takeover }
+    Ok(Adoption { drift, replaces: replaces.into_iter().collect(), takeover })
 }
 
 /// Each unit with the object that deploys it, by path or else by the app's name.
@@ -136,7 +151,10 @@ fn pair<'a>(
     let mut pairs = Vec::new();
     for (deployer, unit) in exact {
         let Deployer { path, name, .. } = deployer;
-        let similar = unit.or_else(|| take(&|entry| app(entry) == app(path.as_str())));
+        let similar = unit.or_else(|| {
+            // A folder that exists may well be another environment's overlay.
+            take(&|entry| tree.item(path).is_none() && app(entry) == app(path.as_str()))
+        });
         pairs.extend(similar.map(|unit| (unit, deployer)));
         if unit.is_some() {
             continue;
@@ -158,33 +176,25 @@ fn pair<'a>(
     pairs
 }
 
-/// Whatever applies the hand-written objects must find the generated ones in their place, or it
-/// prunes them, and their workloads with them. Returns the steps for the user.
-fn takeover(draft: &Draft, group: &Group, environment: &mut DraftEnvironment) -> String {
-    let settings = &mut environment.settings;
-    if let (Some(parent), EngineKind::ArgoAppOfApps) = (&group.parent, group.engine) {
-        settings["rootName"] = json!(parent.name);
-        return format!(
-            "Push the generated files, then run the commands that `generate` prints: they point `{}` at the new folder.\n\
-             Only then delete the hand-written objects, and `{}` from {}.",
-            parent.name, parent.name, parent.file
-        );
+/// Refuses a group whose takeover would delete something, or leave it with two owners.
+fn check_whole(tree: &dyn Tree, group: &Group, adopted: &[&Deployer]) -> Result<()> {
+    let Some(first) = adopted.first() else { return Ok(()) };
+    if let Some(other) = adopted.iter().find(|other| other.namespace != first.namespace) {
+        let message = format!("`{}` is in another namespace than `{}`", other.name, first.name);
+        return Err(Diagnostic::error(message)
+            .at(other.location.clone())
+            .note("an environment keeps its objects in one namespace, and moving one would recreate it")
+            .fix("give each namespace a stack of its own, then run `init` again"));
     }
-    if let Some(name) = &group.set_name {
-        settings["rootName"] = json!(name);
+    let Some(set) = &group.set_name else { return Ok(()) };
+    let is_left = |one: &&Deployer| {
+        tree.item(&one.path).is_some() && !adopted.iter().any(|taken| std::ptr::eq(*taken, *one))
+    };
+    if group.is_partial || group.deployers.iter().any(|one| is_left(&one)) {
+        return Err(Diagnostic::error(format!("the ApplicationSet `{set}` makes Applications that cannot be taken over"))
+            .at(first.location.clone())
+            .note("the generated set would replace it, and Argo CD would delete those")
+            .fix("keep only `list` elements for the stack's entries in it, with no `templatePatch`, then run `init` again"));
     }
-    let mut output =
-        draft.home.child(&format!("stacks/{}/{}", group.engine.family(), environment.name));
-    if group.engine == EngineKind::Flux && group.parent.is_some() {
-        output = group.folder.child("stackbridge");
-        settings["flux"]["output"] = json!(output.relative_to(&draft.home));
-        return format!(
-            "Delete the hand-written objects in the commit that adds {output}. If a kustomization.yaml lists\n\
-             them, list that folder in their place. Flux already applies it, so skip the command that `generate` prints."
-        );
-    }
-    format!(
-        "If an engine applies the hand-written objects, make it apply {output} in the same commit that deletes\n\
-         them, and do not apply root.yaml. If they were applied by hand, run the commands that `generate` prints."
-    )
+    Ok(())
 }

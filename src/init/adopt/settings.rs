@@ -50,7 +50,10 @@ pub fn take_over(
         if let Some(revision) = revision(workspace, draft, deployer) {
             own["revision"] = revision;
         }
-        drift.extend(differences(deployer, first));
+        if deployer.shared != first.shared {
+            combine(own, &json!({"set": deployer.unshared}));
+        }
+        drift.extend(edits(deployer));
     }
     if own.iter().all(|own| own.get("revision").is_none()) {
         // No source is generated, so none needs credentials.
@@ -67,22 +70,22 @@ pub fn take_over(
     if units == json!({}) { Json::Null } else { units }
 }
 
-fn differences(deployer: &Deployer, first: &Deployer) -> Vec<Diagnostic> {
-    let name = &deployer.name;
-    let edits = deployer.edits.iter().map(|field| {
-        Diagnostic::warning(format!("`{name}` changes its manifests with `{field}`"))
+fn edits(deployer: &Deployer) -> impl Iterator<Item = Diagnostic> {
+    deployer.edits.iter().map(|field| {
+        Diagnostic::warning(format!("`{}` changes its manifests with `{field}`", deployer.name))
+            .at(deployer.location.clone())
             .note("the field is kept under `set`, but the order, `check` and `diff` do not see what it does")
             .fix("move it into the app's overlay")
-    });
-    let elsewhere = (deployer.shared != first.shared).then(|| {
-        Diagnostic::warning(format!(
-            "`{name}` has another namespace, source, project or cluster than `{}`",
-            first.name
-        ))
-        .note(format!("it has {}, and the environment has {}", deployer.shared, first.shared))
-        .fix("before you generate, keep it by hand or give it those fields under `set`")
-    });
-    edits.chain(elsewhere).map(|warning| warning.at(deployer.location.clone())).collect()
+    })
+}
+
+/// Sets a field at any depth, whatever a hand-written object had on the way there.
+pub fn combine(target: &mut Json, more: &Json) {
+    let Json::Object(more) = more else { return *target = more.clone() };
+    if !target.is_object() {
+        *target = json!({});
+    }
+    more.iter().for_each(|(key, value)| combine(&mut target[key], value));
 }
 
 /// `None` for the configuration's own branch.

@@ -21,8 +21,8 @@ const LINK_ENDS: [&str; 8] = [
 ];
 
 /// After any of these, kustomize may quote an object, a patch or a literal, which may be a secret.
-const QUOTE_STARTS: [&str; 8] =
-    ["\n", "\\n", "{", "map[", "with config", "literal source", "patch: \"", "from ["];
+const QUOTE_STARTS: [&str; 9] =
+    ["\n", "\\n", "{", "map[", "with config", "literal source", "patch: \"", "from [", " bytes"];
 
 pub fn explain(stderr: &str, root: &Path, view: View, folder: &RepoPath) -> Diagnostic {
     let real_root = root.canonicalize().unwrap_or_else(|_| root.to_owned());

@@ -10,7 +10,7 @@ use super::options::{Format, Global, StackOptions};
 use super::print::{self, count};
 use super::switch::{self, StepReport};
 use crate::config::EngineKind;
-use crate::diagnostic::{Result, without_credentials};
+use crate::diagnostic::{Diagnostic, Result, without_credentials};
 use crate::plan::{self, Plan, Request};
 use crate::tree::{self, RepoPath};
 use crate::workspace::Workspace;
@@ -74,8 +74,8 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
 
 fn request(args: &Args, workspace: &Workspace) -> Result<Request> {
     if args.stack.stack.is_some() && args.engine.is_none() {
-        return Err(crate::diagnostic::Diagnostic::error("`--stack` needs an engine")
-            .fix("add `--engine flux`, `argo-app-of-apps`, `argo-applicationset` or `plain`"));
+        return Err(Diagnostic::error("`--stack` needs an engine")
+            .fix("add `--engine flux`, or another that `generate --help` lists"));
     }
     let is_everything = args.environments.is_empty() && args.stack.stack.is_none();
     let mut request = if is_everything && !workspace.lock.environments.is_empty() {

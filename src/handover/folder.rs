@@ -48,7 +48,7 @@ impl Folder {
     /// The objects that deploy workloads, an ApplicationSet's Applications among them.
     pub fn deployers(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::new();
-        for (_, object) in self.objects.values().filter(|(id, _)| id.kind != "GitRepository") {
+        for (_, object) in self.objects.values().filter(|(_, one)| one["kind"] != "GitRepository") {
             let [kind, namespace, name] =
                 [&object["kind"], &object["metadata"]["namespace"], &object["metadata"]["name"]]
                     .map(super::json::text);

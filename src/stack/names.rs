@@ -15,12 +15,12 @@ const LONGEST_NAME: usize = 63;
 const VARIANT_FOLDERS: [&str; 5] = ["base", "overlays", "upstream", "installs", "env"];
 
 static VERSION_SUFFIX: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"(-v?\d+([-.]\d+)*|^v?\d+(\.\d+)+)(\.ya?ml|\.json)?$").ok());
+    LazyLock::new(|| Regex::new(r"(-v?\d+([-.]\d+)*|^v?\d+(\.\d+)+)(?<end>\.ya?ml|\.json)?$").ok());
 
 /// `path` with the version at the end of each of its segments left out.
 pub fn without_versions(path: &str) -> String {
     let Some(suffix) = VERSION_SUFFIX.as_ref() else { return path.to_owned() };
-    path.split('/').map(|segment| suffix.replace(segment, "$3")).collect::<Vec<_>>().join("/")
+    path.split('/').map(|segment| suffix.replace(segment, "$end")).collect::<Vec<_>>().join("/")
 }
 
 /// The start of an entry's key that names its app.
@@ -45,14 +45,19 @@ pub fn fresh_names(
     all: &[Entry],
     taken: &BTreeSet<String>,
 ) -> Vec<String> {
-    let variants = LazyCell::new(|| {
-        let mut counts: HashMap<&str, usize> = HashMap::new();
-        all.iter().for_each(|entry| *counts.entry(app_folder(tree, &entry.key)).or_default() += 1);
+    let counts = LazyCell::new(|| {
+        let mut counts: HashMap<_, usize> = HashMap::new();
+        for key in all.iter().map(|entry| entry.key.as_str()) {
+            *counts.entry((app_folder(tree, key), "")).or_default() += 1;
+            *counts.entry(("", key)).or_default() += 1;
+        }
         counts
     });
-    // The folder above an app does not tell two of its overlays apart.
+    // The folder above an app does not tell two of its overlays apart, nor does the overlay tell
+    // apart two stacks that list it.
     let level_for = |entry: &Entry, level| match level {
-        2 if variants.get(app_folder(tree, &entry.key)) > Some(&1) => 3,
+        2 | 3 if counts.get(&("", entry.key.as_str())) > Some(&1) => 4,
+        2 if counts.get(&(app_folder(tree, &entry.key), "")) > Some(&1) => 3,
         _ => level,
     };
     let mut names: Vec<Option<String>> = vec![None; entries.len()];

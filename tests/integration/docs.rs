@@ -64,7 +64,7 @@ fn the_commands_run() {
             ]);
         }
         for line in lines {
-            let outcome = project.run(&format!("{line} --offline"));
+            let outcome = project.run(&format!("{} --offline", line.replace(" --offline", "")));
             let words = line.replace("--to v", "--to=v");
             let needs_server =
                 words.split(' ').any(|word| NEEDS_A_SERVER.iter().any(|w| word.starts_with(w)));

@@ -15,6 +15,7 @@ mod diff;
 mod docs;
 mod e2e;
 mod fleets;
+mod formats;
 mod generate;
 mod graph;
 mod guards;

@@ -1,5 +1,6 @@
 //! Tests against real controllers. `docs/switching.md` says what they need.
 
+mod adoption;
 mod deployers;
 mod engines;
 mod fleets;

@@ -17,6 +17,7 @@ mod git;
 mod graph;
 mod handover;
 mod init;
+mod json;
 mod kinds;
 mod kustomize;
 mod markdown;

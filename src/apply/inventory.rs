@@ -83,13 +83,6 @@ pub fn secret_name(environment: &str, unit: &str) -> String {
     format!("stackbridge.{environment}.{unit}")
 }
 
-/// The same for a repository's HTTPS and SSH addresses, since colleagues clone it differently.
-pub fn repository_key(url: &str) -> String {
-    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
-    let rest = rest.split_once('@').map_or(rest, |(_, rest)| rest);
-    rest.trim_end_matches('/').trim_end_matches(".git").replacen(':', "/", 1).to_lowercase()
-}
-
 /// The records of every environment.
 pub fn load(site: &Site) -> Result<Vec<Record>> {
     let namespace = site.inventory_namespace;
@@ -137,18 +130,4 @@ fn decode(secret: &Value) -> Option<Record> {
 fn secrets(site: &Site) -> Answer<Resource> {
     let missing = || Failure { status: None, message: "it serves no Secrets".to_owned() };
     site.cluster.resource("v1", "Secret")?.ok_or_else(missing)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_repository_has_one_key_however_it_was_cloned() {
-        for url in
-            ["https://git.test/Acme/a", "git@git.test:acme/a.git", "ssh://git@git.test/acme/a/"]
-        {
-            assert_eq!(repository_key(url), "git.test/acme/a");
-        }
-    }
 }

@@ -14,7 +14,6 @@ mod removal;
 mod schedule;
 mod task;
 
-pub use inventory::repository_key;
 pub use plan::{Action, Plan, UnitPlan};
 pub use removal::{Departure, Fate};
 pub use schedule::State;

@@ -10,6 +10,7 @@ pub enum Readiness {
     Failed(String),
 }
 
+use crate::json::items;
 use Readiness::{Failed, Pending, Ready};
 
 pub fn of(live: &Value) -> Readiness {
@@ -172,10 +173,6 @@ fn replicas(live: &Value) -> u64 {
 
 fn count(holder: &Value, key: &str) -> u64 {
     holder[key].as_u64().unwrap_or(0)
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn conditions(live: &Value) -> impl Iterator<Item = &Value> {

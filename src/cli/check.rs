@@ -6,7 +6,7 @@ use super::options::{Format, Global, StackOptions};
 use super::{Outcome, github, print};
 use crate::check::{Report, Reported, Subject};
 use crate::config::{EngineKind, Environment};
-use crate::diagnostic::{Diagnostic, Location, Result, Severity};
+use crate::diagnostic::{Diagnostic, DiagnosticJson, Result, Severity};
 use crate::markdown;
 use crate::workspace::Workspace;
 
@@ -183,12 +183,8 @@ struct Json<'a> {
 #[derive(Serialize)]
 struct JsonFinding<'a> {
     id: &'a str,
-    severity: Severity,
-    message: &'a str,
-    file: Option<String>,
-    line: Option<usize>,
-    notes: &'a [String],
-    fix: Option<&'a str>,
+    #[serde(flatten)]
+    diagnostic: DiagnosticJson<'a>,
     environments: &'a [String],
     unit: Option<&'a str>,
     object: Option<&'a str>,
@@ -196,15 +192,9 @@ struct JsonFinding<'a> {
 
 impl<'a> JsonFinding<'a> {
     fn of(finding: &'a Reported) -> Self {
-        let diagnostic = &finding.diagnostic;
         Self {
             id: finding.id,
-            severity: diagnostic.severity,
-            message: &diagnostic.message,
-            file: diagnostic.location.as_ref().map(Location::file),
-            line: diagnostic.location.as_ref().map(Location::line),
-            notes: &diagnostic.notes,
-            fix: diagnostic.fix.as_deref(),
+            diagnostic: finding.diagnostic.to_json(),
             environments: &finding.environments,
             unit: finding.unit.as_deref(),
             object: finding.object.as_deref(),

@@ -119,7 +119,6 @@ pub fn summarise(workspace: &Workspace, plan: &Plan) {
 
 #[derive(Serialize)]
 struct Report<'a> {
-    version: u32,
     /// False under `--check`.
     written: bool,
     environments: Vec<EnvironmentReport<'a>>,
@@ -165,6 +164,6 @@ impl<'a> Report<'a> {
             },
         });
         let (environments, files) = (environments.collect(), files.collect());
-        Self { version: 1, written: !is_check, environments, files }
+        Self { written: !is_check, environments, files }
     }
 }

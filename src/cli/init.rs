@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::options::{Format, Global};
 use super::{Outcome, print};
 use crate::config::EngineKind;
-use crate::diagnostic::{Diagnostic, Result, Severity, without_credentials};
+use crate::diagnostic::{Diagnostic, DiagnosticJson, Result, without_credentials};
 use crate::init::{self, Proposal, Wishes};
 use crate::tree::{self, RepoPath};
 
@@ -95,10 +95,9 @@ fn explain(proposal: &Proposal, has_workflows: bool) {
 
 #[derive(Serialize)]
 struct Report<'a> {
-    version: u32,
     files: Vec<&'a RepoPath>,
     environments: Vec<EnvironmentReport<'a>>,
-    findings: Vec<FindingReport<'a>>,
+    findings: Vec<DiagnosticJson<'a>>,
 }
 
 #[derive(Serialize)]
@@ -110,16 +109,6 @@ struct EnvironmentReport<'a> {
     takeover: Option<&'a str>,
 }
 
-#[derive(Serialize)]
-struct FindingReport<'a> {
-    severity: Severity,
-    message: &'a str,
-    file: Option<String>,
-    line: Option<usize>,
-    notes: &'a [String],
-    fix: Option<&'a str>,
-}
-
 impl<'a> Report<'a> {
     fn of(proposal: &'a Proposal) -> Self {
         let environments = proposal.environments.iter().map(|one| EnvironmentReport {
@@ -129,16 +118,8 @@ impl<'a> Report<'a> {
             replaces: &one.replaces,
             takeover: one.takeover.as_deref(),
         });
-        let findings = proposal.findings.iter().map(|one| FindingReport {
-            severity: one.severity,
-            message: &one.message,
-            file: one.location.as_ref().map(|location| location.file()),
-            line: one.location.as_ref().map(|location| location.line()),
-            notes: &one.notes,
-            fix: one.fix.as_deref(),
-        });
+        let findings = proposal.findings.iter().map(Diagnostic::to_json);
         Self {
-            version: 1,
             files: proposal.files.keys().collect(),
             environments: environments.collect(),
             findings: findings.collect(),

@@ -11,7 +11,6 @@ use crate::tree::RepoPath;
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
-    version: u32,
     pins: Vec<PinReport>,
     /// What `--write` changed.
     pub files: Vec<RepoPath>,
@@ -128,7 +127,7 @@ impl Report {
     pub fn of(findings: &[Finding], reach: &Reach) -> Self {
         let pins = findings.iter().map(|finding| PinReport::of(finding, reach)).collect();
         let (files, pull_requests, previews) = Default::default();
-        Self { version: 1, pins, files, pull_requests, previews }
+        Self { pins, files, pull_requests, previews }
     }
 
     pub fn add_step(&mut self, Step { title, branch, outcome }: Step) {

@@ -27,7 +27,19 @@ pub fn data(text: &str) -> Result<()> {
     finish(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
 }
 
-pub fn json(value: &impl Serialize) -> Result<()> {
+/// A command's report. Its keys keep their meaning for as long as `version` stays.
+pub fn json(report: &impl Serialize) -> Result<()> {
+    #[derive(Serialize)]
+    struct Versioned<T> {
+        version: u32,
+        #[serde(flatten)]
+        report: T,
+    }
+    foreign_json(&Versioned { version: 1, report })
+}
+
+/// JSON in a format that is not ours.
+pub fn foreign_json(value: &impl Serialize) -> Result<()> {
     let text = serde_json::to_string_pretty(value);
     data(&(text.map_err(|error| Diagnostic::error(format!("cannot write JSON: {error}")))? + "\n"))
 }

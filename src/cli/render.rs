@@ -40,7 +40,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     match format {
         Format::Json => {
             let items: Vec<_> = items.collect();
-            print::json(&json!({"apiVersion": "v1", "kind": "List", "items": items}))?;
+            print::foreign_json(&json!({"apiVersion": "v1", "kind": "List", "items": items}))?;
         }
         _ => print::data(&yaml::to_stream(items)?)?,
     }

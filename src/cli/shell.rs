@@ -22,7 +22,7 @@ pub struct CompletionsArgs {
 }
 
 pub fn schema() -> Result<Outcome> {
-    print::json(&schemars::schema_for!(Settings)).map(|()| Outcome::Fine)
+    print::foreign_json(&schemars::schema_for!(Settings)).map(|()| Outcome::Fine)
 }
 
 pub fn completions(args: &CompletionsArgs) -> Result<Outcome> {

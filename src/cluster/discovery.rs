@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::Cluster;
 use super::failure::{Answer, unless_missing};
+use crate::json::items;
 
 /// By API version and kind. A miss is never kept: a CRD may be on its way.
 pub(super) type Cache = Mutex<HashMap<(String, String), Resource>>;
@@ -93,10 +94,6 @@ impl Resource {
     pub(super) fn object_path(&self, namespace: &str, name: &str) -> String {
         format!("{}/{}", self.list_path(namespace), segment(name))
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn version_path(api_version: &str) -> String {

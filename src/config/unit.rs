@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Duration, Fields, MergePatch, Revision};
+use super::{Duration, MergePatch, Revision};
+use crate::json::combine;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -92,17 +93,6 @@ impl UnitSettings {
             timeout: over.timeout.or(self.timeout),
             object_name: over.object_name.or(self.object_name),
             ..self
-        }
-    }
-}
-
-/// Makes one patch of two. Unlike applying a patch, this keeps each `null`.
-fn combine(patch: &mut Fields, later: Fields) {
-    use serde_json::Value::Object;
-    for (key, value) in later {
-        match (patch.get_mut(&key), value) {
-            (Some(Object(earlier)), Object(value)) => combine(earlier, value),
-            (_, value) => drop(patch.insert(key, value)),
         }
     }
 }

@@ -1,8 +1,10 @@
 //! Errors and findings as data. Nothing here prints.
 
+mod json;
 mod redact;
 mod source;
 
+pub use json::DiagnosticJson;
 pub use redact::without_credentials;
 pub use source::{Location, Source};
 

@@ -4,6 +4,7 @@
 mod command;
 mod commit_tree;
 mod history;
+mod names;
 pub mod publish;
 pub mod remote_cache;
 mod repo;
@@ -11,6 +12,7 @@ mod repo;
 pub use command::GitCommand;
 pub use commit_tree::CommitTree;
 pub use history::Base;
+pub use names::{is_branch_name, repository_key};
 pub use repo::Repo;
 
 /// A commit's full hash.
@@ -18,8 +20,4 @@ pub type CommitId = git2::Oid;
 
 fn failed(error: git2::Error) -> crate::diagnostic::Diagnostic {
     crate::diagnostic::Diagnostic::error(format!("git: {}", error.message()))
-}
-
-pub fn is_branch_name(name: &str) -> bool {
-    git2::Branch::name_is_valid(name).unwrap_or(false)
 }

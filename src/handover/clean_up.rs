@@ -3,12 +3,12 @@
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::json::text;
 use super::leftovers;
 use super::observe::{resource_of, workload};
 use crate::cluster::{Cluster, Failure};
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::json::text;
 use crate::object::Object;
 use crate::stack::Unit;
 

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::json::items;
 use super::posture::Posture;
 use crate::config::OnRemoval;
 use crate::config::handover::{EngineObject, KINDS};
 use crate::config::lock::LockedEnvironment;
 use crate::diagnostic::{Result, Source};
 use crate::engine::{ROOT_FILE, UNIT_LABEL};
+use crate::json::{items, text};
 use crate::tree::RepoPath;
 use crate::yaml;
 
@@ -51,15 +51,11 @@ impl Folder {
         for (_, object) in self.objects.values().filter(|(_, one)| one["kind"] != "GitRepository") {
             let [kind, namespace, name] =
                 [&object["kind"], &object["metadata"]["namespace"], &object["metadata"]["name"]]
-                    .map(super::json::text);
+                    .map(text);
             names.insert(format!("{kind}/{namespace}/{name}"));
             let lists = items(&object["spec"]["generators"])
                 .flat_map(|one| items(&one["list"]["elements"]));
-            names.extend(
-                lists.map(|one| {
-                    format!("Application/{namespace}/{}", super::json::text(&one["app"]))
-                }),
-            );
+            names.extend(lists.map(|one| format!("Application/{namespace}/{}", text(&one["app"]))));
         }
         names
     }
@@ -76,8 +72,7 @@ impl Folder {
     /// The folder that a unit was built from, and what the engine does when the unit goes.
     pub fn unit(&self, name: &str) -> Option<(RepoPath, OnRemoval)> {
         let has_finalizer = |application: &Value| {
-            let mut finalizers =
-                items(&application["metadata"]["finalizers"]).map(super::json::text);
+            let mut finalizers = items(&application["metadata"]["finalizers"]).map(text);
             finalizers.any(|name| name.starts_with(super::posture::FINALIZER_PREFIX))
         };
         let (path, deletes) = self.objects.values().find_map(|(_, object)| {

@@ -6,10 +6,10 @@
 
 use serde_json::{Value, json};
 
-use super::json::items;
 use crate::cluster::FIELD_MANAGER;
 use crate::config::EngineKind;
 use crate::config::handover::{APPLICATION, EngineObject, KUSTOMIZATION};
+use crate::json::items;
 
 const FLUX_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
 const FLUX_NAMESPACE: &str = "kustomize.toolkit.fluxcd.io/namespace";

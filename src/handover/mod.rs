@@ -5,7 +5,6 @@
 
 mod clean_up;
 mod folder;
-mod json;
 mod leftovers;
 mod live;
 mod observe;

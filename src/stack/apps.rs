@@ -1,5 +1,6 @@
 //! Finds the apps and the stacks of a repository by their folders. Nothing is rendered here.
 
+use crate::config::Config;
 use crate::generated;
 use crate::kustomize::Kustomization;
 use crate::tree::{Item, RepoPath, Tree};
@@ -29,6 +30,8 @@ impl Scan {
         let mut ahead = vec![top.clone()];
         while let Some(folder) = ahead.pop() {
             let mut children = subfolders(tree, &folder);
+            // A folder with a configuration of its own is another project.
+            children.retain(|child| tree.item(&child.child(Config::FILE_NAME)).is_none());
             let mut variants = Vec::new();
             children.retain(|child| {
                 let found = match child.name() {

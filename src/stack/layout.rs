@@ -220,7 +220,8 @@ fn keep_locked_names(
     let same_app = |key: &str| app_folder(tree, split_lock_key(key).0).to_owned();
     let any_version = |key: &str| without_versions(&same_app(key));
     let any_place = |key: &str| any_version(key).rsplit('/').next().unwrap_or_default().to_owned();
-    let looks: [(&dyn Fn(&str) -> String, bool); 6] = [
+    type Look<'a> = &'a dyn Fn(&str) -> String;
+    let looks: [(Look, bool); 6] = [
         (&same_entry, false),
         (&same_app_there, false),
         (&same_folder, false),

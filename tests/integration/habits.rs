@@ -162,3 +162,24 @@ fn the_schema_describes_the_configuration() {
         serde_json::json!(["stack", "engine"])
     );
 }
+
+#[test]
+fn every_json_report_has_a_version() {
+    let project = Project::sample();
+    for line in [
+        "list",
+        "generate",
+        "graph dev",
+        "why dev web",
+        "check",
+        "diff",
+        "bump --offline",
+        "switch dev",
+    ] {
+        assert_eq!(
+            project.run(&format!("{line} --format json")).ok().json()["version"],
+            1,
+            "{line}"
+        );
+    }
+}

@@ -8,7 +8,6 @@ use crate::object::ObjectId;
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report<'a> {
-    version: u32,
     environment: &'a str,
     context: &'a str,
     server: &'a str,
@@ -55,7 +54,6 @@ pub fn of<'a>(site: &'a Site, plan: &'a Plan, result: Option<&'a apply::Report>)
         unit(&plan.unit, removed(plan), result.and_then(|result| result.departures.get(at)))
     });
     Report {
-        version: 1,
         environment: site.environment,
         context: &site.cluster.context,
         server: &site.cluster.server,

@@ -48,7 +48,7 @@ impl ClusterOptions {
         plan: impl FnOnce(&Site) -> Result<Plan>,
     ) -> Result<Outcome> {
         let cluster = Cluster::connect(self.context.as_deref())?;
-        let repository = apply::repository_key(&workspace.repository().unwrap_or_default());
+        let repository = crate::git::repository_key(&workspace.repository().unwrap_or_default());
         let inventory_namespace = &self.inventory_namespace;
         let site =
             Site { cluster: &cluster, environment, repository: &repository, inventory_namespace };

@@ -170,7 +170,6 @@ impl Report {
                 reason: wait.reason.clone(),
             };
             print::json(&JsonReport {
-                version: 1,
                 environment: &self.environment,
                 engine: self.engine,
                 handover: self.progress.as_ref().map(StepReport::of),
@@ -187,7 +186,6 @@ impl Report {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct JsonReport<'a> {
-    version: u32,
     environment: &'a str,
     engine: EngineKind,
     handover: Option<StepReport<'a>>,

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::diagnostic::{Diagnostic, DiagnosticJson};
 use crate::diff::dangers::Danger;
 use crate::diff::fields::FieldChange;
 use crate::diff::report::{EnvironmentDiff, ObjectDiff, Report, UnitDiff};
@@ -10,7 +11,6 @@ use crate::yaml::Sorted;
 
 #[derive(Serialize)]
 pub struct Document<'a> {
-    version: u32,
     /// The commit that the working tree was compared with.
     base: &'a str,
     pub matrix: Matrix<'a>,
@@ -33,21 +33,11 @@ struct Job<'a> {
 struct Environment<'a> {
     name: &'a str,
     status: &'static str,
-    problems: Vec<Problem<'a>>,
+    problems: Vec<DiagnosticJson<'a>>,
     dangers: Vec<Risk<'a>>,
     settings: Vec<Field<'a>>,
     units: Vec<Unit<'a>>,
     edges: Vec<Edge<'a>>,
-}
-
-#[derive(Serialize)]
-struct Problem<'a> {
-    severity: crate::diagnostic::Severity,
-    message: &'a str,
-    file: Option<String>,
-    line: Option<usize>,
-    notes: &'a [String],
-    fix: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -119,7 +109,6 @@ pub fn json<'a>(report: &'a Report, base: &'a str) -> Document<'a> {
         units: it.units.iter().map(|unit| unit.name.as_str()).collect(),
     };
     Document {
-        version: 1,
         base,
         matrix: Matrix { include: report.affected().map(job).collect() },
         environments: report.affected().map(environment).collect(),
@@ -127,14 +116,7 @@ pub fn json<'a>(report: &'a Report, base: &'a str) -> Document<'a> {
 }
 
 fn environment(diff: &EnvironmentDiff) -> Environment<'_> {
-    let problems = diff.problems.iter().map(|it| Problem {
-        severity: it.severity,
-        message: &it.message,
-        file: it.location.as_ref().map(|at| at.file()),
-        line: it.location.as_ref().map(|at| at.line()),
-        notes: &it.notes,
-        fix: it.fix.as_deref(),
-    });
+    let problems = diff.problems.iter().map(Diagnostic::to_json);
     let edges = diff.edges.iter().map(|it| Edge {
         status: it.status.word(),
         unit: &it.unit,

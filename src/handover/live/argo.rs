@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::{Homes, Wait};
 use crate::config::handover::EngineObject;
-use crate::handover::json::{items, text};
 use crate::handover::posture::FINALIZER_PREFIX;
+use crate::json::{items, text};
 use crate::object::ObjectId;
 
 const SYNCING: &str = "is in the middle of a sync";

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Homes;
-use crate::handover::json::{items, text};
+use crate::json::{items, text};
 use crate::object::ObjectId;
 
 pub fn armed(live: &Value) -> Option<String> {

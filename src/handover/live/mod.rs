@@ -8,10 +8,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
-use super::json::{items, text};
 use super::posture::Posture;
 use crate::config::handover::{APPLICATION, APPLICATION_SET, EngineObject, KUSTOMIZATION};
 use crate::engine::UNIT_LABEL;
+use crate::json::{items, text};
 use crate::kinds::Kinds;
 use crate::object::ObjectId;
 use crate::stack::Unit;

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::handover::json::set;
+use crate::json::set;
 
 fn owner(api_version: &str, kind: &str, rest: Value) -> Value {
     let mut object = json!({

@@ -6,8 +6,9 @@ use regex::{Captures, Regex};
 use serde_json::{Value as Json, json};
 
 use super::Deployer;
-use super::settings::{combine, take, without_empty};
+use super::settings::{take, without_empty};
 use crate::diagnostic::without_credentials;
+use crate::json;
 use crate::object::Object;
 use crate::tree::RepoPath;
 use crate::yaml::Node;
@@ -97,9 +98,9 @@ fn read(
         options.insert(0, json!("ServerSideApply=true"));
     }
     if !is_automated || automated["enabled"] == false {
-        combine(&mut rest, &json!({"syncPolicy": {"automated": null}}));
+        json::set(&mut rest, &["syncPolicy", "automated"], Json::Null);
     } else if automated["selfHeal"] != true {
-        combine(&mut rest, &json!({"syncPolicy": {"automated": {"selfHeal": null}}}));
+        json::set(&mut rest, &["syncPolicy", "automated", "selfHeal"], Json::Null);
     }
     if !rest.is_null() {
         own["set"] = json!({"Application": {"spec": rest}});

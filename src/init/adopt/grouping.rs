@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Deployer, Group, argo, flux};
 use crate::config::EngineKind;
+use crate::git::repository_key;
 use crate::init::new_stacks;
 use crate::init::stacks::ENVIRONMENT_FOLDERS;
 use crate::init::survey::Survey;
@@ -42,7 +43,7 @@ pub fn groups(survey: &Survey, repository: Option<&str>) -> Vec<Group> {
     }
     // The same repository may go by another URL, as a fork or a mirror does.
     let is_here = |one: &Deployer| match (&one.repository, repository) {
-        (Some(theirs), Some(ours)) if slug(theirs) == slug(ours) => true,
+        (Some(theirs), Some(ours)) if repository_key(theirs) == repository_key(ours) => true,
         _ => !one.path.is_root() && survey.kustomizations.contains_key(&one.path),
     };
     let applies = |parent: &Deployer, child: &Deployer| {
@@ -129,10 +130,4 @@ fn home_of(file: &RepoPath) -> RepoPath {
     folders
         .find(|above| ENVIRONMENT_FOLDERS.contains(&above.parent().name()))
         .unwrap_or(file.parent())
-}
-
-/// A repository's owner and name, however its URL is spelt.
-fn slug(url: &str) -> Vec<String> {
-    let path = url.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
-    path.rsplit(['/', ':']).take(2).map(str::to_owned).collect()
 }

@@ -6,6 +6,7 @@ use super::Deployer;
 use crate::diagnostic::Diagnostic;
 use crate::git::remote_cache::is_commit_hash;
 use crate::init::draft::Draft;
+use crate::json;
 use crate::stack::Unit;
 use crate::workspace::Workspace;
 
@@ -51,7 +52,9 @@ pub fn take_over(
             own["revision"] = revision;
         }
         if deployer.shared != first.shared {
-            combine(own, &json!({"set": deployer.unshared}));
+            let mut patches = own["set"].as_object().cloned().unwrap_or_default();
+            json::combine(&mut patches, deployer.unshared.as_object().cloned().unwrap_or_default());
+            json::set(own, &["set"], patches);
         }
         drift.extend(edits(deployer));
     }
@@ -79,15 +82,6 @@ fn edits(deployer: &Deployer) -> impl Iterator<Item = Diagnostic> {
     })
 }
 
-/// Sets a field at any depth, whatever a hand-written object had on the way there.
-pub fn combine(target: &mut Json, more: &Json) {
-    let Json::Object(more) = more else { return *target = more.clone() };
-    if !target.is_object() {
-        *target = json!({});
-    }
-    more.iter().for_each(|(key, value)| combine(&mut target[key], value));
-}
-
 /// `None` for the configuration's own branch.
 fn revision(workspace: &Workspace, draft: &Draft, deployer: &Deployer) -> Option<Json> {
     let (kind, name) = deployer.revision.as_ref().filter(|(_, name)| *name != draft.branch)?;
@@ -113,17 +107,9 @@ fn take_shared(all: &mut [Json], pointer: &str) -> Option<Json> {
     })
 }
 
-/// Removes a field, and each mapping above it that this leaves empty.
+/// [`json::remove`] by a pointer such as `/spec/path`.
 pub fn take(value: &mut Json, pointer: &str) -> Json {
-    let Some((above, key)) = pointer.rsplit_once('/') else { return Json::Null };
-    let Some(fields) = value.pointer_mut(above).and_then(Json::as_object_mut) else {
-        return Json::Null;
-    };
-    let taken = fields.shift_remove(key).unwrap_or_default();
-    if fields.is_empty() {
-        take(value, above);
-    }
-    taken
+    json::remove(value, &pointer.split('/').skip(1).collect::<Vec<_>>())
 }
 
 /// Null if nothing is left.

@@ -65,6 +65,13 @@ fn children(url: &str, annotations: &str) -> String {
     APPS.map(|app| application(url, app, &format!("apps/{app}/base"), annotations)).concat()
 }
 
+/// Writes a parent and its children, and returns the parent.
+fn write_parent((rig, url): &(Rig, String)) -> String {
+    let parent = application(url, "parent", "argo/apps", "");
+    rig.project.write("argo/apps/all.yaml", children(url, "")).write("argo/parent.yaml", &parent);
+    parent
+}
+
 const DEFAULT_PROJECT: &str = "apiVersion: argoproj.io/v1alpha1
 kind: AppProject
 metadata: {name: default, namespace: argocd}
@@ -104,11 +111,8 @@ fn kustomizations_below_a_bootstrap() {
 #[ignore = "needs Argo CD in STACKBRIDGE_LIVE_PROGRAMS"]
 fn applications_with_their_parent() {
     isolated(|| {
-        let site @ (rig, url) = &before_stackbridge(APP_OF_APPS);
-        let parent = application(url, "parent", "argo/apps", "");
-        rig.project
-            .write("argo/apps/all.yaml", children(url, ""))
-            .write("argo/parent.yaml", &parent);
+        let site @ (rig, _) = &before_stackbridge(APP_OF_APPS);
+        let parent = write_parent(site);
         prove(
             "a parent",
             site,
@@ -128,10 +132,7 @@ fn applications_with_their_parent() {
 fn applications_whose_parent_stays() {
     isolated(|| {
         let site @ (rig, url) = &before_stackbridge(APP_OF_APPS);
-        let parent = application(url, "parent", "argo/apps", "");
-        rig.project
-            .write("argo/apps/all.yaml", children(url, ""))
-            .write("argo/parent.yaml", &parent);
+        let parent = write_parent(site);
         rig.project.write("argo/apps/other.yaml", config_map("other"));
         prove(
             "a parent that stays",

@@ -24,14 +24,29 @@ pub fn set(object: &mut Value, path: &[&str], value: impl Into<Value>) {
 }
 
 /// Removes the field at `path`, and each map on the way that this leaves empty: Argo CD strips an
-/// empty block from the live object, and then reports it as out of sync.
-pub fn remove(object: &mut Value, path: &[&str]) {
+/// empty block from the live object, and then reports it as out of sync. Null if there was none.
+pub fn remove(object: &mut Value, path: &[&str]) -> Value {
     let (Some((key, rest)), Some(fields)) = (path.split_first(), object.as_object_mut()) else {
-        return;
+        return Value::Null;
     };
-    let Some(field) = fields.get_mut(*key) else { return };
-    remove(field, rest);
-    if rest.is_empty() || field.as_object().is_some_and(Map::is_empty) {
+    if rest.is_empty() {
+        return fields.shift_remove(*key).unwrap_or_default();
+    }
+    let Some(field) = fields.get_mut(*key) else { return Value::Null };
+    let removed = remove(field, rest);
+    if field.as_object().is_some_and(Map::is_empty) {
         fields.shift_remove(*key);
+    }
+    removed
+}
+
+/// Lays `more` over `fields` at every depth. Unlike applying a merge patch, this keeps each `null`,
+/// so it makes one patch of two.
+pub fn combine(fields: &mut Map<String, Value>, more: Map<String, Value>) {
+    for (key, value) in more {
+        match (fields.get_mut(&key), value) {
+            (Some(Value::Object(earlier)), Value::Object(later)) => combine(earlier, later),
+            (_, value) => drop(fields.insert(key, value)),
+        }
     }
 }

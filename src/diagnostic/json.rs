@@ -1,0 +1,28 @@
+//! A diagnostic in JSON output. These keys are a promise.
+
+use serde::Serialize;
+
+use super::{Diagnostic, Location, Severity};
+
+#[derive(Serialize)]
+pub struct DiagnosticJson<'a> {
+    severity: Severity,
+    message: &'a str,
+    file: Option<String>,
+    line: Option<usize>,
+    notes: &'a [String],
+    fix: Option<&'a str>,
+}
+
+impl Diagnostic {
+    pub fn to_json(&self) -> DiagnosticJson<'_> {
+        DiagnosticJson {
+            severity: self.severity,
+            message: &self.message,
+            file: self.location.as_ref().map(Location::file),
+            line: self.location.as_ref().map(Location::line),
+            notes: &self.notes,
+            fix: self.fix.as_deref(),
+        }
+    }
+}

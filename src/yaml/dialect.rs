@@ -96,7 +96,7 @@ impl<'a> Watch<'a> {
                 Kind::of(text) != Kind::String || !text.starts_with(|c: char| c.is_ascii_digit())
             }
             Some(Some("null")) => Kind::of(text) == Kind::Null,
-            Some(_) => false,
+            Some(_) => text == "<<",
         };
         let written = || self.text.get(span.bytes()).unwrap_or_default();
         let after = || self.text.as_bytes().get(span.end as usize..span.end as usize + 2);

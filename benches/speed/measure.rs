@@ -43,7 +43,7 @@ fn run(command: &mut Command) -> Cost {
     let messages = tempfile::NamedTempFile::new().unwrap();
     command.stdout(Stdio::null()).stderr(messages.reopen().unwrap());
     let began = Instant::now();
-    let used = command.spawn().and_then(|mut child| child.wait4()).unwrap();
+    let used = command.spawn().and_then(|child| child.wait4()).unwrap();
     let wall_seconds = began.elapsed().as_secs_f64();
     assert!(used.status.success(), "{command:?}:\n{}", std::fs::read_to_string(messages).unwrap());
     Cost {

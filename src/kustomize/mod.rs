@@ -15,7 +15,7 @@ mod renderer;
 mod shape;
 
 pub use build::{Build, BuildOptions, RendererChoice, Unmatched, UnmatchedKind};
-pub use inputs::{Inputs, RemoteInput};
+pub use inputs::Inputs;
 pub use kustomization::Kustomization;
 pub use remote::{RemoteBase, is_remote};
 pub use renderer::Renderer;

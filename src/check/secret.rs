@@ -9,12 +9,21 @@ use crate::diagnostic::Diagnostic;
 use crate::kinds;
 use crate::object::Object;
 use crate::stack::Unit;
+use crate::yaml::{Kind, Node};
 
 const SOPS_VALUE: &str = "ENC[AES256_GCM,";
 
 pub(super) fn invalid(subject: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
     if !object.is("", "Secret") {
         return None;
+    }
+    let is_retyped = |value: &Node| {
+        value.as_scalar().is_none_or(|scalar| !matches!(scalar.kind, Kind::String | Kind::Null))
+    };
+    if let Some((key, _)) = object.node["stringData"].entries().find(|(_, value)| is_retyped(value))
+    {
+        let message = format!("the value of `{key}` in {} is not a string", object.id());
+        return Some(Diagnostic::error(message).fix("put it in quotes"));
     }
     let is_replaced_later = |text: &str| {
         text.starts_with(SOPS_VALUE) || (text.contains("${") && subject.substitutes(unit))
@@ -30,6 +39,20 @@ pub(super) fn undecrypted(subject: &Subject, unit: &Unit, object: &Object) -> Op
     let is_flux = subject.engine() == EngineKind::Flux;
     let decrypts = (is_flux && subject.environment.settings.flux.sops.is_some())
         || subject.flux_field(unit, "decryption").is_some();
+    // Flux decrypts a generator's env file before it builds, and hydrated YAML has no such file.
+    if decrypts
+        && !subject.environment.builds_kustomizations()
+        && object.node["data"].get("sops_mac").is_some()
+    {
+        let message = format!(
+            "{} is rendered from an encrypted env file, which Flux then cannot decrypt",
+            object.id()
+        );
+        return Some(
+            Diagnostic::error(message)
+                .fix("encrypt a whole Secret manifest instead, or leave `source: rendered`"),
+        );
+    }
     if decrypts || !is_encrypted(object) {
         return None;
     }

@@ -10,8 +10,8 @@ use super::report::{EnvironmentDiff, Status};
 use super::secrets::Secrets;
 use super::side::{Rendered, Side};
 use super::{edges, fields, objects, pruning};
-use crate::config::Environment;
 use crate::config::handover::Handover;
+use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::stack::Unit;
 use crate::workspace::Workspace;
@@ -48,7 +48,19 @@ fn settings(side: Placed) -> Node {
         "engine": environment.engine,
         "revision": environment.revision.as_ref().map(ToString::to_string),
         "manifests": environment.settings.manifests,
+        "clusters": clusters(environment),
     }))
+}
+
+/// `None` for the engine's own cluster.
+fn clusters(environment: &Environment) -> Option<String> {
+    let (flux, argo) = (&environment.settings.flux, &environment.settings.argo.destination);
+    let single = match environment.engine {
+        EngineKind::Flux => flux.kube_config_secret.clone(),
+        engine if engine.is_argo() => argo.name.clone().or(argo.server.clone()),
+        _ => None,
+    };
+    Some(environment.fleet().join(", ")).filter(|fleet| !fleet.is_empty()).or(single)
 }
 
 fn compare_units(

@@ -1,6 +1,7 @@
 //! Whether an engine deletes an object that has left its unit.
 
 use crate::config::{EngineKind, OnRemoval};
+use crate::engine::is_kept;
 use crate::object::Object;
 use crate::stack::Unit;
 
@@ -9,6 +10,13 @@ const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 
 /// `after` is the same unit after the change, if it is still there.
 pub fn is_pruned(engine: EngineKind, object: &Object, before: &Unit, after: Option<&Unit>) -> bool {
+    match engine {
+        // What a user's template prunes is unknown, and a danger too many is the smaller harm.
+        EngineKind::K0s | EngineKind::Template => return true,
+        EngineKind::Kluctl => return !is_kept(before, object),
+        EngineKind::Kpt => return after.is_some() && !is_kept(before, object),
+        _ => {}
+    }
     let (is_deleted, argo_option) = match after {
         Some(unit) => (unit.prunes(), "Prune=false"),
         None => (before.on_removal() == OnRemoval::Delete, "Delete=false"),

@@ -14,6 +14,8 @@ mod template;
 
 pub use template::Templates;
 
+pub use standalone::is_kept;
+
 use std::collections::BTreeMap;
 
 use serde_json::Value as Json;

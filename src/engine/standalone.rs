@@ -38,7 +38,7 @@ pub fn yaml(deployment: &Deployment, unit: &Unit, keep: Option<(&str, &str)>) ->
 
 /// These deployers cannot tell an object that leaves its unit from a unit that leaves the stack.
 /// So unless the user chose, only what may hold data is kept, and the rest is still pruned.
-fn is_kept(unit: &Unit, object: &Object) -> bool {
+pub fn is_kept(unit: &Unit, object: &Object) -> bool {
     !unit.prunes()
         || unit.settings.on_removal.map_or(holds_data(object), |chosen| chosen == OnRemoval::Orphan)
 }

@@ -4,10 +4,10 @@ use super::Request;
 use crate::config::Environment;
 use crate::config::lock::{Lock, LockedEnvironment};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::handover;
 use crate::stack::{overlay_folder, split_lock_key};
-use crate::tree::Edits;
+use crate::tree::{Edits, RepoPath};
 use crate::workspace::Workspace;
+use crate::{generated, handover};
 
 /// Each environment needs a folder to itself, since its engine applies and prunes the whole of it.
 pub fn check_outputs(workspace: &Workspace, environments: &[Environment]) -> Result<()> {
@@ -139,18 +139,21 @@ pub fn check_bystanders(
     Ok(())
 }
 
-/// A copy that git ignores never reaches the engine.
-pub fn ignored_copies(workspace: &Workspace, edits: &Edits) -> Vec<Diagnostic> {
-    let copies = edits
-        .iter()
-        .filter(|(_, new)| new.as_ref().is_some_and(|new| crate::generated::owner(new).is_none()));
-    let ignored =
-        copies.filter(|(path, _)| workspace.repo.as_ref().is_some_and(|repo| repo.ignores(path)));
+/// A file that git ignores never reaches the engine. Patterns that catch one of ours are aimed at
+/// secrets, so only such files are looked up.
+pub fn ignored_files(workspace: &Workspace, edits: &Edits) -> Vec<Diagnostic> {
+    let Some(repo) = &workspace.repo else { return Vec::new() };
+    let written = edits.iter().filter_map(|(path, new)| Some((path, new.as_ref()?)));
+    let suspects = written
+        .filter(|(path, new)| path.as_str().contains("secret") || generated::may_hold_secret(new));
+    let is_lost = |path: &RepoPath| {
+        repo.ignores(path) && !repo.ignores(&path.parent().child("kustomization.yaml"))
+    };
     let warning = |(path, _)| {
         Diagnostic::warning(format!("git ignores `{path}`, which the engine needs"))
-            .fix("commit it with `git add -f`, as its original was")
+            .fix("commit it with `git add -f`, or make an exception in `.gitignore`")
     };
-    ignored.map(warning).collect()
+    suspects.filter(|(path, _)| is_lost(path)).map(warning).collect()
 }
 
 pub fn check_removed_environment(

@@ -100,7 +100,7 @@ pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
     let mut edits = wanted.edits(&**workspace.tree())?;
     guard::check_shared_overlays(workspace, &lock, &edits)?;
     guard::check_bystanders(workspace, request, &lock, &edits)?;
-    warnings.extend(guard::ignored_copies(workspace, &edits));
+    warnings.extend(guard::ignored_files(workspace, &edits));
     if request.is_everything || request.environments.iter().any(|one| one.location.is_some()) {
         lock.repository = repository;
         let path = workspace.config.lock_path();

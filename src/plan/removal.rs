@@ -27,10 +27,9 @@ impl Change<'_> {
         old: &Folder,
         request: &Request,
     ) -> Result<Vec<Diagnostic>> {
+        let earlier = Earlier::new(workspace);
         let objects_at = |path: &RepoPath| {
-            Some(
-                Earlier(workspace).objects(path)?.into_iter().map(|one| one.id).collect::<Vec<_>>(),
-            )
+            Some(earlier.objects(path)?.into_iter().map(|one| one.id).collect::<Vec<_>>())
         };
         let is_forced = request.allow_removal || request.order == Order::Skip;
         let mut notices = Vec::new();

@@ -82,10 +82,23 @@ pub fn plan(
     let is_disarming = entry.handover.as_ref().is_some_and(|one| one.step == Step::Disarm);
     if entry.handover.is_none() && before.handover.is_none() && request.order != Order::Skip {
         guard::check_swapped_unit(workspace, environment, before, &entry, request)?;
-        let losers = swap::losers(&**workspace.tree(), before, &entry);
+    }
+    if !is_disarming && request.order != Order::Skip {
+        // Nothing was deployed while disarming, so the cluster has what came before that step.
+        let was_disarming = !std::ptr::eq(current, before);
+        let earlier = if was_disarming { Earlier::than_the_lock } else { Earlier::new }(workspace);
+        let losers = swap::losers(&**workspace.tree(), current, &entry);
         if !losers.is_empty() && !request.allow_removal {
-            let (old, earlier) = (on_disk(before)?, Earlier(workspace));
-            warnings.extend(swap::check(environment, &losers, &old, &earlier, &homes)?);
+            warnings.extend(swap::check(
+                environment,
+                &losers,
+                &on_disk(current)?,
+                &earlier,
+                &homes,
+            )?);
+        }
+        if was_disarming && request.order == Order::Abort {
+            swap::check_unmoved(environment, current, &on_disk(current)?, &earlier, &homes)?;
         }
     }
     if !is_disarming && current.units.keys().any(|unit| !entry.units.contains_key(unit)) {

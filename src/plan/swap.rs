@@ -54,3 +54,32 @@ pub fn check(
     }
     Ok(warnings)
 }
+
+/// An abort arms all units at once, so one could prune an object before its new unit has taken it.
+pub fn check_unmoved(
+    environment: &Environment,
+    before: &LockedEnvironment,
+    old: &Folder,
+    earlier: &Earlier,
+    homes: &Homes,
+) -> Result<()> {
+    // A pinned unit's folder in this history is not what it deploys.
+    let is_pinned = |unit: &String| {
+        environment.revision.is_some()
+            || environment.units.get(unit).is_some_and(|one| one.revision.is_some())
+    };
+    for unit in before.units.keys().filter(|unit| !is_pinned(unit)) {
+        let held = old.unit(unit).and_then(|(path, _)| earlier.objects(&path)).unwrap_or_default();
+        let mut moves = held.iter().filter_map(|one| Some((&one.id, homes.get(&one.id)?)));
+        if let Some((id, home)) = moves.find(|(_, home)| home != unit) {
+            let name = &environment.name;
+            return Err(Diagnostic::error(format!("{id} has moved from `{unit}` to `{home}`"))
+                .at(environment.location.clone())
+                .note(format!("going back now would let `{unit}` delete it"))
+                .fix(format!(
+                    "undo the move, or go on with `stackbridge switch {name} --continue`"
+                )));
+        }
+    }
+    Ok(())
+}

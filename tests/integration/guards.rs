@@ -143,3 +143,74 @@ fn a_file_that_is_not_text_is_not_quoted() {
     project.write("apps/web/base/s.env", b"A=1\nB=hunter2\xe9\n");
     assert!(!project.refuses("generate").says("s.env:2").stderr.contains("hunter2"));
 }
+
+#[test]
+fn a_handover_does_not_switch_the_guards_off() {
+    let project = Project::two_apps();
+    project.app("apps/db/base", &claim("a"));
+    deployed(project.configure("flux", "units:\n  all: {paths: [apps]}\n"));
+    project.run("switch dev --to argo-app-of-apps").ok();
+    project.commit("Disarm").stack("dev", &["apps/web/base"], "").commit("Drop the database");
+    for way in ["--abort", "--continue --assume-live"] {
+        project
+            .refuses(&format!("switch dev {way}"))
+            .says("would delete PersistentVolumeClaim/a/data");
+    }
+    project.run("switch dev --abort --allow-removal").ok();
+}
+
+#[test]
+fn an_abort_waits_until_a_move_is_undone() {
+    let project = Project::two_apps();
+    let with_claim = |name| format!("{}---\n{}", config_map(name), claim("a"));
+    deployed(project.app("apps/db/base", &with_claim("db")));
+    project.run("switch dev --start").ok();
+    project
+        .commit("Disarm")
+        .app("apps/db/base", &config_map("db"))
+        .app("apps/web/base", &with_claim("web"));
+    project.commit("Move").refuses("switch dev --abort").says("has moved from `db` to `web`");
+    project.git(&["revert", "--no-edit", "HEAD"]);
+    project.run("switch dev --abort").ok();
+}
+
+#[test]
+fn diff_knows_what_each_deployer_prunes() {
+    for (engine, code) in [("k0s", 1), ("kluctl", 0), ("kpt", 0)] {
+        let project = Project::two_apps();
+        deployed(project.app("apps/db/base", &claim("a")).configure(engine, ""));
+        project.stack("dev", &["apps/web/base"], "").run("diff --fail-on danger").exits(code);
+    }
+}
+
+#[test]
+fn diff_shows_a_cluster_that_leaves() {
+    let project = Project::two_apps();
+    let fleet = |names| format!("    argo: {{clusters: {{names: [{names}]}}}}\n");
+    deployed(project.configure("argo-applicationset", &fleet("eu, us")));
+    project.configure("argo-applicationset", &fleet("eu"));
+    project.run("diff --fail-on change").exits(1).prints("eu, us");
+}
+
+#[test]
+fn secrets_that_cannot_work_once_rendered_are_reported() {
+    let project = Project::two_apps();
+    project.configure("flux", "    source: rendered\n    flux: {sops: {}}\n");
+    let generator = "namespace: default\nsecretGenerator:\n- {name: s, envs: [s.env]}\n";
+    project
+        .write("apps/web/base/kustomization.yaml", generator)
+        .write(".gitignore", "secret*.yaml\n");
+    project.write(
+        "apps/web/base/s.env",
+        "PW=ENC[AES256_GCM,data:x]\nsops_mac=ENC[AES256_GCM,data:y]\n",
+    );
+    project.app(
+        "apps/db/base",
+        &(config_map("db").replace("ConfigMap", "Secret") + "stringData: {pin: 1234}\n"),
+    );
+    project.run("check").exits(1).prints("encrypted env file").prints("is not a string");
+    project
+        .run("generate")
+        .ok()
+        .says("git ignores `stacks/flux/dev/rendered/db/secret_default_db.yaml`");
+}

@@ -28,7 +28,7 @@ pub fn pass(
     if workspace.locked(environment).is_none_or(|entry| entry.handover.is_none()) {
         return Err(handover::no_handover(name));
     }
-    let plan = plan_for(workspace, environment, Order::Keep)?;
+    let plan = plan_for(args, workspace, environment, Order::Keep)?;
     if let Some(stale) = plan.edits.keys().next() {
         return Err(Diagnostic::error(format!(
             "`{stale}` is stale, so the cluster cannot have this step"

@@ -69,6 +69,9 @@ pub struct Args {
     /// The kubeconfig context [default: the current one]
     #[arg(long, requires = "cluster", value_name = "NAME")]
     context: Option<String>,
+    /// Go on although a unit loses an app that may hold data
+    #[arg(long, requires = "change")]
+    allow_removal: bool,
     /// Open the step as a pull request on `branch` as origin has it, and write no file
     #[arg(long, requires = "change")]
     pr: bool,
@@ -101,7 +104,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
         }
         report.tell_step(&edited, plan, publisher.is_some());
     } else {
-        report.tell_standing(&workspace, plan_for(&workspace, environment, Order::Keep)?);
+        report.tell_standing(&workspace, plan_for(args, &workspace, environment, Order::Keep)?);
     }
     report.finish(format, Outcome::Fine)
 }
@@ -117,10 +120,20 @@ fn order(args: &Args) -> Option<Order> {
     orders.into_iter().find_map(|(is_given, order)| is_given.then_some(order))
 }
 
-fn plan_for(workspace: &Workspace, environment: &Environment, order: Order) -> Result<Plan> {
+fn plan_for(
+    args: &Args,
+    workspace: &Workspace,
+    environment: &Environment,
+    order: Order,
+) -> Result<Plan> {
     plan::plan(
         workspace,
-        &Request { environments: vec![environment.clone()], order, ..Request::default() },
+        &Request {
+            environments: vec![environment.clone()],
+            order,
+            allow_removal: args.allow_removal,
+            ..Request::default()
+        },
     )
 }
 
@@ -143,7 +156,7 @@ fn step(
     }
     let tree = EditedTree::new(Arc::clone(workspace.tree()), edits.clone());
     let edited = workspace.with_tree(Arc::new(tree))?;
-    let mut plan = plan_for(&edited, edited.config.environment(&environment.name)?, order)?;
+    let mut plan = plan_for(args, &edited, edited.config.environment(&environment.name)?, order)?;
     plan.edits.extend(edits);
     Ok((edited, plan))
 }

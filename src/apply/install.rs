@@ -36,7 +36,7 @@ fn install(task: &Task, unit: &UnitPlan) -> Result<(), Vec<Fault>> {
     task.report("applying");
     let (starting, finishing) = (unit.starting_record(), unit.finishing_record());
     if unit.before.as_ref() != Some(&starting) {
-        task.record(Some(&starting))?;
+        task.record(&starting)?;
     }
 
     let is_container = |change: &Change| change.manifest.stage == Stage::Containers;
@@ -59,7 +59,7 @@ fn install(task: &Task, unit: &UnitPlan) -> Result<(), Vec<Fault>> {
     }
 
     if finishing != starting {
-        task.record(Some(&finishing))?;
+        task.record(&finishing)?;
     }
     Ok(())
 }

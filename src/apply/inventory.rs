@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::manifest::{Manifest, Stage};
-use super::{Policy, Site};
+use super::{Identity, Policy, Site};
 use crate::cluster::{Answer, Failure, Mode, Resource};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::object::ObjectId;
@@ -18,9 +18,15 @@ const VERSION: u32 = 1;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
+    /// The name of the Secret that holds it.
+    #[serde(skip)]
+    pub secret: String,
     pub version: u32,
     pub repository: String,
     pub environment: String,
+    /// The folder that was given to `--stack`. `None` for a configured environment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stack: Option<String>,
     pub unit: String,
     pub needs: Vec<String>,
     /// Counts the different contents that runs have started on.
@@ -63,11 +69,16 @@ impl Entry {
 }
 
 impl Record {
-    pub fn empty(site: &Site, unit: &str) -> Self {
+    pub fn empty(site: &Site, unit: &str, secret: String) -> Self {
         Self {
+            secret,
             version: VERSION,
             repository: site.repository.to_owned(),
             environment: site.environment.to_owned(),
+            stack: match site.identity {
+                Identity::Name { .. } => None,
+                Identity::Stack(stack) => Some(stack.to_owned()),
+            },
             unit: unit.to_owned(),
             needs: Vec::new(),
             revision: 0,
@@ -76,11 +87,29 @@ impl Record {
             objects: Vec::new(),
         }
     }
+
+    /// Whether it is of the site's environment, the repository aside. A stack that was applied
+    /// before it was configured is the same environment afterwards.
+    pub fn is_of(&self, site: &Site) -> bool {
+        let recorded = self.stack.as_deref();
+        self.environment == site.environment
+            && match site.identity {
+                Identity::Name { stack } => recorded.is_none() || recorded == stack,
+                Identity::Stack(stack) => recorded == Some(stack),
+            }
+    }
 }
 
-/// The name of the Secret that holds a unit's record. No environment's name has a dot.
-pub fn secret_name(environment: &str, unit: &str) -> String {
-    format!("stackbridge.{environment}.{unit}")
+/// A name for a new record's Secret. It is numbered if another stack has the plain one, which
+/// clashes with nothing: no environment's or unit's name has a dot.
+pub fn free_secret_name(site: &Site, unit: &str, records: &[Record]) -> String {
+    let plain = format!("stackbridge.{}.{unit}", site.environment);
+    let (mut name, mut number) = (plain.clone(), 1_usize);
+    while records.iter().any(|record| record.secret == name) {
+        number += 1;
+        name = format!("{plain}.{number}");
+    }
+    name
 }
 
 /// The records of every environment.
@@ -105,7 +134,7 @@ pub fn save(site: &Site, record: &Record) -> Answer<()> {
         "apiVersion": "v1",
         "kind": "Secret",
         "metadata": {
-            "name": secret_name(&record.environment, &record.unit),
+            "name": record.secret,
             "namespace": site.inventory_namespace,
             "labels": {LABEL: record.environment},
         },
@@ -115,16 +144,17 @@ pub fn save(site: &Site, record: &Record) -> Answer<()> {
     site.cluster.apply(&secrets(site)?, &secret, Mode::Write).map(drop)
 }
 
-pub fn forget(site: &Site, unit: &str) -> Answer<()> {
+pub fn forget(site: &Site, name: &str) -> Answer<()> {
     let secrets = secrets(site)?;
-    let name = secret_name(site.environment, unit);
-    let live = site.cluster.get(&secrets, site.inventory_namespace, &name)?;
+    let live = site.cluster.get(&secrets, site.inventory_namespace, name)?;
     live.map_or(Ok(()), |live| site.cluster.delete(&secrets, &live))
 }
 
 fn decode(secret: &Value) -> Option<Record> {
     let json = BASE64_STANDARD.decode(secret["data"][KEY].as_str()?).ok()?;
-    serde_json::from_slice(&json).ok().filter(|record: &Record| record.version == VERSION)
+    let record: Record = serde_json::from_slice(&json).ok()?;
+    let secret = secret["metadata"]["name"].as_str()?.to_owned();
+    (record.version == VERSION).then_some(Record { secret, ..record })
 }
 
 fn secrets(site: &Site) -> Answer<Resource> {

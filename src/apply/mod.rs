@@ -32,7 +32,17 @@ pub struct Site<'a> {
     pub environment: &'a str,
     /// Tells this environment from one of the same name in another repository.
     pub repository: &'a str,
+    pub identity: Identity<'a>,
     pub inventory_namespace: &'a str,
+}
+
+/// Tells an environment from one of the same name in the same repository.
+#[derive(Clone, Copy)]
+pub enum Identity<'a> {
+    /// It is configured, or once was, and stays the same when its stack changes.
+    Name { stack: Option<&'a str> },
+    /// It is only a folder, and many folders have one name.
+    Stack(&'a str),
 }
 
 /// A unit, as far as installing it goes.

@@ -103,11 +103,15 @@ impl Plan {
             require_inventory_namespace(site)?;
         }
         let kinds = Kinds::of(units.iter().flat_map(|unit| &unit.objects));
-        let ours = records.iter().filter(|record| record.environment == site.environment);
-        let records: BTreeMap<&str, &Record> = ours.map(|r| (r.unit.as_str(), r)).collect();
+        let ours = records.iter().filter(|record| record.is_of(site));
+        let ours: BTreeMap<&str, &Record> = ours.map(|r| (r.unit.as_str(), r)).collect();
         let plan = |unit: Desired| {
-            let before = records.get(unit.name.as_str()).map(|&record| record.clone());
-            UnitPlan::new(site, unit, &kinds, before, validate)
+            let before = ours.get(unit.name.as_str()).map(|&record| record.clone());
+            let secret = match &before {
+                Some(before) => before.secret.clone(),
+                None => inventory::free_secret_name(site, &unit.name, records),
+            };
+            UnitPlan::new(site, unit, &kinds, before, secret, validate)
         };
         let units = Diagnostic::collect(units.into_par_iter().map(plan).collect::<Vec<_>>())?;
         Ok(Self { units, ..Self::default() })
@@ -120,6 +124,7 @@ impl UnitPlan {
         desired: Desired,
         kinds: &Kinds,
         before: Option<Record>,
+        secret: String,
         validate: bool,
     ) -> Result<Self> {
         let crds: Vec<&Object> = desired.objects.iter().filter(|o| kinds::is_crd(o)).collect();
@@ -131,7 +136,7 @@ impl UnitPlan {
         let mut manifests = Diagnostic::collect(desired.objects.iter().map(manifest))?;
         manifests.sort_by(|a, b| (a.stage, &a.id).cmp(&(b.stage, &b.id)));
 
-        let mut after = Record::empty(site, &desired.name);
+        let mut after = Record::empty(site, &desired.name, secret);
         after.needs.clone_from(&desired.needs);
         after.objects = manifests.iter().map(|m| Entry::new(m, desired.policy)).collect();
         // What is not updated stays as the last run left it, and so must its digest.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::inventory::{self, Entry, Record};
+use super::inventory::{Entry, Record};
 use super::manifest::{self, Stage};
 use super::plan::{Plan, UnitPlan};
 use super::schedule::{self, Node, State};
@@ -26,6 +26,8 @@ pub struct Departure {
     pub objects: Vec<Leaving>,
     /// As recorded, since the stack may not know the unit any more.
     needs: Vec<String>,
+    /// The Secret that holds the record.
+    secret: String,
     /// The unit's position in the plan, if it stays.
     stays: Option<usize>,
 }
@@ -59,9 +61,9 @@ pub(super) fn plan(
     records: Vec<Record>,
     policy: &(dyn Fn(&str, Policy) -> Policy + Sync),
 ) -> Result<()> {
-    let (ours, others): (Vec<_>, Vec<_>) = records.into_iter().partition(|record| {
-        record.environment == site.environment && record.repository == site.repository
-    });
+    let (ours, others): (Vec<_>, Vec<_>) = records
+        .into_iter()
+        .partition(|record| record.is_of(site) && record.repository == site.repository);
     plan.warnings.extend(namesake_warning(site, &others));
 
     let units = &plan.units;
@@ -87,7 +89,13 @@ pub(super) fn plan(
             }
         }
         objects.sort_by_key(|leaving| std::cmp::Reverse(leaving.stage));
-        Ok(Departure { unit: record.unit, objects, needs: record.needs, stays })
+        Ok(Departure {
+            unit: record.unit,
+            objects,
+            needs: record.needs,
+            secret: record.secret,
+            stays,
+        })
     };
     let mut departures: Vec<Departure> =
         ours.into_par_iter().map(departure).collect::<Result<_>>()?;
@@ -161,16 +169,32 @@ fn spare_what_is_in_use(
 }
 
 fn namesake_warning(site: &Site, others: &[Record]) -> Option<Diagnostic> {
-    let namesake = others.iter().find(|record| record.environment == site.environment)?;
-    let secret = inventory::secret_name(site.environment, &namesake.unit);
+    let Site { environment, inventory_namespace, .. } = site;
+    let namesake = others.iter().find(|record| record.environment == *environment)?;
+    let (source, names, fix) = match &namesake.stack {
+        _ if namesake.repository != site.repository => (
+            "repository",
+            format!("`{}`", namesake.repository),
+            "use another --inventory-namespace; if the repository has only moved, `apply` takes its units over".to_owned(),
+        ),
+        Some(stack) => (
+            "stack",
+            format!("`{stack}`"),
+            format!("configure the two under different names, or remove that one with `stackbridge delete --stack {stack}`"),
+        ),
+        None => (
+            "stack",
+            "the configured environment".to_owned(),
+            "configure this stack under another name".to_owned(),
+        ),
+    };
+    let message =
+        format!("an environment named `{environment}` was applied here from another {source}");
     Some(
-        Diagnostic::warning(format!(
-            "an environment named `{}` was applied here from another repository",
-            site.environment
-        ))
-        .note(format!("Secret/{}/{secret} names `{}`", site.inventory_namespace, namesake.repository))
-        .note("nothing that it lists is deleted")
-        .fix("use another --inventory-namespace; if the repository has only moved, `apply` takes its units over"),
+        Diagnostic::warning(message)
+            .note(format!("Secret/{inventory_namespace}/{} names {names}", namesake.secret))
+            .note("nothing that it lists is deleted")
+            .fix(fix),
     )
 }
 
@@ -227,8 +251,10 @@ fn remove(task: &Task, departure: &Departure, unit: Option<&UnitPlan>) -> Result
         std::thread::sleep(AGGREGATION_LAG);
         aggregated.iter().try_for_each(|l| task.delete_revived(&l.id, &l.resource))?;
     }
-    match unit {
+    // A unit has two records when its environment's `stack` becomes one that was applied by itself.
+    match unit.filter(|unit| unit.after.secret == departure.secret) {
         Some(unit) if unit.after == unit.finishing_record() => Ok(()),
-        unit => task.record(unit.map(|unit| &unit.after)),
+        Some(unit) => task.record(&unit.after),
+        None => task.forget(&departure.secret),
     }
 }

@@ -16,6 +16,9 @@ use crate::object::ObjectId;
 const SHORT_PATIENCE: Duration = Duration::from_secs(30);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// The server answers 500 to an unknown field, a value of the wrong type and bad base64 too.
+const MALFORMED: [&str; 3] =
+    ["failed to create typed", "unable to convert unstructured object", "illegal base64 data"];
 
 #[derive(Clone, Debug)]
 pub struct Fault {
@@ -51,13 +54,22 @@ enum Setback {
     Lasting(String),
 }
 
+impl Setback {
+    /// Only once it is judged: what hides a Secret's values may hide the server's words too.
+    fn redacted(self, manifest: &Manifest) -> Self {
+        match self {
+            Self::Passing(reason) => Self::Passing(manifest.redact(&reason)),
+            Self::Lasting(reason) => Self::Lasting(manifest.redact(&reason)),
+        }
+    }
+}
+
 impl From<Failure> for Setback {
     fn from(failure: Failure) -> Self {
         let passes = match failure.status {
             // 404: a new CRD is not served everywhere yet.
             None | Some(404 | 408 | 409 | 429 | 502..=504) => true,
-            // An unknown field is a 500 too.
-            Some(500) => !failure.message.contains("failed to create typed"),
+            Some(500) => !MALFORMED.iter().any(|words| failure.message.contains(words)),
             Some(403) => failure.message.contains("being terminated"),
             Some(_) => false,
         };
@@ -119,7 +131,7 @@ impl<'a> Task<'a> {
                 let body =
                     ownership::request(&manifest.body, namespace, live.as_ref(), environment);
                 let answer = self.site.cluster.apply_as(manager, &resource, &body, Mode::Write);
-                answer.map_err(|f| Failure { message: manifest.redact(&f.message), ..f })?;
+                answer.map_err(|failure| Setback::from(failure).redacted(manifest))?;
             }
             Ok(())
         };
@@ -143,14 +155,15 @@ impl<'a> Task<'a> {
         }
     }
 
-    /// Stores the unit's record, or drops it.
-    pub fn record(&self, record: Option<&Record>) -> Result<(), Fault> {
-        let name = inventory::secret_name(self.site.environment, self.unit);
-        let id = ObjectId::new("", "Secret", self.site.inventory_namespace, &name);
-        self.retry(&id, || match record {
-            Some(record) => Ok(inventory::save(self.site, record)?),
-            None => Ok(inventory::forget(self.site, self.unit)?),
-        })
+    pub fn record(&self, record: &Record) -> Result<(), Fault> {
+        let id = ObjectId::new("", "Secret", self.site.inventory_namespace, &record.secret);
+        self.retry(&id, || Ok(inventory::save(self.site, record)?))
+    }
+
+    /// Drops the record that this Secret holds.
+    pub fn forget(&self, secret: &str) -> Result<(), Fault> {
+        let id = ObjectId::new("", "Secret", self.site.inventory_namespace, secret);
+        self.retry(&id, || Ok(inventory::forget(self.site, secret)?))
     }
 
     /// Fails as soon as one of them does.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::find::is_kustomization;
 use super::pin::{Kind, Move, Pin, Skip, Target};
 use super::version::{Version, names_a_commit};
+use crate::diagnostic::Diagnostic;
 use crate::tree::RepoPath;
 
 /// One environment.
@@ -15,6 +16,8 @@ pub struct Side {
     /// The files of each unit. Those in no unit are the stack's own, and bear on all units.
     pub units: BTreeMap<String, BTreeSet<RepoPath>>,
     pub pins: Vec<Pin>,
+    /// The images in each rendered unit, or why it does not build. Only the source's are read.
+    pub images: BTreeMap<String, Result<Vec<Pin>, Skip>>,
 }
 
 impl Side {
@@ -28,7 +31,20 @@ impl Side {
     }
 
     fn units_with(&self, dependency: &str) -> impl Iterator<Item = &String> {
-        self.units.keys().filter(move |unit| self.of_unit(unit).any(|pin| pin.name == dependency))
+        self.units.keys().filter(move |unit| {
+            self.of_unit(unit).chain(self.images_of(unit)).any(|pin| pin.name == dependency)
+        })
+    }
+
+    fn images_of(&self, unit: &str) -> impl Iterator<Item = &Pin> {
+        self.images.get(unit).into_iter().flatten().flatten()
+    }
+
+    /// The units that the pin can change.
+    pub fn units_under(&self, pin: &Pin) -> Vec<&String> {
+        let is_of_stack = !self.units.values().any(|files| files.contains(&pin.file));
+        let units = self.units.iter().filter(|it| is_of_stack || it.1.contains(&pin.file));
+        units.map(|it| it.0).collect()
     }
 }
 
@@ -37,6 +53,7 @@ pub struct Carried {
     pub moves: Vec<Move>,
     /// Pins that differ between the environments and stay so.
     pub skipped: Vec<(Pin, Skip)>,
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Carried {
@@ -83,7 +100,19 @@ impl Promotion<'_> {
             }
             let in_units = users.iter().flat_map(|unit| from.of_unit(unit));
             let sources = from.of_stack().chain(in_units).filter(|it| it.name == pin.name);
-            let Some(target) = self.target(pin, sources.collect()) else { continue };
+            let sources: Vec<&Pin> = sources.collect();
+            let is_image = |it: &Pin| it.kind == Kind::Image && it.name == pin.name;
+            let mut rendered = users.iter().flat_map(|unit| from.images_of(unit));
+            let target = match pin.kind {
+                Kind::Image => self.image_target(pin, sources, &users),
+                Kind::Annotated
+                    if rendered.any(is_image) || sources.iter().any(|it| is_image(it)) =>
+                {
+                    self.image_target(pin, sources, &users)
+                }
+                _ => self.target(pin, sources),
+            };
+            let Some(target) = target.map(|it| self.fit(pin, it?)) else { continue };
             let bystander = users.iter().find(|unit| !is_chosen(unit));
             carried.add(
                 pin,
@@ -117,6 +146,42 @@ impl Promotion<'_> {
         carried
     }
 
+    /// Only the build knows which of the overrides of an image wins, so the version must be one
+    /// that each of the `users` that has the image is rendered with.
+    fn image_target<'p>(
+        &'p self,
+        pin: &Pin,
+        mut sources: Vec<&'p Pin>,
+        users: &BTreeSet<&String>,
+    ) -> Option<Result<Target, Skip>> {
+        let from = self.from;
+        let mut builds = from.images.iter().filter(|it| users.is_empty() || users.contains(it.0));
+        if let Some(failure) = builds.find_map(|it| it.1.as_ref().err()) {
+            return Some(Err(failure.clone()));
+        }
+        let of_unit = |unit: &&String| {
+            from.images_of(unit).filter(|it| it.name == pin.name).collect::<Vec<_>>()
+        };
+        let running: Vec<_> = users.iter().map(of_unit).filter(|it| !it.is_empty()).collect();
+        let Some(first) = running.first() else {
+            let reason = format!("{} does not run it, or renames it", from.name);
+            return (!sources.is_empty()).then(|| Err(Skip::new(reason)));
+        };
+        let is_run = |it: &&Pin| {
+            running.iter().all(|unit| unit.iter().any(|image| image.current() == it.current()))
+        };
+        sources.retain(is_run);
+        if sources.is_empty() {
+            // It comes from a remote base, or its tag and its digest from two places.
+            sources.extend(first.iter().copied().filter(is_run));
+        }
+        self.target(pin, sources).or_else(|| Some(Err(self.several_versions())))
+    }
+
+    fn several_versions(&self) -> Skip {
+        Skip::new(format!("{} uses several versions of it", self.from.name))
+    }
+
     /// `None` if `from` does not use the dependency.
     fn target(&self, pin: &Pin, mut sources: Vec<&Pin>) -> Option<Result<Target, Skip>> {
         // As in a build, the stack overrides the overlay, which overrides the base.
@@ -133,10 +198,7 @@ impl Promotion<'_> {
         prefer(&mut sources, |it| family(it) == family(pin));
         let mut targets: BTreeSet<Target> = sources.iter().map(|it| it.current()).collect();
         let target = targets.pop_first()?;
-        Some(match targets.is_empty() {
-            true => self.fit(pin, target),
-            false => Err(Skip::new(format!("{} uses several versions of it", self.from.name))),
-        })
+        Some(if targets.is_empty() { Ok(target) } else { Err(self.several_versions()) })
     }
 
     /// `target` as `pin` can hold it, unless nobody would want it there.

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::carry::{Carried, Promotion, Side};
-use super::find::{find, revision_pins};
+use super::find::{find, rendered_images, revision_pins};
 use super::inventory::unread;
 use super::pin::{Holder, Kind, Pin, Skip, Target};
 use crate::config::{Environment, Revision};
 use crate::diagnostic::{Diagnostic, Result, Severity, suggest};
 use crate::git::CommitId;
 use crate::kustomize::Renderer;
-use crate::stack::Origin;
+use crate::stack::{self, Origin, Unit};
 use crate::tree::RepoPath;
 use crate::workspace::Workspace;
 
@@ -37,7 +37,7 @@ impl Promote<'_> {
                 .at(workspace.config.locate(&["environments", &self.to.name, "manifests"]))
                 .fix("promote between environments with the same `manifests`"));
         }
-        let from = self.running()?;
+        let mut from = self.running()?;
         // Files of another repository are not ours to edit, so only its revision can move.
         let is_here = self.to.settings.manifests.is_none();
         let theirs =
@@ -49,8 +49,13 @@ impl Promote<'_> {
                     .fix(suggest(unit, side.units.keys().map(String::as_str))));
             }
         }
+        let may_be_image = |pin: &Pin| matches!(pin.kind, Kind::Image | Kind::Annotated);
+        if is_here && to.pins.iter().any(|it| may_be_image(it) && !from.files.contains(&it.file)) {
+            from.images = self.running_images()?;
+        }
         let promotion = Promotion { from: &from, to: &to, units, allow_downgrade };
         let mut carried = if is_here { promotion.pins() } else { Carried::default() };
+        carried.warnings = self.not_deployed_yet(&to, &carried);
         self.revisions(&promotion, &mut carried)?;
         Ok(carried)
     }
@@ -66,7 +71,7 @@ impl Promote<'_> {
         }
         let files = renderer.inputs(&environment.stack).files;
         let pins = pins_of(renderer, &files)?;
-        Ok(Side { name: environment.name.clone(), files, units, pins })
+        Ok(Side { name: environment.name.clone(), files, units, pins, images: BTreeMap::new() })
     }
 
     /// The versions that `from` runs: at its revision, or at a unit's own.
@@ -83,6 +88,56 @@ impl Promote<'_> {
         }
         side.files.extend(workspace.renderer.inputs(&from.stack).files);
         Ok(side)
+    }
+
+    fn running_images(&self) -> Result<BTreeMap<String, Result<Vec<Pin>, Skip>>> {
+        let Self { workspace, from, .. } = *self;
+        let (renderer, layout) = (workspace.renderer_of(from)?, workspace.layout(from)?);
+        let slots: Vec<_> = layout.units.iter().collect();
+        let units = stack::render_units(&layout, &renderer, &slots)
+            .unwrap_or_else(|error| vec![Err(error); slots.len()]);
+        let images = |unit: Result<Unit>| {
+            let mut unit = unit?;
+            workspace.pin(&mut unit, from)?;
+            Result::<_>::Ok(unit.objects.iter().flat_map(rendered_images).collect())
+        };
+        let by_name = slots.iter().zip(units).map(|(slot, unit)| {
+            let reason = format!("`{}` does not build in {}", slot.name, from.name);
+            let skip = |error: Diagnostic| Skip::new(format!("{reason}: {}", error.message));
+            (slot.name.clone(), images(unit).map_err(skip))
+        });
+        Ok(by_name.collect())
+    }
+
+    /// An edit is in no revision that exists now, not even the one that this run carries.
+    fn not_deployed_yet(&self, to: &Side, carried: &Carried) -> Vec<Diagnostic> {
+        let Self { workspace, to: environment, .. } = *self;
+        let name = &environment.name;
+        let mut holders = BTreeMap::new();
+        for unit in carried.moves.iter().flat_map(|it| to.units_under(&it.pin)) {
+            let own = environment.units.get(unit).and_then(|it| it.revision.as_ref());
+            let revision = own.or(environment.revision.as_ref());
+            if revision.is_some_and(|it| *it != self.own_branch()) {
+                let (holder, at) = match own {
+                    Some(_) => (
+                        format!("`{unit}` in {name}"),
+                        workspace.config.locate_unit(name, unit, &["revision"]),
+                    ),
+                    None => {
+                        (name.clone(), workspace.config.locate(&["environments", name, "revision"]))
+                    }
+                };
+                holders.insert(holder, at);
+            }
+        }
+        let warning = |(holder, at)| {
+            Diagnostic::warning(format!(
+                "the new pins are not deployed to {holder} until its `revision` moves"
+            ))
+            .at(at)
+            .fix("commit them, then move the `revision` to one that holds that commit")
+        };
+        holders.into_iter().map(warning).collect()
     }
 
     fn origin(&self, revision: &Revision) -> Origin {
@@ -148,7 +203,7 @@ impl Promote<'_> {
         let new = renderer(Revision::Commit(commit.to_owned()))?;
         let old =
             renderer(Revision::Commit(old.into())).or_else(|_| renderer(Revision::Tag(old.into())));
-        let overlays = crate::stack::overlay_folder(&self.to.home, &self.to.stack);
+        let overlays = stack::overlay_folder(&self.to.home, &self.to.stack);
         let mut files = new.inputs(&self.to.stack).files;
         files.extend(new.tree().files_below(&overlays));
         let bytes = |renderer: &Renderer, file| renderer.tree().bytes(file).ok();

@@ -41,13 +41,17 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let none = BTreeMap::new();
     let (name, units) = known.as_ref().map_or((&given, &none), |one| (&one.name, &one.units));
     let policy = |unit: &str, recorded| policy(recorded, units.get(unit), args.purge);
-    args.cluster.run(&workspace, name, format, |site| {
+    args.cluster.run(&workspace, name, known.as_ref().ok(), format, |site| {
         let mut plan = Plan::delete(site, &policy)?;
         if plan.departures.is_empty() {
-            // Neither the configuration nor the cluster knows it, so it is likely a typo.
-            known.as_ref().map_err(Clone::clone)?;
+            if plan.warnings.is_empty() {
+                // Neither the configuration nor the cluster knows it, so it is likely a typo.
+                known.as_ref().map_err(Clone::clone)?;
+            }
             let namespace = site.inventory_namespace;
-            let warning = format!("the inventory in `{namespace}` holds nothing of `{name}`");
+            let stack = known.as_ref().ok().filter(|_| args.stack.is_some());
+            let what = stack.map_or(name.as_str(), |one| one.stack.as_str());
+            let warning = format!("the inventory in `{namespace}` holds nothing of `{what}`");
             plan.warnings.push(Diagnostic::warning(warning));
         }
         Ok(plan)

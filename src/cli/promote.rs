@@ -64,6 +64,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let changes = if is_empty { Vec::new() } else { vec![change] };
     let plan = Plan { findings: &findings, changes, moves, scope: Scope::Promotion(topic) };
     let outcome = job.deliver(plan, None)?;
+    print::diagnostics(carried.warnings);
     if is_empty {
         print::say(&format!("There is nothing to promote from {from} to {to}."));
     }

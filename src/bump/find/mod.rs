@@ -21,6 +21,7 @@ use super::fragment::Fragment;
 use super::pin::Pin;
 use crate::diagnostic::{Diagnostic, Severity, Source};
 use crate::kustomize::Kustomization;
+use crate::object::Object;
 use crate::tree::{RepoPath, Tree};
 use scan::Scan;
 
@@ -57,6 +58,26 @@ pub fn find(tree: &dyn Tree, files: &[RepoPath]) -> Found {
         a.file == b.file && a.location.bytes() == b.location.bytes() && a.name == b.name
     });
     all
+}
+
+/// The images in a rendered object, and in the charts' values that a ConfigMap holds.
+pub fn rendered_images(object: &Object) -> Vec<Pin> {
+    let mut texts = Vec::new();
+    if object.is("", "ConfigMap") {
+        texts.extend(object.node["data"].entries().filter_map(|it| it.1.text()).map(str::to_owned));
+    }
+    if !matches!(object.kind(), "Secret" | "CustomResourceDefinition") {
+        texts.extend(serde_json::to_string_pretty(&object.node).ok());
+    }
+    let (file, mut pins) = (RepoPath::root(), Vec::new());
+    for text in texts.into_iter().filter(|text| TELLTALES.iter().any(|word| text.contains(word))) {
+        let Ok(source) = Source::from_bytes(object.name(), text.into_bytes()) else { continue };
+        let Ok(fragment) = Fragment::parse(&source, 0..source.text.len()) else { continue };
+        for document in &fragment.nodes {
+            images::scan(&Scan::new(&file, &source, &fragment, document), document, &mut pins);
+        }
+    }
+    pins
 }
 
 pub fn is_yaml(file: &RepoPath) -> bool {

@@ -42,7 +42,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let root = args.bootstrap.then(|| root_objects(&workspace, &environment)).transpose()?;
     let units = desired(&workspace, &environment, global, args.bootstrap)?;
     let validate = args.cluster.dry_run;
-    args.cluster.run(&workspace, &environment.name, format, |site| match root {
+    args.cluster.run(&workspace, &environment.name, Some(&environment), format, |site| match root {
         Some(root) => Plan::bootstrap(site, Desired::bootstrap(units, root), validate),
         None => Plan::apply(site, units, validate),
     })

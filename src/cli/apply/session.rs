@@ -4,11 +4,11 @@ use std::io::{IsTerminal, Write};
 
 use super::progress::Display;
 use super::{plan_text, report};
-use crate::apply::{self, Fault, Options, Plan, Report, Site, State};
+use crate::apply::{self, Fault, Identity, Options, Plan, Report, Site, State};
 use crate::cli::options::Format;
 use crate::cli::{Outcome, print};
 use crate::cluster::Cluster;
-use crate::config::Duration;
+use crate::config::{Duration, Environment};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::workspace::Workspace;
 
@@ -44,14 +44,25 @@ impl ClusterOptions {
         &self,
         workspace: &Workspace,
         environment: &str,
+        known: Option<&Environment>,
         format: Format,
         plan: impl FnOnce(&Site) -> Result<Plan>,
     ) -> Result<Outcome> {
         let cluster = Cluster::connect(self.context.as_deref())?;
         let repository = crate::git::repository_key(&workspace.repository().unwrap_or_default());
         let inventory_namespace = &self.inventory_namespace;
-        let site =
-            Site { cluster: &cluster, environment, repository: &repository, inventory_namespace };
+        let configured = workspace.config.environment(environment).ok().map(|one| &one.stack);
+        let identity = match known.map(|one| &one.stack) {
+            Some(stack) if configured != Some(stack) => Identity::Stack(stack.as_str()),
+            stack => Identity::Name { stack: stack.map(|stack| stack.as_str()) },
+        };
+        let site = Site {
+            cluster: &cluster,
+            environment,
+            repository: &repository,
+            identity,
+            inventory_namespace,
+        };
         let plan = plan(&site)?;
 
         let asks = !self.dry_run && !self.yes && plan.changes_anything();

@@ -61,6 +61,55 @@ fn says_what_it_does_not_carry() {
 }
 
 #[test]
+fn an_image_that_the_source_renames_is_not_carried_from_the_base() {
+    let project = with_overlays(&[("web", "1.2.0", "1.1.0")]);
+    project.replace("apps/web/base/deployment.yaml", "1.0.0", "2.0.0");
+    project.write(&path("web", "dev"), overlay("web", "1.2.0") + "  newName: r.test/dev/web\n");
+    project.run("promote dev prod --write").ok().prints("dev does not run it, or renames it");
+    assert_eq!(project.read(&path("web", "prod")), overlay("web", "1.1.0"));
+}
+
+#[test]
+fn the_outermost_of_a_chain_of_overlays_is_carried() {
+    let patch = "patches:\n- target: {kind: Deployment}\n  patch: |\n    - op: replace\n      \
+                 path: /spec/template/spec/containers/0/image\n      value: r.test/web:1.1.0\n";
+    for own in [patch.to_owned(), image_entry("r.test", "web", "1.1.0")] {
+        let project = with_overlays(&[("web", "1.1.0", "1.0.5")]);
+        project.write(&path("web", "nonprod"), overlay("web", "2.0.0"));
+        project.write(&path("web", "dev"), format!("resources: [../nonprod]\n{own}"));
+        project.run("promote dev prod --write").ok();
+        assert_eq!(project.read(&path("web", "prod")), overlay("web", "1.1.0"));
+    }
+}
+
+#[test]
+fn nothing_is_carried_from_a_unit_that_does_not_build() {
+    let project = with_overlays(&[("web", "1.2.0", "1.1.0")]);
+    let patch = "patches:\n- patch: '{apiVersion: v1, kind: Service, metadata: {name: absent}}'\n";
+    project.write(&path("web", "dev"), overlay("web", "1.2.0") + patch);
+    project.run("promote dev prod --write").ok().prints("`web` does not build in dev");
+    assert_eq!(project.read(&path("web", "prod")), overlay("web", "1.1.0"));
+}
+
+#[test]
+fn says_that_a_pin_waits_for_the_revision() {
+    let project = with_overlays(&[("web", "1.2.0", "1.1.0")]);
+    assert!(!project.run("promote dev prod").ok().stderr.contains("not deployed"));
+    project.git(&["tag", "v1.0.0"]);
+    let config = |prod: &str| {
+        format!(
+            "version: 1\nenvironments:\n  dev: {{stack: stacks/dev, engine: plain}}\n  \
+             prod: {{stack: stacks/prod, engine: flux, {prod}}}\n"
+        )
+    };
+    project.write("stackbridge.yaml", config("units: {web: {revision: {tag: v1.0.0}}}"));
+    project.run("promote dev prod").ok().says("not deployed to `web` in prod until");
+    project.write("stackbridge.yaml", config("revision: {tag: v1.0.0}"));
+    project.run("promote dev prod --write").says("not deployed to prod until its `revision` moves");
+    assert_eq!(project.read(&path("web", "prod")), overlay("web", "1.2.0"));
+}
+
+#[test]
 fn an_override_in_the_stack_is_carried_for_its_unit_only() {
     let project = with_overlays(&[("db", "", ""), ("web", "1.1.0", "")]);
     let stack = "stacks/prod/kustomization.yaml";

@@ -17,7 +17,7 @@ type Scenario = fn(Site);
 #[ignore = "needs etcd, kube-apiserver, kube-controller-manager and kubectl"]
 fn scenarios() {
     let cluster = &Cluster::with_controllers();
-    let scenarios: [(&str, Scenario); 14] = [
+    let scenarios: [(&str, Scenario); 15] = [
         ("asks", nothing_is_written_without_consent),
         ("waits", dependents_wait_for_readiness),
         ("fails", a_failure_holds_back_its_dependents_only),
@@ -30,6 +30,7 @@ fn scenarios() {
         ("deletes", delete_goes_backwards),
         ("roles", an_aggregated_role_settles_and_stays_deleted),
         ("namesake", another_repository_s_environment_is_left_alone),
+        ("teams", stacks_of_one_name_are_kept_apart),
         ("secrets", a_refused_secret_is_not_quoted),
         ("bootstrap", bootstrap_installs_the_engine_and_its_root),
     ];
@@ -308,6 +309,40 @@ fn another_repository_s_environment_is_left_alone(site: Site) {
     assert_eq!(site.config_maps(), "db first");
 }
 
+fn stacks_of_one_name_are_kept_apart(site: Site) {
+    let stack = |team: &str, name: &str| {
+        let mut object = config_map(name, "1");
+        object["metadata"]["namespace"] = "teams".into();
+        let write = |file: &str, text: &str| site.project.write(&format!("{team}/{file}"), text);
+        write("web/object.yaml", &object.to_string());
+        write("web/kustomization.yaml", "resources: [object.yaml]\n");
+        write("teams/kustomization.yaml", "resources: [../web]\n");
+    };
+    stack("a", "a1");
+    stack("b", "b1");
+    site.run("apply --stack a/teams --yes").ok();
+    site.run("delete --stack b/teams --yes").ok().says("from another stack");
+    site.run("apply --stack b/teams --yes").ok().says("from another stack");
+    assert_eq!(site.config_maps(), "a1 b1");
+    stack("a", "a2");
+    site.run("apply --stack a/teams --yes").ok();
+    assert_eq!(site.config_maps(), "a2 b1");
+    site.run("delete --stack a/teams --yes").ok();
+    assert_eq!((site.config_maps().as_str(), site.inventory()), ("b1", 1));
+
+    // Once it is configured, it is the same environment whatever its stack.
+    for (team, left) in [("b", "b1"), ("a", "a2")] {
+        let environments = format!("{{teams: {{stack: {team}/teams, engine: plain}}}}");
+        site.project
+            .write("stackbridge.yaml", format!("version: 1\nenvironments: {environments}\n"));
+        site.run("apply $ENV --yes").ok();
+        assert_eq!((site.config_maps().as_str(), site.inventory()), (left, 1));
+    }
+    site.run("delete --stack b/teams --yes").ok().says("from another stack");
+    site.run("delete --stack a/teams --yes").ok();
+    assert_eq!((site.config_maps().as_str(), site.inventory()), ("", 0));
+}
+
 fn a_refused_secret_is_not_quoted(site: Site) {
     let secret = |name, field: &str, value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, field: {"key": value}});
     let secrets =
@@ -320,6 +355,7 @@ fn a_refused_secret_is_not_quoted(site: Site) {
             .says("Secret/secrets/b");
         let all = outcome.stdout + &outcome.stderr;
         assert!(!all.contains("675309") && !all.contains("hunter2"), "{all}");
+        assert!(!all.contains("gave up") && !all.contains("--timeout"), "{all}");
     }
 }
 

@@ -35,6 +35,8 @@ pub struct Marks {
     pub is_folded: bool,
     /// Without quotes, between brackets or braces.
     pub is_bare_in_flow: bool,
+    /// Known to be a string, even if it looks like a date and has no quotes.
+    pub is_no_date: bool,
     /// Set as bare text, so that it takes its type from its spelling at the end of the build.
     pub is_untyped: bool,
     /// Scalars of one object that share a number other than 0 change together.
@@ -47,6 +49,7 @@ impl Marks {
     pub const NONE: Self = Self {
         is_folded: false,
         is_bare_in_flow: false,
+        is_no_date: false,
         is_untyped: false,
         twin: 0,
         is_ahead: false,

@@ -9,7 +9,7 @@ use crate::yaml::{Entry, Kind, Map, Marks, Node, Scalar, Style, Value};
 /// Text that stays a string.
 pub fn string(text: &str) -> Scalar {
     let style = if text.contains('\n') { Style::Block } else { Style::Plain };
-    keep_as_string(Scalar { style, ..Scalar::string(text) })
+    Scalar { style, marks: Marks { is_no_date: true, ..Marks::NONE }, ..Scalar::string(text) }
 }
 
 /// Text that takes its type from its spelling, unless it ends up in quotes.
@@ -19,17 +19,6 @@ pub fn bare(text: &str) -> Scalar {
         marks: Marks { is_untyped: true, ..Marks::NONE },
         ..Scalar::string(text)
     }
-}
-
-/// A plain string that looks like a date would be taken for one.
-fn keep_as_string(mut scalar: Scalar) -> Scalar {
-    if scalar.style == Style::Plain
-        && !scalar.marks.is_untyped
-        && timestamp::normalize(&scalar.text).is_some()
-    {
-        scalar.style = Style::DoubleQuoted;
-    }
-    scalar
 }
 
 /// Whether some YAML version reads the text, without quotes, as anything but a string.
@@ -50,20 +39,17 @@ pub fn overwrite(old: &Node, new: Scalar) -> Edit {
 }
 
 fn in_place_of(old: &Scalar, new: Scalar) -> Scalar {
-    let marks = Marks { is_untyped: new.marks.is_untyped, is_ahead: true, ..old.marks };
-    let was_quoted = new.style != Style::Plain;
-    let placed = Scalar { style: old.style, marks, ..new };
-    if was_quoted { keep_as_string(placed) } else { placed }
+    let is_no_date = new.marks.is_no_date || new.style != Style::Plain;
+    let marks = Marks { is_untyped: new.marks.is_untyped, is_no_date, is_ahead: true, ..old.marks };
+    Scalar { style: old.style, marks, ..new }
 }
 
 /// Changes only the text: the type stays, even if the text no longer fits it.
 pub fn set_text(scalar: &mut Scalar, text: &str) {
-    let was_date = timestamp::normalize(&scalar.text).is_some();
-    scalar.text = text.into();
+    scalar.marks.is_no_date |=
+        !scalar.marks.is_untyped && timestamp::normalize(&scalar.text).is_none();
     scalar.marks.is_ahead = true;
-    if scalar.kind == Kind::String && !was_date {
-        *scalar = keep_as_string(scalar.clone());
-    }
+    scalar.text = text.into();
 }
 
 /// Whether kustomize puts it in quotes on setting a field to it, even to the value that it had.

@@ -73,6 +73,7 @@ fn settle_scalar(key: &str, scalar: &Scalar) -> Outcome<Option<Scalar>> {
             Style::Plain if scalar.marks.is_untyped && Kind::of(text) != Kind::String => {
                 canonical(key, &Scalar::plain(text)).map(Some)
             }
+            Style::Plain if scalar.marks.is_no_date => Ok(None),
             Style::Plain => Ok(timestamp::normalize(text).map(Scalar::string)),
             _ if scalar.marks.is_folded => Ok(refolded(text).map(Scalar::string)),
             _ => Ok(None),

@@ -56,6 +56,9 @@ pub fn merge(old: Old, patch: Option<&Node>, schema: Schema) -> Merged {
             return Ok((!edit::raw_text(old).is_empty()).then(|| old.clone()));
         }
         (Old::Present(old), None) if is_settled(old, schema) => return Ok(Some(old.clone())),
+        (Old::Present(old), Some(Node { value: Value::Scalar(new), .. })) if old.is_null() => {
+            return edit::overwrite(old, new.clone());
+        }
         (Old::Present(old), _) if old.is_null() => Old::Missing,
         (Old::Present(old), Some(patch)) if edit::describe(old) != edit::describe(patch) => {
             let message = format!(

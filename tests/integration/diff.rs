@@ -89,7 +89,7 @@ fn a_stacks_components_patches_and_copies_reach_their_units() {
     };
     assert_eq!(units("stacks/prod/paused.json", "false", "true"), json!(["web"]));
     assert_eq!(
-        units("stacks/shared/kustomization.yaml", "tier: shared", "tier: all"),
+        units("stacks/core/kustomization.yaml", "tier: shared", "tier: all"),
         json!(["api", "namespace"])
     );
     assert_eq!(units("stacks/prod/values.yaml", "region: ", "region: far-"), json!(["worker"]));

@@ -205,7 +205,7 @@ fn control_the_same_switch_in_one_commit_loses_objects() {
         let outputs = "    flux: {output: cluster}\n    argo: {output: cluster}\nrepository:";
         rig.project.replace("stackbridge.yaml", "repository:", outputs);
         rig.follow("generate");
-        for (from, to) in [(FLUX, APP_OF_APPS), (APP_OF_APPS, APPLICATION_SET)] {
+        for (from, to) in [(FLUX, APP_OF_APPS), (APP_OF_APPS, FLUX)] {
             let before = rig.settle("dev");
             rig.follow(&format!("switch dev --to {to} --now"));
             rig.until("objects are lost", || !rig.lost("dev", &before).is_empty());

@@ -45,6 +45,23 @@ pub enum Identity<'a> {
     Stack(&'a str),
 }
 
+/// The units that a run has applied to the end, by an inventory in any namespace.
+pub fn installed_units(
+    cluster: &Cluster,
+    environment: &str,
+) -> crate::diagnostic::Result<Vec<String>> {
+    let site = Site {
+        cluster,
+        environment,
+        identity: Identity::Name { stack: None },
+        repository: "",
+        inventory_namespace: "",
+    };
+    let records = inventory::load(&site)?.into_iter();
+    let done = records.filter(|one| one.environment == environment && one.finished.is_some());
+    Ok(done.map(|record| record.unit).collect())
+}
+
 /// A unit, as far as installing it goes.
 pub struct Desired {
     name: String,

@@ -84,10 +84,17 @@ impl Expected {
         environment: &Environment,
         units: &[Unit],
     ) -> Result<Vec<Wait>> {
+        // `apply` does not send an object that is right already, so only its inventory shows that
+        // it has run. Someone who applies the files with kubectl may not be allowed to read that.
+        let installed = std::sync::LazyLock::new(|| {
+            crate::apply::installed_units(cluster, &environment.name).unwrap_or_default()
+        });
         let wait = |(unit, object): (&Unit, &Object)| {
             let live = workload(cluster, environment, object)?;
             let is_applied = live.is_some_and(|(_, live)| {
-                unit.is_once() || leftovers::is_managed_by(&live, EngineKind::Plain)
+                unit.is_once()
+                    || leftovers::is_managed_by(&live, EngineKind::Plain)
+                    || installed.contains(&unit.name)
             });
             Ok((!is_applied).then(|| Wait::new(object.id(), "has not been applied")))
         };

@@ -11,6 +11,13 @@ pub struct Oddity {
     pub span: Span,
 }
 
+/// Where an event's node stands.
+#[derive(Clone, Copy)]
+pub struct Position {
+    pub is_in_flow: bool,
+    pub is_key: bool,
+}
+
 /// Follows the parser's events.
 pub struct Watch<'a> {
     text: &'a str,
@@ -37,10 +44,18 @@ impl<'a> Watch<'a> {
         }
     }
 
-    pub fn see(&mut self, event: &Event, span: Span, is_in_flow: bool) {
+    pub fn see(&mut self, event: &Event, span: Span, Position { is_in_flow, is_key }: Position) {
         let start = span.start as usize;
+        if let Event::Scalar { anchor_id: 1.., .. }
+        | Event::SequenceStart { anchor_id: 1.., .. }
+        | Event::MappingStart { anchor_id: 1.., .. } = event
+        {
+            self.look_at_anchors(start);
+        }
         match event {
             Event::Scalar { value, style, tag, .. } => {
+                let is_missing = is_key && span.start == span.end;
+                self.note(is_missing.then_some(start), "a value with no key");
                 self.look_for_tabs(start, is_in_flow);
                 self.read_to = self.read_to.max(span.end as usize);
                 let tag = tag.as_ref().map(|tag| tag.core_suffix());
@@ -62,13 +77,22 @@ impl<'a> Watch<'a> {
             }
             Event::Alias { .. } => {
                 let name = self.text.get(span.bytes()).unwrap_or_default();
-                let is_odd =
-                    name.contains(|c: char| !c.is_ascii_alphanumeric() && !"*-_".contains(c));
-                self.note(is_odd.then_some(start), "this anchor's name");
+                self.note(is_odd_name(name).then_some(start), "this anchor's name");
             }
             Event::StreamEnd { .. } => self.look_for_tabs(self.text.len(), false),
             _ => {}
         }
+    }
+
+    /// Events do not hold an anchor's name, so it is looked for since the last scalar.
+    fn look_at_anchors(&mut self, end: usize) {
+        let gap = self.text.get(self.read_to..end).unwrap_or_default();
+        let mut words = gap.lines().flat_map(|line| {
+            line.split([' ', '\t', ',', '[', ']', '{', '}'])
+                .take_while(|word| !word.starts_with('#'))
+        });
+        let is_odd = words.any(|word| word.starts_with('&') && is_odd_name(word));
+        self.note(is_odd.then_some(end), "this anchor's name");
     }
 
     fn look_for_tabs(&mut self, end: usize, is_in_flow: bool) {
@@ -103,9 +127,10 @@ impl<'a> Watch<'a> {
         match style {
             _ if !is_usual_tag => Some("this YAML tag"),
             ScalarStyle::Plain { .. } if is_in_flow => {
-                let is_odd =
-                    text.contains('?') || matches!(after(), Some([b':', b',' | b']' | b'}']));
-                is_odd.then_some("a `?` or a last `:` between brackets without quotes")
+                let is_odd = text.contains('?')
+                    || text.starts_with(':')
+                    || matches!(after(), Some([b':', b',' | b']' | b'}']));
+                is_odd.then_some("a `?`, or a first or last `:`, between brackets without quotes")
             }
             ScalarStyle::DoubleQuoted { .. } if written().contains('\\') => {
                 let is_odd = |part: &str| {
@@ -122,4 +147,9 @@ impl<'a> Watch<'a> {
             _ => None,
         }
     }
+}
+
+/// `name` starts with its `&` or `*`.
+fn is_odd_name(name: &str) -> bool {
+    name.chars().skip(1).any(|c| !c.is_ascii_alphanumeric() && !"-_".contains(c))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use granit_parser::{Event, Parser, ScalarStyle};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::dialect::{Oddity, Watch};
+use super::dialect::{Oddity, Position, Watch};
 use super::node::{Entry, KeyStyle, Map, Node, Span, Value};
 use super::scalar::{Marks, Scalar, Style};
 use crate::diagnostic::{Diagnostic, Result, Source};
@@ -58,7 +58,7 @@ pub fn parse_for_kustomize(
         })?;
         let bytes = span.byte_range().unwrap_or_default();
         let span = Span { start: bytes.start as u32, end: bytes.end as u32 };
-        watch.see(&event, span, builder.is_in_flow());
+        watch.see(&event, span, builder.position());
         builder.take(event, span)?;
     }
     builder.pending.retain(|document| !document.is_null());
@@ -72,6 +72,7 @@ struct Open {
     anchor: usize,
     start: u32,
     is_flow: bool,
+    is_mapping: bool,
 }
 
 struct Builder<'a> {
@@ -99,6 +100,7 @@ impl Builder<'_> {
                     first: self.pending.len(),
                     anchor: anchor_id,
                     start: span.start,
+                    is_mapping: matches!(event, Event::MappingStart { .. }),
                     is_flow: self.is_in_flow()
                         || matches!(
                             self.source.text.as_bytes().get(span.start as usize),
@@ -130,6 +132,12 @@ impl Builder<'_> {
 
     fn is_in_flow(&self) -> bool {
         self.open.last().is_some_and(|open| open.is_flow)
+    }
+
+    fn position(&self) -> Position {
+        let awaits_key =
+            |open: &Open| open.is_mapping && (self.pending.len() - open.first).is_multiple_of(2);
+        Position { is_in_flow: self.is_in_flow(), is_key: self.open.last().is_some_and(awaits_key) }
     }
 
     fn finish(&mut self, node: Node, anchor: usize) {

@@ -74,6 +74,37 @@ fn what_needs_kustomize_says_so_and_where() {
 }
 
 #[test]
+fn mistakes_that_kustomize_treats_in_its_own_way_are_left_to_it() {
+    let object = "{apiVersion: v1, kind: A, metadata: {name: a}, spec: {b: 1}}";
+    let copy_spec_to = |path| {
+        format!(
+            "replacements: [{{source: {{kind: A, fieldPath: spec}}, targets: [{{select: {{kind: A}}, fieldPaths: [{path}], options: {{create: true}}}}]}}]"
+        )
+    };
+    let patch = |name| format!("patches: [{{target: {{name: '{name}'}}, patch: '{object}'}}]");
+    let project = without_kustomize();
+    let run = |settings: &str, object: &str| {
+        project.write("app/kustomization.yaml", format!("resources: [a.yaml]\n{settings}\n"));
+        project.write("app/a.yaml", object);
+        project.run("render app --renderer builtin")
+    };
+    for (settings, object, cause) in [
+        (copy_spec_to("spec.inner"), object, "its own source"),
+        (copy_spec_to("a..b"), object, "an empty step"),
+        (patch("a**"), object, "regular expression"),
+        (patch("a"), "{kind: A, metadata: {name: a}}", "no `apiVersion`"),
+        (String::new(), "{kind: AList, rules: []}", "no `items`"),
+        (String::new(), "{kind: AList, items: [], items: []}", "a repeated key"),
+        (String::new(), "{kind: RoleBinding, metadata: {name: a}, subjects: [b]}", "a subject"),
+    ] {
+        run(&settings, object).exits(2).says("does not know").says(cause);
+    }
+    run(&copy_spec_to("copy"), object).ok();
+    run(&patch("a.*?"), object).ok();
+    run("", "kind: A\nmetadata: # R&D &c.\n  &meta {name: a}\n").ok();
+}
+
+#[test]
 fn yaml_that_kustomize_may_read_differently_is_left_to_it() {
     let project = without_kustomize();
     project.write("app/kustomization.yaml", "resources: [a.yaml]\n");
@@ -86,6 +117,11 @@ fn yaml_that_kustomize_may_read_differently_is_left_to_it() {
         "\t\na: 1",
         "a: 1\rb: 2",
         "a: {'<<': {}}",
+        "a: {b,: c}",
+        ": 1",
+        "a: [:b]",
+        "a: &b.c d",
+        "a: &b.c [d]",
     ] {
         project.write("app/a.yaml", format!("kind: A\nmetadata: {{name: a}}\n{odd}\n"));
         project

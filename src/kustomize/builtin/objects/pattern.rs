@@ -51,7 +51,13 @@ impl<'a> Pattern<'a> {
 
 /// Compiles Go's syntax. `written` is the user's part of it.
 pub fn regex(pattern: &str, written: &str) -> Outcome<Regex> {
-    if ["\\Q", "\\<", "\\>", "&&", "~~"].iter().any(|differs| written.contains(differs)) {
+    // Go refuses to repeat a repetition, as in `app-**`.
+    let repeats_twice = written.as_bytes().windows(2).any(|pair| {
+        matches!(pair, [b'*' | b'+' | b'?' | b'}', b'*' | b'+'] | [b'*' | b'+' | b'?', b'{'])
+    });
+    if repeats_twice
+        || ["\\Q", "\\<", "\\>", "&&", "~~"].iter().any(|differs| written.contains(differs))
+    {
         return Err(Stop::unsupported(format!("the regular expression `{written}`")));
     }
     Regex::new(pattern).or_else(|_| Regex::new(&with_literal_braces(pattern))).map_err(|_| {

@@ -8,7 +8,7 @@ use crate::kustomize::builtin::edit;
 use crate::kustomize::builtin::setting::Setting;
 use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::kustomize::load::Documents;
-use crate::yaml::{Node, Span};
+use crate::yaml::{KeyStyle, Node, Span};
 
 /// kustomize would take these for its own notes about the object.
 const BOOKKEEPING: [&str; 7] = [
@@ -24,6 +24,11 @@ const BOOKKEEPING: [&str; 7] = [
 pub fn read(documents: &Documents) -> Outcome<Vec<Resource>> {
     let source = &documents.source;
     Stop::on_oddity(documents.oddity, source)?;
+    for node in documents.nodes.iter() {
+        if let Some(what) = malformation(node) {
+            return Err(Stop::unsupported(what).at(source.locate(node.span.bytes())));
+        }
+    }
     let is_alone = count_separators(documents)? == 0;
     let mut ahead: VecDeque<Node> = match &*documents.nodes {
         [list]
@@ -63,6 +68,19 @@ pub fn read(documents: &Documents) -> Outcome<Vec<Resource>> {
         }
     }
     Ok(resources)
+}
+
+/// Broken objects that kustomize refuses or changes, depending on what else is in the build.
+fn malformation(node: &Node) -> Option<&'static str> {
+    let kind = node["kind"].text()?;
+    if kind.ends_with("List") {
+        let repeats = node.as_map()?.0.iter().any(|entry| entry.key_style == KeyStyle::Repeated);
+        let is_bare = node.get("items").is_none() && node["metadata"].as_map().is_none();
+        (repeats || is_bare).then_some("a list with a repeated key, or with no `items` and no name")
+    } else {
+        let has_text_subject = kind == "RoleBinding" && node["subjects"].texts().next().is_some();
+        has_text_subject.then_some("a subject that is no mapping")
+    }
 }
 
 /// YAML that is written as the text of `entry`.

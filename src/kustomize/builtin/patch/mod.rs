@@ -188,11 +188,10 @@ fn merge_into_each(
     let node = with_text_values(&patch.node, &["labels", "annotations"])?;
     for at in targets {
         let merged = set.update(*at, |resource| {
-            let fitted = edit::with(
-                &node,
-                "apiVersion",
-                edit::bare(edit::raw_text(&resource.node["apiVersion"])).into(),
-            );
+            let Some(version) = resource.node["apiVersion"].text() else {
+                return Err(Stop::unsupported("how to merge into an object with no `apiVersion`"));
+            };
+            let fitted = edit::with(&node, "apiVersion", edit::bare(version).into());
             merge_into(resource, &fitted, allowed)
         });
         merged.map_err(|stop| stop.at(patch.origin.clone()))?;

@@ -74,11 +74,15 @@ fn replace(set: &mut Set, entry: Setting) -> Outcome<()> {
                     }
                 }))?;
                 // kustomize reads a whole source afresh for each target, and this may have changed it.
-                if from == Some(at)
-                    && value.as_scalar().is_some()
-                    && source.get("options").text("delimiter").is_empty()
-                {
-                    value = source_value(set, at, source).unwrap_or(value);
+                if from == Some(at) && source.get("options").text("delimiter").is_empty() {
+                    let fresh = source_value(set, at, source).unwrap_or_else(|_| value.clone());
+                    if value.as_scalar().is_some() {
+                        value = fresh;
+                    } else if fresh != value {
+                        return written.blame(Err(Stop::unsupported(
+                            "a replacement that writes into its own source",
+                        )));
+                    }
                 }
             }
         }
@@ -142,6 +146,9 @@ fn source_value(set: &Set, at: usize, source: Setting) -> Outcome<Node> {
 
 fn copy_to(object: &mut Node, path: &str, value: &Node, options: Setting) -> Outcome<()> {
     let parts = edit::split_dotted(path);
+    if parts.iter().skip(1).any(String::is_empty) {
+        return Err(Stop::unsupported("a path with an empty step"));
+    }
     let create = options.flag("create").then_some(value);
     if embedded::replace(object, &parts, value, create)? {
         return Ok(());

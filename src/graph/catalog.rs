@@ -6,7 +6,7 @@ use super::facts::{Facts, Product, Target};
 use crate::config::Provided;
 use crate::kinds::Kinds;
 use crate::object::{Object, ObjectId};
-use crate::stack::Unit;
+use crate::stack::{Unit, object_ids};
 
 /// An object and the unit that holds it.
 #[derive(Clone, Copy)]
@@ -73,10 +73,11 @@ impl<'a> Catalog<'a> {
             declared: Declaration::all(outer).map(|entry| (entry, Vec::new())).collect(),
         };
         catalog.objects.reserve(facts.iter().map(Vec::len).sum());
-        for (index, (unit, facts)) in units.iter().zip(facts).enumerate() {
-            for (object, facts) in unit.objects.iter().zip(facts) {
+        let ids = object_ids(units, kinds);
+        for (index, ((unit, facts), ids)) in units.iter().zip(facts).zip(ids).enumerate() {
+            for ((object, facts), id) in unit.objects.iter().zip(facts).zip(ids) {
                 let held = Held { unit: index, object };
-                catalog.objects.entry(kinds.id(object)).or_insert(held);
+                catalog.objects.entry(id).or_insert(held);
                 for product in &facts.products {
                     catalog.products.entry(product.clone()).or_default().push(held);
                 }

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use rayon::prelude::*;
+
 use crate::config::{Environment, Lifecycle, OnRemoval, Revision, UnitSettings};
 use crate::diagnostic::Location;
+use crate::kinds::Kinds;
 use crate::kustomize::Inputs;
-use crate::object::Object;
+use crate::object::{Object, ObjectId};
 use crate::tree::{Files, RepoPath};
 
 #[derive(Clone, Debug, Default)]
@@ -69,4 +72,10 @@ impl Unit {
             None => OnRemoval::Delete,
         }
     }
+}
+
+/// The identity that the cluster sees, for each object of each unit.
+pub fn object_ids(units: &[Unit], kinds: &Kinds) -> Vec<Vec<ObjectId>> {
+    let of = |unit: &Unit| unit.objects.iter().map(|object| kinds.id(object)).collect();
+    units.par_iter().map(of).collect()
 }

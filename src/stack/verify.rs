@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::Unit;
+use super::{Unit, object_ids};
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::object::{Object, ObjectId};
@@ -30,14 +30,14 @@ struct Field<'a> {
 
 /// Fails on an object that two units hold.
 pub fn check_owners(units: &[Unit], kinds: &crate::kinds::Kinds) -> Result<()> {
-    let mut owners: FxHashMap<ObjectId, &Unit> = FxHashMap::default();
+    let mut owners: FxHashMap<&ObjectId, &Unit> = FxHashMap::default();
     let mut pairs = BTreeSet::new();
     let mut errors = Vec::new();
-    for unit in units {
-        for object in &unit.objects {
-            let Some(other) = owners.insert(kinds.id(object), unit) else { continue };
+    let ids = object_ids(units, kinds);
+    for (unit, ids) in units.iter().zip(&ids) {
+        for id in ids {
+            let Some(other) = owners.insert(id, unit) else { continue };
             if other.name != unit.name && pairs.insert((&other.name, &unit.name)) {
-                let id = kinds.id(object);
                 let place = |unit: &Unit| format!("`{}` ({})", unit.name, unit.entries.join(", "));
                 let error = Diagnostic::error(format!("{id} is in two units"))
                     .at(unit.location.clone())
@@ -54,7 +54,7 @@ pub fn check_owners(units: &[Unit], kinds: &crate::kinds::Kinds) -> Result<()> {
 ///
 /// An object that is equal becomes the stack's, which knows the user's own file as its origin.
 pub fn verify(units: &mut [Unit], stack: Vec<Object>, environment: &Environment) -> Verdict {
-    let by_id: FxHashMap<ObjectId, &Object> = stack.iter().map(|o| (o.id(), o)).collect();
+    let by_id: FxHashMap<ObjectId, &Object> = stack.par_iter().map(|o| (o.id(), o)).collect();
     let compare = |unit: &mut Unit| {
         let mut differing = Vec::new();
         for (index, object) in unit.objects.iter_mut().enumerate() {

@@ -14,7 +14,7 @@ use crate::engine::UNIT_LABEL;
 use crate::json::{items, text};
 use crate::kinds::Kinds;
 use crate::object::ObjectId;
-use crate::stack::Unit;
+use crate::stack::{Unit, object_ids};
 
 /// The engines' objects on the cluster.
 #[derive(Default)]
@@ -43,9 +43,10 @@ pub struct Homes(HashMap<ObjectId, String>);
 
 impl Homes {
     pub fn of(units: &[Unit], kinds: &Kinds) -> Self {
-        let homes = units.iter().flat_map(|unit| {
-            unit.objects.iter().map(|object| (kinds.id(object), unit.name.clone()))
-        });
+        let homes = units
+            .iter()
+            .zip(object_ids(units, kinds))
+            .flat_map(|(unit, ids)| ids.into_iter().map(|id| (id, unit.name.clone())));
         Self(homes.collect())
     }
 

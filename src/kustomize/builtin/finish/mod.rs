@@ -7,6 +7,8 @@ pub mod vars;
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::accumulate::Accumulation;
 use super::edit;
 use super::fields::Purpose;
@@ -15,6 +17,9 @@ use super::setting::Setting;
 use super::stop::{Outcome, Stop};
 use crate::object::Object;
 use crate::yaml::{KeyStyle, Node};
+
+/// A unit's few objects are not worth handing to another thread.
+const FEWEST_PER_THREAD: usize = 128;
 
 /// What kustomize and its plugins note in annotations, and remove at the end.
 const NOTES: [&str; 11] = [
@@ -41,28 +46,37 @@ pub fn finish(all: &Accumulation, settings: Setting) -> Outcome<Vec<Object>> {
     name_references::follow(&mut set, &all.config)?;
     vars::expand(&mut set, &all.vars, all.config.get(Purpose::Vars))?;
 
+    let resources: Vec<_> = set.iter().map(|(_, resource)| resource).collect();
     let mut printed = Set::default();
-    for (_, resource) in set.iter() {
-        objects::check(&resource.node).map_err(|stop| stop.at(resource.origin.clone()))?;
-        // kustomize keeps an object's former names in a list with commas between them.
-        if resource.formers().any(|former| former.name.contains(',') || former.scope.contains(','))
-        {
-            return Err(Stop::unsupported("a name with a comma").at(resource.origin.clone()));
-        }
-        let local =
-            resource.node["metadata"]["annotations"].get("config.kubernetes.io/local-config");
-        printed.extend(
-            local.is_none_or(|value| value.text() == Some("false")).then(|| resource.clone()),
-        );
-    }
+    let kept = each(&resources, |resource| Ok(is_printed(resource)?.then(|| resource.clone())))?;
+    printed.extend(kept.into_iter().flatten());
     printed.check_unique()?;
     let mut resources: Vec<&Arc<Resource>> = printed.iter().map(|(_, resource)| resource).collect();
     order::sort(&mut resources, settings.get("sortOptions"))?;
-    let object = |resource: &Arc<Resource>| match print(resource) {
-        Ok(node) => Ok(Object { node, origin: Some(resource.origin.clone()) }),
-        Err(stop) => Err(stop.at(resource.origin.clone())),
-    };
-    resources.into_iter().map(object).collect()
+    each(&resources, |resource| {
+        Ok(Object { node: print(resource)?, origin: Some(resource.origin.clone()) })
+    })
+}
+
+/// Works in parallel, but fails for the first resource in order.
+fn each<T: Send>(
+    resources: &[&Arc<Resource>],
+    work: impl Fn(&Arc<Resource>) -> Outcome<T> + Sync,
+) -> Outcome<Vec<T>> {
+    let one =
+        |resource: &&Arc<Resource>| work(resource).map_err(|stop| stop.at(resource.origin.clone()));
+    let results: Vec<_> = resources.par_iter().with_min_len(FEWEST_PER_THREAD).map(one).collect();
+    results.into_iter().collect()
+}
+
+fn is_printed(resource: &Resource) -> Outcome<bool> {
+    objects::check(&resource.node)?;
+    // kustomize keeps an object's former names in a list with commas between them.
+    if resource.formers().any(|former| former.name.contains(',') || former.scope.contains(',')) {
+        return Err(Stop::unsupported("a name with a comma"));
+    }
+    let local = resource.node["metadata"]["annotations"].get("config.kubernetes.io/local-config");
+    Ok(local.is_none_or(|value| value.text() == Some("false")))
 }
 
 fn print(resource: &Resource) -> Outcome<Node> {

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::FEWEST_PER_THREAD;
 use crate::kustomize::builtin::edit::{self, Edit};
-use crate::kustomize::builtin::fields::{Config, Create};
+use crate::kustomize::builtin::fields::{Config, Create, FieldSpec};
 use crate::kustomize::builtin::objects::{Gvk, NO_NAMESPACE, Resource, Set};
 use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::{Node, Value};
@@ -14,40 +16,51 @@ pub fn follow(set: &mut Set, config: &Config) -> Outcome<()> {
     let before: Vec<_> = set.iter().map(|(at, resource)| (at, resource.clone())).collect();
     let index = Index::new(&before);
     let mut specs_by_type = FxHashMap::default();
-    for (at, referrer) in &before {
+    for (_, referrer) in &before {
         let (gvk, kind) = (&referrer.id.gvk, referrer.original().kind);
-        let specs: &Vec<_> = specs_by_type.entry((gvk, kind)).or_insert_with(|| {
+        specs_by_type.entry((gvk, kind)).or_insert_with(|| {
             let all = config
                 .references()
                 .flat_map(|(target, specs)| specs.iter().map(move |spec| (target, spec)));
-            all.filter(|(_, spec)| spec.gvk.selects_as(gvk, kind)).collect()
+            all.filter(|(_, spec)| spec.gvk.selects_as(gvk, kind)).collect::<Vec<_>>()
         });
-        let blame = |stop: Stop| stop.at(referrer.origin.clone());
-        let subject_namespaces = subject_namespaces(referrer).map_err(blame)?;
-        for (target, spec) in specs {
-            let role = &referrer.node["roleRef"];
-            let role = role
-                .get("apiGroup")
-                .zip(role.get("kind"))
-                .filter(|_| spec.path.ends_with("roleRef/name"));
-            let role = role.map(|(group, kind)| Gvk {
-                group: edit::raw_text(group).into(),
-                ..Gvk::new("", edit::raw_text(kind))
-            });
-            let reference = Reference {
-                index: &index,
-                referrer,
-                subject_namespaces: &subject_namespaces,
-                target,
-                role,
-            };
-            set.edit(*at, |current| {
-                spec.edit(&current.node, Create::Nothing, &mut |field| reference.update(field))
-            })
-            .map_err(blame)?;
-        }
+    }
+    let edit_of = |(_, referrer): &(usize, Arc<Resource>)| {
+        let specs = specs_by_type.get(&(&referrer.id.gvk, referrer.original().kind));
+        followed(referrer, specs.map_or(&[], Vec::as_slice), &index)
+    };
+    let edits: Vec<_> = before.par_iter().with_min_len(FEWEST_PER_THREAD).map(edit_of).collect();
+    for ((at, referrer), edit) in before.iter().zip(edits) {
+        set.edit(*at, |_| edit).map_err(|stop| stop.at(referrer.origin.clone()))?;
     }
     Ok(())
+}
+
+/// The referrer with each of its references brought up to date.
+fn followed(referrer: &Resource, specs: &[(&Gvk, &FieldSpec)], index: &Index) -> Edit {
+    let subject_namespaces = &subject_namespaces(referrer)?;
+    let mut edited: Option<Resource> = None;
+    for (target, spec) in specs {
+        let role = &referrer.node["roleRef"];
+        let role = role
+            .get("apiGroup")
+            .zip(role.get("kind"))
+            .filter(|_| spec.path.ends_with("roleRef/name"));
+        let role = role.map(|(group, kind)| Gvk {
+            group: edit::raw_text(group).into(),
+            ..Gvk::new("", edit::raw_text(kind))
+        });
+        let reference = Reference { index, referrer, subject_namespaces, target, role };
+        let current = &edited.as_ref().unwrap_or(referrer).node;
+        if let Some(node) =
+            spec.edit(current, Create::Nothing, &mut |field| reference.update(field))?
+        {
+            let resource = edited.get_or_insert_with(|| referrer.clone());
+            resource.node = node;
+            resource.refresh()?;
+        }
+    }
+    Ok(edited.map(|resource| resource.node))
 }
 
 /// A RoleBinding may name service accounts in these other namespaces.

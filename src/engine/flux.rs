@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
 use serde_json::{Value as Json, json};
 
 use super::fields::finish;
@@ -17,13 +18,12 @@ const SOURCE_FILE: &str = "source.yaml";
 pub fn write(deployment: &Deployment) -> Result<Output> {
     let settings = &deployment.environment.settings.flux;
     let mut sources: BTreeMap<String, &Origin> = BTreeMap::new();
-    let mut units = Vec::new();
     let mut output = Output::default();
-    for (index, unit) in deployment.in_order() {
+    let ordered = deployment.in_order();
+    for &(_, unit) in &ordered {
         if unit.origin != Origin::default() {
             sources.insert(source_name(deployment, unit), &unit.origin);
         }
-        units.push((unit_file(unit), kustomization(deployment, index, unit)));
         output.warnings.extend(deployment.without_namespace(unit).map(|object| {
             Diagnostic::warning(format!(
                 "{} has no namespace, and Flux has no default",
@@ -45,7 +45,8 @@ pub fn write(deployment: &Deployment) -> Result<Output> {
     for (name, origin) in sources {
         listed.push((format!("sources/{name}.yaml"), source(deployment, &name, origin)?));
     }
-    listed.extend(units);
+    let file = |(index, unit)| (unit_file(unit), kustomization(deployment, index, unit));
+    listed.par_extend(ordered.into_par_iter().map(file));
     let branch = |name: &str| source(deployment, name, &Origin::default());
     output.add_listed(super::flux_fleet::spread(deployment, listed, branch)?)?;
     output.add(ROOT_FILE, &root(deployment))?;

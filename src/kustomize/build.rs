@@ -1,6 +1,5 @@
 //! What a build is asked for, and what it gives.
 
-use super::Inputs;
 use crate::diagnostic::Location;
 use crate::object::Object;
 
@@ -28,7 +27,6 @@ pub struct BuildOptions {
 #[derive(Debug)]
 pub struct Build {
     pub objects: Vec<Object>,
-    pub inputs: Inputs,
     /// Empty when the kustomize program rendered: it does not tell.
     pub unmatched: Vec<Unmatched>,
     /// Why the kustomize program was used under [`RendererChoice::Auto`].

@@ -44,8 +44,7 @@ impl Renderer {
             RendererChoice::Kustomize => None,
             choice => match self.builtin.build(view, folder) {
                 Ok((objects, unmatched)) => {
-                    let inputs = Survey::of(view, folder).inputs;
-                    return Ok(Build { objects, inputs, unmatched, fallback: None });
+                    return Ok(Build { objects, unmatched, fallback: None });
                 }
                 Err(stop) if stop.cause == Cause::Invalid || choice == RendererChoice::Builtin => {
                     return Err(stop.diagnostic);
@@ -67,12 +66,16 @@ impl Renderer {
             _ => error,
         })?;
         let fallback = reason.map(|stop| stop.diagnostic.to_string());
-        Ok(Build { objects, inputs: survey.inputs, unmatched: Vec::new(), fallback })
+        Ok(Build { objects, unmatched: Vec::new(), fallback })
     }
 
     /// What a build would read. Never fetches, and skips what is broken.
     pub fn inputs(&self, folder: &RepoPath) -> Inputs {
-        Survey::of(self.repository.view(), folder).inputs
+        self.inputs_with(folder, &Files::new())
+    }
+
+    pub fn inputs_with(&self, folder: &RepoPath, extra: &Files) -> Inputs {
+        Survey::of(self.repository.view_with(extra), folder).inputs
     }
 
     /// The first thing that [`Self::inputs`] had to skip.

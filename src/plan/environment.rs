@@ -48,15 +48,14 @@ pub fn plan(
     }
 
     let branch = &workspace.config.settings.branch;
-    let (units, graph, kinds) = (&units, &graph, &kinds);
     let templates = &super::templates::read(workspace, environment)?;
     let output = engine::write(&Deployment {
         environment,
         repository,
         branch,
-        units,
-        graph,
-        kinds,
+        units: &units,
+        graph: &graph,
+        kinds: &kinds,
         templates,
     })?;
     texts.extend(output.files);
@@ -74,7 +73,9 @@ pub fn plan(
         fallbacks: units.iter().filter_map(fallback).collect(),
     };
     let warnings = graph.notices().into_iter().chain(output.warnings).collect();
-    let (locked, homes) = (locked(environment, units), Homes::of(units, kinds));
+    let (locked, homes) = (locked(environment, &units), Homes::of(&units, &kinds));
+    // Freeing a large stack takes long enough to be worth another thread.
+    rayon::spawn(move || drop((units, graph)));
     Ok(Planned { summary, locked, warnings, texts, overlays, homes })
 }
 

@@ -64,7 +64,7 @@ fn render(
     })?;
     Ok(Unit {
         objects: built.objects,
-        inputs: built.inputs,
+        inputs: renderer.inputs_with(&unit.path, &unit.overlay),
         fallback: built.fallback,
         originals,
         ..unit

@@ -94,7 +94,8 @@ impl Workspace {
         let renderer = self.renderer_at(&origin).map_err(explain)?;
         if unit.overlay.is_empty() {
             let built = renderer.build(&unit.path).map_err(explain)?;
-            *unit = Unit { objects: built.objects, inputs: built.inputs, origin, ..unit.clone() };
+            let inputs = renderer.inputs(&unit.path);
+            *unit = Unit { objects: built.objects, inputs, origin, ..unit.clone() };
             return Ok(());
         }
         let layout: Layout = self.layout_in(&**renderer.tree(), environment).map_err(explain)?;

@@ -14,7 +14,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use measure::{Cost, measure};
+use measure::{Cost, Job, measure};
 use tempfile::TempDir;
 
 const REPOSITORY: &str = "https://git.example.test/acme/platform.git";
@@ -68,12 +68,8 @@ fn kubeflow() -> Vec<Target> {
     let copy = TempDir::new().unwrap();
     let root = copy.path();
     git(root, &["clone", "-q", Path::new(&corpus).join("kubeflow-v1.9.1").to_str().unwrap(), "."]);
-    let ours = generate("Kubeflow v1.9.1", root, "example");
-    let pins = measure(
-        "Kubeflow v1.9.1: `bump --offline`",
-        &mut stackbridge(root, "bump --offline"),
-        || {},
-    );
+    let [pins] =
+        measure([stackbridge("Kubeflow v1.9.1: `bump --offline`", root, "bump --offline")]);
     let mut targets = vec![
         Target {
             what: "Kubeflow's pins: CPU seconds",
@@ -82,7 +78,7 @@ fn kubeflow() -> Vec<Target> {
         },
         Target { what: "Kubeflow's pins: MiB", figure: pins.peak_mib, limit: AtMost(100.0) },
     ];
-    if let Some(theirs) = kustomize("Kubeflow v1.9.1", root, "example") {
+    if let Some([ours, theirs]) = beside_kustomize("Kubeflow v1.9.1", root, "example") {
         targets.extend([
             Target {
                 what: "Kubeflow: times faster than kustomize",
@@ -101,18 +97,23 @@ fn kubeflow() -> Vec<Target> {
 
 fn apps() -> Vec<Target> {
     let repository = synthetic(1_000, &["dev"]);
-    let ours = generate("1,000 apps", repository.path(), "stacks/dev");
-    let faster = |theirs: Cost| Target {
+    let faster = |[ours, theirs]: [Cost; 2]| Target {
         what: "1,000 apps: times faster than kustomize",
         figure: theirs.wall_seconds / ours.wall_seconds,
         limit: AtLeast(100.0),
     };
-    kustomize("1,000 apps", repository.path(), "stacks/dev").map(faster).into_iter().collect()
+    beside_kustomize("1,000 apps", repository.path(), "stacks/dev")
+        .map(faster)
+        .into_iter()
+        .collect()
 }
 
 fn scale() -> Vec<Target> {
-    let [small, large] = [("1,000 apps", 1_000), ("10,000 apps", 10_000)]
-        .map(|(name, apps)| generate(name, synthetic(apps, &["dev"]).path(), "stacks/dev"));
+    let [few, many] = [1_000, 10_000].map(|apps| synthetic(apps, &["dev"]));
+    let [small, large] = measure([
+        generate("1,000 apps", few.path(), "stacks/dev"),
+        generate("10,000 apps", many.path(), "stacks/dev"),
+    ]);
     [
         ("10,000 apps over 1,000: wall time", large.wall_seconds / small.wall_seconds),
         ("10,000 apps over 1,000: CPU time", large.cpu_seconds / small.cpu_seconds),
@@ -124,27 +125,27 @@ fn scale() -> Vec<Target> {
 
 fn diff() -> Vec<Target> {
     let environments = ["dev", "staging", "prod"];
-    let repository = synthetic(1_000, &environments);
-    let root = repository.path();
     let entries =
         environments.map(|name| format!("  {name}: {{stack: stacks/{name}, engine: flux}}\n"));
     let config =
         format!("version: 1\nrepository: {REPOSITORY}\nenvironments:\n{}", entries.concat());
-    fs::write(root.join("stackbridge.yaml"), config).unwrap();
-    let name = "1,000 apps, 3 environments";
-    let full = measure(&format!("{name}: `generate`"), &mut stackbridge(root, "generate"), || {
-        remove_output(root)
-    });
+    let repositories = [(); 2].map(|()| synthetic(1_000, &environments));
+    let [fresh, changed] = repositories.each_ref().map(TempDir::path);
+    for root in [fresh, changed] {
+        fs::write(root.join("stackbridge.yaml"), &config).unwrap();
+    }
 
-    git(root, &["add", "-A"]);
-    git(root, &["commit", "-q", "-m", "Add the apps"]);
-    let file = root.join("apps/app-0500/base/deployment.yaml");
+    assert!(stackbridge("", changed, "generate").command.output().unwrap().status.success());
+    git(changed, &["add", "-A"]);
+    git(changed, &["commit", "-q", "-m", "Add the apps"]);
+    let file = changed.join("apps/app-0500/base/deployment.yaml");
     fs::write(&file, fs::read_to_string(&file).unwrap().replace("64Mi", "128Mi")).unwrap();
-    let change = measure(
-        &format!("{name}: `diff` of one file"),
-        &mut stackbridge(root, "diff --base HEAD"),
-        || {},
-    );
+
+    let name = "1,000 apps, 3 environments";
+    let [full, change] = measure([
+        from_nothing(stackbridge(&format!("{name}: `generate`"), fresh, "generate"), fresh),
+        stackbridge(&format!("{name}: `diff` of one file"), changed, "diff --base HEAD"),
+    ]);
     vec![Target {
         what: "`diff` of one file over `generate`",
         figure: change.wall_seconds / full.wall_seconds,
@@ -159,39 +160,35 @@ fn synthetic(apps: usize, environments: &[&str]) -> TempDir {
     folder
 }
 
-/// Each run starts without any output, as the first one does.
-fn generate(name: &str, root: &Path, stack: &str) -> Cost {
+fn generate(name: &str, root: &Path, stack: &str) -> Job {
     let line = format!(
         "generate --stack {stack} --engine flux --repo-url {REPOSITORY} --renderer builtin"
     );
-    measure(&format!("{name}: `generate`"), &mut stackbridge(root, &line), || remove_output(root))
+    from_nothing(stackbridge(&format!("{name}: `generate`"), root, &line), root)
 }
 
-fn remove_output(root: &Path) {
-    for folder in ["stacks/flux", "stacks/units"].map(|folder| root.join(folder)) {
-        if folder.exists() {
-            fs::remove_dir_all(folder).unwrap();
-        }
-    }
+/// Each run starts without any output, as the first one does.
+fn from_nothing(job: Job, root: &Path) -> Job {
+    Job { output: ["stacks/flux", "stacks/units"].map(|folder| root.join(folder)).into(), ..job }
 }
 
-fn kustomize(name: &str, root: &Path, stack: &str) -> Option<Cost> {
+/// What `generate` costs, and what `kustomize build` does.
+fn beside_kustomize(name: &str, root: &Path, stack: &str) -> Option<[Cost; 2]> {
     if Command::new("kustomize").arg("version").output().is_err() {
-        println!("| {name}: `kustomize build` skipped, because it is not on the PATH | | | | |");
+        println!("| {name}: skipped, because `kustomize` is not on the PATH | | | | |");
         return None;
     }
     let mut command = Command::new("kustomize");
-    Some(measure(
-        &format!("{name}: `kustomize build`"),
-        command.current_dir(root).args(["build", stack]),
-        || {},
-    ))
+    command.current_dir(root).args(["build", stack]);
+    let theirs = Job { name: format!("{name}: `kustomize build`"), command, output: Vec::new() };
+    let ([ours], [theirs]) = (measure([generate(name, root, stack)]), measure([theirs]));
+    Some([ours, theirs])
 }
 
-fn stackbridge(root: &Path, line: &str) -> Command {
+fn stackbridge(name: &str, root: &Path, line: &str) -> Job {
     let mut command = Command::new(env!("CARGO_BIN_EXE_stackbridge"));
     command.current_dir(root).args(line.split(' '));
-    command
+    Job { name: name.to_owned(), command, output: Vec::new() }
 }
 
 fn git(root: &Path, args: &[&str]) {

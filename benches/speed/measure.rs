@@ -1,14 +1,15 @@
 //! Runs a program and reads what it cost.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use wait4::Wait4;
 
-const MOST_RUNS: usize = 7;
-/// No further run starts after this.
-const PATIENCE: Duration = Duration::from_secs(15);
+const MOST_ROUNDS: usize = 9;
+/// No further round starts after this.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy)]
 pub struct Cost {
@@ -17,29 +18,41 @@ pub struct Cost {
     pub peak_mib: f64,
 }
 
-/// The median of each figure over several runs. `prepare` undoes what a run leaves behind.
-pub fn measure(name: &str, command: &mut Command, prepare: impl Fn()) -> Cost {
-    let began = Instant::now();
-    let mut runs = Vec::new();
-    while runs.len() < MOST_RUNS && began.elapsed() < PATIENCE {
-        prepare();
-        runs.push(run(command));
-    }
-    let median = |figure: fn(&Cost) -> f64| {
-        let mut figures: Vec<_> = runs.iter().map(figure).collect();
-        figures.sort_by(f64::total_cmp);
-        figures[figures.len() / 2]
-    };
-    let cost = Cost {
-        wall_seconds: median(|run| run.wall_seconds),
-        cpu_seconds: median(|run| run.cpu_seconds),
-        peak_mib: median(|run| run.peak_mib),
-    };
-    println!("| {name} | {cost} | {} |", runs.len());
-    cost
+pub struct Job {
+    pub name: String,
+    pub command: Command,
+    /// The folders to remove before each run.
+    pub output: Vec<PathBuf>,
 }
 
-fn run(command: &mut Command) -> Cost {
+/// The median of each figure over several rounds. The jobs take turns, so that a machine whose
+/// speed drifts treats them alike.
+pub fn measure<const N: usize>(mut jobs: [Job; N]) -> [Cost; N] {
+    let began = Instant::now();
+    let mut rounds = Vec::new();
+    while rounds.len() < MOST_ROUNDS && began.elapsed() < PATIENCE {
+        rounds.push(jobs.each_mut().map(run));
+    }
+    std::array::from_fn(|at| {
+        let median = |figure: fn(&Cost) -> f64| {
+            let mut figures: Vec<_> = rounds.iter().map(|round| figure(&round[at])).collect();
+            figures.sort_by(f64::total_cmp);
+            figures[figures.len() / 2]
+        };
+        let cost = Cost {
+            wall_seconds: median(|run| run.wall_seconds),
+            cpu_seconds: median(|run| run.cpu_seconds),
+            peak_mib: median(|run| run.peak_mib),
+        };
+        println!("| {} | {cost} | {} |", jobs[at].name, rounds.len());
+        cost
+    })
+}
+
+fn run(Job { command, output, .. }: &mut Job) -> Cost {
+    for folder in output.iter().filter(|folder| folder.exists()) {
+        std::fs::remove_dir_all(folder).unwrap();
+    }
     let messages = tempfile::NamedTempFile::new().unwrap();
     command.stdout(Stdio::null()).stderr(messages.reopen().unwrap());
     let began = Instant::now();

@@ -66,8 +66,12 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
             .fix("run this in a clone, or name one with `-C`")
     })?;
     let commit = merge_base(args, &workspace, repo)?;
-    let (changed, earlier) = rayon::join(|| repo.changed_since(commit), || repo.tree(commit));
-    let changed = changed?;
+    // One handle does one thing at a time, so the scan of the working tree gets its own.
+    let (unstaged, (staged, earlier)) = rayon::join(
+        || Repo::open(&workspace.root)?.unstaged(),
+        || (repo.staged_since(commit), repo.tree(commit)),
+    );
+    let changed = &staged? | &unstaged?;
     let before = workspace_before(args, &workspace, Arc::new(earlier?), &changed)?;
     let (old, new) = args.environments(&before, &workspace)?;
     let report = diff::compare(
@@ -85,6 +89,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     if let Some(number) = pull_request {
         page.comment(&workspace, number, format)?;
     }
+    super::leave_to_exit((before, workspace));
     Ok(match args.fail_on {
         _ if report.is_broken() => Outcome::Failed,
         Some(FailOn::Danger) if report.dangers().next().is_some() => Outcome::Found,

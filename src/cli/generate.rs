@@ -61,8 +61,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
         None if args.check => print::styled(&file_diff::of(&**workspace.tree(), &plan.edits))?,
         None => summarise(&workspace, &plan),
     }
-    // The process is about to end, and freeing a large repository piece by piece is slow.
-    std::mem::forget(workspace);
+    super::leave_to_exit(workspace);
     if !args.check {
         return Ok(Outcome::Fine);
     }

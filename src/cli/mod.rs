@@ -86,6 +86,11 @@ pub fn run() -> ExitCode {
     }
 }
 
+/// For a command's last lines: freeing a large repository piece by piece is slow.
+fn leave_to_exit<T>(data: T) {
+    std::mem::forget(data);
+}
+
 fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
     match command {
         Command::Init(args) => init::run(&args, global),

@@ -84,19 +84,28 @@ impl Repo {
         })
     }
 
-    /// The paths that differ between `commit` and the working tree, with untracked files and
-    /// without ignored ones. A submodule is one path.
-    pub fn changed_since(&self, commit: CommitId) -> Result<BTreeSet<RepoPath>> {
+    /// The paths that differ between `commit` and the index.
+    pub fn staged_since(&self, commit: CommitId) -> Result<BTreeSet<RepoPath>> {
         let repository = self.lock();
         let tree = repository.find_commit(commit).and_then(|it| it.tree()).map_err(failed)?;
+        Ok(paths(&repository.diff_tree_to_index(Some(&tree), None, None).map_err(failed)?))
+    }
+
+    /// The paths that differ between the index and the working tree, with untracked files and
+    /// without ignored ones. A submodule is one path.
+    pub fn unstaged(&self) -> Result<BTreeSet<RepoPath>> {
+        let repository = self.lock();
         let mut options = git2::DiffOptions::new();
         options.include_untracked(true).recurse_untracked_dirs(true).skip_binary_check(true);
-        let diff = repository.diff_tree_to_workdir_with_index(Some(&tree), Some(&mut options));
-        let path = |delta: git2::DiffDelta| {
-            RepoPath::new(&String::from_utf8_lossy(delta.new_file().path_bytes()?))
-        };
-        Ok(diff.map_err(failed)?.deltas().filter_map(path).collect())
+        Ok(paths(&repository.diff_index_to_workdir(None, Some(&mut options)).map_err(failed)?))
     }
+}
+
+fn paths(diff: &git2::Diff) -> BTreeSet<RepoPath> {
+    let path = |delta: git2::DiffDelta| {
+        RepoPath::new(&String::from_utf8_lossy(delta.new_file().path_bytes()?))
+    };
+    diff.deltas().filter_map(path).collect()
 }
 
 fn unshallow(folder: &Path, name: &str) -> Result<String> {

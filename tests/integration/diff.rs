@@ -14,7 +14,7 @@ use crate::support::Project;
 const REDIS: &str = "apps/redis/base/deployment.yaml";
 
 /// The sample, with one image changed in a base that every environment uses.
-fn with_new_redis() -> Project {
+pub fn with_new_redis() -> Project {
     let project = Project::sample();
     project.replace(REDIS, "7.4.1", "7.4.2");
     project

@@ -115,7 +115,7 @@ fn a_write_that_fails_for_lack_of_space_changes_nothing() {
         "trap '' XFSZ; ulimit -f 4; exec \"$0\" generate",
         env!("CARGO_BIN_EXE_stackbridge"),
     ];
-    Outcome::of(project.command("sh").args(limited)).exits(2).says("no file was changed");
+    Outcome::of(project.command("/bin/sh").args(limited)).exits(2).says("no file was changed");
     assert!(before == project.files());
 }
 

@@ -110,7 +110,7 @@ fn dockers_saved_login_and_its_helpers_buy_a_token() {
     let saved = json!({"auths": {server.host(): {"auth": LOGIN}}});
     project.write("docker/config.json", saved.to_string()).run("bump").ok().prints("1.1.0");
     let helper =
-        "#!/bin/sh\ncat >/dev/null\necho '{\"Username\": \"bot\", \"Secret\": \"hunter2\"}'\n";
+        "#!/bin/sh\nread -r server\necho '{\"Username\": \"bot\", \"Secret\": \"hunter2\"}'\n";
     project.write("docker-credential-test", helper);
     let executable = std::fs::Permissions::from_mode(0o755);
     std::fs::set_permissions(project.root().join("docker-credential-test"), executable).unwrap();

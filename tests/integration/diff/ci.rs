@@ -64,20 +64,3 @@ fn outside_a_pull_request_the_number_must_be_given() {
     project.run("diff --comment --pull-request 3").ok();
     assert_eq!(github.state().comments[0].pull_request, 3);
 }
-
-#[cfg(unix)]
-#[test]
-fn the_action_splits_its_arguments_and_expands_nothing() {
-    use crate::support::Outcome;
-
-    let project = with_new_redis();
-    let folder = std::path::Path::new(env!("CARGO_BIN_EXE_stackbridge")).parent().unwrap();
-    let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
-    let run = |args: &str| {
-        let mut step = project.command(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/action"));
-        Outcome::of(step.arg("run").envs([("PATH", &*path), ("TOKEN", ""), ("ARGS", args)]))
-    };
-    run("diff\n  --fail-on 'change'").exits(1).prints("redis:7.4.2");
-    run("diff --base \"$(touch x); `touch x` *\"").exits(2).says("$(touch x); `touch x` *");
-    assert!(!project.has("x"));
-}

@@ -1,5 +1,6 @@
 //! Tests against real programs, which `scripts/e2e` installs.
 
+mod action;
 mod apply;
 mod bump_corpus;
 mod charts;

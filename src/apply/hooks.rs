@@ -4,7 +4,7 @@ use super::manifest::{Manifest, Stage};
 use super::ownership;
 use super::task::{Fault, Task};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::object::Object;
+use crate::k8s::Object;
 
 /// Which run made a hook's object, so that the next one resumes it and does not repeat it.
 const RUN: &str = "stackbridge/hook-run";

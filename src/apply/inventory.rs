@@ -9,7 +9,7 @@ use super::manifest::{Manifest, Stage};
 use super::{Identity, Policy, Site};
 use crate::cluster::{Answer, Failure, Mode, Resource};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::object::ObjectId;
+use crate::k8s::ObjectId;
 
 const LABEL: &str = "stackbridge/inventory";
 const KEY: &str = "inventory.json";

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::hooks::Hook;
 use crate::diagnostic::{Diagnostic, Location, Result};
-use crate::kinds;
-use crate::object::{Object, ObjectId};
+use crate::k8s::kinds;
+use crate::k8s::{Object, ObjectId};
 
 /// For a namespaced object that names none, whatever the kubeconfig prefers.
 const DEFAULT_NAMESPACE: &str = "default";

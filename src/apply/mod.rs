@@ -23,7 +23,7 @@ use std::time::Duration;
 
 use crate::cluster::Cluster;
 use crate::config::OnRemoval;
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::stack::Unit;
 
 /// Where an environment is installed.

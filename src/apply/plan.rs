@@ -13,8 +13,8 @@ use super::removal::{self, Departure};
 use super::{Desired, Policy, Site, ownership};
 use crate::cluster::{Failure, Mode};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::kinds::{self, Kinds};
-use crate::object::{Object, ObjectId};
+use crate::k8s::kinds::{self, Kinds};
+use crate::k8s::{Object, ObjectId};
 
 /// Reading is mostly waiting for the network.
 const READERS: usize = 16;

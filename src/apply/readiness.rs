@@ -10,7 +10,7 @@ pub enum Readiness {
     Failed(String),
 }
 
-use crate::json::items;
+use crate::k8s::json::items;
 use Readiness::{Failed, Pending, Ready};
 
 pub fn of(live: &Value) -> Readiness {

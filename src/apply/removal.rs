@@ -14,7 +14,7 @@ use super::task::{Fault, Task};
 use super::{Job, Policy, Progress, Site, ownership};
 use crate::cluster::Resource;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::object::ObjectId;
+use crate::k8s::ObjectId;
 
 /// How long the aggregation controller may go on writing to a ClusterRole that is gone.
 const AGGREGATION_LAG: Duration = Duration::from_secs(3);

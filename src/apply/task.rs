@@ -10,7 +10,7 @@ use super::readiness::{self, Readiness};
 use super::{Options, Progress, Site, ownership};
 use crate::cluster::{Answer, Failure, Mode, Resource};
 use crate::diagnostic::Location;
-use crate::object::ObjectId;
+use crate::k8s::ObjectId;
 
 /// How long a refused request is repeated when the user asked not to wait.
 const SHORT_PATIENCE: Duration = Duration::from_secs(30);

@@ -7,7 +7,7 @@ use super::edit::edits;
 use super::inventory::Reach;
 use super::pin::Move;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::plan::{self, Request};
+use crate::generate::{self, Request};
 use crate::tree::{EditedTree, Edits};
 use crate::workspace::Workspace;
 
@@ -33,8 +33,10 @@ impl Applied {
         generated.retain(|it| environments.contains(&it.name) && workspace.locked(it).is_some());
         let mut stale = None;
         if !generated.is_empty() {
-            match plan::plan(&workspace, &Request { environments: generated, ..Request::default() })
-            {
+            match generate::plan(
+                &workspace,
+                &Request { environments: generated, ..Request::default() },
+            ) {
                 Ok(plan) => edits.extend(plan.edits),
                 Err(error) => stale = Some(error),
             }

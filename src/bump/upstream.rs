@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::pin::{Kind, Move};
 use crate::git::{CommitTree, remote_cache};
+use crate::k8s::Object;
 use crate::kustomize::{BuildOptions, Kustomization, Renderer};
-use crate::object::Object;
 use crate::registry::Catalog;
 use crate::tree::{RepoPath, Tree};
 

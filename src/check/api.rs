@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Finding, Subject};
 use crate::diagnostic::Diagnostic;
-use crate::kinds;
-use crate::object::Object;
+use crate::k8s::Object;
+use crate::k8s::kinds;
 use crate::yaml::Node;
 
 pub(super) fn unserved(subject: &Subject) -> Vec<Finding> {

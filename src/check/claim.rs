@@ -6,7 +6,7 @@ use super::{Finding, Subject};
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::graph::pod_template;
-use crate::object::Object;
+use crate::k8s::Object;
 
 const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
 

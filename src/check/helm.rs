@@ -3,7 +3,7 @@
 use super::Subject;
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::stack::Unit;
 
 pub(super) fn charts(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {

@@ -3,8 +3,8 @@
 use super::Subject;
 use super::variable::{self, variables};
 use crate::diagnostic::Diagnostic;
-use crate::kinds;
-use crate::object::Object;
+use crate::k8s::Object;
+use crate::k8s::kinds;
 use crate::stack::Unit;
 
 const LABEL: &str = "at most 63 lower-case letters, digits and `-`";

@@ -3,7 +3,7 @@
 use super::{Finding, Subject};
 use crate::config::EngineKind;
 use crate::diagnostic::Diagnostic;
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::stack::Unit;
 
 pub(super) fn absent(subject: &Subject) -> Vec<Finding> {

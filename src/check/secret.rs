@@ -6,8 +6,8 @@ use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use super::Subject;
 use crate::config::EngineKind;
 use crate::diagnostic::Diagnostic;
-use crate::kinds;
-use crate::object::Object;
+use crate::k8s::Object;
+use crate::k8s::kinds;
 use crate::stack::Unit;
 use crate::yaml::{Kind, Node};
 

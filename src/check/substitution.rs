@@ -6,7 +6,7 @@ use super::{Finding, Subject, find_text};
 use crate::config::flux::ValuesKind;
 use crate::diagnostic::Diagnostic;
 use crate::graph::pod_template;
-use crate::object::Object;
+use crate::k8s::Object;
 
 const SWITCH: &str = "kustomize.toolkit.fluxcd.io/substitute";
 

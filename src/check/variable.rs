@@ -3,7 +3,7 @@
 use super::{Subject, find_text, name};
 use crate::diagnostic::Diagnostic;
 use crate::graph::pod_template;
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::stack::Unit;
 use crate::yaml::Node;
 

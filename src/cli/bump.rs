@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use super::Outcome;
 use super::delivery::{Delivery, Job, Mode, Plan};
 use super::options::Global;
-use super::print::{self, count};
 use crate::bump::{self, Finding, Inventory, Lookup, Request, Scope, Topic, Verdict};
 use crate::config::bump::Pattern;
 use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::output::print::{self, count};
 use crate::registry::Registries;
 
 /// List newer versions, edit the files, or open pull requests

@@ -2,12 +2,14 @@
 
 use serde::Serialize;
 
+use super::Outcome;
 use super::options::{Format, Global, StackOptions};
-use super::{Outcome, github, print};
 use crate::check::{Report, Reported, Subject};
+use crate::ci;
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, DiagnosticJson, Result, Severity};
 use crate::markdown;
+use crate::output::print;
 use crate::workspace::Workspace;
 
 /// Find what would fail or mislead on the cluster
@@ -145,7 +147,7 @@ fn to_github(findings: &[Reported], failures: &[(&str, Diagnostic)], total: &str
     let mut rows = String::new();
     let mut left_out = 0;
     for (id, environments, diagnostic) in failures.chain(findings) {
-        annotations += &github::annotation(&format!("{id} ({environments})"), diagnostic);
+        annotations += &ci::annotation(&format!("{id} ({environments})"), diagnostic);
         let place = diagnostic.location.as_ref().map(|at| markdown::code(&at.to_string()));
         let fix = diagnostic.fix.as_deref().unwrap_or_default();
         let row = markdown::row([
@@ -155,7 +157,7 @@ fn to_github(findings: &[Reported], failures: &[(&str, Diagnostic)], total: &str
             fix.lines().map(markdown::prose).collect::<Vec<_>>().join("<br>"),
         ]);
         // Leaves room for the heading, and for what other commands add in the same step.
-        if rows.len() + row.len() < github::SUMMARY_LIMIT / 2 {
+        if rows.len() + row.len() < ci::SUMMARY_LIMIT / 2 {
             rows += &row;
         } else {
             left_out += 1;
@@ -169,7 +171,7 @@ fn to_github(findings: &[Reported], failures: &[(&str, Diagnostic)], total: &str
     if left_out > 0 {
         summary += &format!("\nThe job's log has {left_out} more.\n");
     }
-    github::add_to_summary(&summary)
+    ci::add_to_summary(&summary)
 }
 
 #[derive(Serialize)]

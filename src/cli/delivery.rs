@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::options::{Format, Global};
-use super::print::{self, count};
 use super::{Outcome, pins};
 use crate::bump::{self, Applied, Bot, Branches, Change, Describer, Finding, Move, Reach, Scope};
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::forge::Publisher;
 use crate::git::CommitId;
+use crate::output::print::{self, count};
 use crate::registry::Registries;
 use crate::tree;
 use crate::workspace::Workspace;

@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::Outcome;
 use super::options::{Format, Global, StackOptions};
-use super::{Outcome, github, print};
+use crate::ci;
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::diff::{self, Detail, Report, Version};
 use crate::forge::{Commented, Forge};
 use crate::git::{Base, CommitId, Repo};
 use crate::markdown::{COMMENT_LIMIT, code};
+use crate::output::print;
 use crate::registry::protocol::variable;
 use crate::tree::{RepoPath, RevertedTree, Tree};
 use crate::workspace::Workspace;
@@ -100,7 +102,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
 
 impl Args {
     fn pull_request(&self) -> Result<u64> {
-        self.pull_request.or_else(github::pull_request).ok_or_else(|| {
+        self.pull_request.or_else(ci::pull_request).ok_or_else(|| {
             Diagnostic::error("there is no pull request to comment on")
                 .fix("run this in a pull request's workflow, or give `--pull-request NUMBER`")
         })
@@ -189,10 +191,10 @@ impl Page<'_> {
             Format::Markdown => print::data(&self.markdown(COMMENT_LIMIT)),
             Format::Github => {
                 let text = anstream::adapter::strip_str(&diff::text(report, *detail)).to_string();
-                print::data(&(github::verbatim(&text) + &self.annotations()))?;
-                github::set_output("changed", &json!(is_changed))?;
-                github::set_output("matrix", &json!(diff::json(report, base).matrix))?;
-                github::add_to_summary(&self.markdown(github::SUMMARY_LIMIT))
+                print::data(&(ci::verbatim(&text) + &self.annotations()))?;
+                ci::set_output("changed", &json!(is_changed))?;
+                ci::set_output("matrix", &json!(diff::json(report, base).matrix))?;
+                ci::add_to_summary(&self.markdown(ci::SUMMARY_LIMIT))
             }
             _ => print::styled(&diff::text(report, *detail)),
         }
@@ -207,10 +209,10 @@ impl Page<'_> {
 
     fn annotations(&self) -> String {
         let problems = (self.report.shared_problems().into_iter())
-            .map(|it| github::annotation(&format!("build of {}", it.place()), it.item));
+            .map(|it| ci::annotation(&format!("build of {}", it.place()), it.item));
         let dangers = self.report.shared_dangers().into_iter().map(|it| {
             let title = format!("{} in {}", it.item.kind.id(), it.place());
-            github::annotation(&title, &it.item.diagnostic)
+            ci::annotation(&title, &it.item.diagnostic)
         });
         problems.chain(dangers).collect()
     }
@@ -229,6 +231,6 @@ impl Page<'_> {
         if format == Format::Github {
             return Ok(());
         }
-        github::add_to_summary(&self.markdown(github::SUMMARY_LIMIT))
+        ci::add_to_summary(&self.markdown(ci::SUMMARY_LIMIT))
     }
 }

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::Outcome;
-use super::file_diff;
 use super::options::{Format, Global, StackOptions};
-use super::print::{self, count};
 use super::switch::{self, StepReport};
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result, without_credentials};
-use crate::plan::{self, Plan, Request};
+use crate::generate::{self, Plan, Request};
+use crate::output::file_diff;
+use crate::output::print::{self, count};
 use crate::tree::{self, RepoPath};
 use crate::workspace::Workspace;
 
@@ -47,7 +47,7 @@ pub struct Args {
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[])?;
     let workspace = global.workspace()?;
-    let plan = plan::plan(&workspace, &request(args, &workspace)?)?;
+    let plan = generate::plan(&workspace, &request(args, &workspace)?)?;
     print::diagnostics(plan.warnings.iter().cloned());
     for (unit, reason) in plan.environments.iter().flat_map(|one| &one.fallbacks) {
         global.explain_fallback(unit, Some(reason));

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::Outcome;
 use super::options::{Format, Global};
-use super::{Outcome, print};
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, DiagnosticJson, Result, without_credentials};
 use crate::init::{self, Proposal, Wishes};
+use crate::output::print;
 use crate::tree::{self, RepoPath};
 
 /// Detect the layout and write stackbridge.yaml

@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::Outcome;
 use super::options::{Format, Global};
-use super::print::{BOLD, DIM};
-use super::{Outcome, print};
 use crate::diagnostic::{Result, Severity};
 use crate::kustomize::Kustomization;
 use crate::markdown::printable;
+use crate::output::print;
+use crate::output::print::{BOLD, DIM};
 use crate::stack::{self, Scan};
 use crate::tree::RepoPath;
 use crate::workspace::Workspace;

@@ -6,15 +6,12 @@ mod check;
 mod delete;
 mod delivery;
 mod diff;
-mod file_diff;
 mod generate;
-mod github;
 mod graph;
 mod init;
 mod list;
 mod options;
 mod pins;
-mod print;
 mod promote;
 mod render;
 mod shell;
@@ -26,6 +23,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::diagnostic::Result;
+use crate::output::print;
 use options::Global;
 
 #[derive(Parser)]

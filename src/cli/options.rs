@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::print;
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::kustomize::{BuildOptions, RendererChoice};
+use crate::output::print;
 use crate::workspace::{Resolved, Workspace};
 
 #[derive(clap::Args)]

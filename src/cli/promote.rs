@@ -3,9 +3,9 @@
 use super::Outcome;
 use super::delivery::{Delivery, Job, Plan};
 use super::options::Global;
-use super::print;
 use crate::bump::{Change, Finding, Move, Offer, Promote, Scope, Topic, Verdict};
 use crate::diagnostic::Result;
+use crate::output::print;
 
 /// Carry versions from one environment to the next
 #[derive(clap::Args)]

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use serde_json::json;
 
+use super::Outcome;
 use super::options::{Format, Global};
-use super::{Outcome, print};
 use crate::diagnostic::{Result, suggest};
+use crate::k8s::Object;
 use crate::kustomize::Kustomization;
-use crate::object::Object;
+use crate::output::print;
 use crate::stack::no_kustomization;
 use crate::workspace::Workspace;
 use crate::yaml::{self, Sorted};

@@ -2,9 +2,10 @@
 
 use clap::CommandFactory;
 
-use super::{Cli, Outcome, print};
+use super::{Cli, Outcome};
 use crate::config::Settings;
 use crate::diagnostic::Result;
+use crate::output::print;
 
 /// Print the JSON Schema of stackbridge.yaml
 #[derive(clap::Args)]

@@ -2,13 +2,14 @@
 
 use serde::Serialize;
 
+use super::Outcome;
 use super::graph::{Drawing, json};
 use super::options::{Format, Global, StackOptions};
-use super::print::{BOLD, DIM};
-use super::{Outcome, print};
 use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::graph::{Edge, Evidence, Status, Strength};
 use crate::markdown::printable;
+use crate::output::print;
+use crate::output::print::{BOLD, DIM};
 
 /// For each edge, when all of a unit's edges are shown.
 const MOST_REASONS: usize = 3;

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::Cluster;
 use super::failure::{Answer, unless_missing};
-use crate::json::items;
+use crate::k8s::json::items;
 
 /// By API version and kind. A miss is never kept: a CRD may be on its way.
 pub(super) type Cache = Mutex<HashMap<(String, String), Resource>>;

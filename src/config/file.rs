@@ -8,9 +8,9 @@ use serde::Deserialize;
 
 use super::bump::BumpSettings;
 use super::check::CheckSettings;
-use super::forge::ForgeSettings;
 use super::{EngineKind, Environment, EnvironmentSettings, Revision, UnitSettings, check_name};
 use crate::diagnostic::{Diagnostic, Location, Result, Source, suggest, without_credentials};
+use crate::forge::settings::ForgeSettings;
 use crate::tree::{RepoPath, Tree};
 use crate::yaml::{self, Node};
 
@@ -281,7 +281,7 @@ impl Config {
 }
 
 /// Refuses a file that a later release wrote.
-pub(super) fn check_version(source: &Arc<Source>, document: &Node, known: u32) -> Result<()> {
+pub fn check_version(source: &Arc<Source>, document: &Node, known: u32) -> Result<()> {
     match document["version"].text() {
         Some(version) if version != known.to_string() => {
             Err(Diagnostic::error(format!("format version {version} is unknown to this release"))

@@ -1,4 +1,4 @@
-//! Settings and the lock.
+//! The settings in `stackbridge.yaml`.
 
 pub mod argo;
 pub mod bump;
@@ -8,13 +8,10 @@ mod environment;
 mod file;
 pub mod fleet;
 pub mod flux;
-pub mod forge;
-pub mod handover;
-pub mod lock;
 mod unit;
 mod values;
 
 pub use environment::{EngineKind, Environment, EnvironmentSettings, SourceKind};
-pub use file::{Config, LoadRestrictor, Settings};
+pub use file::{Config, LoadRestrictor, Settings, check_version};
 pub use unit::{Lifecycle, OnRemoval, Provided, UnitSettings};
 pub use values::{Duration, Fields, KubernetesVersion, MergePatch, Revision, check_name};

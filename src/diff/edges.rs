@@ -6,7 +6,7 @@ use super::report::{EdgeChange, Status};
 use crate::config::{Environment, Provided};
 use crate::diagnostic::Result;
 use crate::graph::Graph;
-use crate::kinds::Kinds;
+use crate::k8s::Kinds;
 use crate::stack::Unit;
 
 /// Each edge's reason, by its unit and dependency.

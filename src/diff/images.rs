@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::secrets::Secrets;
-use crate::object::{Object, ObjectId, image_name};
+use crate::k8s::{Object, ObjectId, image_name};
 
 /// One image in place of another, or one that is new to the unit or gone from it.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]

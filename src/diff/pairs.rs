@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::kinds::Kinds;
-use crate::object::{Object, ObjectId};
+use crate::k8s::Kinds;
+use crate::k8s::{Object, ObjectId};
 use crate::stack::Unit;
 
 /// The characters that kustomize writes in a generated name's hash.

@@ -2,7 +2,7 @@
 
 use crate::config::{EngineKind, OnRemoval};
 use crate::engine::is_kept;
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::stack::Unit;
 
 const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";

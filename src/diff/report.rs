@@ -6,7 +6,7 @@ use super::dangers::Danger;
 use super::fields::FieldChange;
 use super::images::ImageChange;
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::object::ObjectId;
+use crate::k8s::ObjectId;
 use crate::yaml::Node;
 
 /// Every environment that was compared, changed or not.

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use crate::diagnostic::without_credentials;
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::yaml::{Node, Value};
 
 const HIDDEN: &str = "<hidden>";

@@ -23,8 +23,8 @@ use serde_json::Value as Json;
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::Graph;
-use crate::kinds::Kinds;
-use crate::object::Object;
+use crate::k8s::Kinds;
+use crate::k8s::Object;
 use crate::stack::Unit;
 use crate::yaml;
 

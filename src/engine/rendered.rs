@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::fields::kustomization;
 use crate::diagnostic::Result;
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::stack::valid_name;
 use crate::yaml::{self, Sorted};
 

@@ -3,8 +3,8 @@
 use super::{Deployment, rendered};
 use crate::config::OnRemoval;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::kinds::holds_data;
-use crate::object::Object;
+use crate::k8s::Object;
+use crate::k8s::kinds::holds_data;
 use crate::stack::Unit;
 use crate::yaml::{Map, Node};
 

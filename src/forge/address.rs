@@ -2,8 +2,8 @@
 
 use url::Url;
 
-use crate::config::forge::{ForgeKind, ForgeSettings};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::forge::settings::{ForgeKind, ForgeSettings};
 use crate::registry::protocol::secure_url;
 
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;

@@ -6,13 +6,14 @@ mod comments;
 mod credentials;
 mod publisher;
 mod pulls;
+pub mod settings;
 
 pub use comments::Commented;
 pub use publisher::{Proposal, Published, Publisher};
 pub use pulls::PullRequest;
 
-use crate::config::forge::ForgeSettings;
 use crate::diagnostic::Result;
+use crate::forge::settings::ForgeSettings;
 use crate::registry::protocol::variable;
 use address::Address;
 use api::Api;

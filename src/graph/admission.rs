@@ -10,8 +10,8 @@ use super::catalog::{Catalog, Held};
 use super::edge::{Evidence, Strength};
 use super::rules::pod_template;
 use super::selector;
-use crate::kinds::{self, Kinds};
-use crate::object::{Object, ObjectId};
+use crate::k8s::kinds::{self, Kinds};
+use crate::k8s::{Object, ObjectId};
 use crate::stack::Unit;
 use crate::yaml::Node;
 

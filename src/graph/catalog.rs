@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::facts::{Facts, Product, Target};
 use crate::config::Provided;
-use crate::kinds::Kinds;
-use crate::object::{Object, ObjectId};
+use crate::k8s::Kinds;
+use crate::k8s::{Object, ObjectId};
 use crate::stack::{Unit, object_ids};
 
 /// An object and the unit that holds it.

@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Location;
-use crate::object::ObjectId;
+use crate::k8s::ObjectId;
 
 /// `unit` waits for `dependency`.
 #[derive(Clone, Debug)]

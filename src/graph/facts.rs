@@ -6,8 +6,8 @@ use compact_str::CompactString;
 
 use super::edge::Strength;
 use super::{admission, rules};
-use crate::kinds::Kinds;
-use crate::object::{Object, ObjectId};
+use crate::k8s::Kinds;
+use crate::k8s::{Object, ObjectId};
 
 /// Something that an object can need.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

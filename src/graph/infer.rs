@@ -10,8 +10,8 @@ use super::catalog::{Catalog, Held, Provider, is_in_every_cluster};
 use super::edge::{Edge, Evidence, Status, Strength};
 use super::facts::{Facts, Need, Target};
 use crate::config::Provided;
-use crate::kinds::Kinds;
-use crate::object::{Object, ObjectId};
+use crate::k8s::Kinds;
+use crate::k8s::{Object, ObjectId};
 use crate::stack::Unit;
 
 /// Something that objects need and no unit provides.

@@ -3,7 +3,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::diagnostic::Source;
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::yaml;
 
 /// One object from `apiVersion Kind [namespace/]name`, more metadata, and more fields.

@@ -8,8 +8,8 @@ use super::observe::{resource_of, workload};
 use crate::cluster::{Cluster, Failure};
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::json::text;
-use crate::object::Object;
+use crate::k8s::Object;
+use crate::k8s::json::text;
 use crate::stack::Unit;
 
 /// A controller may write to the object between our read and our patch.

@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::posture::Posture;
 use crate::config::OnRemoval;
-use crate::config::handover::{EngineObject, KINDS};
-use crate::config::lock::LockedEnvironment;
 use crate::diagnostic::{Result, Source};
 use crate::engine::{ROOT_FILE, UNIT_LABEL};
-use crate::json::{items, text};
+use crate::k8s::json::{items, text};
+use crate::lock::LockedEnvironment;
+use crate::lock::handover::{EngineObject, KINDS};
 use crate::tree::RepoPath;
 use crate::yaml;
 

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use crate::cluster::FIELD_MANAGER;
 use crate::config::EngineKind;
-use crate::config::handover::{APPLICATION, EngineObject, KUSTOMIZATION};
-use crate::json::items;
+use crate::k8s::json::items;
+use crate::lock::handover::{APPLICATION, EngineObject, KUSTOMIZATION};
 
 const FLUX_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
 const FLUX_NAMESPACE: &str = "kustomize.toolkit.fluxcd.io/namespace";

@@ -6,13 +6,13 @@ use serde_json::Value;
 use super::leftovers;
 use super::live::{Homes, Live, Wait};
 use crate::cluster::{Cluster, Resource};
-use crate::config::handover::{
-    APPLICATION, APPLICATION_SET, EngineObject, Handover, KUSTOMIZATION, Step,
-};
-use crate::config::lock::LockedEnvironment;
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::object::{Object, ObjectId};
+use crate::k8s::{Object, ObjectId};
+use crate::lock::LockedEnvironment;
+use crate::lock::handover::{
+    APPLICATION, APPLICATION_SET, EngineObject, Handover, KUSTOMIZATION, Step,
+};
 use crate::stack::Unit;
 
 /// What the cluster looks like once a step is live.

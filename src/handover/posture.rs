@@ -3,8 +3,8 @@
 
 use serde_json::Value;
 
-use crate::config::handover::{APPLICATION, APPLICATION_SET, EngineObject, KUSTOMIZATION};
-use crate::json::{items, remove, set, text};
+use crate::k8s::json::{items, remove, set, text};
+use crate::lock::handover::{APPLICATION, APPLICATION_SET, EngineObject, KUSTOMIZATION};
 
 const ANNOTATION: &str = "stackbridge/handover";
 pub const FINALIZER_PREFIX: &str = "resources-finalizer.";

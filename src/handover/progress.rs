@@ -2,7 +2,7 @@
 
 use super::observe::Expected;
 use crate::config::EngineKind;
-use crate::config::handover::{EngineObject, Handover, Route, Step};
+use crate::lock::handover::{EngineObject, Handover, Route, Step};
 
 pub struct Progress {
     /// At the last step too, which the lock does not record.

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::config::handover::{EngineObject, Handover, Route, Step};
-use crate::config::lock::LockedEnvironment;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::lock::LockedEnvironment;
+use crate::lock::handover::{EngineObject, Handover, Route, Step};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Order {

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
-use crate::generated;
+use crate::k8s::Object;
 use crate::kustomize::{Kustomization, is_remote};
-use crate::object::Object;
+use crate::stack::generated;
 use crate::tree::{Item, RepoPath, Tree};
 use crate::workspace::Workspace;
 use crate::yaml;

@@ -1,7 +1,7 @@
 //! What a build is asked for, and what it gives.
 
 use crate::diagnostic::Location;
-use crate::object::Object;
+use crate::k8s::Object;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum RendererChoice {

@@ -1,8 +1,8 @@
 //! Finds the apps and the stacks of a repository by their folders. Nothing is rendered here.
 
 use crate::config::Config;
-use crate::generated;
 use crate::kustomize::Kustomization;
+use crate::stack::generated;
 use crate::tree::{Item, RepoPath, Tree};
 
 /// Folders that hold other people's or built files.

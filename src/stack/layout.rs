@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::entry::{Entry, Target, remote_key, split_lock_key};
 use super::flatten::{Step, flatten};
 use super::names::{app_folder, fresh_names, object_name, valid_name, without_versions};
-use crate::config::lock::LockedUnits;
 use crate::config::{Config, Environment, UnitSettings};
 use crate::diagnostic::{Diagnostic, Location, Result};
 use crate::kustomize::is_remote;
+use crate::lock::LockedUnits;
 use crate::tree::{RepoPath, Tree};
 
 #[derive(Debug)]

@@ -8,6 +8,7 @@ mod apps;
 mod change;
 mod entry;
 mod flatten;
+pub mod generated;
 mod layout;
 mod names;
 mod overlay;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::diagnostic::Result;
-use crate::generated::{self, Owner};
+use crate::stack::generated::{self, Owner};
 use crate::tree::{Files, RepoPath};
 use crate::yaml::{self, Map, Node};
 

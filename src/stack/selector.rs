@@ -1,6 +1,6 @@
 //! A guess, from names alone, at which objects a stack's patch or replacement reaches.
 
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::yaml::Node;
 
 #[derive(Clone, Debug, Default)]

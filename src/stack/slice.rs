@@ -16,9 +16,9 @@ use super::names::valid_name;
 use super::overlay::{Overlay, Resource};
 use super::selector::Match;
 use crate::diagnostic::{Result, Source};
-use crate::generated::Owner;
+use crate::k8s::{Object, image_name};
 use crate::kustomize::Renderer;
-use crate::object::{Object, image_name};
+use crate::stack::generated::Owner;
 use crate::tree::{Files, RepoPath};
 use crate::yaml::{self, Map, Node};
 
@@ -304,7 +304,7 @@ fn brings_image(change: &Change, name: &str) -> bool {
 /// Every one-word value. A CRD's schema is large and names nothing.
 fn words_in<'a>(objects: impl Iterator<Item = &'a Object>) -> HashSet<&'a str> {
     let mut words = HashSet::new();
-    for object in objects.filter(|object| !crate::kinds::is_crd(object)) {
+    for object in objects.filter(|object| !crate::k8s::kinds::is_crd(object)) {
         object.node.walk(&mut |node| words.extend(node.text().filter(|text| !text.contains(' '))));
     }
     words

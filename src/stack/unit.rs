@@ -6,9 +6,9 @@ use rayon::prelude::*;
 
 use crate::config::{Environment, Lifecycle, OnRemoval, Revision, UnitSettings};
 use crate::diagnostic::Location;
-use crate::kinds::Kinds;
+use crate::k8s::Kinds;
+use crate::k8s::{Object, ObjectId};
 use crate::kustomize::Inputs;
-use crate::object::{Object, ObjectId};
 use crate::tree::{Files, RepoPath};
 
 #[derive(Clone, Debug, Default)]
@@ -66,7 +66,7 @@ impl Unit {
         match self.settings.on_removal {
             _ if self.is_once() => OnRemoval::Orphan,
             Some(chosen) => chosen,
-            None if !self.prunes() || self.objects.iter().any(crate::kinds::holds_data) => {
+            None if !self.prunes() || self.objects.iter().any(crate::k8s::kinds::holds_data) => {
                 OnRemoval::Orphan
             }
             None => OnRemoval::Delete,

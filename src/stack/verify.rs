@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::{Unit, object_ids};
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::object::{Object, ObjectId};
+use crate::k8s::{Object, ObjectId};
 use crate::yaml::{Node, Value};
 
 const MOST_FIELDS: usize = 5;
@@ -29,7 +29,7 @@ struct Field<'a> {
 }
 
 /// Fails on an object that two units hold.
-pub fn check_owners(units: &[Unit], kinds: &crate::kinds::Kinds) -> Result<()> {
+pub fn check_owners(units: &[Unit], kinds: &crate::k8s::Kinds) -> Result<()> {
     let mut owners: FxHashMap<&ObjectId, &Unit> = FxHashMap::default();
     let mut pairs = BTreeSet::new();
     let mut errors = Vec::new();

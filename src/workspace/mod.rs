@@ -10,11 +10,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use crate::config::lock::{Lock, LockedEnvironment};
 use crate::config::{Config, EngineKind, Environment, EnvironmentSettings, LoadRestrictor};
 use crate::diagnostic::{Diagnostic, Result, without_credentials};
 use crate::git::Repo;
 use crate::kustomize::{BuildOptions, Renderer};
+use crate::lock::{Lock, LockedEnvironment};
 use crate::stack::{self, Layout, Origin};
 use crate::tree::{DiskTree, RepoPath, Tree};
 

@@ -3,10 +3,10 @@
 use super::Workspace;
 use crate::config::{Environment, Revision, SourceKind};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::generated;
 use crate::graph::Graph;
-use crate::kinds::Kinds;
+use crate::k8s::Kinds;
 use crate::kustomize::Unmatched;
+use crate::stack::generated;
 use crate::stack::{self, Layout, Origin, Unit};
 use crate::tree::RepoPath;
 

@@ -20,8 +20,8 @@ use rayon::prelude::*;
 use super::fragment::Fragment;
 use super::pin::Pin;
 use crate::diagnostic::{Diagnostic, Severity, Source};
+use crate::k8s::Object;
 use crate::kustomize::Kustomization;
-use crate::object::Object;
 use crate::tree::{RepoPath, Tree};
 use scan::Scan;
 

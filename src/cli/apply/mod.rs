@@ -5,14 +5,15 @@ mod progress;
 mod report;
 pub(super) mod session;
 
+use super::Outcome;
 use super::options::{Global, StackOptions};
-use super::{Outcome, print};
 use crate::apply::{Desired, Plan};
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::object::Object;
+use crate::k8s::Object;
+use crate::output::print;
 use crate::workspace::{Resolved, Workspace};
-use crate::{engine, plan, yaml};
+use crate::{engine, generate, yaml};
 use session::ClusterOptions;
 
 /// Install an environment in order, with no engine
@@ -87,8 +88,9 @@ fn root_objects(workspace: &Workspace, environment: &Environment) -> Result<Vec<
             .at(workspace.config.locate(&["environments", name, "engine"]))
             .fix("leave out `--bootstrap`: it is for Flux and Argo CD"));
     }
-    let request = plan::Request { environments: vec![environment.clone()], ..Default::default() };
-    if let Some(stale) = plan::plan(workspace, &request)?.edits.keys().next() {
+    let request =
+        generate::Request { environments: vec![environment.clone()], ..Default::default() };
+    if let Some(stale) = generate::plan(workspace, &request)?.edits.keys().next() {
         return Err(Diagnostic::error(format!("`{stale}` is missing or stale"))
             .note("the engine will read the generated files from git")
             .fix(format!("run `stackbridge generate {name}`, then commit and push")));

@@ -3,7 +3,7 @@
 use anstyle::AnsiColor;
 
 use crate::apply::{Action, Departure, Fate, Plan, Site, UnitPlan};
-use crate::cli::print::BOLD;
+use crate::output::print::BOLD;
 
 pub fn of(site: &Site, plan: &Plan) -> String {
     let Site { cluster, environment, .. } = site;

@@ -8,7 +8,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::plan_text::one_line;
 use crate::apply::{Job, Plan, Progress, State};
-use crate::cli::print;
+use crate::output::print;
 
 pub struct Display {
     bars: MultiProgress,

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::apply::{self, Action, Departure, Fate, Plan, Site, State, UnitPlan};
-use crate::object::ObjectId;
+use crate::k8s::ObjectId;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -5,11 +5,12 @@ use std::io::{IsTerminal, Write};
 use super::progress::Display;
 use super::{plan_text, report};
 use crate::apply::{self, Fault, Identity, Options, Plan, Report, Site, State};
+use crate::cli::Outcome;
 use crate::cli::options::Format;
-use crate::cli::{Outcome, print};
 use crate::cluster::Cluster;
 use crate::config::{Duration, Environment};
 use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::output::print;
 use crate::workspace::Workspace;
 
 #[derive(clap::Args)]

@@ -9,9 +9,10 @@ mod text;
 
 pub(super) use drawing::Drawing;
 
+use super::Outcome;
 use super::options::{Format, Global, StackOptions};
-use super::{Outcome, print};
 use crate::diagnostic::Result;
+use crate::output::print;
 
 /// Show an environment's waves, and what each unit waits for
 #[derive(clap::Args)]

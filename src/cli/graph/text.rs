@@ -1,9 +1,9 @@
 //! The waves for a terminal.
 
 use super::{Drawing, json};
-use crate::cli::print::{BOLD, DIM, columns};
 use crate::graph::{Outside, Strength};
 use crate::markdown::printable;
+use crate::output::print::{BOLD, DIM, columns};
 
 const MOST_USERS: usize = 3;
 

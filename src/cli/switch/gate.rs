@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use super::report::Report;
 use super::{Args, plan_for};
-use crate::cli::print::{self, count};
 use crate::cluster::Cluster;
-use crate::config::lock::Lock;
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::handover::{self, Expected, Order, Progress, Wait};
+use crate::lock::Lock;
 use crate::markdown::printable;
+use crate::output::print::{self, count};
 use crate::workspace::Workspace;
 
 const POLL: Duration = Duration::from_secs(3);

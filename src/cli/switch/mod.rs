@@ -10,12 +10,12 @@ use std::sync::Arc;
 
 use super::Outcome;
 use super::options::Global;
-use super::print;
 use crate::config::{Duration, EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::forge::{Proposal, Published, Publisher};
+use crate::generate::{self, Plan, Request};
 use crate::handover::{self, Order};
-use crate::plan::{self, Plan, Request};
+use crate::output::print;
 use crate::tree::{self, EditedTree, Edits};
 use crate::workspace::Workspace;
 use report::Report;
@@ -126,7 +126,7 @@ fn plan_for(
     environment: &Environment,
     order: Order,
 ) -> Result<Plan> {
-    plan::plan(
+    generate::plan(
         workspace,
         &Request {
             environments: vec![environment.clone()],

@@ -4,13 +4,13 @@ use serde::Serialize;
 
 use crate::cli::Outcome;
 use crate::cli::options::Format;
-use crate::cli::print::{self, count};
-use crate::config::handover::Step;
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::Result;
+use crate::generate::Plan;
 use crate::handover::{Progress, Wait};
+use crate::lock::handover::Step;
 use crate::markdown;
-use crate::plan::Plan;
+use crate::output::print::{self, count};
 use crate::tree::RepoPath;
 use crate::workspace::Workspace;
 

@@ -2,7 +2,7 @@
 
 use super::{Change, quoted};
 use crate::diagnostic::Diagnostic;
-use crate::kinds::is_crd;
+use crate::k8s::kinds::is_crd;
 
 pub fn find(Change { pair, diff, .. }: &Change) -> Option<Diagnostic> {
     let (before, after) = pair.both().filter(|(_, after)| is_crd(after.object))?;

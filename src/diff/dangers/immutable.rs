@@ -3,8 +3,8 @@
 use super::{Change, quoted};
 use crate::diagnostic::Diagnostic;
 use crate::diff::fields::FieldChange;
-use crate::kinds::is_built_in;
-use crate::object::Object;
+use crate::k8s::Object;
+use crate::k8s::kinds::is_built_in;
 use crate::yaml::Node;
 
 /// Values that the server fills in, so that writing one down changes nothing.

@@ -8,7 +8,7 @@ mod pruned;
 use super::pairs::Pair;
 use super::report::ObjectDiff;
 use crate::diagnostic::Diagnostic;
-use crate::object::ObjectId;
+use crate::k8s::ObjectId;
 
 /// In the order reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

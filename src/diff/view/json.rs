@@ -6,7 +6,7 @@ use crate::diagnostic::{Diagnostic, DiagnosticJson};
 use crate::diff::dangers::Danger;
 use crate::diff::fields::FieldChange;
 use crate::diff::report::{EnvironmentDiff, ObjectDiff, Report, UnitDiff};
-use crate::object::ObjectId;
+use crate::k8s::ObjectId;
 use crate::yaml::Sorted;
 
 #[derive(Serialize)]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value as Json, json};
 
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::stack::Unit;
 use crate::yaml::Node;
 

@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use crate::config::{Revision, SourceKind};
 use crate::diagnostic::Result;
 use crate::engine::{Deployment, standalone};
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::stack::Unit;
 
 pub fn of(deployment: &Deployment) -> Result<Json> {

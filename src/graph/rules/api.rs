@@ -2,8 +2,8 @@
 
 use crate::graph::facts::{Product, Recorder};
 use crate::graph::{Strength, Target};
-use crate::kinds;
-use crate::object::Object;
+use crate::k8s::Object;
+use crate::k8s::kinds;
 
 pub(super) fn describe(object: &Object, out: &mut Recorder) {
     let spec = &object.node["spec"];

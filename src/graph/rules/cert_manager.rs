@@ -3,8 +3,8 @@
 use crate::graph::Strength::{Preferred, Required};
 use crate::graph::Target;
 use crate::graph::facts::{Product, Recorder};
-use crate::kinds;
-use crate::object::Object;
+use crate::k8s::Object;
+use crate::k8s::kinds;
 
 const GROUP: &str = "cert-manager.io";
 

@@ -4,7 +4,7 @@ use super::pod_template;
 use crate::graph::Strength::{Preferred, Required};
 use crate::graph::Target;
 use crate::graph::facts::Recorder;
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::yaml::Node;
 
 pub(super) fn describe(object: &Object, out: &mut Recorder) {

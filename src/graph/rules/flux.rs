@@ -3,7 +3,7 @@
 use crate::graph::Strength::{Optional, Required};
 use crate::graph::Target;
 use crate::graph::facts::Recorder;
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::yaml::Node;
 
 const SOURCE: &str = "source.toolkit.fluxcd.io";

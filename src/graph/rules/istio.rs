@@ -1,7 +1,7 @@
 //! istiod writes the mesh's root certificate into every namespace. Gateways mount it.
 
 use crate::graph::facts::{Product, Recorder};
-use crate::object::Object;
+use crate::k8s::Object;
 
 pub(super) fn describe(object: &Object, out: &mut Recorder) {
     if object.is("apps", "Deployment")

@@ -14,7 +14,7 @@ mod webhook;
 pub use pod::pod_template;
 
 use super::facts::Recorder;
-use crate::object::Object;
+use crate::k8s::Object;
 
 pub(super) struct Rule {
     /// Shown with the evidence, and listed in docs/order.md.

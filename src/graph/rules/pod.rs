@@ -2,7 +2,7 @@
 
 use crate::graph::Strength;
 use crate::graph::facts::Recorder;
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::yaml::Node;
 
 /// The `metadata` and `spec` of the pods that an object runs. Custom resources count if they keep

@@ -2,7 +2,7 @@
 
 use crate::graph::facts::Recorder;
 use crate::graph::{Strength, Target};
-use crate::object::Object;
+use crate::k8s::Object;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 

@@ -2,7 +2,7 @@
 
 use crate::graph::facts::{Product, Recorder};
 use crate::graph::{Strength, Target};
-use crate::object::Object;
+use crate::k8s::Object;
 
 pub(super) fn describe(object: &Object, out: &mut Recorder) {
     let spec = &object.node["spec"];

@@ -2,7 +2,7 @@
 
 use crate::graph::facts::Recorder;
 use crate::graph::{Strength, Target, admission};
-use crate::object::Object;
+use crate::k8s::Object;
 
 pub(super) fn describe(object: &Object, out: &mut Recorder) {
     if !admission::is_configuration(object) {

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{Homes, Wait};
-use crate::config::handover::EngineObject;
 use crate::handover::posture::FINALIZER_PREFIX;
-use crate::json::{items, text};
-use crate::object::ObjectId;
+use crate::k8s::ObjectId;
+use crate::k8s::json::{items, text};
+use crate::lock::handover::EngineObject;
 
 const SYNCING: &str = "is in the middle of a sync";
 

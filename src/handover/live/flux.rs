@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::Homes;
-use crate::json::{items, text};
-use crate::object::ObjectId;
+use crate::k8s::ObjectId;
+use crate::k8s::json::{items, text};
 
 pub fn armed(live: &Value) -> Option<String> {
     let spec = &live["spec"];

@@ -9,11 +9,11 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::Value;
 
 use super::posture::Posture;
-use crate::config::handover::{APPLICATION, APPLICATION_SET, EngineObject, KUSTOMIZATION};
 use crate::engine::UNIT_LABEL;
-use crate::json::{items, text};
-use crate::kinds::Kinds;
-use crate::object::ObjectId;
+use crate::k8s::Kinds;
+use crate::k8s::ObjectId;
+use crate::k8s::json::{items, text};
+use crate::lock::handover::{APPLICATION, APPLICATION_SET, EngineObject, KUSTOMIZATION};
 use crate::stack::{Unit, object_ids};
 
 /// The engines' objects on the cluster.

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::json::set;
+use crate::k8s::json::set;
 
 fn owner(api_version: &str, kind: &str, rest: Value) -> Value {
     let mut object = json!({

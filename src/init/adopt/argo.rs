@@ -8,8 +8,8 @@ use serde_json::{Value as Json, json};
 use super::Deployer;
 use super::settings::{take, without_empty};
 use crate::diagnostic::without_credentials;
-use crate::json;
-use crate::object::Object;
+use crate::k8s::Object;
+use crate::k8s::json;
 use crate::tree::RepoPath;
 use crate::yaml::Node;
 

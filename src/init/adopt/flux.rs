@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use super::Deployer;
 use super::settings::{take, without_empty};
 use crate::init::survey::Survey;
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::tree::RepoPath;
 
 const EDITS: [&str; 6] =

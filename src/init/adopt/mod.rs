@@ -16,7 +16,7 @@ use serde_json::{Value as Json, json};
 use super::draft::{Draft, DraftEnvironment};
 use crate::config::{EngineKind, check_name};
 use crate::diagnostic::{Diagnostic, Location, Result};
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::stack::{Unit, app_folder};
 use crate::tree::{RepoPath, Tree};
 use crate::workspace::{Resolved, Workspace};

@@ -6,7 +6,7 @@ use super::Deployer;
 use crate::diagnostic::Diagnostic;
 use crate::git::remote_cache::is_commit_hash;
 use crate::init::draft::Draft;
-use crate::json;
+use crate::k8s::json;
 use crate::stack::Unit;
 use crate::workspace::Workspace;
 

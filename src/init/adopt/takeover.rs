@@ -9,8 +9,8 @@ use super::{Deployer, Group};
 use crate::config::EngineKind;
 use crate::diagnostic::Diagnostic;
 use crate::init::draft::{Draft, DraftEnvironment};
+use crate::k8s::Object;
 use crate::kustomize::Kustomization;
-use crate::object::Object;
 use crate::tree::{RepoPath, Tree};
 use crate::yaml;
 

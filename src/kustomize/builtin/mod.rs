@@ -31,7 +31,7 @@ use super::load::View;
 use super::memo::Memo;
 use super::remote::Fetcher;
 use super::{BuildOptions, Unmatched};
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::tree::RepoPath;
 
 /// A remote repository's URL and reference, if any, and a folder in it.

@@ -10,7 +10,7 @@ use super::BuildOptions;
 use super::inputs::Survey;
 use super::load::View;
 use crate::diagnostic::{Diagnostic, Result, Source};
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::tree::RepoPath;
 use crate::yaml;
 

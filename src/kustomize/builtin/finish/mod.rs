@@ -15,7 +15,7 @@ use super::fields::Purpose;
 use super::objects::{self, Resource, Set};
 use super::setting::Setting;
 use super::stop::{Outcome, Stop};
-use crate::object::Object;
+use crate::k8s::Object;
 use crate::yaml::{KeyStyle, Node};
 
 /// A unit's few objects are not worth handing to another thread.

@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 use similar::TextDiff;
 
-use crate::generated;
+use crate::stack::generated;
 use crate::tree::{Edits, Tree};
 
 pub fn of(tree: &dyn Tree, edits: &Edits) -> String {

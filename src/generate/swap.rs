@@ -4,9 +4,9 @@
 
 use super::earlier::Earlier;
 use crate::config::Environment;
-use crate::config::lock::LockedEnvironment;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::handover::{Folder, Homes};
+use crate::lock::LockedEnvironment;
 use crate::stack::is_same_app;
 use crate::tree::Tree;
 

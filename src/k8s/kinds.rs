@@ -3,7 +3,7 @@
 use compact_str::{CompactString, format_compact};
 use rustc_hash::FxHashMap;
 
-use crate::object::{Object, ObjectId};
+use crate::k8s::{Object, ObjectId};
 
 /// The kinds that Kubernetes serves, and those that some CRDs define.
 #[derive(Clone, Debug, Default)]

@@ -2,8 +2,8 @@
 //! cluster, so a fleet has none.
 
 use crate::config::Environment;
-use crate::config::lock::LockedEnvironment;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::lock::LockedEnvironment;
 
 pub fn check(
     environment: &Environment,

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 use super::Summary;
-use crate::config::lock::LockedEnvironment;
 use crate::config::{Environment, SourceKind};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{self, Deployment};
 use crate::handover::Homes;
 use crate::kustomize::Inputs;
+use crate::lock::LockedEnvironment;
 use crate::stack::{self, Origin, Unit};
 use crate::tree::{Files, RepoPath};
 use crate::workspace::{Resolved, Workspace};

@@ -6,7 +6,7 @@ use std::collections::btree_map::Entry;
 use rayon::prelude::*;
 
 use crate::diagnostic::{Diagnostic, Result, Source};
-use crate::generated::{self, Owner};
+use crate::stack::generated::{self, Owner};
 use crate::tree::{Edits, Files, Item, RepoPath, Tree};
 
 #[derive(Default)]

@@ -3,9 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::config::lock::LockedEnvironment;
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::Diagnostic;
+use crate::lock::LockedEnvironment;
 
 /// `dropped_files` gives those of `before`'s folder that are no longer written, by their paths in it.
 pub fn warnings(

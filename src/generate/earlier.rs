@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use crate::git::CommitTree;
-use crate::kinds::{Kinds, holds_data};
-use crate::object::ObjectId;
+use crate::k8s::ObjectId;
+use crate::k8s::kinds::{Kinds, holds_data};
 use crate::tree::{RepoPath, Tree};
 use crate::workspace::Workspace;
 
@@ -36,7 +36,7 @@ impl<'a> Earlier<'a> {
         let lock = workspace.tree().bytes(&path).unwrap_or_default();
         let has_lock = |back: &usize| {
             let then = tree_at(workspace, *back).and_then(|tree| tree.bytes(&path).ok());
-            then.is_some_and(|then| crate::generated::is_same(&then, &lock))
+            then.is_some_and(|then| crate::stack::generated::is_same(&then, &lock))
         };
         Self {
             start: (0..LONGEST_HANDOVER_STEP).take_while(has_lock).count(),

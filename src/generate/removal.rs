@@ -2,11 +2,11 @@
 
 use super::Request;
 use super::earlier::Earlier;
-use crate::config::lock::LockedEnvironment;
 use crate::config::{Environment, OnRemoval};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::handover::{self, Folder, Homes, Order};
-use crate::object::ObjectId;
+use crate::k8s::ObjectId;
+use crate::lock::LockedEnvironment;
 use crate::tree::RepoPath;
 use crate::workspace::Workspace;
 

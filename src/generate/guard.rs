@@ -2,12 +2,13 @@
 
 use super::Request;
 use crate::config::Environment;
-use crate::config::lock::{Lock, LockedEnvironment};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::handover;
+use crate::lock::{Lock, LockedEnvironment};
+use crate::stack::generated;
 use crate::stack::{overlay_folder, split_lock_key};
 use crate::tree::{Edits, RepoPath};
 use crate::workspace::Workspace;
-use crate::{generated, handover};
 
 /// Each environment needs a folder to itself, since its engine applies and prunes the whole of it.
 pub fn check_outputs(workspace: &Workspace, environments: &[Environment]) -> Result<()> {

@@ -12,11 +12,11 @@ mod templates;
 mod unlocked;
 mod wanted;
 
-use crate::config::lock::Lock;
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::generated::Owner;
 use crate::handover::{Order, Progress};
+use crate::lock::Lock;
+use crate::stack::generated::Owner;
 use crate::stack::overlay_folder;
 use crate::tree::{Edits, RepoPath};
 use crate::workspace::Workspace;

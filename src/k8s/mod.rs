@@ -1,0 +1,8 @@
+//! Kubernetes objects, their identities and their kinds, as known without asking a cluster.
+
+pub mod json;
+pub mod kinds;
+mod object;
+
+pub use kinds::Kinds;
+pub use object::{Object, ObjectId, image_name};

@@ -20,12 +20,16 @@ mod handover;
 mod init;
 mod k8s;
 mod kustomize;
+mod list;
 mod lock;
 mod markdown;
 mod output;
 mod registry;
+mod render;
 mod stack;
+mod switch;
 mod tree;
+mod why;
 mod workspace;
 mod yaml;
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::manifest::{Manifest, Stage};
 use super::{Identity, Policy, Site};
-use crate::cluster::{Answer, Failure, Mode, Resource};
+use crate::cluster::{Answer, Cluster, Failure, Mode, Resource};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::ObjectId;
 
@@ -73,7 +73,7 @@ impl Record {
         Self {
             secret,
             version: VERSION,
-            repository: site.repository.to_owned(),
+            repository: site.repository.clone(),
             environment: site.environment.to_owned(),
             stack: match site.identity {
                 Identity::Name { .. } => None,
@@ -113,9 +113,8 @@ pub fn free_secret_name(site: &Site, unit: &str, records: &[Record]) -> String {
 }
 
 /// The records of every environment.
-pub fn load(site: &Site) -> Result<Vec<Record>> {
-    let namespace = site.inventory_namespace;
-    let secrets = secrets(site).and_then(|secrets| site.cluster.list(&secrets, namespace, LABEL));
+pub fn load(cluster: &Cluster, namespace: &str) -> Result<Vec<Record>> {
+    let secrets = secrets(cluster).and_then(|secrets| cluster.list(&secrets, namespace, LABEL));
     let secrets = secrets.map_err(|failure| {
         Diagnostic::error(format!("cannot read the inventory in `{namespace}`: {failure}"))
             .fix("give --inventory-namespace a namespace where you may manage Secrets")
@@ -141,11 +140,11 @@ pub fn save(site: &Site, record: &Record) -> Answer<()> {
         "type": LABEL,
         "data": {KEY: BASE64_STANDARD.encode(json!(record).to_string())},
     });
-    site.cluster.apply(&secrets(site)?, &secret, Mode::Write).map(drop)
+    site.cluster.apply(&secrets(&site.cluster)?, &secret, Mode::Write).map(drop)
 }
 
 pub fn forget(site: &Site, name: &str) -> Answer<()> {
-    let secrets = secrets(site)?;
+    let secrets = secrets(&site.cluster)?;
     let live = site.cluster.get(&secrets, site.inventory_namespace, name)?;
     live.map_or(Ok(()), |live| site.cluster.delete(&secrets, &live))
 }
@@ -157,7 +156,7 @@ fn decode(secret: &Value) -> Option<Record> {
     (record.version == VERSION).then_some(Record { secret, ..record })
 }
 
-fn secrets(site: &Site) -> Answer<Resource> {
-    let missing = || Failure { status: None, message: "it serves no Secrets".to_owned() };
-    site.cluster.resource("v1", "Secret")?.ok_or_else(missing)
+fn secrets(cluster: &Cluster) -> Answer<Resource> {
+    let found = cluster.resource("v1", "Secret")?;
+    found.ok_or_else(|| Failure { status: None, message: "it serves no Secrets".to_owned() })
 }

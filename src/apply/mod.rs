@@ -1,20 +1,25 @@
 //! Installs and removes a stack with no engine.
 //!
-//! `Plan` compares the units with the cluster and its inventory, and writes nothing. `run` carries
-//! a plan out: first the units along the graph, then the removals against it.
+//! 1. [`prepare()`] renders the units to install. A [`Deletion`] needs none.
+//! 2. [`Plan`] compares them with the cluster and its inventory, and writes nothing.
+//! 3. [`run`] carries the plan out: first the units along the graph, then the removals against it.
 
+mod delete;
 mod hooks;
 mod install;
 mod inventory;
 mod manifest;
 mod ownership;
 mod plan;
+mod prepare;
 mod readiness;
 mod removal;
 mod schedule;
 mod task;
 
-pub use plan::{Action, Plan, UnitPlan};
+pub use delete::Deletion;
+pub use plan::{Action, Plan, UnitPlan, Validation};
+pub use prepare::{InstallScope, prepare};
 pub use removal::{Departure, Fate};
 pub use schedule::State;
 pub use task::Fault;
@@ -22,16 +27,18 @@ pub use task::Fault;
 use std::time::Duration;
 
 use crate::cluster::Cluster;
-use crate::config::OnRemoval;
+use crate::config::{Environment, OnRemoval};
+use crate::diagnostic::Result;
 use crate::k8s::Object;
 use crate::stack::Unit;
+use crate::workspace::Workspace;
 
 /// Where an environment is installed.
 pub struct Site<'a> {
-    pub cluster: &'a Cluster,
+    pub cluster: Cluster,
     pub environment: &'a str,
     /// Tells this environment from one of the same name in another repository.
-    pub repository: &'a str,
+    pub repository: String,
     pub identity: Identity<'a>,
     pub inventory_namespace: &'a str,
 }
@@ -45,21 +52,31 @@ pub enum Identity<'a> {
     Stack(&'a str),
 }
 
-/// The units that a run has applied to the end, by an inventory in any namespace.
-pub fn installed_units(
-    cluster: &Cluster,
-    environment: &str,
-) -> crate::diagnostic::Result<Vec<String>> {
-    let site = Site {
-        cluster,
-        environment,
-        identity: Identity::Name { stack: None },
-        repository: "",
-        inventory_namespace: "",
-    };
-    let records = inventory::load(&site)?.into_iter();
-    let done = records.filter(|one| one.environment == environment && one.finished.is_some());
-    Ok(done.map(|record| record.unit).collect())
+impl<'a> Site<'a> {
+    /// Connects to the kubeconfig `context` for an environment, which is `known` if it has settings.
+    pub fn connect(
+        context: Option<&str>,
+        inventory_namespace: &'a str,
+        workspace: &Workspace,
+        environment: &'a str,
+        known: Option<&'a Environment>,
+    ) -> Result<Self> {
+        let cluster = Cluster::connect(context)?;
+        let repository = crate::git::repository_key(&workspace.repository().unwrap_or_default());
+        let configured = workspace.config.environment(environment).ok().map(|found| &found.stack);
+        let identity = match known.map(|known| &known.stack) {
+            Some(stack) if configured != Some(stack) => Identity::Stack(stack.as_str()),
+            stack => Identity::Name { stack: stack.map(|stack| stack.as_str()) },
+        };
+        Ok(Self { cluster, environment, repository, identity, inventory_namespace })
+    }
+}
+
+/// Lists the units that a run has applied to the end, by an inventory in any namespace.
+pub fn installed_units(cluster: &Cluster, environment: &str) -> Result<Vec<String>> {
+    let mut records = inventory::load(cluster, "")?;
+    records.retain(|record| record.environment == environment && record.finished.is_some());
+    Ok(records.into_iter().map(|record| record.unit).collect())
 }
 
 /// A unit, as far as installing it goes.
@@ -156,6 +173,14 @@ pub struct Report {
     pub departures: Vec<State>,
 }
 
+impl Report {
+    /// Returns whether any unit's installation or removal failed.
+    pub fn has_failed(&self) -> bool {
+        self.units.iter().chain(&self.departures).any(|state| matches!(state, State::Failed(_)))
+    }
+}
+
+/// Carries out the plan. A unit that fails holds back only those that need it.
 pub fn run(site: &Site, plan: &Plan, options: Options, progress: &dyn Progress) -> Report {
     let task = |unit, timeout| task::Task::new(site, unit, options, timeout, progress);
     let units = install::all(plan, &task, progress);

@@ -9,10 +9,11 @@ use sha2::{Digest, Sha256};
 use super::hooks::{self, Phase};
 use super::inventory::{self, Entry, Record};
 use super::manifest::{self, Manifest};
+use super::prepare::{InstallScope, Installation};
 use super::removal::{self, Departure};
-use super::{Desired, Policy, Site, ownership};
+use super::{Desired, Site, ownership};
 use crate::cluster::{Failure, Mode};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::k8s::kinds::{self, Kinds};
 use crate::k8s::{Object, ObjectId};
 
@@ -57,31 +58,42 @@ pub enum Action {
     Unchanged,
 }
 
+/// Which objects the API server checks in a dry run while the plan is made.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Validation {
+    /// Those that exist, since that tells whether they change.
+    Existing,
+    All,
+}
+
 impl Plan {
-    /// Installs `units`, and prunes what the inventory holds beyond them. With `validate`, the
-    /// server checks new objects too.
-    pub fn apply(site: &Site, units: Vec<Desired>, validate: bool) -> Result<Self> {
-        readers(|| {
-            let records = inventory::load(site)?;
-            let mut plan = Self::of_units(site, units, &records, validate)?;
-            plan.warnings.extend(engine_warnings(&plan.units));
-            removal::plan(site, &mut plan, records, &|_, recorded| recorded)?;
+    /// Plans the installation, and the pruning of what the inventory holds beyond it.
+    pub fn apply(site: &Site, installation: Installation, validation: Validation) -> Result<Self> {
+        with_readers(|| {
+            let records = inventory::load(&site.cluster, site.inventory_namespace)?;
+            let mut plan = Self::of_units(site, installation.units, &records, validation)?;
+            if installation.scope == InstallScope::Everything {
+                plan.warnings.extend(engine_warnings(&plan.units));
+                removal::plan(site, &mut plan, records, &|_, recorded| recorded)?;
+            }
             Ok(plan)
         })
     }
 
-    /// Installs `units` and removes nothing.
-    pub fn bootstrap(site: &Site, units: Vec<Desired>, validate: bool) -> Result<Self> {
-        readers(|| Self::of_units(site, units, &inventory::load(site)?, validate))
-    }
-
-    /// Removes what the inventory holds. `policy` may overrule what it recorded for a unit.
-    pub fn delete(site: &Site, policy: &(dyn Fn(&str, Policy) -> Policy + Sync)) -> Result<Self> {
-        readers(|| {
-            let mut plan = Self::default();
-            removal::plan(site, &mut plan, inventory::load(site)?, policy)?;
-            Ok(plan)
-        })
+    /// Reports each object that the server refused in its dry run.
+    pub fn refusals(&self, severity: Severity) -> Vec<Diagnostic> {
+        let mut refusals = Vec::new();
+        for unit in &self.units {
+            for Change { manifest, refusal, .. } in &unit.changes {
+                let Some(reason) = refusal else { continue };
+                let (name, id) = (unit.name(), &manifest.id);
+                let message = format!("unit `{name}`: the server refuses {id} in a dry run");
+                refusals.push(
+                    Diagnostic::new(severity, message).at(manifest.origin.clone()).note(reason),
+                );
+            }
+        }
+        refusals
     }
 
     /// Whether running it would do more than wait and keep the inventory.
@@ -97,7 +109,7 @@ impl Plan {
         site: &Site,
         units: Vec<Desired>,
         records: &[Record],
-        validate: bool,
+        validation: Validation,
     ) -> Result<Self> {
         if !units.is_empty() {
             require_inventory_namespace(site)?;
@@ -111,7 +123,7 @@ impl Plan {
                 Some(before) => before.secret.clone(),
                 None => inventory::free_secret_name(site, &unit.name, records),
             };
-            UnitPlan::new(site, unit, &kinds, before, secret, validate)
+            UnitPlan::new(site, unit, &kinds, before, secret, validation)
         };
         let units = Diagnostic::collect(units.into_par_iter().map(plan).collect::<Vec<_>>())?;
         Ok(Self { units, ..Self::default() })
@@ -125,7 +137,7 @@ impl UnitPlan {
         kinds: &Kinds,
         before: Option<Record>,
         secret: String,
-        validate: bool,
+        validation: Validation,
     ) -> Result<Self> {
         let crds: Vec<&Object> = desired.objects.iter().filter(|o| kinds::is_crd(o)).collect();
         let manifest = |object: &Object| {
@@ -152,7 +164,7 @@ impl UnitPlan {
 
         let (hooks, objects): (Vec<_>, Vec<_>) =
             manifests.into_iter().partition(|m| m.hook.is_some());
-        let changes = objects.into_par_iter().map(|m| Change::new(site, &desired, m, validate));
+        let changes = objects.into_par_iter().map(|m| Change::new(site, &desired, m, validation));
         let changes: Vec<Change> = changes.collect::<Result<_>>()?;
 
         let installed = match &before {
@@ -204,7 +216,12 @@ impl UnitPlan {
 }
 
 impl Change {
-    fn new(site: &Site, unit: &Desired, manifest: Manifest, validate: bool) -> Result<Self> {
+    fn new(
+        site: &Site,
+        unit: &Desired,
+        manifest: Manifest,
+        validation: Validation,
+    ) -> Result<Self> {
         let Site { cluster, environment, .. } = site;
         let id = manifest.id.clone();
         let unreadable = |failure: Failure| {
@@ -232,7 +249,7 @@ impl Change {
             live.as_ref().and_then(|live| live["metadata"]["uid"].as_str()).map(Into::into);
         let live = live.filter(|live| !ownership::is_terminating(live));
         match &live {
-            None if !validate => return Ok(change),
+            None if validation == Validation::Existing => return Ok(change),
             None => {}
             Some(_) if !unit.updates => return Ok(Self { action: Action::Unchanged, ..change }),
             Some(live) => {
@@ -298,7 +315,8 @@ fn require_inventory_namespace(site: &Site) -> Result<()> {
     }
 }
 
-fn readers(read: impl FnOnce() -> Result<Plan> + Send) -> Result<Plan> {
+/// Runs `read` in a thread pool that is sized for the network, not for the cores.
+pub(super) fn with_readers<T: Send>(read: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(READERS).build();
     pool.map_err(|error| Diagnostic::error(format!("cannot start threads: {error}")))?.install(read)
 }

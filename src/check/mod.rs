@@ -4,6 +4,7 @@
 mod api;
 mod artifact;
 mod claim;
+mod command;
 mod helm;
 mod lifecycle;
 mod missing;
@@ -15,6 +16,7 @@ mod sources;
 mod substitution;
 mod variable;
 
+pub use command::{Checked, run};
 pub use report::{Report, Reported};
 
 use rayon::prelude::*;

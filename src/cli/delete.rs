@@ -1,14 +1,12 @@
 //! `delete`: removes what `apply` installed, in reverse order.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::Outcome;
-use super::apply::session::ClusterOptions;
 use super::options::Global;
-use crate::apply::{Plan, Policy};
-use crate::config::{Lifecycle, OnRemoval, UnitSettings};
-use crate::diagnostic::{Diagnostic, Result};
+use super::session::ClusterOptions;
+use crate::apply::Deletion;
+use crate::diagnostic::Result;
 
 /// Remove what `apply` installed, in reverse order
 #[derive(clap::Args)]
@@ -34,40 +32,16 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[])?;
     let workspace = global.workspace()?;
     let given = args.environment.clone().unwrap_or_default();
-    let known = match &args.stack {
-        Some(stack) => Ok(workspace.ad_hoc(&workspace.path(stack)?, None)?),
-        None => workspace.config.environment(&given).cloned(),
-    };
-    let none = BTreeMap::new();
-    let (name, units) = known.as_ref().map_or((&given, &none), |one| (&one.name, &one.units));
-    let policy = |unit: &str, recorded| policy(recorded, units.get(unit), args.purge);
-    args.cluster.run(&workspace, name, known.as_ref().ok(), format, |site| {
-        let mut plan = Plan::delete(site, &policy)?;
-        if plan.departures.is_empty() {
-            if plan.warnings.is_empty() {
-                // Neither the configuration nor the cluster knows it, so it is likely a typo.
-                known.as_ref().map_err(Clone::clone)?;
-            }
-            let namespace = site.inventory_namespace;
-            let stack = known.as_ref().ok().filter(|_| args.stack.is_some());
-            let what = stack.map_or(name.as_str(), |one| one.stack.as_str());
-            let warning = format!("the inventory in `{namespace}` holds nothing of `{what}`");
-            plan.warnings.push(Diagnostic::warning(warning));
+    let (label, environment) = match &args.stack {
+        Some(stack) => {
+            let environment = workspace.ad_hoc(&workspace.path(stack)?, None)?;
+            (environment.stack.as_str().to_owned(), Ok(environment))
         }
-        Ok(plan)
-    })
-}
-
-/// What the configuration says now counts for more than what was last applied.
-fn policy(recorded: Policy, settings: Option<&UnitSettings>, purge: bool) -> Policy {
-    let is_once = settings.is_some_and(|unit| unit.lifecycle == Some(Lifecycle::Once));
-    let configured = settings.and_then(|unit| {
-        unit.on_removal.or((unit.prune == Some(false)).then_some(OnRemoval::Orphan))
-    });
-    match configured {
-        _ if is_once || recorded == Policy::Once => Policy::Once,
-        _ if purge => Policy::Delete,
-        Some(on_removal) => on_removal.into(),
-        None => recorded,
-    }
+        None => (given.clone(), workspace.config.environment(&given).cloned()),
+    };
+    let deletion = Deletion { environment, label, purge: args.purge };
+    let known = deletion.environment.as_ref().ok();
+    let site =
+        args.cluster.connect(&workspace, known.map_or(&given, |known| &known.name), known)?;
+    args.cluster.execute(&site, &deletion.plan(&site)?, format)
 }

@@ -2,17 +2,13 @@
 
 use std::path::PathBuf;
 
-use serde::Serialize;
-
 use super::Outcome;
 use super::options::{Format, Global, StackOptions};
-use super::switch::{self, StepReport};
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result, without_credentials};
-use crate::generate::{self, Plan, Request};
-use crate::output::file_diff;
-use crate::output::print::{self, count};
-use crate::tree::{self, RepoPath};
+use crate::generate::{self, Request};
+use crate::output::{self, print};
+use crate::tree;
 use crate::workspace::Workspace;
 
 /// Write each environment's objects
@@ -49,28 +45,24 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let workspace = global.workspace()?;
     let plan = generate::plan(&workspace, &request(args, &workspace)?)?;
     print::diagnostics(plan.warnings.iter().cloned());
-    for (unit, reason) in plan.environments.iter().flat_map(|one| &one.fallbacks) {
+    for (unit, reason) in plan.environments.iter().flat_map(|summary| &summary.fallbacks) {
         global.explain_fallback(unit, Some(reason));
     }
-    let report = (format == Format::Json).then(|| Report::of(&workspace, &plan, args.check));
+    let report =
+        (format == Format::Json).then(|| output::generate::json(&workspace, &plan, !args.check));
     if !args.check {
         tree::write_edits(&workspace.root, &plan.edits)?;
     }
     match report {
         Some(report) => print::json(&report)?,
-        None if args.check => print::styled(&file_diff::of(&**workspace.tree(), &plan.edits))?,
-        None => summarise(&workspace, &plan),
+        None if args.check => output::generate::print_diff(&workspace, &plan)?,
+        None => output::generate::summarise(&workspace, &plan),
     }
     super::leave_to_exit(workspace);
-    if !args.check {
-        return Ok(Outcome::Fine);
+    if args.check {
+        output::generate::conclude_check(&plan);
     }
-    if plan.edits.is_empty() {
-        print::say("The generated files are up to date.");
-        return Ok(Outcome::Fine);
-    }
-    print::say(&format!("Stale: {}. Run `stackbridge generate`.", count(plan.edits.len(), "file")));
-    Ok(Outcome::Found)
+    Ok(Outcome::found_if(args.check && !plan.edits.is_empty()))
 }
 
 fn request(args: &Args, workspace: &Workspace) -> Result<Request> {
@@ -91,80 +83,4 @@ fn request(args: &Args, workspace: &Workspace) -> Result<Request> {
     request.repository = args.repo_url.as_deref().map(without_credentials);
     request.allow_removal = args.allow_removal;
     Ok(request)
-}
-
-pub fn summarise(workspace: &Workspace, plan: &Plan) {
-    for one in &plan.environments {
-        let (units, waves) = (count(one.units, "unit"), count(one.waves, "wave"));
-        print::say(&format!("{}: {units} in {waves}, {} in {}", one.name, one.engine, one.output));
-    }
-    let written = plan.edits.values().flatten().count();
-    print::say(&match (written, plan.edits.len() - written) {
-        (0, 0) => "Nothing changed.".to_owned(),
-        (_, 0) => format!("Wrote {}.", count(written, "file")),
-        (_, removed) => format!("Wrote {} and removed {removed}.", count(written, "file")),
-    });
-    let place = if workspace.current.is_root() { "" } else { ", from the repository's root" };
-    for one in &plan.environments {
-        one.handover.iter().for_each(|progress| switch::explain(workspace, &one.name, progress));
-    }
-    for one in plan.environments.iter().filter(|one| !one.connect.is_empty()) {
-        print::say(&format!(
-            "\nTo connect {}'s cluster, commit, push and run once{place}:",
-            one.name
-        ));
-        one.connect.iter().for_each(|command| print::say(&format!("  {command}")));
-        one.advice.iter().for_each(|advice| print::say(advice));
-    }
-}
-
-#[derive(Serialize)]
-struct Report<'a> {
-    /// False under `--check`.
-    written: bool,
-    environments: Vec<EnvironmentReport<'a>>,
-    files: Vec<FileReport<'a>>,
-}
-
-#[derive(Serialize)]
-struct EnvironmentReport<'a> {
-    name: &'a str,
-    engine: EngineKind,
-    output: &'a RepoPath,
-    units: usize,
-    waves: usize,
-    connect: &'a [String],
-    advice: &'a [String],
-    handover: Option<StepReport<'a>>,
-}
-
-#[derive(Serialize)]
-struct FileReport<'a> {
-    path: &'a RepoPath,
-    change: &'static str,
-}
-
-impl<'a> Report<'a> {
-    fn of(workspace: &Workspace, plan: &'a Plan, is_check: bool) -> Self {
-        let environments = plan.environments.iter().map(|one| EnvironmentReport {
-            name: &one.name,
-            engine: one.engine,
-            output: &one.output,
-            units: one.units,
-            waves: one.waves,
-            connect: &one.connect,
-            advice: &one.advice,
-            handover: one.handover.as_ref().map(StepReport::of),
-        });
-        let files = plan.edits.iter().map(|(path, content)| FileReport {
-            path,
-            change: match (workspace.tree().item(path), content) {
-                (_, None) => "removed",
-                (None, _) => "added",
-                _ => "changed",
-            },
-        });
-        let (environments, files) = (environments.collect(), files.collect());
-        Self { written: !is_check, environments, files }
-    }
 }

@@ -2,15 +2,13 @@
 
 use std::path::PathBuf;
 
-use serde::Serialize;
-
 use super::Outcome;
 use super::options::{Format, Global};
 use crate::config::EngineKind;
-use crate::diagnostic::{Diagnostic, DiagnosticJson, Result, without_credentials};
+use crate::diagnostic::{Diagnostic, Result, without_credentials};
 use crate::init::{self, Proposal, Wishes};
-use crate::output::print;
-use crate::tree::{self, RepoPath};
+use crate::output::{self, init::Workflows};
+use crate::tree;
 
 /// Detect the layout and write stackbridge.yaml
 #[derive(clap::Args)]
@@ -55,75 +53,9 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     }
     tree::write_edits(&workspace.root, &proposal.files)?;
     match format {
-        Format::Json => print::json(&Report::of(&proposal))?,
-        _ => explain(&proposal, args.workflows),
+        Format::Json => output::print::json(&output::init::json(&proposal))?,
+        _ if args.workflows => output::init::explain(&proposal, Workflows::Included),
+        _ => output::init::explain(&proposal, Workflows::Omitted),
     }
     Ok(Outcome::Fine)
-}
-
-fn explain(proposal: &Proposal, has_workflows: bool) {
-    proposal.findings.iter().for_each(|finding| print::say(&print::report(finding, None)));
-    proposal.files.keys().for_each(|path| print::say(&format!("Wrote {path}")));
-    if proposal.files.is_empty() {
-        print::say("The workflows exist already, and are left as they are.");
-    }
-    for one in &proposal.environments {
-        print::say(&format!("  {}: {} with {}", one.name, one.stack, one.engine));
-    }
-    for one in &proposal.environments {
-        if let Some(steps) = &one.takeover {
-            print::say(&format!("\n{} takes over the hand-written objects in:", one.name));
-            one.replaces.iter().for_each(|file| print::say(&format!("  {file}")));
-            print::say(steps);
-        }
-    }
-    if has_workflows && !proposal.files.is_empty() {
-        print::say(
-            "\nIn the workflows, replace YOUR_ORG with the owner of the stackbridge repository you use.",
-        );
-    }
-    if proposal.environments.is_empty() {
-        return;
-    }
-    print::say("\nNext:\n  stackbridge generate           write the objects");
-    print::say("  stackbridge check              find what would fail on the cluster");
-    if !has_workflows {
-        print::say(
-            "  stackbridge init --workflows   review pull requests and bump versions on GitHub",
-        );
-    }
-}
-
-#[derive(Serialize)]
-struct Report<'a> {
-    files: Vec<&'a RepoPath>,
-    environments: Vec<EnvironmentReport<'a>>,
-    findings: Vec<DiagnosticJson<'a>>,
-}
-
-#[derive(Serialize)]
-struct EnvironmentReport<'a> {
-    name: &'a str,
-    stack: &'a RepoPath,
-    engine: EngineKind,
-    replaces: &'a [RepoPath],
-    takeover: Option<&'a str>,
-}
-
-impl<'a> Report<'a> {
-    fn of(proposal: &'a Proposal) -> Self {
-        let environments = proposal.environments.iter().map(|one| EnvironmentReport {
-            name: &one.name,
-            stack: &one.stack,
-            engine: one.engine,
-            replaces: &one.replaces,
-            takeover: one.takeover.as_deref(),
-        });
-        let findings = proposal.findings.iter().map(Diagnostic::to_json);
-        Self {
-            files: proposal.files.keys().collect(),
-            environments: environments.collect(),
-            findings: findings.collect(),
-        }
-    }
 }

@@ -1,4 +1,5 @@
-//! Arguments, one file per command, and all printing.
+//! The command line. Each command's file turns its arguments into a request, calls the command,
+//! hands the result to `output`, and picks the exit code.
 
 mod apply;
 mod bump;
@@ -14,6 +15,7 @@ mod options;
 mod pins;
 mod promote;
 mod render;
+mod session;
 mod shell;
 mod switch;
 mod why;
@@ -70,6 +72,12 @@ enum Outcome {
     Failed,
 }
 
+impl Outcome {
+    fn found_if(is_found: bool) -> Self {
+        if is_found { Self::Found } else { Self::Fine }
+    }
+}
+
 /// Runs the command line and returns its exit code.
 pub fn run() -> ExitCode {
     let Cli { command, global } = Cli::parse();
@@ -84,7 +92,7 @@ pub fn run() -> ExitCode {
     }
 }
 
-/// For a command's last lines: freeing a large repository piece by piece is slow.
+/// Leaves `data` for the process's exit to free: freeing a large repository piece by piece is slow.
 fn leave_to_exit<T>(data: T) {
     std::mem::forget(data);
 }

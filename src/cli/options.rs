@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::ValueEnum;
-
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::kustomize::{BuildOptions, RendererChoice};
+pub use crate::output::Format;
 use crate::output::print;
 use crate::workspace::{Resolved, Workspace};
 
@@ -39,19 +38,8 @@ pub struct Global {
     pub verbose: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    #[default]
-    Text,
-    Json,
-    Markdown,
-    Github,
-    Dot,
-    Mermaid,
-    Svg,
-}
-
 impl Global {
+    /// Opens the repository that the options point at.
     pub fn workspace(&self) -> Result<Workspace> {
         let options = BuildOptions {
             renderer: self.renderer,
@@ -70,17 +58,17 @@ impl Global {
         if allowed.contains(&self.format) {
             return Ok(self.format);
         }
-        let name = |format: &Format| format!("`{}`", format!("{format:?}").to_lowercase());
-        let names: Vec<_> = allowed.iter().map(name).collect();
-        Err(Diagnostic::error(format!("this command has no format {}", name(&self.format)))
-            .fix(format!("use one of {}", names.join(", "))))
+        let names: Vec<_> = allowed.iter().map(|format| format!("`{format:?}`")).collect();
+        let message = format!("this command has no format `{:?}`", self.format).to_lowercase();
+        Err(Diagnostic::error(message)
+            .fix(format!("use one of {}", names.join(", ").to_lowercase())))
     }
 
     /// Resolves an environment for a command that reports differences and goes on.
     pub fn resolve(&self, workspace: &Workspace, environment: &Environment) -> Result<Resolved> {
         let resolved = workspace.resolve(environment)?;
         let differences = resolved.differences.iter().cloned();
-        print::diagnostics(differences.map(|one| one.with_severity(Severity::Warning)));
+        print::diagnostics(differences.map(|error| error.with_severity(Severity::Warning)));
         print::diagnostics(workspace.notices());
         for unit in &resolved.units {
             self.explain_fallback(&unit.name, unit.fallback.as_deref());
@@ -129,7 +117,7 @@ impl StackOptions {
     /// The one environment that is meant. The name may be left out if there is only one.
     pub fn environment(&self, workspace: &Workspace, name: Option<&String>) -> Result<Environment> {
         let mut found = self.environments(workspace, &Vec::from_iter(name.cloned()), None)?;
-        let names: Vec<_> = found.iter().map(|one| format!("`{}`", one.name)).collect();
+        let names: Vec<_> = found.iter().map(|found| format!("`{}`", found.name)).collect();
         found.pop().filter(|_| found.is_empty()).ok_or_else(|| {
             Diagnostic::error("no environment is named")
                 .fix(format!("name one of {}", names.join(", ")))

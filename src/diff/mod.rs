@@ -3,6 +3,7 @@
 //! `reach` picks the units that changed files can affect, `environment` renders those on both
 //! sides, `objects` compares them, `dangers` judges the result, and `view` writes it down.
 
+mod command;
 mod dangers;
 mod edges;
 mod environment;
@@ -17,6 +18,7 @@ mod secrets;
 mod side;
 mod view;
 
+pub use command::{Baseline, Comparison, Selection};
 pub use images::images;
 pub use report::Report;
 pub use view::{Detail, json, markdown, text};

@@ -1,4 +1,30 @@
 //! All printing: each command's result as text, JSON or Markdown.
+//!
+//! JSON is a promise to users' scripts. Its keys are spelled out here, and never derived from a
+//! command's own types.
 
-pub mod file_diff;
+pub mod apply;
+pub mod check;
+pub mod diff;
+mod file_diff;
+pub mod generate;
+pub mod graph;
+pub mod init;
+pub mod list;
 pub mod print;
+pub mod render;
+pub mod switch;
+pub mod why;
+
+/// The form that a result is printed in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+    Github,
+    Dot,
+    Mermaid,
+    Svg,
+}

@@ -10,13 +10,13 @@ use super::plan_text::one_line;
 use crate::apply::{Job, Plan, Progress, State};
 use crate::output::print;
 
-pub struct Display {
+pub struct ProgressBars {
     bars: MultiProgress,
     total: ProgressBar,
     working: Mutex<HashMap<String, ProgressBar>>,
 }
 
-impl Display {
+impl ProgressBars {
     pub fn new(plan: &Plan) -> Self {
         let removals = plan.departures.iter().filter(|departure| !departure.objects.is_empty());
         let total = ProgressBar::new((plan.units.len() + removals.count()) as u64);
@@ -38,7 +38,7 @@ impl Display {
     }
 }
 
-impl Progress for Display {
+impl Progress for ProgressBars {
     fn working(&self, unit: &str, activity: &str) {
         let activity = one_line(activity);
         let line =
@@ -66,7 +66,7 @@ impl Progress for Display {
     }
 }
 
-impl Drop for Display {
+impl Drop for ProgressBars {
     fn drop(&mut self) {
         self.total.finish_and_clear();
     }

@@ -5,7 +5,8 @@ use anstyle::AnsiColor;
 use crate::apply::{Action, Departure, Fate, Plan, Site, UnitPlan};
 use crate::output::print::BOLD;
 
-pub fn of(site: &Site, plan: &Plan) -> String {
+/// Lists what the plan does to each object, unit by unit.
+pub fn plan_text(site: &Site, plan: &Plan) -> String {
     let Site { cluster, environment, .. } = site;
     let mut text = format!(
         "Environment {environment}, {BOLD}context {}{BOLD:#} ({})\n\n",

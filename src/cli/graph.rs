@@ -1,18 +1,9 @@
 //! `graph`: an environment's waves and edges, as text, data or a picture.
 
-mod drawing;
-pub(super) mod json;
-mod languages;
-mod layers;
-mod svg;
-mod text;
-
-pub(super) use drawing::Drawing;
-
 use super::Outcome;
 use super::options::{Format, Global, StackOptions};
 use crate::diagnostic::Result;
-use crate::output::print;
+use crate::output::graph::{self, Drawing};
 
 /// Show an environment's waves, and what each unit waits for
 #[derive(clap::Args)]
@@ -35,14 +26,5 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let workspace = global.workspace()?;
     let environment = args.stack.environment(&workspace, args.environment.as_ref())?;
     let resolved = global.resolve(&workspace, &environment)?;
-    print::diagnostics(resolved.graph.notices());
-    let drawing = Drawing::of(&resolved);
-    match format {
-        Format::Json => print::json(&json::Graph::of(&drawing)),
-        Format::Svg => print::data(&svg::draw(&drawing)),
-        Format::Dot => print::data(&languages::dot(&drawing)),
-        Format::Mermaid => print::data(&languages::mermaid(&drawing)),
-        _ => print::styled(&text::waves(&drawing)),
-    }?;
-    Ok(Outcome::Fine)
+    graph::print(&Drawing::of(&resolved), format).map(|()| Outcome::Fine)
 }

@@ -45,8 +45,8 @@ struct Failure<'a> {
     reason: &'a str,
 }
 
-/// `result` is `None` for a dry run.
-pub fn of<'a>(site: &'a Site, plan: &'a Plan, result: Option<&'a apply::Report>) -> Report<'a> {
+/// Builds the JSON report. `result` is `None` for a dry run.
+pub fn json<'a>(site: &'a Site, plan: &'a Plan, result: Option<&'a apply::Report>) -> Report<'a> {
     let units = plan.units.iter().enumerate().map(|(at, plan)| {
         unit(plan.name(), applied(plan), result.and_then(|result| result.units.get(at)))
     });

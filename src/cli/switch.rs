@@ -1,0 +1,104 @@
+//! `switch`: takes an environment through a handover, a step at a time.
+
+use super::Outcome;
+use super::options::{Format, Global};
+use crate::config::{Duration, EngineKind};
+use crate::diagnostic::Result;
+use crate::handover::Order;
+use crate::output;
+use crate::switch::{self, Delivery, Request, SwitchAction};
+
+const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(30);
+
+/// Move an environment to another engine, or rename its units, without losing a workload
+///
+/// Each step is one commit that has to be live before the next. With no option, this shows the step
+/// that the environment is at.
+#[derive(clap::Args)]
+#[command(
+    group(clap::ArgGroup::new("action").args(["to", "start", "resume", "abort", "clean_up"])),
+    group(clap::ArgGroup::new("change").multiple(true).args(["to", "start", "resume", "abort", "now"])),
+    group(clap::ArgGroup::new("cluster").args(["resume", "clean_up"])),
+    after_help = "Examples:
+  stackbridge switch prod --to argo-app-of-apps   Write the first step
+  stackbridge switch prod --continue --wait       Write the next, once the cluster has the last
+  stackbridge switch prod                         Show where it stands
+  stackbridge switch prod --abort                 Go back
+  stackbridge switch dev --to flux --now          For an environment that was never deployed"
+)]
+pub struct Args {
+    #[arg(value_name = "ENV")]
+    environment: String,
+    /// Set the environment's engine, and start the handover
+    #[arg(long, value_name = "ENGINE")]
+    to: Option<EngineKind>,
+    /// Start a handover within the same engine, to move objects between units
+    #[arg(long)]
+    start: bool,
+    /// Write the next step, if the cluster shows that the last one is live
+    #[arg(long = "continue")]
+    resume: bool,
+    /// Go back to where the handover started
+    #[arg(long)]
+    abort: bool,
+    /// Skip the steps. On a deployed environment this can delete workloads
+    #[arg(long, conflicts_with_all = ["start", "resume", "abort", "clean_up"])]
+    now: bool,
+    /// Clear a former engine's field managers and tracking marks, as the last --continue does
+    #[arg(long, value_name = "ENGINE")]
+    clean_up: Option<EngineKind>,
+    /// Keep reading the cluster until the last step is live
+    #[arg(long, requires = "resume")]
+    wait: bool,
+    /// How long --wait waits [default: 30m]
+    #[arg(long, requires = "wait", value_name = "DURATION")]
+    timeout: Option<Duration>,
+    /// Do not read the cluster: you have seen that the last step is live
+    #[arg(long, requires = "resume", conflicts_with_all = ["wait", "context"])]
+    assume_live: bool,
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, requires = "cluster", value_name = "NAME")]
+    context: Option<String>,
+    /// Go on although a unit loses an app that may hold data
+    #[arg(long, requires = "change")]
+    allow_removal: bool,
+    /// Open the step as a pull request on `branch` as origin has it, and write no file
+    #[arg(long, requires = "change")]
+    pr: bool,
+}
+
+pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
+    let format = global.format(&[])?;
+    let (workspace, request) = (global.workspace()?, request(args));
+    let mut last_wait = String::new();
+    let report = switch::run(&workspace, &request, &mut |event| {
+        output::switch::event(event, &mut last_wait)
+    })?;
+    output::switch::conclude(&workspace, &request, &report);
+    if format == Format::Json {
+        output::print::json(&output::switch::json(&request, &report))?;
+    }
+    Ok(Outcome::found_if(!report.waits.is_empty()))
+}
+
+fn request(args: &Args) -> Request<'_> {
+    let timeout = args.timeout.as_ref().map_or(DEFAULT_TIMEOUT, Duration::length);
+    let timeout = if args.wait { timeout } else { std::time::Duration::ZERO };
+    Request {
+        environment: &args.environment,
+        action: match args.clean_up {
+            Some(old) => SwitchAction::CleanUp(old),
+            None if args.now => SwitchAction::Step(Order::Skip),
+            None if args.to.is_some() => SwitchAction::Step(Order::Keep),
+            None if args.start => SwitchAction::Step(Order::Start),
+            None if args.resume => SwitchAction::Step(Order::Continue),
+            None if args.abort => SwitchAction::Step(Order::Abort),
+            None => SwitchAction::Status,
+        },
+        to: args.to,
+        live_timeout: (!args.assume_live).then_some(timeout),
+        context: args.context.as_deref(),
+        allow_removal: args.allow_removal,
+        delivery: if args.pr { Delivery::PullRequest } else { Delivery::Files },
+    }
+}

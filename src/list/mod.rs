@@ -1,0 +1,85 @@
+//! Finds the apps and their overlays, and which stacks and environments use each.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+
+use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::kustomize::Kustomization;
+use crate::stack::{self, Scan};
+use crate::tree::{RepoPath, Tree};
+use crate::workspace::Workspace;
+
+/// The apps and stacks of a repository.
+pub struct Listing {
+    /// Each app's folder, with its base and overlays.
+    pub apps: Vec<(RepoPath, Vec<Variant>)>,
+    pub stacks: BTreeSet<RepoPath>,
+    /// The stacks that cannot be read.
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// A base or an overlay, with the stacks and environments that reach it.
+pub struct Variant {
+    /// The path below the app's folder.
+    pub name: String,
+    pub path: RepoPath,
+    pub stacks: Vec<String>,
+    pub environments: Vec<String>,
+}
+
+/// Lists the apps below the roots. `extra_stacks` count as stacks beside those that are found.
+pub fn run(workspace: &Workspace, extra_stacks: &[PathBuf]) -> Result<Listing> {
+    let (tree, config) = (&**workspace.tree(), &workspace.config);
+    let mut scan = Scan::of(tree, &config.home());
+    if config.source.is_some() {
+        scan.apps.retain(|app| config.settings.roots.iter().any(|root| app.is_under(root)));
+    }
+    let local = config.environments.iter().filter(|env| env.settings.manifests.is_none());
+    let mut stacks: BTreeSet<RepoPath> = scan.stacks.into_iter().collect();
+    stacks.extend(local.clone().map(|environment| environment.stack.clone()));
+    for given in extra_stacks {
+        let folder = workspace.path(given)?;
+        require_kustomization(tree, &folder)?;
+        stacks.insert(folder);
+    }
+    let faults = stacks.iter().filter_map(|stack| require_kustomization(tree, stack).err());
+    let warnings = faults.map(|fault| fault.with_severity(Severity::Warning)).collect();
+
+    let users = stacks_by_folder(workspace, &stacks);
+    let mut apps = Vec::new();
+    for app in scan.apps {
+        let mut variants = Vec::new();
+        for path in app.variants {
+            let name = path.strip_prefix(&app.path).unwrap_or_default().to_owned();
+            let stacks = users.get(&path).cloned().unwrap_or_default();
+            let using = local.clone().filter(|env| stacks.iter().any(|s| s == env.stack.as_str()));
+            let environments = using.map(|environment| environment.name.clone()).collect();
+            variants.push(Variant { name, path, stacks, environments });
+        }
+        apps.push((app.path, variants));
+    }
+    Ok(Listing { apps, stacks, warnings })
+}
+
+fn require_kustomization(tree: &dyn Tree, folder: &RepoPath) -> Result<()> {
+    let found = Kustomization::load(tree, folder)?;
+    found.map(drop).ok_or_else(|| stack::no_kustomization(tree, folder))
+}
+
+/// Finds the stacks that reach each folder, however indirectly.
+fn stacks_by_folder(
+    workspace: &Workspace,
+    stacks: &BTreeSet<RepoPath>,
+) -> BTreeMap<RepoPath, Vec<String>> {
+    let renderer = &workspace.renderer;
+    let reached: Vec<_> = stacks.par_iter().map(|stack| renderer.inputs(stack).folders).collect();
+    let mut users: BTreeMap<RepoPath, Vec<String>> = BTreeMap::new();
+    for (stack, folders) in stacks.iter().zip(reached) {
+        for folder in folders {
+            users.entry(folder).or_default().push(stack.as_str().to_owned());
+        }
+    }
+    users
+}

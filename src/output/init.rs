@@ -1,0 +1,69 @@
+//! What `init` wrote, and what to do next.
+
+use serde_json::{Value, json};
+
+use super::print;
+use crate::diagnostic::Diagnostic;
+use crate::init::Proposal;
+
+/// Whether the GitHub workflows were asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Workflows {
+    Included,
+    Omitted,
+}
+
+/// Tells the person at the terminal what was written.
+pub fn explain(proposal: &Proposal, workflows: Workflows) {
+    proposal.findings.iter().for_each(|finding| print::say(&print::report(finding, None)));
+    proposal.files.keys().for_each(|path| print::say(&format!("Wrote {path}")));
+    if proposal.files.is_empty() {
+        print::say("The workflows exist already, and are left as they are.");
+    }
+    for environment in &proposal.environments {
+        print::say(&format!(
+            "  {}: {} with {}",
+            environment.name, environment.stack, environment.engine
+        ));
+    }
+    for environment in &proposal.environments {
+        if let Some(steps) = &environment.takeover {
+            print::say(&format!("\n{} takes over the hand-written objects in:", environment.name));
+            environment.replaces.iter().for_each(|file| print::say(&format!("  {file}")));
+            print::say(steps);
+        }
+    }
+    if workflows == Workflows::Included && !proposal.files.is_empty() {
+        print::say(
+            "\nIn the workflows, replace YOUR_ORG with the owner of the stackbridge repository you use.",
+        );
+    }
+    if proposal.environments.is_empty() {
+        return;
+    }
+    print::say("\nNext:\n  stackbridge generate           write the objects");
+    print::say("  stackbridge check              find what would fail on the cluster");
+    if workflows == Workflows::Omitted {
+        print::say(
+            "  stackbridge init --workflows   review pull requests and bump versions on GitHub",
+        );
+    }
+}
+
+/// Builds the JSON report.
+pub fn json(proposal: &Proposal) -> Value {
+    let environments = proposal.environments.iter().map(|environment| {
+        json!({
+            "name": environment.name,
+            "stack": environment.stack,
+            "engine": environment.engine,
+            "replaces": environment.replaces,
+            "takeover": environment.takeover,
+        })
+    });
+    json!({
+        "files": Vec::from_iter(proposal.files.keys()),
+        "environments": Value::from_iter(environments),
+        "findings": Vec::from_iter(proposal.findings.iter().map(Diagnostic::to_json)),
+    })
+}

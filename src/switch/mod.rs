@@ -1,0 +1,233 @@
+//! Takes an environment through a handover, a step at a time.
+//!
+//! `gate` makes sure that the last step is live, `engine_line` changes the configured engine,
+//! `generate` plans the step's files, and `instructions` says what is left to do by hand.
+
+mod engine_line;
+mod gate;
+mod instructions;
+
+pub use instructions::{advice, instructions};
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::config::{EngineKind, Environment};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::forge::{Proposal, Published, Publisher};
+use crate::generate::{self, Plan};
+use crate::handover::{self, Order, Progress, Wait};
+use crate::tree::{self, EditedTree, Edits, RepoPath};
+use crate::workspace::Workspace;
+
+/// What `switch` is asked to do.
+pub struct Request<'a> {
+    pub environment: &'a str,
+    pub action: SwitchAction,
+    /// The engine to configure.
+    pub to: Option<EngineKind>,
+    /// How long to wait for the last step to be live. With `None`, the cluster is not read.
+    pub live_timeout: Option<Duration>,
+    /// The kubeconfig context, if not the current one.
+    pub context: Option<&'a str>,
+    pub allow_removal: bool,
+    pub delivery: Delivery,
+}
+
+/// Whether to look, to write a step, or to clean up.
+#[derive(Clone, Copy)]
+pub enum SwitchAction {
+    Status,
+    Step(Order),
+    /// Clear what this former engine left on the workloads.
+    CleanUp(EngineKind),
+}
+
+/// Where a step's edits go.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Delivery {
+    Files,
+    PullRequest,
+}
+
+/// Something to tell at once, since the run may yet take long or fail.
+pub enum Event<'a> {
+    Warnings(Vec<Diagnostic>),
+    /// The cluster is read again, for these objects.
+    Waiting(&'a [Wait]),
+    Cleaned {
+        old: EngineKind,
+        objects: usize,
+        context: &'a str,
+    },
+}
+
+/// What a run of `switch` came to.
+pub struct Report {
+    pub engine: EngineKind,
+    pub ending: Ending,
+    /// The step that the files are at.
+    pub progress: Option<Progress>,
+    /// What keeps the last step from being live.
+    pub waits: Vec<Wait>,
+    /// The files that the step edits.
+    pub files: Vec<RepoPath>,
+    /// How many objects were cleared of the former engine's marks.
+    pub cleaned: Option<usize>,
+    /// What became of the pull request, such as `Opened`, and its URL.
+    pub pull_request: Option<(&'static str, String)>,
+}
+
+/// How a run of `switch` ended.
+pub enum Ending {
+    /// Nothing was changed.
+    Status,
+    /// A change needs a handover, which has not started.
+    HandoverNeeded,
+    CleanedUp,
+    /// The last step is not live on this context.
+    NotLive {
+        context: String,
+    },
+    /// The step is delivered. A cluster that is new to the engine needs the `connect` commands.
+    Stepped {
+        connect: Vec<String>,
+        advice: Vec<String>,
+    },
+}
+
+/// One run, and what it has come to so far.
+struct Switch<'a> {
+    request: &'a Request<'a>,
+    workspace: &'a Workspace,
+    environment: &'a Environment,
+    notify: &'a mut dyn FnMut(Event),
+    report: Report,
+}
+
+/// Carries out the request, and calls `notify` on the way.
+pub fn run(
+    workspace: &Workspace,
+    request: &Request,
+    notify: &mut dyn FnMut(Event),
+) -> Result<Report> {
+    workspace.config.environment(request.environment)?;
+    let is_proposed = request.delivery == Delivery::PullRequest;
+    let (origin, publisher) =
+        is_proposed.then(|| at_origin(workspace, notify)).transpose()?.unzip();
+    let workspace = origin.as_ref().unwrap_or(workspace);
+    let environment = workspace.config.environment(request.environment)?;
+    let report = Report {
+        engine: environment.engine,
+        ending: Ending::Status,
+        progress: None,
+        waits: Vec::new(),
+        files: Vec::new(),
+        cleaned: None,
+        pull_request: None,
+    };
+    let mut switch = Switch { request, workspace, environment, notify, report };
+    match request.action {
+        SwitchAction::Status => switch.status()?,
+        SwitchAction::CleanUp(old) => switch.clean_up_only(old)?,
+        SwitchAction::Step(Order::Continue) if !switch.pass_gate()? => {}
+        SwitchAction::Step(order) => switch.step(order, publisher.as_ref())?,
+    }
+    Ok(switch.report)
+}
+
+impl Switch<'_> {
+    fn plan(&self, workspace: &Workspace, order: Order) -> Result<Plan> {
+        let environments = vec![workspace.config.environment(self.request.environment)?.clone()];
+        let allow_removal = self.request.allow_removal;
+        let request =
+            generate::Request { environments, order, allow_removal, ..Default::default() };
+        generate::plan(workspace, &request)
+    }
+
+    fn is_under_way(&self) -> bool {
+        self.workspace.locked(self.environment).is_some_and(|entry| entry.handover.is_some())
+    }
+
+    fn status(&mut self) -> Result<()> {
+        let plan = self.plan(self.workspace, Order::Keep)?;
+        match plan.environments.into_iter().find_map(|summary| summary.handover) {
+            Some(_) if !self.is_under_way() => self.report.ending = Ending::HandoverNeeded,
+            progress => self.report.progress = progress,
+        }
+        Ok(())
+    }
+
+    /// Plans the step, and writes or proposes it.
+    fn step(&mut self, order: Order, publisher: Option<&Publisher>) -> Result<()> {
+        let mut edits = self.engine_edit(order)?;
+        let tree = EditedTree::new(Arc::clone(self.workspace.tree()), edits.clone());
+        let mut plan = self.plan(&self.workspace.with_tree(Arc::new(tree))?, order)?;
+        plan.edits.append(&mut edits);
+        (self.notify)(Event::Warnings(plan.warnings));
+        let Some(summary) = plan.environments.pop() else { return Ok(()) };
+        self.report.files = plan.edits.keys().cloned().collect();
+        match publisher {
+            _ if plan.edits.is_empty() => {}
+            Some(publisher) => {
+                let proposal = instructions::proposal(self.workspace, &summary, plan.edits);
+                self.report.pull_request = Some(propose(publisher, &proposal)?);
+            }
+            None => tree::write_edits(&self.workspace.root, &plan.edits)?,
+        }
+        self.report.engine = summary.handover.as_ref().map_or(summary.engine, |step| step.to);
+        self.report.progress = summary.handover;
+        self.report.ending = Ending::Stepped { connect: summary.connect, advice: summary.advice };
+        Ok(())
+    }
+
+    /// Returns the edit to the configuration, if the step is for another engine than it names.
+    fn engine_edit(&self, order: Order) -> Result<Edits> {
+        let Self { workspace, environment, .. } = self;
+        let mut engine = self.request.to;
+        if order == Order::Abort {
+            let entry = workspace.locked(environment);
+            let handover = &entry.ok_or_else(|| handover::no_handover(&environment.name))?.handover;
+            engine = handover.as_ref().filter(|step| !step.is_abort).map(|step| step.from.engine);
+        }
+        let mut edits = Edits::new();
+        if let Some(engine) = engine.filter(|engine| *engine != environment.engine) {
+            let text = engine_line::set(&workspace.config, environment, engine)?;
+            edits.insert(workspace.config.path.clone(), Some(text.into_bytes()));
+        }
+        Ok(edits)
+    }
+}
+
+/// Connects to the forge, and reads the repository as `origin` has it.
+fn at_origin(
+    workspace: &Workspace,
+    notify: &mut dyn FnMut(Event),
+) -> Result<(Workspace, Publisher)> {
+    let repo = workspace.repo.as_ref().ok_or_else(|| {
+        Diagnostic::error("`--pr` needs a git repository")
+            .fix("run it in a clone, or leave `--pr` out")
+    })?;
+    if workspace.is_offline() {
+        return Err(
+            Diagnostic::error("`--pr` has to contact the forge").fix("leave `--offline` out")
+        );
+    }
+    let settings = &workspace.config.settings;
+    let publisher = Publisher::connect(repo, &settings.forge, &settings.branch)?;
+    notify(Event::Warnings(Vec::from_iter(publisher.warning())));
+    Ok((workspace.with_tree(Arc::new(repo.tree(publisher.base())?))?, publisher))
+}
+
+fn propose(publisher: &Publisher, proposal: &Proposal) -> Result<(&'static str, String)> {
+    match publisher.propose(proposal)? {
+        Published::Opened(pull) => Ok(("Opened", pull.url)),
+        Published::Updated(pull) => Ok(("Updated", pull.url)),
+        Published::Unchanged(pull) => Ok(("Already open:", pull.url)),
+        Published::LeftAlone(_) => Err(Diagnostic::error(format!(
+            "the branch `{}` holds a commit that stackbridge did not make",
+            proposal.branch
+        ))
+        .fix("merge or delete the branch, then run this again")),
+    }
+}

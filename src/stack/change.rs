@@ -202,7 +202,7 @@ impl Reader<'_> {
         let copy =
             path.text().filter(|path| !path.is_empty()).map(|_| self.copy(path)).transpose()?;
         let text = match &copy {
-            Some(copy) => String::from_utf8_lossy(&copy.content).into_owned(),
+            Some(copy) => copy.source()?.text.clone(),
             None => inline.unwrap_or_default().to_owned(),
         };
         let target = item.get("target").filter(|target| !target.is_null());
@@ -234,9 +234,7 @@ impl Reader<'_> {
     fn replacements(&self, item: &Node) -> Result<Vec<Change>> {
         let mut listed = vec![item.clone()];
         if item["path"].text().is_some() {
-            let copy = self.copy(&item["path"])?;
-            let source = Source::from_bytes(copy.original.as_str(), copy.content)?;
-            listed = yaml::parse(&source)?;
+            listed = yaml::parse(&self.copy(&item["path"])?.source()?)?;
             listed = listed.first().and_then(Node::as_list).map_or(listed.clone(), <[_]>::to_vec);
         }
         let change = |item: Node| {
@@ -261,6 +259,8 @@ impl Reader<'_> {
             return Ok(Change::new(field, Value::Folder(path), Reach::Unknown));
         }
         let copy = self.copy(item)?;
+        // A trial build would take a file that is not text for a plugin without effect.
+        copy.source()?;
         let change = Change::new(field, Value::Item(copy.name.as_str().into()), Reach::Unknown);
         Ok(Change { copies: vec![copy], ..change })
     }

@@ -1,8 +1,9 @@
 //! Generated overlays: kustomizations that wrap a unit's entries in what the stack adds.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, Source};
 use crate::stack::generated::{self, Owner};
 use crate::tree::{Files, RepoPath};
 use crate::yaml::{self, Map, Node};
@@ -36,6 +37,13 @@ pub struct Copy {
     pub content: Vec<u8>,
     /// A generator reads it, so not a byte may change and it gets no header.
     pub is_data: bool,
+}
+
+impl Copy {
+    /// Decodes the content. Fails if the file is not text.
+    pub fn source(&self) -> Result<Arc<Source>> {
+        Source::from_bytes(self.original.as_str(), self.content.clone())
+    }
 }
 
 impl Overlay {
@@ -106,7 +114,7 @@ impl Overlay {
             let content = if copy.is_data {
                 copy.content
             } else {
-                generated::copy_of(owner, &copy.original, &copy.content)
+                generated::copy_of(owner, &*copy.source()?)
             };
             files.insert(folder.child(&copy.name), content);
         }

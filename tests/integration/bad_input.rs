@@ -61,6 +61,22 @@ fn broken_yaml() {
 }
 
 #[test]
+fn a_stack_file_that_is_not_text() {
+    let project = Project::two_apps();
+    let latin_1 = b"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: web}\ndata: {a: caf\xe9}\n";
+    project.write("stacks/dev/own.yaml", latin_1);
+    for settings in ["- own.yaml\n", "patches: [{path: own.yaml}]\n", "transformers: [own.yaml]\n"]
+    {
+        project.stack("dev", &["apps/web/base"], settings);
+        refused(&project, "stacks/dev/own.yaml:4", "is not UTF-8 text", "save the file as UTF-8");
+    }
+    let generator = "configMapGenerator: [{name: own, files: [own.yaml]}]\n";
+    project.stack("dev", &["apps/web/base"], generator).run("generate").ok();
+    let files = project.files();
+    assert_eq!(files["stacks/units/dev/own/own.yaml"], latin_1);
+}
+
+#[test]
 fn a_kustomization_that_includes_itself() {
     let project = Project::two_apps();
     project.stack("dev", &["stacks/other"], "").stack("other", &["stacks/dev"], "");

@@ -75,6 +75,7 @@ impl<'a> Watch<'a> {
                     "a document after `...`",
                 );
             }
+            // The search for anchors misses one that no space precedes, as in `{"a":&b.c d}`.
             Event::Alias { .. } => {
                 let name = self.text.get(span.bytes()).unwrap_or_default();
                 self.note(is_odd_name(name).then_some(start), "this anchor's name");

@@ -96,6 +96,9 @@ fn mistakes_that_kustomize_treats_in_its_own_way_are_left_to_it() {
         (String::new(), "{kind: AList, rules: []}", "no `items`"),
         (String::new(), "{kind: AList, items: [], items: []}", "a repeated key"),
         (String::new(), "{kind: RoleBinding, metadata: {name: a}, subjects: [b]}", "a subject"),
+        (String::new(), "{kind: List, items: [], items: []}", "a repeated key"),
+        (String::new(), "{kind: List, items: [{kind: AList}]}", "no `items`"),
+        (String::new(), "{kind: AList, items: [{kind: RoleBinding, subjects: [b]}]}", "a subject"),
     ] {
         run(&settings, object).exits(2).says("does not know").says(cause);
     }
@@ -122,6 +125,7 @@ fn yaml_that_kustomize_may_read_differently_is_left_to_it() {
         "a: [:b]",
         "a: &b.c d",
         "a: &b.c [d]",
+        "a: {\"b\":&c.d e, f: *c.d}",
     ] {
         project.write("app/a.yaml", format!("kind: A\nmetadata: {{name: a}}\n{odd}\n"));
         project

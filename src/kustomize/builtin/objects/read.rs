@@ -24,50 +24,47 @@ const BOOKKEEPING: [&str; 7] = [
 pub fn read(documents: &Documents) -> Outcome<Vec<Resource>> {
     let source = &documents.source;
     Stop::on_oddity(documents.oddity, source)?;
-    for node in documents.nodes.iter() {
-        if let Some(what) = malformation(node) {
-            return Err(Stop::unsupported(what).at(source.locate(node.span.bytes())));
-        }
-    }
     let is_alone = count_separators(documents)? == 0;
-    let mut ahead: VecDeque<Node> = match &*documents.nodes {
-        [list]
-            if is_alone
-                && matches!(list["kind"].text(), Some("List" | "ResourceList"))
-                && list.get("items").is_some() =>
-        {
-            list["items"].items().iter().cloned().collect()
-        }
-        nodes => nodes.iter().cloned().collect(),
+    let nodes = match &*documents.nodes {
+        [list] if is_alone && is_wrapper(list) => list["items"].items(),
+        nodes => nodes,
     };
+    let mut ahead: VecDeque<Node> = nodes.iter().cloned().collect();
     let mut resources = Vec::with_capacity(ahead.len());
     while let Some(node) = ahead.pop_front() {
         if edit::is_empty(&node) {
             continue;
         }
         let origin = source.locate(node.span.bytes());
+        if let Some(what) = malformation(&node) {
+            return Err(Stop::unsupported(what).at(origin));
+        }
         check(&node).map_err(|stop| stop.at(origin.clone()))?;
+        let Some(items) = node.get("items").filter(|_| is_list_kind(&node)) else {
+            resources.push(Resource::new(node, origin));
+            continue;
+        };
+        if !items.is_null() && items.as_list().is_none() {
+            let stop = Stop::invalid("`items` must be a list", "start each item with `- `");
+            return Err(stop.at(origin));
+        }
         // The items of a list go behind everything else in the file.
-        match node
-            .get("items")
-            .filter(|_| node["kind"].text().is_some_and(|kind| kind.ends_with("List")))
-        {
-            None => resources.push(Resource::new(node, origin)),
-            Some(items) if items.is_null() || items.as_list().is_some() => {
-                for item in items.items() {
-                    ahead.push_back(
-                        edit::through_json_text(item).map_err(|stop| stop.at(origin.clone()))?,
-                    );
-                }
-            }
-            Some(_) => {
-                return Err(
-                    Stop::invalid("`items` must be a list", "start each item with `- `").at(origin)
-                );
-            }
+        for item in items.items() {
+            ahead.push_back(edit::through_json_text(item).map_err(|stop| stop.at(origin.clone()))?);
         }
     }
     Ok(resources)
+}
+
+/// Whether kustomize reads a file that holds only this list as if it held the list's items.
+fn is_wrapper(list: &Node) -> bool {
+    matches!(list["kind"].text(), Some("List" | "ResourceList"))
+        && list.get("items").is_some()
+        && malformation(list).is_none()
+}
+
+fn is_list_kind(node: &Node) -> bool {
+    edit::raw_text(&node["kind"]).ends_with("List")
 }
 
 /// Broken objects that kustomize refuses or changes, depending on what else is in the build.
@@ -113,7 +110,7 @@ pub fn check(node: &Node) -> Outcome<()> {
             "add it, or leave the file out of the kustomization",
         ));
     }
-    if is_blank(&node["metadata"]["name"]) && !edit::raw_text(&node["kind"]).ends_with("List") {
+    if is_blank(&node["metadata"]["name"]) && !is_list_kind(node) {
         return Err(Stop::invalid(
             "this object has no `metadata.name`",
             "add a name; kustomize needs one even with `generateName`",

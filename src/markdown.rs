@@ -63,9 +63,8 @@ fn escape(text: &str) -> String {
 
 /// A table's row, with its line end, from cells that are already Markdown.
 pub fn row(cells: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let cell = |cell: &str| format!(" {} |", cell.replace('|', "\\|"));
-    let cells: String = cells.into_iter().map(|it| cell(it.as_ref())).collect();
-    format!("|{cells}\n")
+    let cells = cells.into_iter().map(|cell| format!(" {} |", cell.as_ref().replace('|', "\\|")));
+    format!("|{}\n", cells.collect::<String>())
 }
 
 /// A table's two first lines.

@@ -131,11 +131,13 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const MOST_LISTED: usize = 20;
     let known: Vec<&str> = known.into_iter().collect();
-    let distance =
-        |other: &str| strsim::damerau_levenshtein(&word.to_lowercase(), &other.to_lowercase());
-    match known.iter().min_by_key(|other| distance(other)) {
+    let lower = word.to_lowercase();
+    let distances = known
+        .iter()
+        .map(|other| (other, strsim::damerau_levenshtein(&lower, &other.to_lowercase())));
+    match distances.min_by_key(|(_, distance)| *distance) {
         None => "remove it: there is nothing to choose from".to_owned(),
-        Some(best) if distance(best) <= (word.len() / 3).max(1) => {
+        Some((best, distance)) if distance <= (word.len() / 3).max(1) => {
             format!("did you mean `{best}`?")
         }
         Some(_) => {

@@ -9,8 +9,10 @@ pub fn without_credentials(text: &str) -> String {
     while let Some((before, after)) = rest.split_once("://") {
         clean.push_str(before);
         clean.push_str("://");
-        let ends_authority = |c: char| c == '/' || c == '`' || c == '"' || c.is_whitespace();
-        let authority = after.split(ends_authority).next().unwrap_or_default();
+        let authority = after
+            .split(|c: char| c.is_whitespace() || "/`\"".contains(c))
+            .next()
+            .unwrap_or_default();
         rest = match authority.rfind('@') {
             Some(at) if !before.ends_with("ssh") || authority[..at].contains(':') => {
                 &after[at + 1..]

@@ -92,22 +92,11 @@ impl<'a> Webhooks<'a> {
     pub fn intercepting(&self, held: Held) -> Vec<(usize, Evidence)> {
         let object = held.object;
         let mut found = Vec::new();
-        let mut add = |provider: Held, strength, predicate: String| {
-            let id = self.kinds.id(object);
-            let evidence = Evidence {
-                rule: "webhook",
-                strength,
-                reason: format!("{id} {predicate}"),
-                object: Some(id),
-                provider: Some(self.kinds.id(provider.object)),
-                location: object.origin.clone(),
-            };
-            found.push((provider.unit, evidence));
-        };
         if let Some(&service) = self.converters.get(&(object.group(), object.kind()))
             && service.unit != held.unit
         {
-            add(service, Strength::Preferred, format!("is converted by {}", service.object.id()));
+            let predicate = format!("is converted by {}", service.object.id());
+            found.push(self.evidence(object, service, Strength::Preferred, &predicate));
         }
         for (request, verb) in self.requests(object) {
             for webhook in self.candidates(request.group) {
@@ -125,12 +114,33 @@ impl<'a> Webhooks<'a> {
                 if let Some(service) =
                     webhook.service.filter(|service| service.unit != webhook.configuration.unit)
                 {
-                    add(service, strength, format!("{predicate}, from {}", service.object.id()));
+                    let predicate = format!("{predicate}, from {}", service.object.id());
+                    found.push(self.evidence(object, service, strength, &predicate));
                 }
-                add(webhook.configuration, strength, predicate);
+                found.push(self.evidence(object, webhook.configuration, strength, &predicate));
             }
         }
         found
+    }
+
+    /// Returns the provider's unit, and the evidence that `object` waits for it.
+    fn evidence(
+        &self,
+        object: &Object,
+        provider: Held,
+        strength: Strength,
+        predicate: &str,
+    ) -> (usize, Evidence) {
+        let id = self.kinds.id(object);
+        let evidence = Evidence {
+            rule: "webhook",
+            strength,
+            reason: format!("{id} {predicate}"),
+            object: Some(id),
+            provider: Some(self.kinds.id(provider.object)),
+            location: object.origin.clone(),
+        };
+        (provider.unit, evidence)
     }
 
     /// What applying the object creates: itself, and its pods.
@@ -169,12 +179,9 @@ impl<'a> Webhooks<'a> {
         let node = webhook.node;
         let exact = node["matchPolicy"].text() == Some("Exact");
         let is_namespace = object.is("", "Namespace");
-        let own_label = |key: &str| match key {
-            NAME_LABEL if is_namespace => Some(object.name()),
-            _ => request.labels[key].text(),
-        };
+        let own_name = is_namespace.then(|| object.name());
         if !node["rules"].items().iter().any(|rule| request.matches(rule, exact))
-            || !selector::matches(&node["objectSelector"], own_label)
+            || !selects(&node["objectSelector"], request.labels, own_name)
         {
             return None;
         }
@@ -186,33 +193,32 @@ impl<'a> Webhooks<'a> {
                 let namespace = self.catalog.object(&ObjectId::new("", "Namespace", "", name));
                 // A namespace from outside may carry a label that exempts it.
                 certain &= namespace.is_some() || by_namespace.entries().next().is_none();
-                selector::matches(by_namespace, |key| match key {
-                    NAME_LABEL => Some(name),
-                    _ => namespace?.object.labels()[key].text(),
-                })
+                let labels = namespace.map_or(Node::null(), |namespace| namespace.object.labels());
+                selects(by_namespace, labels, Some(name))
             }
-            None => !is_namespace || selector::matches(by_namespace, own_label),
+            None => !is_namespace || selects(by_namespace, request.labels, own_name),
         };
 
         // Built-in kinds are accepted before the webhook exists. Only a pod then stays wrong.
         let mutating = webhook.configuration.object.kind() == "MutatingWebhookConfiguration";
         let is_pod = request.group.is_empty() && request.resource == "pods";
         let matters = if is_pod { mutating } else { !kinds::is_built_in(object) };
-        selected.then_some(if certain && matters {
-            Strength::Required
-        } else {
-            Strength::Preferred
-        })
+        let strength = if certain && matters { Strength::Required } else { Strength::Preferred };
+        selected.then_some(strength)
     }
+}
+
+/// Whether a selector matches `labels`. For a Namespace, `name` is its name, which the API server
+/// adds as a label.
+fn selects(selector: &Node, labels: &Node, name: Option<&str>) -> bool {
+    selector::matches(selector, |key| name.filter(|_| key == NAME_LABEL).or(labels[key].text()))
 }
 
 impl Request<'_> {
     fn matches(&self, rule: &Node, exact_version: bool) -> bool {
         let lists = |field: &str, value: &str| rule[field].texts().any(|v| v == "*" || v == value);
-        let names_resource = |entry: &str| {
-            let resource = entry.strip_suffix("/*").unwrap_or(entry);
-            resource == "*" || resource == self.resource
-        };
+        let mut resources =
+            rule["resources"].texts().map(|text| text.strip_suffix("/*").unwrap_or(text));
         let in_scope = match rule["scope"].text() {
             Some("Cluster") => self.namespace.is_none(),
             Some("Namespaced") => self.namespace.is_some(),
@@ -222,7 +228,7 @@ impl Request<'_> {
             && lists("operations", "CREATE")
             && lists("apiGroups", self.group)
             && (!exact_version || lists("apiVersions", self.version))
-            && rule["resources"].texts().any(names_resource)
+            && resources.any(|resource| resource == "*" || resource == self.resource)
     }
 }
 

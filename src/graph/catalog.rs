@@ -4,8 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::facts::{Facts, Product, Target};
 use crate::config::Provided;
-use crate::k8s::Kinds;
-use crate::k8s::{Object, ObjectId};
+use crate::k8s::{Kinds, Object, ObjectId};
 use crate::stack::{Unit, object_ids};
 
 /// An object and the unit that holds it.

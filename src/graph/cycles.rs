@@ -46,12 +46,14 @@ pub(super) fn resolve(units: &[Unit], edges: &mut [Edge]) -> Result<Vec<Diagnost
             None => accepted.entry(edge.unit).or_default().push(edge),
         }
     }
-    let drop = |edge: &mut Edge| {
-        let notice = dropped.remove(&(edge.unit, edge.dependency))?;
-        edge.status = Status::Dropped;
-        Some(notice)
-    };
-    Ok(edges.iter_mut().filter_map(drop).collect())
+    let mut notices = Vec::new();
+    for edge in edges {
+        if let Some(notice) = dropped.remove(&(edge.unit, edge.dependency)) {
+            edge.status = Status::Dropped;
+            notices.push(notice);
+        }
+    }
+    Ok(notices)
 }
 
 pub(super) fn digraph<'a>(

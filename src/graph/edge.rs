@@ -85,8 +85,10 @@ pub(super) fn shortest_path<'a, Edges: Iterator<Item = &'a Edge>>(
             }
         }
     }
-    let previous = |edge: &&Edge| reached_by.get(&edge.unit).copied().filter(|_| edge.unit != from);
-    let mut path: Vec<_> = std::iter::successors(reached_by.get(&to).copied(), previous).collect();
+    let mut path = vec![*reached_by.get(&to)?];
+    while let Some(edge) = path.last().filter(|edge| edge.unit != from) {
+        path.push(reached_by.get(&edge.unit)?);
+    }
     path.reverse();
     Some(path)
 }

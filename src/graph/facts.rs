@@ -6,8 +6,7 @@ use compact_str::CompactString;
 
 use super::edge::Strength;
 use super::{admission, rules};
-use crate::k8s::Kinds;
-use crate::k8s::{Object, ObjectId};
+use crate::k8s::{Kinds, Object, ObjectId};
 
 /// Something that an object can need.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

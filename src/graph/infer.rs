@@ -10,8 +10,7 @@ use super::catalog::{Catalog, Held, Provider, is_in_every_cluster};
 use super::edge::{Edge, Evidence, Status, Strength};
 use super::facts::{Facts, Need, Target};
 use crate::config::Provided;
-use crate::k8s::Kinds;
-use crate::k8s::{Object, ObjectId};
+use crate::k8s::{Kinds, Object, ObjectId};
 use crate::stack::Unit;
 
 /// Something that objects need and no unit provides.
@@ -63,8 +62,10 @@ pub(super) fn edges(
     kinds: &Kinds,
     provided: &Provided,
 ) -> (Vec<Edge>, Vec<Outside>) {
-    let facts_of = |unit: &Unit| unit.objects.iter().map(|o| Facts::of(o, kinds)).collect();
-    let facts: Vec<Vec<Facts>> = units.par_iter().map(facts_of).collect();
+    let facts: Vec<Vec<Facts>> = units
+        .par_iter()
+        .map(|unit| unit.objects.iter().map(|object| Facts::of(object, kinds)).collect())
+        .collect();
     let catalog = &Catalog::new(units, &facts, kinds, provided);
     let context = Context {
         units,

@@ -70,14 +70,18 @@ impl Survey {
         survey
     }
 
+    /// Whether the build reads one of the files that `view` lays over the tree.
+    pub fn reads_extra_files(&self, view: View) -> bool {
+        self.inputs.files.iter().any(|file| view.extra.contains_key(file))
+    }
+
     fn note<T>(&mut self, result: Result<T>, at: impl FnOnce() -> Option<Location>) -> Option<T> {
         result.map_err(|error| self.fault.get_or_insert_with(|| error.at(at()))).ok()
     }
 
     fn kustomization(&mut self, place: &Place) {
-        let Kustomization { path, source, fields, .. } = &place.folder.kustomization;
-        let at = |node: &Node| source.locate(node.span.bytes());
-        self.file(place, path.name(), || at(fields));
+        let Kustomization { path, fields, .. } = &place.folder.kustomization;
+        self.file(place, path.name(), || place.locate(fields));
         let already_ahead = self.ahead.len();
         for (key, value) in fields.entries() {
             for item in value.items() {
@@ -85,19 +89,21 @@ impl Survey {
                     "resources" | "components" => drop(self.entry(place, item)),
                     "generators" | "transformers" | "validators" => self.plugin_entry(place, item),
                     "helmCharts" => {
-                        self.chart(place, item, &fields["helmGlobals"], at(item));
+                        self.chart(place, item, &fields["helmGlobals"], place.locate(item))
                     }
-                    "helmChartInflationGenerator" => self.chart(place, item, item, at(item)),
+                    "helmChartInflationGenerator" => {
+                        self.chart(place, item, item, place.locate(item))
+                    }
                     _ => {
                         for (node, text) in paths_in(key, item) {
-                            self.file(place, text, || at(node));
+                            self.file(place, text, || place.locate(node));
                         }
                     }
                 }
             }
         }
         if let Some(text) = fields["openapi"]["path"].text() {
-            self.file(place, text, || at(&fields["openapi"]));
+            self.file(place, text, || place.locate(&fields["openapi"]));
         }
         // Visits entries in the order written.
         self.ahead[already_ahead..].reverse();
@@ -108,9 +114,7 @@ impl Survey {
         let text = entry.text()?;
         let at = || place.locate(entry);
         // A local file wins over a remote base of the same spelling, such as `a@b:c/d.yaml`.
-        let is_file =
-            || place.find(text).is_ok_and(|found| matches!(found.target, Target::File(_)));
-        if is_http(text) || (is_remote(text) && !is_file()) {
+        if is_http(text) || (is_remote(text) && !is_file(place, text)) {
             self.remote(text, at());
             return None;
         }
@@ -124,11 +128,8 @@ impl Survey {
     }
 
     fn remote(&mut self, url: &str, location: Location) {
-        self.inputs.remotes.push(RemoteInput {
-            url: url.to_owned(),
-            location,
-            moving: may_move(url),
-        });
+        let moving = may_move(url);
+        self.inputs.remotes.push(RemoteInput { url: url.to_owned(), location, moving });
     }
 
     fn file(&mut self, place: &Place, text: &str, at: impl Fn() -> Location) {
@@ -227,6 +228,10 @@ impl Survey {
     }
 }
 
+fn is_file(place: &Place, text: &str) -> bool {
+    place.find(text).is_ok_and(|found| matches!(found.target, Target::File(_)))
+}
+
 fn as_path(node: &Node) -> Option<(&Node, &str)> {
     Some((node, node.text()?))
 }
@@ -239,10 +244,10 @@ fn paths_in<'a>(key: &str, item: &'a Node) -> Vec<(&'a Node, &'a str)> {
             as_path(&item["path"]).into_iter().collect()
         }
         "configMapGenerator" | "secretGenerator" => {
-            let without_key = |(node, text): (&'a Node, &'a str)| {
-                (node, text.split_once('=').map_or(text, |(_, path)| path))
-            };
-            let files = item["files"].items().iter().filter_map(as_path).map(without_key);
+            let files =
+                item["files"].items().iter().filter_map(as_path).map(|(node, text)| {
+                    (node, text.split_once('=').map_or(text, |(_, path)| path))
+                });
             item["envs"].items().iter().filter_map(as_path).chain(files).collect()
         }
         _ => Vec::new(),

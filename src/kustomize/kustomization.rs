@@ -41,11 +41,8 @@ impl Kustomization {
             let source = Source::from_bytes(name(&path), tree.bytes(&real)?)?;
             if let Some(first) = found {
                 let message = format!("`{}` has two kustomization files", name(folder));
-                return Err(Diagnostic::error(message).at(source.locate(0..0)).fix(format!(
-                    "keep either `{}` or `{}`",
-                    first.path.name(),
-                    path.name()
-                )));
+                let fix = format!("keep either `{}` or `{}`", first.path.name(), path.name());
+                return Err(Diagnostic::error(message).at(source.locate(0..0)).fix(fix));
             }
             let (documents, oddity) = yaml::parse_for_kustomize(&source, Duplicates::LastWins)?;
             let fields = read_fields(&source, documents.into_iter().next())?;

@@ -2,7 +2,7 @@
 
 use crate::config::Config;
 use crate::kustomize::Kustomization;
-use crate::stack::generated;
+use crate::stack::{generated, is_in_stacks};
 use crate::tree::{Item, RepoPath, Tree};
 
 /// Folders that hold other people's or built files.
@@ -42,7 +42,7 @@ impl Scan {
                 variants.extend(found);
                 !is_variant
             });
-            if folder.parent().segments().any(|segment| segment == "stacks") {
+            if is_in_stacks(&folder) {
                 let own = std::iter::once(folder).chain(variants);
                 scan.stacks.extend(own.filter(|folder| is_stack(tree, folder)));
             } else if !variants.is_empty() {
@@ -64,10 +64,9 @@ impl App {
 }
 
 fn subfolders(tree: &dyn Tree, folder: &RepoPath) -> Vec<RepoPath> {
-    let is_searched = |name: &str| !name.starts_with('.') && !SKIPPED.contains(&name);
-    let children = tree.children(folder).into_iter();
-    let folders = children.filter(|(path, item)| *item == Item::Folder && is_searched(path.name()));
-    folders.map(|(path, _)| path).collect()
+    let folders = tree.children(folder).into_iter().filter(|(_, item)| *item == Item::Folder);
+    let paths = folders.map(|(path, _)| path);
+    paths.filter(|path| !path.name().starts_with('.') && !SKIPPED.contains(&path.name())).collect()
 }
 
 fn kustomization_file(tree: &dyn Tree, folder: &RepoPath) -> Option<RepoPath> {
@@ -80,10 +79,8 @@ fn outermost_kustomizations(tree: &dyn Tree, folder: &RepoPath) -> Vec<RepoPath>
     if kustomization_file(tree, folder).is_some() {
         return vec![folder.clone()];
     }
-    subfolders(tree, folder)
-        .iter()
-        .flat_map(|child| outermost_kustomizations(tree, child))
-        .collect()
+    let children = subfolders(tree, folder);
+    children.iter().flat_map(|child| outermost_kustomizations(tree, child)).collect()
 }
 
 fn is_stack(tree: &dyn Tree, folder: &RepoPath) -> bool {

@@ -79,6 +79,11 @@ impl Change {
     fn new(field: &'static str, value: Value, reach: Reach) -> Self {
         Self { field, value, copies: Vec::new(), reach, text: String::new() }
     }
+
+    /// Creates an edit that adds `item` to the list in `field`.
+    fn item(field: &'static str, item: &Node, reach: Reach) -> Self {
+        Self::new(field, Value::Item(item.clone()), reach)
+    }
 }
 
 pub fn changes_of(tree: &dyn Tree, step: &Step) -> Result<Vec<Change>> {
@@ -86,7 +91,7 @@ pub fn changes_of(tree: &dyn Tree, step: &Step) -> Result<Vec<Change>> {
     let mut changes = Vec::new();
     match &step.work {
         Work::RemoteComponent(url) => {
-            changes.push(Change::new("components", Value::Item(url.clone()), Reach::Unknown));
+            changes.push(Change::item("components", url, Reach::Unknown));
         }
         Work::Generate => {
             for field in ["configMapGenerator", "secretGenerator"] {
@@ -101,7 +106,7 @@ pub fn changes_of(tree: &dyn Tree, step: &Step) -> Result<Vec<Change>> {
         Work::Transform => {
             for field in TRANSFORM_FIELDS {
                 if let Some(node) = reader.file.fields.get(field) {
-                    changes.extend(reader.transform(field, node)?);
+                    reader.transform(field, node, &mut changes)?;
                 }
             }
         }
@@ -148,47 +153,45 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn transform(&self, field: &'static str, node: &Node) -> Result<Vec<Change>> {
-        let each = |change: &dyn Fn(&Node) -> Result<Vec<Change>>| {
-            let changes: Result<Vec<_>> = node.items().iter().map(change).collect();
-            Ok(changes?.into_iter().flatten().collect())
-        };
-        let item =
-            |item: &Node, reach| Ok(vec![Change::new(field, Value::Item(item.clone()), reach)]);
-        let required = |selector| Reach::Objects { selector, must_match: true };
+    /// Adds the edits of one transformer field to `changes`.
+    fn transform(&self, field: &'static str, node: &Node, changes: &mut Vec<Change>) -> Result<()> {
+        let items = node.items().iter();
         match field {
             "patchesStrategicMerge" | "patches" | "patchesJson6902" => {
-                each(&|patch| self.patches(field, patch))
+                for item in items {
+                    changes.extend(self.patches(field, item)?);
+                }
             }
-            "replacements" => each(&|replacement| self.replacements(replacement)),
-            "transformers" => each(&|plugin| Ok(vec![self.plugin(field, plugin)?])),
-            "configurations" | "crds" => each(&|path| {
-                Ok(vec![Change { reach: Reach::Everything, ..self.plugin(field, path)? }])
-            }),
-            "replicas" => each(&|count| {
-                item(count, required(Selector::named(None, &count["name"], &Node::NULL)))
-            }),
-            "vars" => each(&|var| item(var, required(Selector::of_target(&var["objref"])))),
-            "images" => each(&|image| {
-                let name = image["name"].text().unwrap_or_default().to_owned();
-                let renamed_to = image["newName"].text().map(str::to_owned);
-                item(image, Reach::Image { name, renamed_to })
-            }),
+            "replacements" => {
+                for item in items {
+                    changes.extend(self.replacements(item)?);
+                }
+            }
+            "transformers" | "configurations" | "crds" => {
+                for item in items {
+                    let reach =
+                        if field == "transformers" { Reach::Unknown } else { Reach::Everything };
+                    changes.push(Change { reach, ..self.plugin(field, item)? });
+                }
+            }
+            "replicas" | "vars" | "images" => {
+                changes
+                    .extend(items.map(|item| Change::item(field, item, item_reach(field, item))));
+            }
             _ => {
                 let (mut node, mut copies) = (node.clone(), Vec::new());
                 let schema = node.as_map_mut().filter(|_| field == "openapi");
                 if let Some(path) = schema.and_then(|map| map.get_mut("path")) {
                     self.data(path, &mut copies)?;
                 }
-                Ok(vec![Change {
-                    copies,
-                    ..Change::new(field, Value::Whole(node), Reach::Everything)
-                }])
+                let change = Change::new(field, Value::Whole(node), Reach::Everything);
+                changes.push(Change { copies, ..change });
             }
         }
+        Ok(())
     }
 
-    /// One change per document, since each may be meant for another unit.
+    /// Returns one edit per document, since each may be meant for another unit.
     fn patches(&self, field: &'static str, item: &Node) -> Result<Vec<Change>> {
         let is_bare = item.as_map().is_none();
         let (path, inline) = match item.text() {
@@ -197,7 +200,7 @@ impl Reader<'_> {
             None => (&item["path"], item["patch"].text()),
         };
         if path.text().is_some_and(is_remote) {
-            return Ok(vec![Change::new(field, Value::Item(item.clone()), Reach::Unknown)]);
+            return Ok(vec![Change::item(field, item, Reach::Unknown)]);
         }
         let copy =
             path.text().filter(|path| !path.is_empty()).map(|_| self.copy(path)).transpose()?;
@@ -210,15 +213,14 @@ impl Reader<'_> {
             Some(target) => vec![(text.as_str(), Selector::of_target(target))],
             None => documents(&text),
         };
-        let change = |(number, (part, selector)): (usize, &(&str, Selector))| {
-            let own_copy = copy.clone().map(|copy| match parts.len() {
-                1 => copy,
-                _ => {
-                    let (stem, end) = copy.name.rsplit_once('.').unwrap_or((&copy.name, "yaml"));
-                    let name = format!("{stem}.{}.{end}", number + 1);
-                    Copy { name, content: part.as_bytes().to_vec(), ..copy }
-                }
-            });
+        let mut changes = Vec::new();
+        for (number, (part, selector)) in (1..).zip(&parts) {
+            let mut own_copy = copy.clone();
+            if let Some(copy) = own_copy.as_mut().filter(|_| parts.len() > 1) {
+                let (stem, extension) = copy.name.rsplit_once('.').unwrap_or((&copy.name, "yaml"));
+                copy.name = format!("{stem}.{number}.{extension}");
+                copy.content = part.as_bytes().to_vec();
+            }
             let (key, value) = own_copy.as_ref().map_or(("patch", *part), |c| ("path", &c.name));
             let mut node = if is_bare { value.into() } else { item.clone() };
             if let Some(map) = node.as_map_mut() {
@@ -226,9 +228,9 @@ impl Reader<'_> {
             }
             let reach = Reach::Objects { selector: selector.clone(), must_match: target.is_none() };
             let (copies, text) = (own_copy.into_iter().collect(), part.to_string());
-            Change { copies, text, ..Change::new(field, Value::Item(node), reach) }
-        };
-        Ok(parts.iter().enumerate().map(change).collect())
+            changes.push(Change { copies, text, ..Change::new(field, Value::Item(node), reach) });
+        }
+        Ok(changes)
     }
 
     fn replacements(&self, item: &Node) -> Result<Vec<Change>> {
@@ -237,22 +239,15 @@ impl Reader<'_> {
             listed = yaml::parse(&self.copy(&item["path"])?.source()?)?;
             listed = listed.first().and_then(Node::as_list).map_or(listed.clone(), <[_]>::to_vec);
         }
-        let change = |item: Node| {
-            let targets = item["targets"].items().iter();
-            let reach = Reach::Replacement {
-                source: item.get("source").map(Selector::of_target),
-                targets: targets.map(|target| Selector::of_target(&target["select"])).collect(),
-            };
-            Change::new("replacements", Value::Item(item), reach)
-        };
-        Ok(listed.into_iter().map(change).collect())
+        let field = "replacements";
+        Ok(listed.iter().map(|item| Change::item(field, item, item_reach(field, item))).collect())
     }
 
     /// An item that may be a file, a folder, a URL, or the configuration itself.
     fn plugin(&self, field: &'static str, item: &Node) -> Result<Change> {
         let text = item.text().unwrap_or_default();
         if text.contains(['\n', '{']) || is_remote(text) {
-            return Ok(Change::new(field, Value::Item(item.clone()), Reach::Unknown));
+            return Ok(Change::item(field, item, Reach::Unknown));
         }
         let path = local_path(self.file, item)?;
         if matches!(self.tree.resolve(&path)?, Some((_, Item::Folder))) {
@@ -272,6 +267,27 @@ impl Reader<'_> {
     }
 }
 
+/// Returns what an item of `replacements`, `images`, `replicas` or `vars` applies to.
+fn item_reach(field: &str, item: &Node) -> Reach {
+    match field {
+        "replacements" => Reach::Replacement {
+            source: item.get("source").map(Selector::of_target),
+            targets: (item["targets"].items().iter())
+                .map(|target| Selector::of_target(&target["select"]))
+                .collect(),
+        },
+        "images" => Reach::Image {
+            name: item["name"].text().unwrap_or_default().to_owned(),
+            renamed_to: item["newName"].text().map(str::to_owned),
+        },
+        "replicas" => {
+            let selector = Selector::named(None, &item["name"], &Node::NULL);
+            Reach::Objects { selector, must_match: true }
+        }
+        _ => Reach::Objects { selector: Selector::of_target(&item["objref"]), must_match: true },
+    }
+}
+
 pub fn copy_file(tree: &dyn Tree, original: &RepoPath, name: &str) -> Result<Copy> {
     let Some((real, Item::File)) = tree.resolve(original)? else {
         return Err(Diagnostic::error(format!("the file `{original}` does not exist"))
@@ -279,12 +295,8 @@ pub fn copy_file(tree: &dyn Tree, original: &RepoPath, name: &str) -> Result<Cop
     };
     // JSON has no comments.
     let is_data = name.ends_with(".json");
-    Ok(Copy {
-        name: name.to_owned(),
-        original: original.clone(),
-        content: tree.bytes(&real)?,
-        is_data,
-    })
+    let content = tree.bytes(&real)?;
+    Ok(Copy { name: name.to_owned(), original: original.clone(), content, is_data })
 }
 
 /// Each strategic-merge patch in `text`, with its target.
@@ -292,19 +304,22 @@ fn documents(text: &str) -> Vec<(&str, Selector)> {
     let mut parts = Vec::new();
     let (mut start, mut end) = (0, 0);
     for line in text.split_inclusive('\n') {
-        if line
-            .strip_prefix("---")
-            .is_some_and(|rest| matches!(rest.trim().as_bytes(), [] | [b'#', ..]))
-        {
+        let rest = line.strip_prefix("---").map(str::trim);
+        if rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('#')) {
             parts.extend(text.get(start..end));
             start = end + line.len();
         }
         end += line.len();
     }
     parts.extend(text.get(start..));
-    let with_target = |part| match yaml::parse_with(&Source::new("", part), Duplicates::LastWins) {
-        Ok(patches) => patches.iter().find(|p| !p.is_null()).map(|p| (part, Selector::of_patch(p))),
-        Err(_) => Some((part, Selector::default())),
-    };
-    parts.into_iter().filter_map(with_target).collect()
+    parts.into_iter().filter_map(|part| Some((part, patch_target(part)?))).collect()
+}
+
+/// Returns the target of one document, or `None` if it is empty. A broken one matches everything,
+/// so that the build reports it.
+fn patch_target(document: &str) -> Option<Selector> {
+    match yaml::parse_with(&Source::new("", document), Duplicates::LastWins) {
+        Ok(patches) => patches.first().map(Selector::of_patch),
+        Err(_) => Some(Selector::default()),
+    }
 }

@@ -54,7 +54,7 @@ pub fn flatten(
     tree: &dyn Tree,
     stack: &RepoPath,
     listed_at: Option<Location>,
-    is_split: &dyn Fn(&RepoPath) -> Option<bool>,
+    is_split: &mut dyn FnMut(&RepoPath) -> Option<bool>,
 ) -> Result<Flattened> {
     let mut reader = Reader { tree, is_split, trail: Vec::new(), found: Flattened::default() };
     reader.kustomization(stack, listed_at, 0)?;
@@ -73,7 +73,7 @@ pub fn amends(generator: &Node) -> bool {
 
 struct Reader<'a> {
     tree: &'a dyn Tree,
-    is_split: &'a dyn Fn(&RepoPath) -> Option<bool>,
+    is_split: &'a mut dyn FnMut(&RepoPath) -> Option<bool>,
     trail: Vec<RepoPath>,
     found: Flattened,
 }
@@ -97,10 +97,9 @@ impl Reader<'_> {
                 continue;
             }
             let path = local_path(&file, item)?;
-            let in_stacks = || is_in_stacks(&path);
             match self.tree.resolve(&path).map_err(|error| error.at(location.clone()))? {
                 Some((_, Item::File)) => self.add(Target::File(path), location, &stacks),
-                Some(_) if (self.is_split)(&path).unwrap_or_else(in_stacks) => {
+                Some(_) if (self.is_split)(&path).unwrap_or_else(|| is_in_stacks(&path)) => {
                     self.kustomization(&path, Some(location), self.found.entries.len())?;
                 }
                 // A missing folder fails when its unit is rendered, so that the others still are.
@@ -128,8 +127,9 @@ impl Reader<'_> {
             }
         }
 
-        let changes = |field| !INERT_FIELDS.contains(&field) && !GENERATOR_FIELDS.contains(&field);
-        if file.fields.entries().any(|(field, _)| changes(field)) {
+        let mut fields = file.fields.entries().map(|(field, _)| field);
+        if fields.any(|field| !INERT_FIELDS.contains(&field) && !GENERATOR_FIELDS.contains(&field))
+        {
             self.step(&file, first, Work::Transform);
         }
         self.trail.pop();

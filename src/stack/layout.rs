@@ -1,10 +1,9 @@
 //! Groups a stack's entries into named units. Nothing is rendered here.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::entry::{Entry, Target, remote_key, split_lock_key};
-use super::flatten::{Step, flatten};
+use super::flatten::{Flattened, Step, flatten};
 use super::names::{app_folder, fresh_names, object_name, valid_name, without_versions};
 use crate::config::{Config, Environment, UnitSettings};
 use crate::diagnostic::{Diagnostic, Location, Result};
@@ -45,13 +44,12 @@ impl Layout {
     ) -> Result<Self> {
         let stack = &environment.stack;
         let listed_at = config.locate(&["environments", &environment.name, "stack"]);
-        let split_names = RefCell::new(BTreeSet::new());
-        let is_split = |folder: &RepoPath| {
+        let mut split_names = BTreeSet::new();
+        let found = flatten(tree, stack, listed_at.clone(), &mut |folder| {
             let (name, split) = split_setting(tree, environment, folder)?;
-            split_names.borrow_mut().insert(name.to_owned());
+            split_names.insert(name.to_owned());
             Some(split)
-        };
-        let found = flatten(tree, stack, listed_at.clone(), &is_split)?;
+        })?;
         if found.entries.is_empty() {
             return Err(empty_stack(stack).at(listed_at));
         }
@@ -61,28 +59,24 @@ impl Layout {
             members.entry(name).or_default().push(index);
         }
         let prefix = environment.name_prefix();
-        let slot = |(name, entries): (String, Vec<usize>)| {
+        let mut units = Vec::new();
+        for (name, entries) in members {
             let settings = environment.units.get(&name).cloned().unwrap_or_default();
-            let is_untouched = |entry| !found.steps.iter().any(|step| step.entries.contains(entry));
-            let plain_folder = match entries.as_slice() {
-                [only] if is_untouched(only) => match &found.entries[*only].target {
-                    Target::Folder(folder) => Some(folder.clone()),
-                    _ => None,
-                },
-                _ => None,
+            let plain_folder = if let [only] = entries[..]
+                && let Target::Folder(folder) = &found.entries[only].target
+                && !found.steps.iter().any(|step| step.entries.contains(&only))
+            {
+                Some(folder.clone())
+            } else {
+                None
             };
             let object_name =
                 settings.object_name.clone().unwrap_or_else(|| object_name(&prefix, &name));
-            Slot { name, object_name, settings, plain_folder, entries }
-        };
-        Ok(Self {
-            stack: stack.clone(),
-            overlays: overlay_folder(&environment.home, stack),
-            units: members.into_iter().map(slot).collect(),
-            split_names: split_names.into_inner(),
-            entries: found.entries,
-            steps: found.steps,
-        })
+            units.push(Slot { name, object_name, settings, plain_folder, entries });
+        }
+        let Flattened { entries, steps } = found;
+        let overlays = overlay_folder(&environment.home, stack);
+        Ok(Self { stack: stack.clone(), overlays, units, split_names, entries, steps })
     }
 
     /// Every name that unit settings may have.
@@ -101,17 +95,18 @@ impl Layout {
 
     /// The folders among all entries.
     pub fn entry_folders(&self) -> BTreeSet<RepoPath> {
-        self.units.iter().flat_map(|slot| self.folders_of(slot)).map(|it| it.0.clone()).collect()
+        let folders = self.units.iter().flat_map(|slot| self.folders_of(slot));
+        folders.map(|(folder, _)| folder.clone()).collect()
     }
 
     /// Whether the stack may copy a value from one unit's objects into another's.
     pub fn may_copy_between_units(&self) -> bool {
-        let copies = |step: &Step| {
+        self.steps.iter().any(|step| {
+            let fields = &step.kustomization.fields;
             ["replacements", "vars", "transformers"]
                 .iter()
-                .any(|key| !step.kustomization.fields[key].items().is_empty())
-        };
-        self.steps.iter().any(copies)
+                .any(|key| !fields[key].items().is_empty())
+        })
     }
 
     pub(super) fn lock_keys(&self, slot: &Slot) -> BTreeSet<String> {
@@ -183,24 +178,51 @@ fn configured_names(environment: &Environment, entries: &[Entry]) -> Vec<Option<
             owners.insert(if is_remote(path) { remote_key(path) } else { path.clone() }, name);
         }
     }
-    let owner_of = |key: &str| {
+    entries.iter().map(|entry| owner_of(entry, &owners).map(str::to_owned)).collect()
+}
+
+fn owner_of<'a>(entry: &Entry, owners: &HashMap<String, &'a str>) -> Option<&'a str> {
+    let nested_stacks = entry.stacks.iter().skip(1).rev().map(RepoPath::as_str);
+    [entry.key.as_str()].into_iter().chain(nested_stacks).find_map(|key| {
         let folders = key.rmatch_indices('/').filter_map(|(at, _)| key.get(..at));
-        [key].into_iter().chain(folders).chain(["."]).find_map(|path| owners.get(path))
-    };
-    let name = |entry: &Entry| {
-        let nested = || entry.stacks.iter().skip(1).rev().find_map(|s| owner_of(s.as_str()));
-        owner_of(&entry.key).or_else(nested).map(|name| name.to_string())
-    };
-    entries.iter().map(name).collect()
+        [key].into_iter().chain(folders).chain(["."]).find_map(|path| owners.get(path).copied())
+    })
 }
 
 /// Whether two of the lock's keys differ at most in their overlay and their version.
 pub fn is_same_app(tree: &dyn Tree, a: &str, b: &str) -> bool {
-    let app = |key| {
-        let (own, stacks) = split_lock_key(key);
-        (without_versions(app_folder(tree, own)), stacks)
-    };
-    app(a) == app(b)
+    let [a, b] = [a, b]
+        .map(split_lock_key)
+        .map(|(own, stacks)| (without_versions(app_folder(tree, own)), stacks));
+    a == b
+}
+
+/// What an entry and a key of the lock must share to match, from the strictest to the loosest.
+#[derive(Clone, Copy)]
+enum MatchBy {
+    Entry,
+    AppAndStacks,
+    Folder,
+    App,
+    UnversionedApp,
+    AppName,
+}
+
+impl MatchBy {
+    /// Returns the part of `lock_key` that is compared.
+    fn key(self, tree: &dyn Tree, lock_key: &str) -> String {
+        let (own, stacks) = split_lock_key(lock_key);
+        match self {
+            Self::Entry => lock_key.to_owned(),
+            Self::AppAndStacks => format!("{} {stacks}", app_folder(tree, own)),
+            Self::Folder => own.to_owned(),
+            Self::App => app_folder(tree, own).to_owned(),
+            Self::UnversionedApp => without_versions(app_folder(tree, own)),
+            Self::AppName => {
+                without_versions(app_folder(tree, own).rsplit('/').next().unwrap_or_default())
+            }
+        }
+    }
 }
 
 /// Matches entries with the lock ever more loosely: the same entry, the same app, the same app but
@@ -211,31 +233,14 @@ fn keep_locked_names(
     entries: &[Entry],
     names: &mut [Option<String>],
 ) {
-    let same_entry = |key: &str| key.to_owned();
-    let same_app_there = |key: &str| {
-        let (own, stacks) = split_lock_key(key);
-        format!("{} {stacks}", app_folder(tree, own))
-    };
-    let same_folder = |key: &str| split_lock_key(key).0.to_owned();
-    let same_app = |key: &str| app_folder(tree, split_lock_key(key).0).to_owned();
-    let any_version = |key: &str| without_versions(&same_app(key));
-    let any_place = |key: &str| any_version(key).rsplit('/').next().unwrap_or_default().to_owned();
-    type Look<'a> = &'a dyn Fn(&str) -> String;
-    let looks: [(Look, bool); 6] = [
-        (&same_entry, false),
-        (&same_app_there, false),
-        (&same_folder, false),
-        (&same_app, false),
-        (&any_version, true),
-        (&any_place, true),
-    ];
-    for (look, ignores_versions) in looks {
+    use MatchBy::{App, AppAndStacks, AppName, Folder, UnversionedApp};
+    for by in [MatchBy::Entry, AppAndStacks, Folder, App, UnversionedApp, AppName] {
         let used: BTreeSet<String> = names.iter().flatten().cloned().collect();
         let mut offers: HashMap<String, Vec<&String>> = HashMap::new();
         for (name, keys) in locked.iter().filter(|(name, _)| !used.contains(*name)) {
             // In `app-7` the number is part of the name, not a version.
-            if !ignores_versions || without_versions(name) == *name {
-                keys.iter().for_each(|key| offers.entry(look(key)).or_default().push(name));
+            if !matches!(by, UnversionedApp | AppName) || without_versions(name) == *name {
+                keys.iter().for_each(|key| offers.entry(by.key(tree, key)).or_default().push(name));
             }
         }
         if offers.is_empty() {
@@ -243,7 +248,7 @@ fn keep_locked_names(
         }
         let mut claims: HashMap<&String, Vec<usize>> = HashMap::new();
         for (index, entry) in entries.iter().enumerate().filter(|(i, _)| names[*i].is_none()) {
-            if let Some([name]) = offers.get(&look(&entry.lock_key())).map(Vec::as_slice) {
+            if let Some([name]) = offers.get(&by.key(tree, &entry.lock_key())).map(Vec::as_slice) {
                 claims.entry(name).or_default().push(index);
             }
         }

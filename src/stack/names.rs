@@ -25,17 +25,20 @@ pub fn without_versions(path: &str) -> String {
 
 /// The start of an entry's key that names its app.
 pub fn app_folder<'a>(tree: &dyn Tree, key: &'a str) -> &'a str {
-    let ends = || key.match_indices('/').map(|(at, _)| at).chain([key.len()]);
-    let up_to = |end: usize| key.get(..end).unwrap_or(key);
-    let next_segment = |end: usize| key.get(end + 1..).and_then(|rest| rest.split('/').next());
-    let holds_variants = |end: &usize| {
-        let has = |name| RepoPath::new(up_to(*end)).and_then(|path| tree.item(&path.child(name)));
-        ["base", "overlays", "upstream"].into_iter().any(|name| has(name) == Some(Item::Folder))
-    };
-    ends()
-        .find(|end| next_segment(*end).is_some_and(|next| VARIANT_FOLDERS.contains(&next)))
-        .or_else(|| ends().skip(1).filter(holds_variants).last())
-        .map_or(key, up_to)
+    let mut cuts =
+        key.match_indices('/').filter_map(|(at, _)| key.get(..at).zip(key.get(at + 1..)));
+    let prefixes = cuts.clone().map(|(prefix, _)| prefix).chain([key]).skip(1);
+    cuts.find(|(_, rest)| VARIANT_FOLDERS.contains(&rest.split('/').next().unwrap_or_default()))
+        .map(|(app, _)| app)
+        .or_else(|| prefixes.filter(|prefix| holds_variants(tree, prefix)).last())
+        .unwrap_or(key)
+}
+
+fn holds_variants(tree: &dyn Tree, folder: &str) -> bool {
+    let Some(folder) = RepoPath::new(folder) else { return false };
+    ["base", "overlays", "upstream"]
+        .iter()
+        .any(|name| tree.item(&folder.child(name)) == Some(Item::Folder))
 }
 
 /// Gives each entry the shortest name that neither another of them nor `taken` has.
@@ -53,21 +56,21 @@ pub fn fresh_names(
         }
         counts
     });
-    // The folder above an app does not tell two of its overlays apart, nor does the overlay tell
-    // apart two stacks that list it.
-    let level_for = |entry: &Entry, level| match level {
-        2 | 3 if counts.get(&("", entry.key.as_str())) > Some(&1) => 4,
-        2 if counts.get(&(app_folder(tree, &entry.key), "")) > Some(&1) => 3,
-        _ => level,
-    };
     let mut names: Vec<Option<String>> = vec![None; entries.len()];
     let mut taken = taken.clone();
     let mut open: Vec<usize> = (0..entries.len()).collect();
     for level in 0..=LAST_LEVEL {
-        let proposals: Vec<_> = open
-            .iter()
-            .map(|&i| proposal(tree, entries[i], level_for(entries[i], level)))
-            .collect();
+        let mut proposals = Vec::new();
+        for entry in open.iter().map(|&i| entries[i]) {
+            // The folder above an app does not tell two of its overlays apart, nor does the overlay
+            // tell apart two stacks that list it.
+            let level = match level {
+                2 | 3 if counts.get(&("", entry.key.as_str())) > Some(&1) => 4,
+                2 if counts.get(&(app_folder(tree, &entry.key), "")) > Some(&1) => 3,
+                _ => level,
+            };
+            proposals.push(proposal(tree, entry, level));
+        }
         let mut wanted: HashMap<&str, usize> = HashMap::new();
         proposals.iter().for_each(|name| *wanted.entry(name).or_default() += 1);
         for (&i, name) in open.iter().zip(&proposals) {
@@ -78,8 +81,7 @@ pub fn fresh_names(
         open.retain(|&i| names[i].is_none());
     }
     // Only an entry that one stack lists twice is left, and that fails later with both places.
-    let numbered = |(i, name): (usize, Option<String>)| name.unwrap_or(format!("entry-{i}"));
-    names.into_iter().enumerate().map(numbered).collect()
+    names.into_iter().enumerate().map(|(i, name)| name.unwrap_or(format!("entry-{i}"))).collect()
 }
 
 const LAST_LEVEL: usize = 6;

@@ -70,11 +70,6 @@ impl Overlay {
         let mut copies: Vec<Copy> = self.copies.clone();
         let mut used: BTreeSet<String> = copies.iter().map(|copy| copy.name.clone()).collect();
         used.insert("kustomization.yaml".to_owned());
-        let mut unused = |wish: &str| {
-            let numbered = (2..).map(|number| format!("{number}-{wish}"));
-            let mut names = [wish.to_owned()].into_iter().chain(numbered);
-            names.find(|name| used.insert(name.clone())).unwrap_or_default()
-        };
 
         let mut resources: Vec<Node> = Vec::new();
         for resource in &self.resources {
@@ -82,12 +77,12 @@ impl Overlay {
                 Resource::Folder(path) => path.relative_to(folder),
                 Resource::Remote(url) => url.clone(),
                 Resource::File(copy) => {
-                    let name = unused(&copy.name);
+                    let name = unused_name(&copy.name, &mut used);
                     copies.push(Copy { name: name.clone(), ..copy.clone() });
                     name
                 }
                 Resource::Overlay(inner) => {
-                    let name = unused(&inner.name);
+                    let name = unused_name(&inner.name, &mut used);
                     files.extend(inner.files(&folder.child(&name), owner)?);
                     name
                 }
@@ -120,4 +115,11 @@ impl Overlay {
         }
         Ok(files)
     }
+}
+
+/// Returns `wanted`, with a number before it if it is taken, and marks the result as used.
+fn unused_name(wanted: &str, used: &mut BTreeSet<String>) -> String {
+    let numbered = (2..).map(|number| format!("{number}-{wanted}"));
+    let mut names = [wanted.to_owned()].into_iter().chain(numbered);
+    names.find(|name| used.insert(name.clone())).unwrap_or_default()
 }

@@ -23,20 +23,14 @@ pub enum Match {
 impl Selector {
     /// From a patch's `target`, or a replacement's `source` or `select`.
     pub fn of_target(target: &Node) -> Self {
-        let is_pattern = |text: &str| text.contains(|c| "*+?|()[]{}^$\\".contains(c));
         let text = |key| target[key].text().filter(|text| !text.is_empty());
-        let literal = |key| text(key).filter(|text| !is_pattern(text)).map(str::to_owned);
-        let is_ignored = |key| text(key).is_some() && literal(key).is_none();
+        let identity = ["kind", "name", "namespace"].map(text);
+        let by_pattern = identity.into_iter().flatten().any(is_pattern);
         let by_metadata = text("labelSelector").or(text("annotationSelector")).is_some();
         let by_api = text("kind").is_none() && text("group").or(text("version")).is_some();
-        Self {
-            kind: literal("kind"),
-            name: literal("name"),
-            namespace: literal("namespace"),
-            asks_more: by_metadata
-                || by_api
-                || ["kind", "name", "namespace"].into_iter().any(is_ignored),
-        }
+        let [kind, name, namespace] =
+            identity.map(|text| text.filter(|text| !is_pattern(text)).map(str::to_owned));
+        Self { kind, name, namespace, asks_more: by_pattern || by_metadata || by_api }
     }
 
     /// From a strategic-merge patch, which names its own target.
@@ -74,4 +68,8 @@ impl Selector {
             Some(_) => Match::No,
         }
     }
+}
+
+fn is_pattern(text: &str) -> bool {
+    text.contains(|c| "*+?|()[]{}^$\\".contains(c))
 }

@@ -15,7 +15,7 @@ use super::layout::{Layout, Slot};
 use super::names::valid_name;
 use super::overlay::{Overlay, Resource};
 use super::selector::Match;
-use crate::diagnostic::{Result, Source};
+use crate::diagnostic::Result;
 use crate::k8s::{Object, image_name};
 use crate::kustomize::Renderer;
 use crate::stack::generated::Owner;
@@ -47,12 +47,8 @@ impl<'a> Slicer<'a> {
         let mut slicer = Self { layout, renderer, changes, bases: Vec::new(), renamed: Vec::new() };
         if !layout.steps.is_empty() {
             slicer.bases = vec![OnceLock::new(); layout.entries.len()];
-            let may_rename = |index: &usize| match layout.entries[*index].target {
-                Target::Generator { field, .. } => generated_kind(field).is_some(),
-                Target::File(_) => true,
-                Target::Folder(_) | Target::Remote(_) => false,
-            };
-            slicer.renamed = (0..layout.entries.len()).filter(may_rename).collect();
+            let entries = 0..layout.entries.len();
+            slicer.renamed = entries.filter(|&at| may_be_renamed(&layout.entries[at])).collect();
         }
         Ok(slicer)
     }
@@ -67,8 +63,9 @@ impl<'a> Slicer<'a> {
             return Ok(alone);
         }
         let with_names = self.wrap(slot, &borrowed)?;
-        let built = |resource: &Resource| self.trial(&as_overlay(resource.clone())).ok();
-        Ok(if built(&alone) == built(&with_names) { alone } else { with_names })
+        let is_same =
+            self.trial(&as_overlay(alone.clone())) == self.trial(&as_overlay(with_names.clone()));
+        Ok(if is_same { alone } else { with_names })
     }
 
     pub fn files(&self, overlay: &Overlay, folder: &RepoPath) -> Result<Files> {
@@ -80,28 +77,40 @@ impl<'a> Slicer<'a> {
         Ok(self.renderer.build_with(&folder, &self.files(overlay, &folder)?)?.objects)
     }
 
-    fn trial(&self, overlay: &Overlay) -> Result<Vec<Node>> {
-        Ok(self.build(overlay)?.into_iter().map(|object| object.node).collect())
+    /// Builds an overlay to see what it gives. Returns `None` if it does not build.
+    fn trial(&self, overlay: &Overlay) -> Option<Vec<Node>> {
+        Some(self.build(overlay).ok()?.into_iter().map(|object| object.node).collect())
+    }
+
+    /// Like [`Self::trial`], with `change` added to the overlay.
+    fn trial_with(&self, overlay: &Overlay, change: &Change) -> Option<Vec<Node>> {
+        let mut changed = overlay.clone();
+        change.add_to(&mut changed);
+        self.trial(&changed)
+    }
+
+    fn has_effect(&self, overlay: &Overlay, change: &Change) -> bool {
+        self.trial_with(overlay, change).is_some_and(|after| self.trial(overlay) != Some(after))
     }
 
     fn base(&self, entry: &Entry) -> Result<Vec<Object>> {
-        let object = |node| Object { node, origin: None };
         match &entry.target {
             Target::Folder(folder) => Ok(self.renderer.build(folder)?.objects),
             // Read, not built, since a build would hide local configuration.
             Target::File(path) => {
-                let copy = copy_file(&**self.renderer.tree(), path, "")?;
-                let documents = yaml::parse(&Source::from_bytes(path.as_str(), copy.content)?)?;
-                let items =
-                    |node: Node| node["items"].as_list().map_or(vec![node.clone()], <[_]>::to_vec);
-                Ok(documents.into_iter().flat_map(items).map(object).collect())
+                let source = copy_file(&**self.renderer.tree(), path, "")?.source()?;
+                let documents = yaml::parse(&source)?;
+                let nodes = documents
+                    .iter()
+                    .flat_map(|node| node["items"].as_list().unwrap_or(std::slice::from_ref(node)));
+                Ok(nodes.map(|node| Object { node: node.clone(), origin: None }).collect())
             }
             Target::Generator { field, item, .. } if generated_kind(field).is_some() => {
                 let metadata =
                     json!({"name": item["name"].text(), "namespace": item["namespace"].text()});
-                Ok(vec![object(
-                    (&json!({"kind": generated_kind(field), "metadata": metadata})).into(),
-                )])
+                let node =
+                    Node::from(&json!({"kind": generated_kind(field), "metadata": metadata}));
+                Ok(vec![Object { node, origin: None }])
             }
             _ => self.build(&as_overlay(self.leaf(entry, false)?)),
         }
@@ -152,23 +161,24 @@ impl<'a> Slicer<'a> {
             })
             .map(|change| change.text.as_str())
             .collect();
-        let is_named =
-            |name| words.contains(name) || patches.iter().any(|text| text.contains(name));
-        let others = self.renamed.iter().filter(|entry| !slot.entries.contains(entry));
-        let named =
-            others.filter(|e| self.objects_of(**e).iter().any(|object| is_named(object.name())));
-        named.copied().collect()
+        let mut others = self.renamed.clone();
+        others.retain(|entry| !slot.entries.contains(entry));
+        others.retain(|&entry| {
+            let mut names = self.objects_of(entry).iter().map(Object::name);
+            names.any(|name| words.contains(name) || patches.iter().any(|text| text.contains(name)))
+        });
+        others
     }
 
     /// Wraps the entries in one overlay for each step that has something for them.
     fn wrap(&self, slot: &Slot, borrowed: &BTreeSet<usize>) -> Result<Resource> {
         let members: BTreeSet<usize> = slot.entries.iter().chain(borrowed).copied().collect();
-        let leaf = |&index: &usize| {
+        let mut pieces: Vec<Piece> = Vec::new();
+        for &index in &members {
             let entry = &self.layout.entries[index];
             let leaf = self.leaf(entry, borrowed.contains(&index));
-            Ok((index, leaf.map_err(|error| error.at(entry.location.clone()))?))
-        };
-        let mut pieces: Vec<Piece> = members.iter().map(leaf).collect::<Result<_>>()?;
+            pieces.push((index, leaf.map_err(|error| error.at(entry.location.clone()))?));
+        }
         let mut given: Vec<&Change> = Vec::new();
         for (step, changes) in self.layout.steps.iter().zip(&self.changes) {
             let reached: Vec<usize> = members.range(step.entries.clone()).copied().collect();
@@ -189,13 +199,10 @@ impl<'a> Slicer<'a> {
                 pieces.splice(start..end, [(first, Resource::Overlay(overlay))]);
             }
         }
-        let mut resources: Vec<Resource> = pieces.into_iter().map(|(_, piece)| piece).collect();
-        Ok(match resources.pop() {
-            Some(only) if resources.is_empty() => only,
-            last => {
-                resources.extend(last);
-                Resource::Overlay(Overlay { resources, ..Overlay::default() })
-            }
+        let resources: Vec<Resource> = pieces.into_iter().map(|(_, piece)| piece).collect();
+        Ok(match <[_; 1]>::try_from(resources) {
+            Ok([only]) => only,
+            Err(resources) => Resource::Overlay(Overlay { resources, ..Overlay::default() }),
         })
     }
 
@@ -212,20 +219,13 @@ impl<'a> Slicer<'a> {
         let words = if has_images { words_in(objects.clone()) } else { HashSet::new() };
         let images: HashSet<&str> = words.into_iter().map(image_name).collect();
         for change in changes {
-            let with_change = || {
-                let mut changed = overlay.clone();
-                change.add_to(&mut changed);
-                self.trial(&changed).ok()
-            };
-            let has_effect =
-                || with_change().is_some_and(|after| self.trial(overlay).ok() != Some(after));
             let reaches = match &change.reach {
                 Reach::Everything => true,
                 Reach::Objects { selector, must_match } => match selector.best(objects.clone()) {
                     Match::No => false,
-                    _ if *must_match => with_change().is_some(),
+                    _ if *must_match => self.trial_with(overlay, change).is_some(),
                     Match::Yes => true,
-                    Match::Perhaps => has_effect(),
+                    Match::Perhaps => self.has_effect(overlay, change),
                 },
                 // By name, not by effect, so that a new tag never adds or removes an overlay.
                 Reach::Image { name, .. } => {
@@ -233,12 +233,12 @@ impl<'a> Slicer<'a> {
                 }
                 Reach::Replacement { targets, .. } => {
                     match targets.iter().map(|target| target.best(objects.clone())).max() {
-                        Some(Match::Yes) => with_change().is_some(),
-                        Some(Match::Perhaps) => has_effect(),
+                        Some(Match::Yes) => self.trial_with(overlay, change).is_some(),
+                        Some(Match::Perhaps) => self.has_effect(overlay, change),
                         _ => false,
                     }
                 }
-                Reach::Unknown => has_effect(),
+                Reach::Unknown => self.has_effect(overlay, change),
             };
             if reaches {
                 change.add_to(overlay);
@@ -271,6 +271,15 @@ impl<'a> Slicer<'a> {
         annotations.insert(LOCAL_CONFIG, "true");
         overlay.fields.insert("commonAnnotations", annotations);
         Ok(Resource::Overlay(overlay))
+    }
+}
+
+/// Whether the stack itself makes the entry's objects, and so may give them other names.
+fn may_be_renamed(entry: &Entry) -> bool {
+    match entry.target {
+        Target::Generator { field, .. } => generated_kind(field).is_some(),
+        Target::File(_) => true,
+        Target::Folder(_) | Target::Remote(_) => false,
     }
 }
 

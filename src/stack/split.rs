@@ -6,10 +6,9 @@ use super::flatten::no_kustomization;
 use super::layout::{Layout, Slot};
 use super::overlay::Resource;
 use super::slice::{Slicer, as_overlay};
-use super::unit::{Origin, Unit};
-use crate::diagnostic::{Diagnostic, Result};
+use super::unit::Unit;
+use crate::diagnostic::Result;
 use crate::kustomize::{Kustomization, Renderer};
-use crate::tree::Files;
 
 /// One result for each of `slots`, so that one broken unit does not hide the others.
 pub fn render_units(
@@ -37,10 +36,8 @@ fn render(
         lock_keys: layout.lock_keys(slot),
         location: location.clone(),
         settings: slot.settings.clone(),
-        origin: Origin::default(),
         ..Unit::default()
     };
-    let mut originals = Default::default();
     match (&slot.plain_folder, slicer) {
         (Some(folder), _) => unit.path = folder.clone(),
         (None, Some(slicer)) => match slicer.resource(slot)? {
@@ -49,7 +46,7 @@ fn render(
                 let overlay = as_overlay(resource);
                 unit.path = layout.overlays.child(&slot.name);
                 unit.overlay = slicer.files(&overlay, &unit.path)?;
-                originals = overlay.originals();
+                unit.originals = overlay.originals();
             }
         },
         (None, None) => {}
@@ -59,21 +56,13 @@ fn render(
         let mut folders = layout.folders_of(slot);
         match folders.find(|(folder, _)| matches!(Kustomization::load(tree, folder), Ok(None))) {
             Some((folder, listed)) => no_kustomization(tree, folder).at(listed.clone()),
-            None => in_unit(error, &slot.name, &unit.overlay).at(location),
+            None if unit.overlay.is_empty() => error.at(location),
+            None => error.at(location).note(format!(
+                "while building the unit `{}` with its share of the stack",
+                slot.name
+            )),
         }
     })?;
-    Ok(Unit {
-        objects: built.objects,
-        inputs: renderer.inputs_with(&unit.path, &unit.overlay),
-        fallback: built.fallback,
-        originals,
-        ..unit
-    })
-}
-
-fn in_unit(error: Diagnostic, unit: &str, overlay: &Files) -> Diagnostic {
-    if overlay.is_empty() {
-        return error;
-    }
-    error.note(format!("while building the unit `{unit}` with its share of the stack"))
+    let inputs = renderer.inputs_with(&unit.path, &unit.overlay);
+    Ok(Unit { objects: built.objects, inputs, fallback: built.fallback, ..unit })
 }

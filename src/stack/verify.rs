@@ -38,10 +38,11 @@ pub fn check_owners(units: &[Unit], kinds: &crate::k8s::Kinds) -> Result<()> {
         for id in ids {
             let Some(other) = owners.insert(id, unit) else { continue };
             if other.name != unit.name && pairs.insert((&other.name, &unit.name)) {
-                let place = |unit: &Unit| format!("`{}` ({})", unit.name, unit.entries.join(", "));
+                let [first, second] = [other, unit]
+                    .map(|unit| format!("`{}` ({})", unit.name, unit.entries.join(", ")));
                 let error = Diagnostic::error(format!("{id} is in two units"))
                     .at(unit.location.clone())
-                    .note(format!("{} and {} both hold it", place(other), place(unit)))
+                    .note(format!("{first} and {second} both hold it"))
                     .note("two owners would overwrite and prune each other's object");
                 errors.push(error.fix("take it out of both, and list it once in the stack"));
             }
@@ -55,17 +56,7 @@ pub fn check_owners(units: &[Unit], kinds: &crate::k8s::Kinds) -> Result<()> {
 /// An object that is equal becomes the stack's, which knows the user's own file as its origin.
 pub fn verify(units: &mut [Unit], stack: Vec<Object>, environment: &Environment) -> Verdict {
     let by_id: FxHashMap<ObjectId, &Object> = stack.par_iter().map(|o| (o.id(), o)).collect();
-    let compare = |unit: &mut Unit| {
-        let mut differing = Vec::new();
-        for (index, object) in unit.objects.iter_mut().enumerate() {
-            match by_id.get(&object.id()) {
-                Some(theirs) if theirs.node == object.node => *object = (*theirs).clone(),
-                _ => differing.push(index),
-            }
-        }
-        differing
-    };
-    let differing: Vec<Vec<usize>> = units.par_iter_mut().map(compare).collect();
+    let differing: Vec<_> = units.par_iter_mut().map(|unit| adopt_equal(unit, &by_id)).collect();
     let units = &*units;
 
     let accepted = Accepted(environment);
@@ -79,8 +70,9 @@ pub fn verify(units: &mut [Unit], stack: Vec<Object>, environment: &Environment)
                 extras += 1;
                 let message = format!("{id} is in the unit `{}` but not in the stack", unit.name);
                 let error = Diagnostic::error(message).at(unit.location.clone());
-                errors
-                    .extend((!accepted.covers(&id, "")).then(|| error.fix(accepted.how(&id, ""))));
+                if !accepted.covers(&id, "") {
+                    errors.push(error.fix(accepted.how(&id, "")));
+                }
                 continue;
             };
             let mut fields = Vec::new();
@@ -97,16 +89,29 @@ pub fn verify(units: &mut [Unit], stack: Vec<Object>, environment: &Environment)
     if units.iter().map(|unit| unit.objects.len()).sum::<usize>() - extras != stack.len() {
         let held: BTreeSet<ObjectId> =
             units.iter().flat_map(|u| &u.objects).map(Object::id).collect();
-        for object in
-            stack.iter().filter(|o| !held.contains(&o.id()) && !accepted.covers(&o.id(), ""))
-        {
-            let error =
-                Diagnostic::error(format!("{} is in the stack but in no unit", object.id()));
+        for object in stack {
+            let id = object.id();
+            if held.contains(&id) || accepted.covers(&id, "") {
+                continue;
+            }
+            let error = Diagnostic::error(format!("{id} is in the stack but in no unit"));
             let fix = "move what makes or renames it from the stack into an app's overlay, or set `source: rendered`";
-            errors.push(error.at(object.origin.clone()).fix(fix));
+            errors.push(error.at(object.origin).fix(fix));
         }
     }
     Verdict { differences: errors, leaks }
+}
+
+/// Replaces each object that equals the stack's by the stack's, and returns the others' indexes.
+fn adopt_equal(unit: &mut Unit, stack: &FxHashMap<ObjectId, &Object>) -> Vec<usize> {
+    let mut differing = Vec::new();
+    for (index, object) in unit.objects.iter_mut().enumerate() {
+        match stack.get(&object.id()) {
+            Some(theirs) if theirs.node == object.node => *object = (*theirs).clone(),
+            _ => differing.push(index),
+        }
+    }
+    differing
 }
 
 /// For hydrated output, where the stack's own objects can be written whatever the units build.
@@ -119,17 +124,19 @@ pub fn adopt_stack_objects(units: &mut [Unit], stack: &[Object]) {
             None => unmatched.push(object),
         }
     }
-    // A generated name ends in a hash of the content, which the stack may have changed.
-    let unhashed = |object: &Object| {
-        let name = object.name().rsplit_once('-').map_or(object.name(), |(name, _)| name);
-        ObjectId { name: name.into(), ..object.id() }
-    };
     for object in unmatched {
         let mut similar = left.values().filter(|theirs| unhashed(theirs) == unhashed(object));
         if let (Some(theirs), None) = (similar.next(), similar.next()) {
             *object = (*theirs).clone();
         }
     }
+}
+
+/// Returns an object's id without the last part of its name. A generated name ends in a hash of the
+/// content, which the stack may have changed.
+fn unhashed(object: &Object) -> ObjectId {
+    let name = object.name().rsplit_once('-').map_or(object.name(), |(name, _)| name);
+    ObjectId { name: name.into(), ..object.id() }
 }
 
 fn differs(
@@ -147,9 +154,9 @@ fn differs(
         error = error.note(format!("in the field `{path}`"));
     }
     let accept = accepted.how(&id, if fields.len() == 1 { first } else { "" });
-    let is_named = |name: &str| fields.iter().any(|field| field.in_stack == Some(name));
-    let holds_it = |other: &&Unit| other.objects.iter().any(|object| is_named(object.name()));
-    let other = units.iter().filter(|other| other.name != unit.name).find(holds_it);
+    let names: Vec<&str> = fields.iter().filter_map(|field| field.in_stack).collect();
+    let mut others = units.iter().filter(|other| other.name != unit.name);
+    let other = others.find(|other| other.objects.iter().any(|own| names.contains(&own.name())));
     let mut paths: Vec<&String> = unit.entries.iter().collect();
     match other {
         Some(other) => {
@@ -158,12 +165,12 @@ fn differs(
         }
         None => error = error.note("another entry of the stack changes it"),
     }
-    let from_home = |path: &str| {
-        let home = accepted.0.home.as_str();
-        let path = path.strip_prefix(home).map_or(path, |rest| rest.trim_start_matches('/'));
-        serde_json::Value::from(path).to_string()
-    };
-    let mut paths: Vec<String> = paths.into_iter().map(|path| from_home(path)).collect();
+    let home = accepted.0.home.as_str();
+    let mut paths: Vec<String> = paths
+        .into_iter()
+        .map(|path| path.strip_prefix(home).map_or(&**path, |rest| rest.trim_start_matches('/')))
+        .map(|path| serde_json::Value::from(path).to_string())
+        .collect();
     paths.extend(other.is_none().then(|| "<the other entry>".to_owned()));
     let (name, paths) = (&unit.name, paths.join(", "));
     Some(error.fix(format!(
@@ -190,11 +197,7 @@ fn differences<'a>(ours: &'a Node, theirs: &'a Node, path: &str, found: &mut Vec
                 differences(ours, theirs, &format!("{path}[{index}]"), found);
             }
         }
-        _ => found.push(Field {
-            path: path.to_owned(),
-            in_unit: ours.text(),
-            in_stack: theirs.text(),
-        }),
+        _ => found.push(Field { path: path.into(), in_unit: ours.text(), in_stack: theirs.text() }),
     }
 }
 

@@ -19,10 +19,9 @@ impl EditedTree {
     /// A tree of just these files.
     #[cfg(test)]
     pub fn of(files: &[(&str, &str)]) -> Self {
-        let edit = |(path, text): &(&str, &str)| {
-            (RepoPath::new(path).unwrap(), Some(text.as_bytes().to_vec()))
-        };
-        Self { base: None, edits: files.iter().map(edit).collect() }
+        let edits =
+            files.iter().map(|&(path, text)| (RepoPath::new(path).unwrap(), Some(text.into())));
+        Self { base: None, edits: edits.collect() }
     }
 
     /// The paths of added or changed files below `folder`, each without that prefix.

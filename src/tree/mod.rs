@@ -60,17 +60,11 @@ pub trait Tree: Send + Sync {
             path.strip_prefix(folder).map_or_else(Vec::new, reversed_segments);
         let (mut real, mut found, mut links) = (folder.clone(), Item::Folder, 0);
         while let Some(segment) = ahead.pop() {
-            let leaves = || {
-                Diagnostic::error(format!(
-                    "`{path}` is a symbolic link that leaves the repository or loops"
-                ))
-                .fix("replace the link with the files it stands for")
-            };
-            let next = real.join(&segment).ok_or_else(leaves)?;
+            let next = real.join(&segment).ok_or_else(|| bad_link(path))?;
             match self.item(&next) {
                 None => return Ok(None),
                 Some(Item::Link { target }) if target.starts_with('/') || links == MOST_LINKS => {
-                    return Err(leaves());
+                    return Err(bad_link(path));
                 }
                 Some(Item::Link { target }) => {
                     links += 1;
@@ -99,13 +93,21 @@ pub trait Tree: Send + Sync {
 
     /// Every regular file below `folder`, in path order.
     fn files_below(&self, folder: &RepoPath) -> Vec<RepoPath> {
-        let files = |(path, item)| match item {
-            Item::File => vec![path],
-            Item::Folder => self.files_below(&path),
-            Item::Link { .. } => Vec::new(),
-        };
-        self.children(folder).into_iter().flat_map(files).collect()
+        let mut files = Vec::new();
+        for (path, item) in self.children(folder) {
+            match item {
+                Item::File => files.push(path),
+                Item::Folder => files.extend(self.files_below(&path)),
+                Item::Link { .. } => {}
+            }
+        }
+        files
     }
+}
+
+fn bad_link(path: &RepoPath) -> Diagnostic {
+    Diagnostic::error(format!("`{path}` is a symbolic link that leaves the repository or loops"))
+        .fix("replace the link with the files it stands for")
 }
 
 fn reversed_segments(path: &str) -> Vec<String> {
@@ -114,11 +116,9 @@ fn reversed_segments(path: &str) -> Vec<String> {
 
 pub fn check_size(path: &RepoPath, size: u64) -> Result<()> {
     if size > LARGEST_FILE {
-        return Err(Diagnostic::error(format!(
-            "`{path}` is larger than {} MiB",
-            LARGEST_FILE >> 20
-        ))
-        .fix("split the file, or leave it out of the kustomization"));
+        let error =
+            Diagnostic::error(format!("`{path}` is larger than {} MiB", LARGEST_FILE >> 20));
+        return Err(error.fix("split the file, or leave it out of the kustomization"));
     }
     Ok(())
 }

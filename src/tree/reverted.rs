@@ -27,15 +27,12 @@ impl RevertedTree {
     }
 
     fn is_reverted(&self, path: &RepoPath) -> bool {
-        path.ancestors().any(|it| self.reverted.contains(&it))
+        path.ancestors().any(|ancestor| self.reverted.contains(&ancestor))
     }
 
     fn holder(&self, path: &RepoPath) -> &dyn Tree {
-        if self.above.contains(path) || self.is_reverted(path) {
-            &*self.earlier
-        } else {
-            &*self.current
-        }
+        let is_earlier = self.above.contains(path) || self.is_reverted(path);
+        if is_earlier { &*self.earlier } else { &*self.current }
     }
 }
 

@@ -37,15 +37,10 @@ impl<'a> Change<'a> {
     }
 
     fn make(&mut self, edits: &Edits) -> Result<()> {
-        let failed = |path: &RepoPath, error: io::Error| {
-            Diagnostic::error(format!("cannot write `{path}`: {error}"))
-                .note("no file was changed")
-                .fix("check the free space, the permissions, and that no link is in the way")
-        };
         let mut staged = Vec::new();
         for (number, (path, content)) in edits.iter().enumerate() {
             let files = self.stage(number, path, content.as_deref());
-            staged.push((path, files.map_err(|error| failed(path, error))?));
+            staged.push((path, files.map_err(|error| unwritable(path, error))?));
         }
         for (path, (new, old)) in staged {
             let file = path.under(self.root);
@@ -54,7 +49,7 @@ impl<'a> Change<'a> {
                 (None, Some(_)) => fs::remove_file(&file),
                 (None, None) => continue,
             }
-            .map_err(|error| failed(path, error))?;
+            .map_err(|error| unwritable(path, error))?;
             self.done.push((file, old));
         }
         Ok(())
@@ -69,20 +64,18 @@ impl<'a> Change<'a> {
     ) -> io::Result<(Option<PathBuf>, Option<PathBuf>)> {
         self.make_folder(&path.parent())?;
         let file = path.under(self.root);
-        let beside = |end| {
-            file.with_file_name(format!(".stackbridge-{}-{number}.{end}", std::process::id()))
-        };
+        let stem = format!(".stackbridge-{}-{number}", std::process::id());
         let existing = fs::symlink_metadata(&file).ok();
         if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
             return Err(io::Error::other("it is a folder or a symbolic link"));
         }
-        let old = existing.is_some().then(|| beside("old"));
+        let old = existing.is_some().then(|| file.with_file_name(format!("{stem}.old")));
         if let Some(old) = &old {
             self.temporary.push(old.clone());
             fs::hard_link(&file, old).or_else(|_| fs::copy(&file, old).map(drop))?;
         }
         let Some(content) = content else { return Ok((None, old)) };
-        let new = beside("new");
+        let new = file.with_file_name(format!("{stem}.new"));
         let mut handle = fs::File::create_new(&new)?;
         self.temporary.push(new.clone());
         handle.write_all(content)?;
@@ -102,9 +95,8 @@ impl<'a> Change<'a> {
                 }
                 Ok(found) if found.is_dir() => {}
                 Ok(_) => {
-                    return Err(io::Error::other(format!(
-                        "`{above}` is a file or a symbolic link"
-                    )));
+                    let message = format!("`{above}` is a file or a symbolic link");
+                    return Err(io::Error::other(message));
                 }
                 Err(_) => {
                     fs::create_dir(&place)?;
@@ -124,9 +116,11 @@ impl<'a> Change<'a> {
 
     /// `remove_dir` takes only an empty folder, so its failures are expected.
     fn clean_up(&self, edits: &Edits, succeeded: bool) {
-        let is_left =
-            |file: &&PathBuf| !succeeded || file.extension().is_some_and(|end| end == "old");
-        self.temporary.iter().filter(is_left).for_each(|file| drop(fs::remove_file(file)));
+        for file in &self.temporary {
+            if !succeeded || file.extension().is_some_and(|extension| extension == "old") {
+                let _ = fs::remove_file(file);
+            }
+        }
         if !succeeded {
             self.made_folders.iter().rev().for_each(|folder| drop(fs::remove_dir(folder)));
             return;
@@ -136,6 +130,12 @@ impl<'a> Change<'a> {
             let _ = folders.try_for_each(|folder| fs::remove_dir(folder.under(self.root)));
         }
     }
+}
+
+fn unwritable(path: &RepoPath, error: io::Error) -> Diagnostic {
+    Diagnostic::error(format!("cannot write `{path}`: {error}"))
+        .note("no file was changed")
+        .fix("check the free space, the permissions, and that no link is in the way")
 }
 
 #[cfg(test)]

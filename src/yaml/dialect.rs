@@ -32,9 +32,10 @@ impl<'a> Watch<'a> {
         let mut watch = Self { text, has_tabs: text.contains('\t'), read_to: 0, found: None };
         let lone_return =
             text.match_indices('\r').map(|(at, _)| at).find(|at| !text[at + 1..].starts_with('\n'));
-        let old_break =
-            || (!text.is_ascii()).then(|| text.find(['\u{85}', '\u{2028}', '\u{2029}']))?;
-        watch.note(lone_return.or_else(old_break), "an unusual line break");
+        watch.note(lone_return, "an unusual line break");
+        if !text.is_ascii() {
+            watch.note(text.find(['\u{85}', '\u{2028}', '\u{2029}']), "an unusual line break");
+        }
         watch
     }
 
@@ -66,14 +67,10 @@ impl<'a> Watch<'a> {
             Event::DocumentStart { .. } => {
                 let before = self.text.get(self.read_to..start).unwrap_or_default();
                 let is_marked = self.text.get(start..).is_some_and(|rest| rest.starts_with("---"));
-                self.note(
-                    before.lines().any(|line| line.starts_with('%')).then_some(start),
-                    "a YAML directive",
-                );
-                self.note(
-                    (self.read_to > 0 && !is_marked).then_some(start),
-                    "a document after `...`",
-                );
+                let has_directive = before.lines().any(|line| line.starts_with('%'));
+                let follows_end = self.read_to > 0 && !is_marked;
+                self.note(has_directive.then_some(start), "a YAML directive");
+                self.note(follows_end.then_some(start), "a document after `...`");
             }
             // The search for anchors misses one that no space precedes, as in `{"a":&b.c d}`.
             Event::Alias { .. } => {
@@ -101,9 +98,8 @@ impl<'a> Watch<'a> {
         else {
             return;
         };
-        let starts_with_tab =
-            |at: &usize| gap[*at..].trim_start_matches([' ', '-']).starts_with('\t');
-        let line = gap.match_indices('\n').map(|(at, _)| at + 1).find(starts_with_tab);
+        let mut starts = gap.match_indices('\n').map(|(at, _)| at + 1);
+        let line = starts.find(|&at| gap[at..].trim_start_matches([' ', '-']).starts_with('\t'));
         self.note(line.map(|at| self.read_to + at), "a tab at the start of a line");
     }
 
@@ -123,23 +119,18 @@ impl<'a> Watch<'a> {
             Some(Some("null")) => Kind::of(text) == Kind::Null,
             Some(_) => text == "<<",
         };
-        let written = || self.text.get(span.bytes()).unwrap_or_default();
-        let after = || self.text.as_bytes().get(span.end as usize..span.end as usize + 2);
         match style {
             _ if !is_usual_tag => Some("this YAML tag"),
             ScalarStyle::Plain { .. } if is_in_flow => {
+                let after = self.text.as_bytes().get(span.end as usize..span.end as usize + 2);
                 let is_odd = text.contains('?')
                     || text.starts_with(':')
-                    || matches!(after(), Some([b':', b',' | b']' | b'}']));
+                    || matches!(after, Some([b':', b',' | b']' | b'}']));
                 is_odd.then_some("a `?`, or a first or last `:`, between brackets without quotes")
             }
-            ScalarStyle::DoubleQuoted { .. } if written().contains('\\') => {
-                let is_odd = |part: &str| {
-                    ["\\/", "\\ud8", "\\uD8", "\\N", "\\u0085"]
-                        .iter()
-                        .any(|escape| part.contains(escape))
-                };
-                written().split("\\\\").any(is_odd).then_some("an escape in this string")
+            ScalarStyle::DoubleQuoted { .. } => {
+                let written = self.text.get(span.bytes()).filter(|text| text.contains('\\'))?;
+                written.split("\\\\").any(has_odd_escape).then_some("an escape in this string")
             }
             ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. } => text
                 .trim_start_matches('\n')
@@ -148,6 +139,10 @@ impl<'a> Watch<'a> {
             _ => None,
         }
     }
+}
+
+fn has_odd_escape(text: &str) -> bool {
+    ["\\/", "\\ud8", "\\uD8", "\\N", "\\u0085"].iter().any(|escape| text.contains(escape))
 }
 
 /// `name` starts with its `&` or `*`.

@@ -56,12 +56,8 @@ pub enum KeyStyle {
 
 impl Entry {
     pub fn new(key: &str, value: impl Into<Node>) -> Self {
-        Self {
-            key: key.into(),
-            key_span: Span::default(),
-            key_style: KeyStyle::Plain,
-            value: value.into(),
-        }
+        let (key, value) = (key.into(), value.into());
+        Self { key, key_span: Span::default(), key_style: KeyStyle::Plain, value }
     }
 }
 
@@ -142,10 +138,12 @@ impl Node {
 
     /// A mapping's pairs; nothing for any other node.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Node)> {
-        self.as_map()
-            .into_iter()
-            .flat_map(|map| &map.0)
-            .map(|entry| (entry.key.as_str(), &entry.value))
+        self.map_entries().iter().map(|entry| (entry.key.as_str(), &entry.value))
+    }
+
+    /// Returns a mapping's entries, with their keys' spans and styles; nothing for any other node.
+    pub fn map_entries(&self) -> &[Entry] {
+        self.as_map().map_or(&[], |map| &map.0)
     }
 
     /// How many levels of collections lie below this node.
@@ -257,8 +255,7 @@ impl From<&serde_json::Value> for Node {
             Json::String(text) => text.as_str().into(),
             Json::Array(items) => items.iter().map(Node::from).collect::<Vec<_>>().into(),
             Json::Object(fields) => {
-                let entry = |(key, value): (&String, &Json)| Entry::new(key, value);
-                Map(fields.iter().map(entry).collect()).into()
+                Map(fields.iter().map(|(key, value)| Entry::new(key, value)).collect()).into()
             }
             Json::Null | Json::Bool(_) | Json::Number(_) => Scalar::plain(json.to_string()).into(),
         }

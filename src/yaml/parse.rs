@@ -96,16 +96,13 @@ impl Builder<'_> {
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
                 self.check_depth(1, span)?;
+                let first_byte = self.source.text.as_bytes().get(span.start as usize);
                 self.open.push(Open {
                     first: self.pending.len(),
                     anchor: anchor_id,
                     start: span.start,
                     is_mapping: matches!(event, Event::MappingStart { .. }),
-                    is_flow: self.is_in_flow()
-                        || matches!(
-                            self.source.text.as_bytes().get(span.start as usize),
-                            Some(b'[' | b'{')
-                        ),
+                    is_flow: self.is_in_flow() || matches!(first_byte, Some(b'[' | b'{')),
                 });
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
@@ -116,10 +113,8 @@ impl Builder<'_> {
                     }
                     _ => Value::Map(Arc::new(self.mapping(open.first)?)),
                 };
-                self.finish(
-                    Node { value, span: Span { start: open.start, end: span.end } },
-                    open.anchor,
-                );
+                let span = Span { start: open.start, end: span.end };
+                self.finish(Node { value, span }, open.anchor);
             }
             Event::Alias { anchor_id, .. } => {
                 let node = self.expand(anchor_id, span)?;
@@ -135,9 +130,10 @@ impl Builder<'_> {
     }
 
     fn position(&self) -> Position {
-        let awaits_key =
-            |open: &Open| open.is_mapping && (self.pending.len() - open.first).is_multiple_of(2);
-        Position { is_in_flow: self.is_in_flow(), is_key: self.open.last().is_some_and(awaits_key) }
+        let mapping = self.open.last().filter(|open| open.is_mapping);
+        let is_key =
+            mapping.is_some_and(|open| (self.pending.len() - open.first).is_multiple_of(2));
+        Position { is_in_flow: self.is_in_flow(), is_key }
     }
 
     fn finish(&mut self, node: Node, anchor: usize) {
@@ -182,11 +178,8 @@ impl Builder<'_> {
                     merged.push(value)
                 }
                 Value::Scalar(scalar) => {
-                    let key_style = if scalar.style == Style::Plain {
-                        KeyStyle::Plain
-                    } else {
-                        KeyStyle::Quoted
-                    };
+                    let is_plain = scalar.style == Style::Plain;
+                    let key_style = if is_plain { KeyStyle::Plain } else { KeyStyle::Quoted };
                     entries.push(Entry { key: scalar.text, key_span: key.span, key_style, value })
                 }
                 _ => {
@@ -227,9 +220,7 @@ impl Builder<'_> {
 
     fn without_duplicates(&self, mut entries: Vec<Entry>) -> Result<Map> {
         const SCANNED_DIRECTLY: usize = 32;
-        let repeats =
-            |(at, entry): (usize, &Entry)| entries[..at].iter().any(|other| other.key == entry.key);
-        if entries.len() <= SCANNED_DIRECTLY && !entries.iter().enumerate().any(repeats) {
+        if entries.len() <= SCANNED_DIRECTLY && !has_repeated_key(&entries) {
             return Ok(Map(entries));
         }
         if self.duplicates == Duplicates::Keep {
@@ -258,6 +249,10 @@ impl Builder<'_> {
     fn error(&self, message: &str, span: Span, fix: &str) -> Diagnostic {
         Diagnostic::error(message).at(self.source.locate(span.bytes())).fix(fix)
     }
+}
+
+fn has_repeated_key(entries: &[Entry]) -> bool {
+    entries.iter().enumerate().any(|(at, entry)| entries[..at].iter().any(|e| e.key == entry.key))
 }
 
 fn scalar(text: &str, style: ScalarStyle, core_tag: Option<&str>, span: Span) -> Scalar {

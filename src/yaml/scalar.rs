@@ -66,12 +66,8 @@ impl Scalar {
 
     /// Text that stays a string, whatever it looks like.
     pub fn string(text: impl Into<CompactString>) -> Self {
-        Self {
-            text: text.into(),
-            kind: Kind::String,
-            style: Style::DoubleQuoted,
-            marks: Marks::NONE,
-        }
+        let text = text.into();
+        Self { text, kind: Kind::String, style: Style::DoubleQuoted, marks: Marks::NONE }
     }
 
     /// Unquoted text, which takes its type from its spelling.

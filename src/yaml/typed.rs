@@ -41,10 +41,6 @@ pub fn deserialize<T: DeserializeOwned>(source: &Arc<Source>) -> Result<T> {
 fn offset(text: &str, line: u64, column: u64) -> usize {
     let start: usize =
         text.split_inclusive('\n').take(line.saturating_sub(1) as usize).map(str::len).sum();
-    start
-        + text[start..]
-            .chars()
-            .take(column.saturating_sub(1) as usize)
-            .map(char::len_utf8)
-            .sum::<usize>()
+    let before = text[start..].chars().take(column.saturating_sub(1) as usize);
+    start + before.map(char::len_utf8).sum::<usize>()
 }

@@ -44,9 +44,7 @@ impl Serialize for Node {
         match &self.value {
             Value::Scalar(scalar) => scalar.serialize(serializer),
             Value::List(items) => serializer.collect_seq(items.iter()),
-            Value::Map(map) => {
-                serializer.collect_map(map.0.iter().map(|entry| (entry.key.as_str(), &entry.value)))
-            }
+            Value::Map(_) => serializer.collect_map(self.entries()),
         }
     }
 }

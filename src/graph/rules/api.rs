@@ -2,8 +2,7 @@
 
 use crate::graph::facts::{Product, Recorder};
 use crate::graph::{Strength, Target};
-use crate::k8s::Object;
-use crate::k8s::kinds;
+use crate::k8s::{Object, kinds};
 
 pub(super) fn describe(object: &Object, out: &mut Recorder) {
     let spec = &object.node["spec"];

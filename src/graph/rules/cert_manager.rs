@@ -3,8 +3,7 @@
 use crate::graph::Strength::{Preferred, Required};
 use crate::graph::Target;
 use crate::graph::facts::{Product, Recorder};
-use crate::k8s::Object;
-use crate::k8s::kinds;
+use crate::k8s::{Object, kinds};
 
 const GROUP: &str = "cert-manager.io";
 

@@ -26,13 +26,8 @@ pub(super) fn describe(object: &Object, out: &mut Recorder) {
     for volume in spec["volumes"].items() {
         refer(out, "mounts", "ConfigMap", &volume["configMap"], "name");
         refer(out, "mounts", "Secret", &volume["secret"], "secretName");
-        refer(
-            out,
-            "mounts",
-            "PersistentVolumeClaim",
-            &volume["persistentVolumeClaim"],
-            "claimName",
-        );
+        let claim = &volume["persistentVolumeClaim"];
+        refer(out, "mounts", "PersistentVolumeClaim", claim, "claimName");
         for source in volume["projected"]["sources"].items() {
             refer(out, "mounts", "ConfigMap", &source["configMap"], "name");
             refer(out, "mounts", "Secret", &source["secret"], "name");

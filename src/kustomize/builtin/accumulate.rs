@@ -45,16 +45,8 @@ enum Listed {
 
 /// Accumulates from nothing, once for all builds.
 pub fn base(site: &Site) -> Outcome<Arc<Accumulation>> {
-    let accumulate = |site: &Site| {
-        let mut all = Accumulation::default();
-        extend(&mut all, site)?;
-        Ok(Arc::new(all))
-    };
     let view = site.place.view;
-    let reads_extra_files = || {
-        Survey::of(view, site.path()).inputs.files.iter().any(|file| view.extra.contains_key(file))
-    };
-    if !view.extra.is_empty() && reads_extra_files() {
+    if !view.extra.is_empty() && Survey::of(view, site.path()).reads_extra_files(view) {
         return accumulate(site);
     }
     let address = (view.repository.remote.clone(), site.path().clone());
@@ -63,6 +55,12 @@ pub fn base(site: &Site) -> Outcome<Arc<Accumulation>> {
         shared.place.view = view.repository.view();
         site.builtin.accumulated.keep(address, accumulate(&shared))
     })
+}
+
+fn accumulate(site: &Site) -> Outcome<Arc<Accumulation>> {
+    let mut all = Accumulation::default();
+    extend(&mut all, site)?;
+    Ok(Arc::new(all))
 }
 
 /// Runs a kustomization on `all`, which a component shares with the kustomization that lists it.
@@ -105,9 +103,9 @@ pub fn gather(all: &mut Accumulation, site: &Site, entries: Vec<Setting>) -> Out
         }
     }
     let Some(repeat) = all.set.repeat() else { return Ok(()) };
-    let entry_of =
-        |at: usize| entries.get(starts.partition_point(|start| *start <= at).checked_sub(1)?);
-    Err(match (entry_of(repeat.first), entry_of(repeat.second)) {
+    let [first, second] = [repeat.first, repeat.second]
+        .map(|at| entries.get(starts.partition_point(|start| *start <= at).checked_sub(1)?));
+    Err(match (first, second) {
         (Some(first), Some(second)) if !std::ptr::eq(first, second) => second
             .invalid(
                 format!("`{}` and `{}` both hold {}", first.as_str(), second.as_str(), repeat.id),
@@ -196,20 +194,12 @@ fn component(all: &mut Accumulation, site: &Site, entry: Setting) -> Outcome<()>
         return Err(Stop::invalid(message, "list each component fewer times"));
     }
     let earlier_folders = std::mem::take(&mut all.folders);
-    let mut apply = |place: Place| {
-        let inner = site.enter(place)?;
-        if !inner.is_component() {
-            let fix = "list it under `resources`, or give it `kind: Component`";
-            return Err(Stop::invalid(format!("`{}` is not a Component", inner.name()), fix));
-        }
-        extend(all, &inner)
-    };
     let text = entry.as_str();
     if let Some(remote) = RemoteBase::parse(text) {
-        with_remote(site, &remote, apply)?;
+        with_remote(site, &remote, |place| apply_component(all, site, place))?;
         all.folders.clear();
     } else {
-        apply(open(site, text, site.place.find(text)?.target)?)?;
+        apply_component(all, site, open(site, text, site.place.find(text)?.target)?)?;
         refuse_enclosing(site, &all.folders)?;
     }
     all.folders.extend(earlier_folders);
@@ -218,17 +208,23 @@ fn component(all: &mut Accumulation, site: &Site, entry: Setting) -> Outcome<()>
     all.set.check_unique()
 }
 
+fn apply_component(all: &mut Accumulation, site: &Site, place: Place) -> Outcome<()> {
+    let inner = site.enter(place)?;
+    if !inner.is_component() {
+        let fix = "list it under `resources`, or give it `kind: Component`";
+        return Err(Stop::invalid(format!("`{}` is not a Component", inner.name()), fix));
+    }
+    extend(all, &inner)
+}
+
 /// kustomize calls it a cycle when a kustomization reaches one in a folder above its own.
 fn refuse_enclosing(site: &Site, reached: &[Arc<Folder>]) -> Outcome<()> {
     let Some(above) = reached.iter().find(|folder| site.path().is_within(&folder.path)) else {
         return Ok(());
     };
-    let above = site.place.view.name(&above.path);
+    let (name, above) = (site.name(), site.place.view.name(&above.path));
     Err(Stop::invalid(
-        format!(
-            "`{}` lies inside its base `{above}`, which kustomize takes for a cycle",
-            site.name()
-        ),
+        format!("`{name}` lies inside its base `{above}`, which kustomize takes for a cycle"),
         "move the base into a folder of its own, beside this one",
     ))
 }

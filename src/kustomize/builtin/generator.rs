@@ -47,7 +47,6 @@ pub fn run(set: &mut Set, site: &Site, kind: &str, entry: Setting, shared: Setti
 
 fn generate(site: &Site, kind: &str, entry: Setting, shared: Setting) -> Outcome<Resource> {
     let options = entry.get("options");
-    let flag = |key| options.flag(key) || shared.flag(key);
     let mut metadata = Map::default();
     for key in ["name", "namespace"] {
         // A plugin's configuration may name the object in its own metadata.
@@ -71,24 +70,22 @@ fn generate(site: &Site, kind: &str, entry: Setting, shared: Setting) -> Outcome
     object.insert("metadata", metadata);
     let (mut text, mut binary) = (BTreeMap::new(), BTreeMap::new());
     for (key, bytes) in data(site, entry)? {
+        if kind == "Secret" {
+            text.insert(key, base64_lines(&bytes));
+            continue;
+        }
         match String::from_utf8(bytes) {
-            Ok(value) if kind == "Secret" => text.insert(key, base64_lines(value.as_bytes())),
             Ok(value) if !survives_yaml(&value) => {
-                return Err(Stop::unsupported(format!(
-                    "what kustomize makes of the unusual characters in `{key}`"
-                )));
+                let what = format!("what kustomize makes of the unusual characters in `{key}`");
+                return Err(Stop::unsupported(what));
             }
             Ok(value) => text.insert(key, value),
-            Err(error) if kind == "Secret" => text.insert(key, base64_lines(error.as_bytes())),
             Err(error) => binary.insert(key, base64_lines(error.as_bytes())),
         };
     }
     for (key, pairs) in [("data", &text), ("binaryData", &binary)] {
-        edit::set_pairs(
-            &mut object,
-            key,
-            pairs.iter().map(|(k, v)| (k.as_str(), v.as_str())).collect(),
-        );
+        let pairs = pairs.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        edit::set_pairs(&mut object, key, pairs.collect());
     }
     if kind == "Secret" {
         let given = entry.text("type");
@@ -97,12 +94,13 @@ fn generate(site: &Site, kind: &str, entry: Setting, shared: Setting) -> Outcome
             object.insert("data", Map::default());
         }
     }
-    if flag("immutable") {
+    if options.flag("immutable") || shared.flag("immutable") {
         object.insert("immutable", Scalar::plain("true"));
     }
     let mut resource = Resource::new(object.into(), entry.location());
     resource.history.is_generated = true;
-    resource.history.needs_hash = !flag("disableNameSuffixHash");
+    resource.history.needs_hash =
+        !options.flag("disableNameSuffixHash") && !shared.flag("disableNameSuffixHash");
     Ok(resource)
 }
 
@@ -119,11 +117,8 @@ fn take_over(old: &mut Resource, new: Resource, keeps_data: bool) -> Outcome<()>
     let object = edit::map_mut(&mut node)?;
     for key in ["data", "binaryData"].into_iter().filter(|_| keeps_data) {
         let both = old.node[key].entries().chain(new.node[key].entries());
-        edit::set_pairs(
-            object,
-            key,
-            both.map(|(key, value)| (key, value.text().unwrap_or_default())).collect(),
-        );
+        let pairs = both.map(|(key, value)| (key, value.text().unwrap_or_default()));
+        edit::set_pairs(object, key, pairs.collect());
     }
     let metadata = edit::child_map(object, "metadata")?;
     for key in ["labels", "annotations"] {
@@ -143,17 +138,10 @@ fn take_over(old: &mut Resource, new: Resource, keeps_data: bool) -> Outcome<()>
 
 fn data(site: &Site, entry: Setting) -> Outcome<Data> {
     let mut data = Data::new();
-    let mut add =
-        |from: Setting, key: &str, value: Vec<u8>| match data.insert(key.to_owned(), value) {
-            Some(_) => {
-                Err(from.invalid(format!("the key `{key}` is given twice"), "remove one of them"))
-            }
-            None => Ok(()),
-        };
     for file in entry.list("envs") {
         let source = file.blame(site.source(file.as_str()))?;
         for (key, value) in variables(&source.text) {
-            add(file, key, value.into())?;
+            add(&mut data, file, key, value.into())?;
         }
     }
     for literal in entry.list("literals") {
@@ -168,7 +156,7 @@ fn data(site: &Site, entry: Setting) -> Outcome<Data> {
         let unquoted = ['"', '\'']
             .into_iter()
             .find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
-        add(literal, key, unquoted.unwrap_or(value).into())?;
+        add(&mut data, literal, key, unquoted.unwrap_or(value).into())?;
     }
     for file in entry.list("files") {
         let text = file.as_str();
@@ -179,9 +167,16 @@ fn data(site: &Site, entry: Setting) -> Outcome<Data> {
                 file.invalid(format!("`{text}` names no file"), "write `path` or `key=path`")
             );
         }
-        add(file, key, file.blame(site.bytes(path))?)?;
+        add(&mut data, file, key, file.blame(site.bytes(path))?)?;
     }
     Ok(data)
+}
+
+fn add(data: &mut Data, from: Setting, key: &str, value: Vec<u8>) -> Outcome<()> {
+    if data.insert(key.to_owned(), value).is_some() {
+        return Err(from.invalid(format!("the key `{key}` is given twice"), "remove one of them"));
+    }
+    Ok(())
 }
 
 /// The lines of an env file. Quotes are part of the value.

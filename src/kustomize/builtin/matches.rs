@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::setting::Setting;
 use super::site::Site;
 use crate::diagnostic::Location;
 use crate::kustomize::{Unmatched, UnmatchedKind};
@@ -13,20 +14,16 @@ pub struct Matches {
 }
 
 impl Matches {
-    pub fn hit(&mut self, location: Location) {
-        self.hits.push(location);
+    /// Records that the entry found something to change.
+    pub fn hit(&mut self, entry: Setting) {
+        self.hits.push(entry.location());
     }
 
-    /// The user cannot edit a remote base, so its misses are of no interest.
-    pub fn miss(
-        &mut self,
-        site: &Site,
-        what: UnmatchedKind,
-        description: String,
-        location: Location,
-    ) {
+    /// Records that the entry matched nothing, unless it is in a remote base: the user cannot edit
+    /// that.
+    pub fn miss(&mut self, site: &Site, entry: Setting, what: UnmatchedKind, description: String) {
         if site.is_local() {
-            self.misses.push(Unmatched { what, description, location });
+            self.misses.push(Unmatched { what, description, location: entry.location() });
         }
     }
 

@@ -42,9 +42,10 @@ pub fn transform(all: &mut Accumulation, site: &Site) -> Outcome<()> {
                         "add `fieldSpecs: [{path: metadata/name}]`",
                     ));
                 }
-                let text = |key, word| if kind.contains(word) { config.text(key) } else { "" };
-                affix::prefix(set, text("prefix", "Prefix"), &specs)?;
-                affix::suffix(set, text("suffix", "Suffix"), &specs)
+                let prefix = if kind.contains("Prefix") { config.text("prefix") } else { "" };
+                let suffix = if kind.contains("Suffix") { config.text("suffix") } else { "" };
+                affix::prefix(set, prefix, &specs)?;
+                affix::suffix(set, suffix, &specs)
             }
             "ReplicaCountTransformer" => replicas::apply(set, config.get("replica"), &specs),
             "ReplacementTransformer" => replacement::apply(set, site, config.get("replacements")),
@@ -85,12 +86,7 @@ fn checked(config: &Resource) -> Outcome<Checked> {
         return Err(Stop::unsupported(format!("the plugin `{}`", config.id.gvk.kind)));
     }
     let node = edit::through_json(&config.node)?;
-    Checked::new(
-        Setting { node: &node, source: config.origin.source() },
-        "plugin",
-        PLUGIN,
-        Reading::Lenient,
-    )
+    Checked::new(node, config.origin.source().clone(), "plugin", PLUGIN, Reading::Lenient)
 }
 
 /// Makes the whole of an inline configuration point at its entry.

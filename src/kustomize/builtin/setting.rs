@@ -73,31 +73,25 @@ impl<'a> Setting<'a> {
 
     /// Where a part of `inner`, the YAML that this setting holds as text, is written.
     pub fn location_within(self, inner: &str, span: Span) -> Location {
-        let is_literal = self
-            .node
-            .as_scalar()
-            .is_some_and(|text| text.style == Style::Block && !text.marks.is_folded);
+        let scalar = self.node.as_scalar();
+        let is_literal =
+            scalar.is_some_and(|text| text.style == Style::Block && !text.marks.is_folded);
         let (before, rest) = inner.split_at_checked(span.start as usize).unwrap_or_default();
         let wanted = rest.lines().next().unwrap_or_default();
-        let block = self
-            .source
-            .text
-            .get(self.node.span.bytes())
-            .filter(|_| is_literal && !wanted.is_empty());
-        let found =
-            block.and_then(|block| block.match_indices(wanted).nth(before.matches(wanted).count()));
-        found.map_or_else(
-            || self.location(),
-            |(at, _)| {
-                let start = self.node.span.start as usize + at;
-                self.source.locate(start..start + wanted.len())
-            },
-        )
+        if is_literal
+            && !wanted.is_empty()
+            && let Some(block) = self.source.text.get(self.node.span.bytes())
+            && let Some((at, _)) = block.match_indices(wanted).nth(before.matches(wanted).count())
+        {
+            let start = self.node.span.start as usize + at;
+            return self.source.locate(start..start + wanted.len());
+        }
+        self.location()
     }
 
     /// Where `key` is written, or else this setting.
     pub fn key_location(self, key: &str) -> Location {
-        let entry = self.node.as_map().and_then(|map| map.0.iter().find(|entry| entry.key == key));
+        let entry = self.node.map_entries().iter().find(|entry| entry.key == key);
         self.source.locate(entry.map_or(self.node.span, |entry| entry.key_span).bytes())
     }
 
@@ -110,38 +104,44 @@ impl<'a> Setting<'a> {
         result.map_err(|stop| stop.into().at(self.location()))
     }
 
+    /// Gives the place of `key` to a failure that has none.
+    pub fn blame_key(self, key: &str, result: Outcome<()>) -> Outcome<()> {
+        result.map_err(|stop| stop.at(self.key_location(key)))
+    }
+
     /// Checks a node that `shape` has tidied. `name` is its key.
     pub fn check(self, name: &str, shape: Shape, reading: Reading) -> Outcome<()> {
-        let wrong =
-            |wanted: &str, fix: &str| Err(self.invalid(format!("`{name}` must be {wanted}"), fix));
-        match (shape, &self.node.value) {
-            (Shape::Any, _) => Ok(()),
-            _ if !self.is_set() => Ok(()),
-            (Shape::Text, Value::Scalar(scalar)) => self.check_text(name, scalar, reading),
-            (Shape::Text, _) => wrong("text", "write one value here; put `|` before several lines"),
-            (Shape::Flag, Value::Scalar(scalar)) if scalar.as_old_bool().is_some() => Ok(()),
-            (Shape::Flag, _) => wrong("`true` or `false`", "write it without quotes"),
-            (Shape::Whole, _) if self.as_whole().is_some() => Ok(()),
-            (Shape::Whole, _) => wrong("a whole number", "write it without quotes"),
+        let (wanted, fix) = match (shape, &self.node.value) {
+            (Shape::Any, _) => return Ok(()),
+            _ if !self.is_set() => return Ok(()),
+            (Shape::Text, Value::Scalar(scalar)) => return self.check_text(name, scalar, reading),
+            (Shape::Flag, Value::Scalar(scalar)) if scalar.as_old_bool().is_some() => return Ok(()),
+            (Shape::Whole, _) if self.as_whole().is_some() => return Ok(()),
             (Shape::List(item), Value::List(_)) => {
-                self.items().try_for_each(|each| each.check(name, *item, reading))
+                return self.items().try_for_each(|each| each.check(name, *item, reading));
             }
-            (Shape::List(_), _) => wrong("a list", "start each item with `- `"),
-            (Shape::Pairs, Value::Map(_)) => self.node.entries().try_for_each(|(key, node)| {
-                let bare = Scalar::plain(key);
-                let is_quoted = self.key_location(key).bytes().len() > key.len();
-                if !is_quoted && bare.as_old_bool().is_some_and(|flag| flag.to_string() != key) {
-                    let what =
-                        format!("the key `{key}` without quotes, which YAML reads as a boolean");
-                    return Err(Stop::unsupported(what).at(self.key_location(key)));
-                }
-                Self { node, ..self }.check(key, Shape::Text, reading)
-            }),
-            (Shape::Fields(_), Value::Map(_)) => self.check_fields(shape, reading),
-            (Shape::Pairs | Shape::Fields(_), _) => {
-                wrong("a mapping", "write it as `key: value` lines")
+            (Shape::Pairs, Value::Map(_)) => return self.check_pairs(reading),
+            (Shape::Fields(_), Value::Map(_)) => return self.check_fields(shape, reading),
+            (Shape::Text, _) => ("text", "write one value here; put `|` before several lines"),
+            (Shape::Flag, _) => ("`true` or `false`", "write it without quotes"),
+            (Shape::Whole, _) => ("a whole number", "write it without quotes"),
+            (Shape::List(_), _) => ("a list", "start each item with `- `"),
+            (Shape::Pairs | Shape::Fields(_), _) => ("a mapping", "write it as `key: value` lines"),
+        };
+        Err(self.invalid(format!("`{name}` must be {wanted}"), fix))
+    }
+
+    fn check_pairs(self, reading: Reading) -> Outcome<()> {
+        for (key, node) in self.node.entries() {
+            let bare = Scalar::plain(key);
+            let is_quoted = self.key_location(key).bytes().len() > key.len();
+            if !is_quoted && bare.as_old_bool().is_some_and(|flag| flag.to_string() != key) {
+                let what = format!("the key `{key}` without quotes, which YAML reads as a boolean");
+                return Err(Stop::unsupported(what).at(self.key_location(key)));
             }
+            Self { node, ..self }.check(key, Shape::Text, reading)?;
         }
+        Ok(())
     }
 
     fn check_text(self, name: &str, scalar: &Scalar, reading: Reading) -> Outcome<()> {
@@ -192,8 +192,14 @@ pub struct Checked {
 }
 
 impl Checked {
-    pub fn new(written: Setting, name: &str, shape: Shape, reading: Reading) -> Outcome<Self> {
-        let mut checked = Self { node: written.node.clone(), source: written.source.clone() };
+    pub fn new(
+        node: Node,
+        source: Arc<Source>,
+        name: &str,
+        shape: Shape,
+        reading: Reading,
+    ) -> Outcome<Self> {
+        let mut checked = Self { node, source };
         shape.tidy(&mut checked.node);
         checked.setting().check(name, shape, reading)?;
         Ok(checked)

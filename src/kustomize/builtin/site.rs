@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Builtin;
 use super::setting::{Reading, Setting};
 use super::stop::{Outcome, Stop};
+use super::{Builtin, edit};
 use crate::diagnostic::Source;
 use crate::kustomize::load::{Documents, File, Place, Target, View};
 use crate::kustomize::remote::is_http;
@@ -29,26 +29,24 @@ impl<'a> Site<'a> {
     /// The site of a kustomization that this one lists.
     pub fn enter(&'a self, place: Place<'a>) -> Outcome<Self> {
         let site = Self { builtin: self.builtin, place, listed_by: Some(self) };
-        let chain = || std::iter::successors(Some(self), |site| site.listed_by);
-        let is_same = |other: &Site| {
-            other.path() == site.path()
-                && other.place.view.repository.remote == site.place.view.repository.remote
-        };
-        if let Some(length) = chain().position(is_same) {
-            let mut names: Vec<_> = chain().take(length + 1).map(Site::name).collect();
+        let chain = std::iter::successors(Some(self), |site| site.listed_by);
+        if let Some(length) = chain.clone().position(|other| other.is_same_as(&site)) {
+            let mut names: Vec<_> = chain.take(length + 1).map(Site::name).collect();
             names.reverse();
-            let message = format!(
-                "kustomizations list each other: {} -> {}",
-                names.join(" -> "),
-                site.name()
-            );
+            names.push(site.name());
+            let message = format!("kustomizations list each other: {}", names.join(" -> "));
             return Err(Stop::invalid(message, "remove one of these entries"));
         }
-        if chain().count() >= DEEPEST_NESTING {
+        if chain.count() >= DEEPEST_NESTING {
             let message = format!("kustomizations are nested more than {DEEPEST_NESTING} deep");
             return Err(Stop::invalid(message, "list the bases side by side"));
         }
         Ok(site)
+    }
+
+    fn is_same_as(&self, other: &Self) -> bool {
+        self.path() == other.path()
+            && self.place.view.repository.remote == other.place.view.repository.remote
     }
 
     pub fn path(&self) -> &RepoPath {
@@ -81,27 +79,20 @@ impl<'a> Site<'a> {
             "Component" => "kustomize.config.k8s.io/v1alpha1",
             other => {
                 let message = format!("a kustomization cannot be of kind `{other}`");
-                return Err(settings
-                    .get("kind")
-                    .invalid(message, "use `Kustomization` or `Component`"));
+                let fix = "use `Kustomization` or `Component`";
+                return Err(settings.get("kind").invalid(message, fix));
             }
         };
         if !["", version].contains(&settings.text("apiVersion")) {
             let message = "kustomize does not accept this `apiVersion` for this `kind`";
             return Err(settings.get("apiVersion").invalid(message, format!("use `{version}`")));
         }
-        let says_nothing = |(key, value): (&str, &Node)| {
-            matches!(key, "apiVersion" | "kind") || value.text() == Some("")
-        };
-        if settings.node.entries().all(says_nothing) {
+        let mut fields = settings.node.entries().filter(|(_, value)| value.text() != Some(""));
+        if fields.all(|(key, _)| matches!(key, "apiVersion" | "kind")) {
             return Err(settings.invalid("this kustomization is empty", "add `resources: []`"));
         }
         for key in ["helmCharts", "helmChartInflationGenerator", "openapi", "validators"] {
-            let value = &settings.node[key];
-            if value.text().is_some()
-                || !value.items().is_empty()
-                || value.entries().next().is_some()
-            {
+            if !edit::is_empty(&settings.node[key]) {
                 return Err(Stop::unsupported(format!("`{key}`")).at(settings.key_location(key)));
             }
         }
@@ -120,11 +111,10 @@ impl<'a> Site<'a> {
         {
             return Ok(());
         }
-        let name = self.place.view.name(&file.path);
+        let (name, root) = (self.place.view.name(&file.path), self.name());
         Err(Stop::invalid(
             format!(
-                "`{name}` is outside `{}`, and kustomize loads only files below a kustomization",
-                self.name()
+                "`{name}` is outside `{root}`, and kustomize loads only files below a kustomization"
             ),
             "move the file, or give its folder a kustomization and list that folder",
         ))
@@ -177,12 +167,9 @@ impl<'a> Site<'a> {
 
 /// kustomize checks out a remote base's submodules, so what is missing here may be in one.
 pub fn unless_in_submodule(view: View, missing: Stop) -> Stop {
-    match view.repository.remote.is_some()
-        && view.item(&RepoPath::root().child(".gitmodules")).is_some()
-    {
-        true => {
-            Stop::unsupported("the submodules of a remote base").note(&missing.diagnostic.message)
-        }
-        false => missing,
+    let gitmodules = RepoPath::root().child(".gitmodules");
+    if view.repository.remote.is_none() || view.item(&gitmodules).is_none() {
+        return missing;
     }
+    Stop::unsupported("the submodules of a remote base").note(&missing.diagnostic.message)
 }

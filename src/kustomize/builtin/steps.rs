@@ -10,12 +10,10 @@ use super::{generator, patch, plugins};
 
 pub fn configure(all: &mut Accumulation, site: &Site) -> Outcome<()> {
     let settings = site.settings();
-    let with_key =
-        |key, merged: Outcome<()>| merged.map_err(|stop| stop.at(settings.key_location(key)));
     let own = Config::load(site, settings.get("configurations"));
-    with_key("configurations", own.and_then(|own| all.config.merge(&own)))?;
+    settings.blame_key("configurations", own.and_then(|own| all.config.merge(&own)))?;
     for entry in settings.list("crds") {
-        with_key("crds", all.config.merge(&fields::from_definitions(site, entry)?))?;
+        settings.blame_key("crds", all.config.merge(&fields::from_definitions(site, entry)?))?;
     }
     Ok(())
 }
@@ -24,13 +22,8 @@ pub fn generate(all: &mut Accumulation, site: &Site) -> Outcome<()> {
     let settings = site.settings();
     for (key, kind) in [("configMapGenerator", "ConfigMap"), ("secretGenerator", "Secret")] {
         for entry in settings.list(key) {
-            entry.blame(generator::run(
-                &mut all.set,
-                site,
-                kind,
-                entry,
-                settings.get("generatorOptions"),
-            ))?;
+            let options = settings.get("generatorOptions");
+            entry.blame(generator::run(&mut all.set, site, kind, entry, options))?;
         }
     }
     plugins::generate(all, site)
@@ -39,31 +32,18 @@ pub fn generate(all: &mut Accumulation, site: &Site) -> Outcome<()> {
 pub fn transform(all: &mut Accumulation, site: &Site) -> Outcome<()> {
     let settings = site.settings();
     let config = all.config.clone();
-    let with_key =
-        |key, done: Outcome<()>| done.map_err(|stop| stop.at(settings.key_location(key)));
 
     patch::strategic_merge(all, site, settings.get("patchesStrategicMerge"), None)?;
     for entry in settings.list("patches") {
         entry.blame(patch::either_kind(all, site, entry))?;
     }
-    let how = namespace::Options::default();
-    with_key(
-        "namespace",
-        namespace::apply(
-            &mut all.set,
-            settings.text("namespace"),
-            config.get(Purpose::Namespace),
-            how,
-        ),
-    )?;
-    with_key(
-        "namePrefix",
-        affix::prefix(&mut all.set, settings.text("namePrefix"), config.get(Purpose::Prefix)),
-    )?;
-    with_key(
-        "nameSuffix",
-        affix::suffix(&mut all.set, settings.text("nameSuffix"), config.get(Purpose::Suffix)),
-    )?;
+    let (name, specs) = (settings.text("namespace"), config.get(Purpose::Namespace));
+    let options = namespace::Options::default();
+    settings.blame_key("namespace", namespace::apply(&mut all.set, name, specs, options))?;
+    let (prefix, specs) = (settings.text("namePrefix"), config.get(Purpose::Prefix));
+    settings.blame_key("namePrefix", affix::prefix(&mut all.set, prefix, specs))?;
+    let (suffix, specs) = (settings.text("nameSuffix"), config.get(Purpose::Suffix));
+    settings.blame_key("nameSuffix", affix::suffix(&mut all.set, suffix, specs))?;
     for entry in settings.list("labels") {
         let specs = entry.blame(label_specs(entry, &config))?;
         entry.blame(metadata::apply(&mut all.set, &entry.pairs("pairs"), &specs))?;
@@ -71,7 +51,8 @@ pub fn transform(all: &mut Accumulation, site: &Site) -> Outcome<()> {
     for (key, purpose) in
         [("commonLabels", Purpose::CommonLabels), ("commonAnnotations", Purpose::Annotations)]
     {
-        with_key(key, metadata::apply(&mut all.set, &settings.pairs(key), config.get(purpose)))?;
+        let (pairs, specs) = (settings.pairs(key), config.get(purpose));
+        settings.blame_key(key, metadata::apply(&mut all.set, &pairs, specs))?;
     }
     for entry in settings.list("patchesJson6902") {
         entry.blame(patch::json(all, site, entry, "patch"))?;
@@ -79,10 +60,8 @@ pub fn transform(all: &mut Accumulation, site: &Site) -> Outcome<()> {
     for entry in settings.list("replicas") {
         entry.blame(replicas::apply(&mut all.set, entry, config.get(Purpose::Replicas)))?;
     }
-    with_key(
-        "images",
-        images::apply(all, site, settings.list("images").collect(), config.get(Purpose::Images)),
-    )?;
+    let (entries, specs) = (settings.list("images").collect(), config.get(Purpose::Images));
+    settings.blame_key("images", images::apply(all, site, entries, specs))?;
     replacement::apply(&mut all.set, site, settings.get("replacements"))?;
     plugins::transform(all, site)
 }

@@ -34,7 +34,10 @@ impl File {
     }
 
     pub fn documents(&self, view: View) -> Result<Documents> {
-        let read = || Source::from_bytes(view.name(&self.path), view.bytes(&self.path)?);
-        self.documents.get_or_init(|| Documents::parse(read()?)).clone()
+        self.documents.get_or_init(|| self.read(view)).clone()
+    }
+
+    fn read(&self, view: View) -> Result<Documents> {
+        Documents::parse(Source::from_bytes(view.name(&self.path), view.bytes(&self.path)?)?)
     }
 }

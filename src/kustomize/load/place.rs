@@ -41,10 +41,8 @@ impl Place<'_> {
     /// Fails only for a path that leaves the repository.
     pub fn find(&self, text: &str) -> Result<Found> {
         let here = &self.folder.path;
-        let is_overlaid = || {
-            !self.view.extra.is_empty() && here.join(text).is_some_and(|p| self.view.overlays(&p))
-        };
-        let is_shared = !is_overlaid();
+        let is_shared = self.view.extra.is_empty()
+            || !here.join(text).is_some_and(|path| self.view.overlays(&path));
         if is_shared && let Some(found) = self.folder.found.get(text) {
             return Ok(found);
         }

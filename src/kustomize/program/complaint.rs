@@ -35,13 +35,15 @@ pub fn explain(stderr: &str, root: &Path, view: View, folder: &RepoPath) -> Diag
         .fix(format!("correct it; `kustomize build {folder}` prints the whole message"))
 }
 
+/// Returns where the text after the last `link` of the chain starts.
+fn after_link(chain: &str, link: &str) -> Option<usize> {
+    let start = chain.rfind(link)? + link.len();
+    let end = if link.ends_with('\'') { "': " } else { ": " };
+    Some(start + chain[start..].find(end)? + end.len())
+}
+
 fn cause(chain: &str) -> String {
-    let after_link = |link: &str| {
-        let start = chain.rfind(link)? + link.len();
-        let end = if link.ends_with('\'') { "': " } else { ": " };
-        Some(start + chain[start..].find(end)? + end.len())
-    };
-    let start = LINK_ENDS.into_iter().filter_map(after_link).max().unwrap_or(0);
+    let start = LINK_ENDS.iter().filter_map(|link| after_link(chain, link)).max().unwrap_or(0);
     let rest = chain[start..].trim_start_matches(['"', '\\']);
     let end = QUOTE_STARTS.iter().filter_map(|quote| rest.find(quote)).min().unwrap_or(rest.len());
     let cause =

@@ -25,14 +25,16 @@ pub struct Program {
 
 impl Program {
     pub fn find() -> Option<Self> {
-        let ask = |name, verb, question: &[&str], label: &str| {
-            let output = Command::new(name).args(question).stdin(Stdio::null()).output().ok()?;
-            let answer = String::from_utf8_lossy(&output.stdout);
-            let version = answer.split_once(label).and_then(|(_, rest)| version_in(rest));
-            Some(Self { name, verb, version })
-        };
-        ask("kustomize", "build", &["version"], "")
-            .or_else(|| ask("kubectl", "kustomize", &["version", "--client"], "Kustomize"))
+        Self::probe("kustomize", "build", &["version"], "")
+            .or_else(|| Self::probe("kubectl", "kustomize", &["version", "--client"], "Kustomize"))
+    }
+
+    /// Runs the program with `args`, and reads the version that it prints after `label`.
+    fn probe(name: &'static str, verb: &'static str, args: &[&str], label: &str) -> Option<Self> {
+        let output = Command::new(name).args(args).stdin(Stdio::null()).output().ok()?;
+        let answer = String::from_utf8_lossy(&output.stdout);
+        let version = answer.split_once(label).and_then(|(_, rest)| version_in(rest));
+        Some(Self { name, verb, version })
     }
 
     /// `reason` says why the built-in renderer would not do.
@@ -65,15 +67,10 @@ impl Program {
         survey: &Survey,
         options: &BuildOptions,
     ) -> Result<Vec<Object>> {
-        let is_overlaid = survey.inputs.files.iter().any(|file| view.extra.contains_key(file));
         // Helm unpacks what it downloads beside the kustomization, so it gets a copy too.
-        let in_place = view
-            .repository
-            .tree
-            .on_disk()
-            .filter(|_| !is_overlaid && survey.chart_download.is_none());
+        let needs_copy = survey.reads_extra_files(view) || survey.chart_download.is_some();
         let copy;
-        let root = match in_place {
+        let root = match view.repository.tree.on_disk().filter(|_| !needs_copy) {
             Some(root) => root,
             None => {
                 copy = staging::copy(view, &survey.inputs)?;

@@ -11,10 +11,6 @@ use crate::kustomize::load::View;
 use crate::tree::Tree;
 
 pub fn copy(view: View, inputs: &Inputs) -> Result<TempDir> {
-    let failed = |error: io::Error| {
-        Diagnostic::error(format!("cannot copy files for the kustomize program: {error}"))
-            .fix("set `TMPDIR` to a folder that you can write")
-    };
     let copy = tempfile::Builder::new().prefix("stackbridge-").tempdir().map_err(failed)?;
     for file in &inputs.files {
         let path = file.under(copy.path());
@@ -34,6 +30,11 @@ pub fn copy(view: View, inputs: &Inputs) -> Result<TempDir> {
         }
     }
     Ok(copy)
+}
+
+fn failed(error: io::Error) -> Diagnostic {
+    Diagnostic::error(format!("cannot copy files for the kustomize program: {error}"))
+        .fix("set `TMPDIR` to a folder that you can write")
 }
 
 #[cfg(unix)]

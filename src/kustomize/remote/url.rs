@@ -68,21 +68,26 @@ pub fn is_http(text: &str) -> bool {
 
 /// Whether the URL names neither a commit nor something that looks like a release.
 pub fn may_move(url: &str) -> bool {
-    let is_fixed = |name: &str| {
-        let numbers = name.strip_prefix('v').unwrap_or(name).split_once('.');
-        let is_number = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
-        is_commit_hash(name)
-            || is_full_version(name)
-            || numbers.is_some_and(|(major, minor)| is_number(major) && is_number(minor))
-    };
     match RemoteBase::parse(url).filter(|base| base.surely_git) {
         Some(base) => !base.reference.is_some_and(|reference| is_fixed(&reference)),
         None => {
-            let path = || url.split('/').skip(3);
-            path().any(|segment| matches!(segment, "heads" | "latest" | "main" | "master"))
-                || !path().any(is_fixed)
+            let mut path = url.split('/').skip(3);
+            path.clone().any(|segment| matches!(segment, "heads" | "latest" | "main" | "master"))
+                || !path.any(is_fixed)
         }
     }
+}
+
+/// Whether `name` is a commit, a full version, or a version such as `v1.2`.
+fn is_fixed(name: &str) -> bool {
+    let numbers = name.strip_prefix('v').unwrap_or(name).split_once('.');
+    is_commit_hash(name)
+        || is_full_version(name)
+        || numbers.is_some_and(|(major, minor)| is_number(major) && is_number(minor))
+}
+
+fn is_number(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn strip_prefix<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
@@ -92,8 +97,8 @@ fn strip_prefix<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
 
 /// Everything before the repository's path, in the spelling that kustomize hands to git.
 fn split_host(address: &str) -> Option<(String, &str)> {
-    let with_scheme = |scheme: &'static str| Some((scheme, strip_prefix(address, scheme)?));
-    let (scheme, rest) = SCHEMES.into_iter().find_map(with_scheme).unwrap_or(("", address));
+    let schemed = SCHEMES.iter().find_map(|&scheme| Some((scheme, strip_prefix(address, scheme)?)));
+    let (scheme, rest) = schemed.unwrap_or(("", address));
     if scheme == "file://" {
         return Some((scheme.to_owned(), rest));
     }
@@ -106,9 +111,10 @@ fn split_host(address: &str) -> Option<(String, &str)> {
         return None;
     }
     // Without a scheme a colon ends the host, as for scp. With one, it starts the port.
-    let ends_host =
-        |(at, c): &(usize, char)| *c == '/' || (*c == ':' && scheme.is_empty() && *at > 0);
-    let (host, rest) = rest.split_at(rest.char_indices().find(ends_host)?.0 + 1);
+    let (end, _) = rest
+        .char_indices()
+        .find(|&(at, c)| c == '/' || (c == ':' && scheme.is_empty() && at > 0))?;
+    let (host, rest) = rest.split_at(end + 1);
     let host = match is_github {
         true if has_user || scheme == "ssh://" => format!("{user}github.com:"),
         true => "https://github.com/".to_owned(),
@@ -131,12 +137,10 @@ fn split_after_segment(text: &str, start: usize) -> (&str, &str) {
 
 /// The first `ref`, or else the first `version`. A query that Go cannot decode has neither.
 fn reference_in(query: &str, offset: usize) -> Option<(String, Range<usize>)> {
-    let is_escape = |after: &str| after.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
-    if query.contains(';') || !query.split('%').skip(1).all(is_escape) {
+    let mut escapes = query.split('%').skip(1).map(|after| after.bytes().take(2));
+    if query.contains(';') || escapes.any(|hex| hex.filter(u8::is_ascii_hexdigit).count() < 2) {
         return None;
     }
-    let decode =
-        |text: &str| percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned();
     ["ref", "version"].into_iter().find_map(|wanted| {
         let mut start = offset;
         for pair in query.split('&') {
@@ -149,6 +153,10 @@ fn reference_in(query: &str, offset: usize) -> Option<(String, Range<usize>)> {
         }
         None
     })
+}
+
+fn decode(text: &str) -> String {
+    percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned()
 }
 
 #[cfg(test)]

@@ -79,15 +79,11 @@ fn convert(node: &Node, respell: &dyn Fn(&Scalar) -> Scalar) -> Outcome<Node> {
 fn respell_all(node: &Node, respell: &dyn Fn(&Scalar) -> Scalar) -> Edit {
     let Some(old) = node.as_scalar() else {
         let mut changed = children(node, |_, child| respell_all(child, respell))?;
-        let needs_quoting =
-            |key: &str| Kind::of(key) != Kind::String || timestamp::normalize(key).is_some();
-        if node.entries().any(|(key, _)| needs_quoting(key)) {
-            let entries = changed
-                .get_or_insert_with(|| node.clone())
-                .as_map_mut()
-                .into_iter()
-                .flat_map(|map| &mut map.0);
-            entries.for_each(|entry| entry.key_style = KeyStyle::Quoted);
+        let mut keys = node.entries().map(|(key, _)| key);
+        if keys.any(|key| Kind::of(key) != Kind::String || timestamp::normalize(key).is_some())
+            && let Some(map) = changed.get_or_insert_with(|| node.clone()).as_map_mut()
+        {
+            map.0.iter_mut().for_each(|entry| entry.key_style = KeyStyle::Quoted);
         }
         return Ok(changed);
     };

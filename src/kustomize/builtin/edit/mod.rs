@@ -24,27 +24,20 @@ pub type Edit = Outcome<Option<Node>>;
 /// Edits each item of a list or value of a mapping. `change` also gets the value's key.
 pub fn children(node: &Node, mut change: impl FnMut(&str, &Node) -> Edit) -> Edit {
     let mut copy = None;
-    match &node.value {
-        Value::Scalar(_) => {}
-        Value::List(items) => {
-            for (at, item) in items.iter().enumerate() {
-                if let Some(new) = change("", item)? {
-                    let list = copy.get_or_insert_with(|| node.clone()).as_list_mut();
-                    list.and_then(|list| list.get_mut(at))
-                        .into_iter()
-                        .for_each(|slot| *slot = new.clone());
-                }
-            }
+    for (at, item) in node.items().iter().enumerate() {
+        if let Some(new) = change("", item)?
+            && let Some(list) = copy.get_or_insert_with(|| node.clone()).as_list_mut()
+            && let Some(slot) = list.get_mut(at)
+        {
+            *slot = new;
         }
-        Value::Map(map) => {
-            for (at, entry) in map.0.iter().enumerate() {
-                if let Some(new) = change(&entry.key, &entry.value)? {
-                    let map = copy.get_or_insert_with(|| node.clone()).as_map_mut();
-                    map.and_then(|map| map.0.get_mut(at))
-                        .into_iter()
-                        .for_each(|slot| slot.value = new.clone());
-                }
-            }
+    }
+    for (at, entry) in node.map_entries().iter().enumerate() {
+        if let Some(new) = change(&entry.key, &entry.value)?
+            && let Some(map) = copy.get_or_insert_with(|| node.clone()).as_map_mut()
+            && let Some(slot) = map.0.get_mut(at)
+        {
+            slot.value = new;
         }
     }
     Ok(copy)
@@ -70,6 +63,11 @@ pub fn child_map<'a>(map: &'a mut Map, key: &str) -> Outcome<&'a mut Map> {
         map.insert(key, Map::default());
     }
     map.get_mut(key).map_or_else(|| Err(mismatch("a mapping", "nothing")), map_mut)
+}
+
+/// Returns an object's `metadata`, which is made if it is missing or null.
+pub fn metadata_mut(object: &mut Node) -> Outcome<&mut Map> {
+    child_map(map_mut(object)?, "metadata")
 }
 
 /// Null, or a collection with nothing in it.

@@ -61,10 +61,9 @@ impl<'a> Step<'a> {
             })?;
             return Ok(Self::Where { field, value });
         }
-        Ok(if part == "*" {
-            Self::Every
-        } else {
-            part.parse().map_or(Self::Key(part), Self::Index)
+        Ok(match part {
+            "*" => Self::Every,
+            _ => part.parse().map_or(Self::Key(part), Self::Index),
         })
     }
 }

@@ -14,11 +14,8 @@ pub fn string(text: &str) -> Scalar {
 
 /// Text that takes its type from its spelling, unless it ends up in quotes.
 pub fn bare(text: &str) -> Scalar {
-    Scalar {
-        style: Style::Plain,
-        marks: Marks { is_untyped: true, ..Marks::NONE },
-        ..Scalar::string(text)
-    }
+    let marks = Marks { is_untyped: true, ..Marks::NONE };
+    Scalar { style: Style::Plain, marks, ..Scalar::string(text) }
 }
 
 /// Whether some YAML version reads the text, without quotes, as anything but a string.
@@ -87,12 +84,12 @@ pub fn pairs(node: &Node) -> BTreeMap<&str, &str> {
 
 /// Replaces a mapping with strings, or removes it if there are none.
 pub fn set_pairs(map: &mut Map, key: &str, pairs: BTreeMap<&str, &str>) {
-    let entry = |(key, text): (&str, &str)| match is_ambiguous(text) {
-        true => Entry::new(key, Scalar::string(text)),
-        false => Entry::new(key, string(text)),
-    };
-    match pairs.is_empty() {
-        true => drop(map.remove(key)),
-        false => map.insert(key, Map(pairs.into_iter().map(entry).collect())),
+    if pairs.is_empty() {
+        map.remove(key);
+        return;
     }
+    let entries = pairs.into_iter().map(|(key, text)| {
+        Entry::new(key, if is_ambiguous(text) { Scalar::string(text) } else { string(text) })
+    });
+    map.insert(key, Map(entries.collect()));
 }

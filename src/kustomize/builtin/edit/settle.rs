@@ -46,10 +46,8 @@ pub fn check_key(entry: &Entry, origin: Option<&Location>) -> Outcome<()> {
     };
     // The key may have come from a patch, whose spans are of another file.
     let written = origin.map(|origin| origin.source()).filter(|source| {
-        source
-            .text
-            .get(entry.key_span.bytes())
-            .is_some_and(|text| text.trim_matches(['"', '\'']) == key)
+        let text = source.text.get(entry.key_span.bytes());
+        text.is_some_and(|text| text.trim_matches(['"', '\'']) == key)
     });
     Err(match written {
         Some(source) => stop.at(source.locate(entry.key_span.bytes())),
@@ -116,10 +114,6 @@ fn canonical(key: &str, scalar: &Scalar) -> Outcome<Scalar> {
 /// A `>` block does not survive being written and read again. kustomize's YAML writer decides once,
 /// by the first line, whether to double line breaks; the reader decides line by line.
 fn refolded(text: &str) -> Option<String> {
-    let is_indented = |line: &str| line.starts_with([' ', '\t']);
-    let is_special = |c: char| {
-        (c.is_control() && !matches!(c, '\n' | '\t')) || c > '\u{fffd}' || c == '\u{feff}'
-    };
     let body = text.trim_end_matches('\n');
     if body.is_empty() || text.ends_with(' ') || text.contains(" \n") || text.contains(is_special) {
         return None;
@@ -143,4 +137,13 @@ fn refolded(text: &str) -> Option<String> {
     let gains_one = ending > 1 && doubles && previous.is_some_and(|last| !is_indented(last));
     result.extend(std::iter::repeat_n('\n', ending + usize::from(gains_one)));
     (result != text).then_some(result)
+}
+
+fn is_indented(line: &str) -> bool {
+    line.starts_with([' ', '\t'])
+}
+
+/// Whether the YAML writer escapes the character, and so writes no block.
+fn is_special(c: char) -> bool {
+    (c.is_control() && !matches!(c, '\n' | '\t')) || c > '\u{fffd}' || c == '\u{feff}'
 }

@@ -52,13 +52,11 @@ static DEFAULT: LazyLock<Config> = LazyLock::new(|| Config::of(defaults::all()))
 
 impl Config {
     pub fn of(lists: Vec<(Use, Vec<FieldSpec>)>) -> Self {
-        let sorted = |(used, mut specs): (Use, Vec<FieldSpec>)| {
-            if matches!(used, Use::By(_)) {
-                specs.sort_by_cached_key(|spec| order(&spec.gvk));
-            }
-            (used, Arc::new(specs))
-        };
-        let mut config = Self(Arc::new(lists.into_iter().map(sorted).collect()));
+        let lists = lists.into_iter().map(|(used, specs)| {
+            let specs = sorted(&used, specs);
+            (used, specs)
+        });
+        let mut config = Self(Arc::new(lists.collect()));
         config.sort();
         config
     }
@@ -68,12 +66,7 @@ impl Config {
         let mut added = Self::default();
         for path in paths.items() {
             let (node, source) = site.first_document(path, Duplicates::Reject)?;
-            let file = Checked::new(
-                Setting { node: &node, source: &source },
-                "configuration",
-                CONFIGURATION,
-                Reading::Strict,
-            )?;
+            let file = Checked::new(node, source, "configuration", CONFIGURATION, Reading::Strict)?;
             let file = file.setting();
             let lists = KEYS
                 .iter()
@@ -101,8 +94,9 @@ impl Config {
     }
 
     pub fn merge(&mut self, other: &Self) -> Outcome<()> {
-        let is_default = |config: &Self| Arc::ptr_eq(&config.0, &DEFAULT.0);
-        if is_default(other) && (self.0.is_empty() || is_default(self)) {
+        if Arc::ptr_eq(&other.0, &DEFAULT.0)
+            && (self.0.is_empty() || Arc::ptr_eq(&self.0, &other.0))
+        {
             *self = other.clone();
             return Ok(());
         }
@@ -120,10 +114,7 @@ impl Config {
                     if ours.is_some_and(|ours| ours.len() == specs.len()) {
                         continue;
                     }
-                    if matches!(used, Use::By(_)) {
-                        specs.sort_by_cached_key(|spec| order(&spec.gvk));
-                    }
-                    Arc::new(specs)
+                    sorted(used, specs)
                 }
             };
             let lists = Arc::make_mut(&mut self.0);
@@ -144,6 +135,14 @@ impl Config {
             Use::Naming(gvk) => Some(order(gvk)),
         });
     }
+}
+
+/// Sorts a transformer's specs by type. Those of a name reference keep their order.
+fn sorted(used: &Use, mut specs: Vec<FieldSpec>) -> Arc<Vec<FieldSpec>> {
+    if matches!(used, Use::By(_)) {
+        specs.sort_by_cached_key(|spec| order(&spec.gvk));
+    }
+    Arc::new(specs)
 }
 
 /// The order decides which of two overlapping specs hides the other.

@@ -45,22 +45,23 @@ fn made(kinds: &str, paths: &str) -> Specs {
 
 /// Like `at`, for paths that start at the pod's spec.
 fn in_pods(kinds: &str, paths: &str) -> Specs {
-    let specs = |kind| {
+    let mut specs = Specs::new();
+    for kind in kinds.split(' ') {
         let pod = match kind {
             "Pod" | "/v1/Pod" => "spec",
             "PodTemplate" => "template/spec",
             "CronJob" => "spec/jobTemplate/spec/template/spec",
             _ => "spec/template/spec",
         };
-        paths.split(' ').map(move |path| FieldSpec::of(kind, &format!("{pod}/{path}")))
-    };
-    kinds.split(' ').flat_map(specs).collect()
+        specs.extend(paths.split(' ').map(|path| FieldSpec::of(kind, &format!("{pod}/{path}"))));
+    }
+    specs
 }
 
 /// Like `at`, for paths that start at a container.
 fn in_containers(kinds: &str, paths: &str) -> Specs {
-    let both = |path| in_pods(kinds, &format!("containers/{path} initContainers/{path}"));
-    paths.split(' ').flat_map(both).collect()
+    let pairs = paths.split(' ').map(|path| format!("containers/{path} initContainers/{path}"));
+    pairs.flat_map(|both| in_pods(kinds, &both)).collect()
 }
 
 fn namespaces() -> Specs {
@@ -94,22 +95,24 @@ fn template_labels() -> Specs {
     [templates("labels", "apps//StatefulSet"), claims].concat()
 }
 
+/// Returns the selector of a scheduling rule at `path` in a pod's spec.
+fn scheduling(path: &str) -> Specs {
+    in_pods("apps//Deployment apps//StatefulSet", &format!("{path}/labelSelector/matchLabels"))
+}
+
+fn affinity(rule: &str) -> Specs {
+    let terms = [
+        "preferredDuringSchedulingIgnoredDuringExecution/podAffinityTerm",
+        "requiredDuringSchedulingIgnoredDuringExecution",
+    ];
+    terms.iter().flat_map(|term| scheduling(&format!("affinity/{rule}/{term}"))).collect()
+}
+
+fn policy(path: &str) -> Specs {
+    at("networking.k8s.io//NetworkPolicy", &format!("{path}/podSelector/matchLabels"))
+}
+
 fn selectors() -> Specs {
-    let scheduling = |path: &str| {
-        in_pods("apps//Deployment apps//StatefulSet", &format!("{path}/labelSelector/matchLabels"))
-    };
-    let affinity = |rule: &str| {
-        [
-            scheduling(&format!(
-                "affinity/{rule}/preferredDuringSchedulingIgnoredDuringExecution/podAffinityTerm"
-            )),
-            scheduling(&format!("affinity/{rule}/requiredDuringSchedulingIgnoredDuringExecution")),
-        ]
-        .concat()
-    };
-    let policy = |path: &str| {
-        at("networking.k8s.io//NetworkPolicy", &format!("{path}/podSelector/matchLabels"))
-    };
     [
         made("/v1/Service /v1/ReplicationController", "spec/selector"),
         made("Deployment ReplicaSet DaemonSet apps//StatefulSet", "spec/selector/matchLabels"),
@@ -126,11 +129,11 @@ fn selectors() -> Specs {
 }
 
 fn images() -> Specs {
-    let in_spec = |spec| {
-        ["containers[]/image", "initContainers[]/image", "volumes[]/image/reference"]
-            .map(|path| FieldSpec::of("*", &format!("{spec}/{path}")).creating())
-    };
-    ["spec", "spec/template/spec"].into_iter().flat_map(in_spec).collect()
+    let paths = ["containers[]/image", "initContainers[]/image", "volumes[]/image/reference"];
+    ["spec", "spec/template/spec"]
+        .into_iter()
+        .flat_map(|spec| paths.map(|path| FieldSpec::of("*", &format!("{spec}/{path}")).creating()))
+        .collect()
 }
 
 fn vars() -> Specs {

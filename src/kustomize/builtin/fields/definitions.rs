@@ -14,11 +14,8 @@ const LONGEST_PATH: usize = 2_000;
 
 pub fn from_definitions(site: &Site, entry: Setting) -> Outcome<Config> {
     let (types, source) = site.first_document(entry, Duplicates::LastWins)?;
-    let is_mapping = |node: &Node| node.is_null() || node.as_map().is_some();
-    if source.text.is_empty()
-        || !is_mapping(&types)
-        || !types.entries().all(|(_, definition)| is_mapping(definition))
-    {
+    let mut nodes = types.entries().map(|(_, definition)| definition).chain([&types]);
+    if source.text.is_empty() || !nodes.all(|node| node.is_null() || node.as_map().is_some()) {
         return Err(entry.invalid(
             "`crds` takes OpenAPI definitions by type name",
             "list a CustomResourceDefinition under `resources`",
@@ -26,10 +23,8 @@ pub fn from_definitions(site: &Site, entry: Setting) -> Outcome<Config> {
     }
     let (mut lists, mut fields) = (Vec::new(), 0);
     for (name, definition) in types.entries() {
-        if ["apiVersion", "kind", "metadata"]
-            .iter()
-            .any(|key| properties(definition).get(key).is_none())
-        {
+        let own = properties(definition);
+        if ["apiVersion", "kind", "metadata"].iter().any(|key| own.get(key).is_none()) {
             continue;
         }
         let gvk = Gvk::new("", name.rsplit('.').next().unwrap_or(name));
@@ -44,12 +39,12 @@ pub fn from_definitions(site: &Site, entry: Setting) -> Outcome<Config> {
                         "remove the `$ref` that closes the circle",
                     ));
                 }
-                lists.extend(
-                    marks(property, &path)
-                        .map(|(used, path)| (used, vec![FieldSpec::new(gvk.clone(), &path)])),
-                );
-                ahead
-                    .extend(property["$ref"].text().map(|name| (format!("{path}/"), &types[name])));
+                for (used, path) in marks(property, &path) {
+                    lists.push((used, vec![FieldSpec::new(gvk.clone(), &path)]));
+                }
+                if let Some(name) = property["$ref"].text() {
+                    ahead.push((format!("{path}/"), &types[name]));
+                }
             }
         }
     }
@@ -68,14 +63,11 @@ fn marks(property: &Node, path: &str) -> impl Iterator<Item = (Use, String)> {
         ("identity", Purpose::Prefix),
     ]
     .map(|(name, purpose)| extension(name).map(|_| (Use::By(purpose), path.to_owned())));
-    let reference = extension("object-ref-api-version").zip(extension("object-ref-kind")).map(
-        |(version, kind)| {
-            let named = Gvk { version: version.into(), ..Gvk::new("", kind) };
-            (
-                Use::Naming(named),
-                format!("{path}/{}", extension("object-ref-name-key").unwrap_or("name")),
-            )
-        },
-    );
+    let named = extension("object-ref-api-version").zip(extension("object-ref-kind"));
+    let reference = named.map(|(version, kind)| {
+        let gvk = Gvk { version: version.into(), ..Gvk::new("", kind) };
+        let key = extension("object-ref-name-key").unwrap_or("name");
+        (Use::Naming(gvk), format!("{path}/{key}"))
+    });
     plain.into_iter().chain([reference]).flatten()
 }

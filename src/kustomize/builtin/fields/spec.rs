@@ -31,20 +31,18 @@ pub enum Create {
     Scalar,
 }
 
+impl Segment {
+    fn parse(part: &str) -> Self {
+        let key = part.strip_suffix("[]").unwrap_or(part).trim();
+        let is_key = !matches!(key, "" | "-") && matches!(Step::parse(key), Ok(Step::Key(_)));
+        Self { key: key.to_owned(), is_list: part.ends_with("[]"), is_key }
+    }
+}
+
 impl FieldSpec {
     pub fn new(gvk: Gvk, path: &str) -> Self {
-        let segment = |part: String| {
-            let key = part.strip_suffix("[]").unwrap_or(&part).trim().to_owned();
-            let is_key =
-                !matches!(key.as_str(), "" | "-") && matches!(Step::parse(&key), Ok(Step::Key(_)));
-            Segment { key, is_list: part.ends_with("[]"), is_key }
-        };
-        Self {
-            gvk,
-            path: path.into(),
-            creates: false,
-            segments: edit::split(path, '/').into_iter().map(segment).collect(),
-        }
+        let segments = edit::split(path, '/').iter().map(|part| Segment::parse(part)).collect();
+        Self { gvk, path: path.into(), creates: false, segments }
     }
 
     /// `kinds` is as for [`filter`].
@@ -57,11 +55,11 @@ impl FieldSpec {
     }
 
     pub fn list(specs: Setting) -> Vec<Self> {
-        let read = |spec: Setting| Self {
-            creates: spec.flag("create"),
-            ..Self::new(Gvk::of(spec), spec.text("path"))
-        };
-        specs.items().map(read).collect()
+        specs.items().map(Self::read).collect()
+    }
+
+    fn read(spec: Setting) -> Self {
+        Self { creates: spec.flag("create"), ..Self::new(Gvk::of(spec), spec.text("path")) }
     }
 
     /// Calls `change` on each field at the path, whatever the object's kind.

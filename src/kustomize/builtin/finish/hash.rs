@@ -12,7 +12,7 @@ pub fn add_suffixes(set: &mut Set) -> Outcome<()> {
         set.update(at, |resource| {
             let hash = hash(&resource.node).map_err(|stop| stop.at(resource.origin.clone()))?;
             resource.remember_id();
-            let metadata = edit::child_map(edit::map_mut(&mut resource.node)?, "metadata")?;
+            let metadata = edit::metadata_mut(&mut resource.node)?;
             edit::set_name(metadata, &format!("{}-{hash}", resource.id.name));
             Ok(())
         })?;

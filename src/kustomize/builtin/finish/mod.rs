@@ -63,9 +63,11 @@ fn each<T: Send>(
     resources: &[&Arc<Resource>],
     work: impl Fn(&Arc<Resource>) -> Outcome<T> + Sync,
 ) -> Outcome<Vec<T>> {
-    let one =
-        |resource: &&Arc<Resource>| work(resource).map_err(|stop| stop.at(resource.origin.clone()));
-    let results: Vec<_> = resources.par_iter().with_min_len(FEWEST_PER_THREAD).map(one).collect();
+    let results: Vec<_> = resources
+        .par_iter()
+        .with_min_len(FEWEST_PER_THREAD)
+        .map(|resource| work(resource).map_err(|stop| stop.at(resource.origin.clone())))
+        .collect();
     results.into_iter().collect()
 }
 
@@ -85,15 +87,12 @@ fn print(resource: &Resource) -> Outcome<Node> {
     if let Some(annotations) = resource.node["metadata"].get("annotations") {
         let mut pairs = edit::pairs(annotations);
         pairs.retain(|key, _| !NOTES.contains(key));
-        edit::set_pairs(
-            edit::child_map(edit::map_mut(&mut node)?, "metadata")?,
-            "annotations",
-            pairs,
-        );
+        edit::set_pairs(edit::metadata_mut(&mut node)?, "annotations", pairs);
     }
     let origin = Some(&resource.origin);
-    let mut top = node.as_map().into_iter().flat_map(|map| &map.0);
-    top.find(|entry| entry.key_style == KeyStyle::Repeated || entry.key == "<<")
+    node.map_entries()
+        .iter()
+        .find(|entry| entry.key_style == KeyStyle::Repeated || entry.key == "<<")
         .map_or(Ok(()), |entry| edit::check_key(entry, origin))?;
     Ok(edit::settle(&node, origin)?.unwrap_or(node))
 }

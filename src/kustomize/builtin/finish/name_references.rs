@@ -25,12 +25,11 @@ pub fn follow(set: &mut Set, config: &Config) -> Outcome<()> {
             all.filter(|(_, spec)| spec.gvk.selects_as(gvk, kind)).collect::<Vec<_>>()
         });
     }
-    let edit_of = |(_, referrer): &(usize, Arc<Resource>)| {
+    let edits = before.par_iter().with_min_len(FEWEST_PER_THREAD).map(|(_, referrer)| {
         let specs = specs_by_type.get(&(&referrer.id.gvk, referrer.original().kind));
         followed(referrer, specs.map_or(&[], Vec::as_slice), &index)
-    };
-    let edits: Vec<_> = before.par_iter().with_min_len(FEWEST_PER_THREAD).map(edit_of).collect();
-    for ((at, referrer), edit) in before.iter().zip(edits) {
+    });
+    for ((at, referrer), edit) in before.iter().zip(edits.collect::<Vec<_>>()) {
         set.edit(*at, |_| edit).map_err(|stop| stop.at(referrer.origin.clone()))?;
     }
     Ok(())
@@ -41,15 +40,7 @@ fn followed(referrer: &Resource, specs: &[(&Gvk, &FieldSpec)], index: &Index) ->
     let subject_namespaces = &subject_namespaces(referrer)?;
     let mut edited: Option<Resource> = None;
     for (target, spec) in specs {
-        let role = &referrer.node["roleRef"];
-        let role = role
-            .get("apiGroup")
-            .zip(role.get("kind"))
-            .filter(|_| spec.path.ends_with("roleRef/name"));
-        let role = role.map(|(group, kind)| Gvk {
-            group: edit::raw_text(group).into(),
-            ..Gvk::new("", edit::raw_text(kind))
-        });
+        let role = if spec.path.ends_with("roleRef/name") { role_type(referrer) } else { None };
         let reference = Reference { index, referrer, subject_namespaces, target, role };
         let current = &edited.as_ref().unwrap_or(referrer).node;
         if let Some(node) =
@@ -63,18 +54,23 @@ fn followed(referrer: &Resource, specs: &[(&Gvk, &FieldSpec)], index: &Index) ->
     Ok(edited.map(|resource| resource.node))
 }
 
+/// Returns the group and kind in a binding's `roleRef`.
+fn role_type(binding: &Resource) -> Option<Gvk> {
+    let role = &binding.node["roleRef"];
+    let (group, kind) = (role.get("apiGroup")?, role.get("kind")?);
+    Some(Gvk { group: edit::raw_text(group).into(), ..Gvk::new("", edit::raw_text(kind)) })
+}
+
 /// A RoleBinding may name service accounts in these other namespaces.
 fn subject_namespaces(referrer: &Resource) -> Outcome<Vec<&str>> {
     let subjects =
         if referrer.id.gvk.kind == "RoleBinding" { referrer.node["subjects"].items() } else { &[] };
     let accounts =
         subjects.iter().filter(|subject| subject["kind"].text() == Some("ServiceAccount"));
-    let blank =
-        || Stop::invalid("a subject's `namespace` is blank", "fill it in, or remove the key");
-    let mut namespaces = accounts
-        .filter_map(|subject| subject.get("namespace"))
-        .map(|namespace| namespace.text().ok_or_else(blank))
-        .collect::<Outcome<Vec<_>>>()?;
+    let namespaces = accounts.filter_map(|subject| subject.get("namespace")).map(Node::text);
+    let mut namespaces = namespaces.collect::<Option<Vec<_>>>().ok_or_else(|| {
+        Stop::invalid("a subject's `namespace` is blank", "fill it in, or remove the key")
+    })?;
     namespaces.sort_unstable();
     namespaces.dedup();
     Ok(namespaces)
@@ -141,12 +137,8 @@ impl<'a> Reference<'a> {
                 let name = map
                     .get("name")
                     .ok_or_else(|| Stop::invalid("this reference has no `name`", "add it"))?;
-                let Some(found) = self.choose(
-                    edit::raw_text(name),
-                    map.get("namespace").map(edit::raw_text),
-                    true,
-                )?
-                else {
+                let namespace = map.get("namespace").map(edit::raw_text);
+                let Some(found) = self.choose(edit::raw_text(name), namespace, true)? else {
                     return Ok(None);
                 };
                 let mut field = field.clone();
@@ -172,14 +164,15 @@ impl<'a> Reference<'a> {
 
     fn can_name(&self, candidate: &Resource) -> bool {
         let (ours, theirs) = (&self.referrer.id, &candidate.id);
-        let was =
-            |gvk: &Gvk| candidate.formers().any(|former| gvk.selects_as(&theirs.gvk, former.kind));
         let is_in_reach = ours.is_cluster_scoped
             || theirs.is_cluster_scoped
             || ours.scope() == theirs.scope()
             || (theirs.gvk.kind == "ServiceAccount"
                 && self.subject_namespaces.contains(&theirs.namespace.as_str()));
-        is_in_reach && was(self.target) && self.role.as_ref().is_none_or(was)
+        is_in_reach
+            && [self.target].into_iter().chain(&self.role).all(|gvk| {
+                candidate.formers().any(|former| gvk.selects_as(&theirs.gvk, former.kind))
+            })
     }
 
     /// The object that was once called `name`. None is no error, but several different ones are.
@@ -208,17 +201,15 @@ impl<'a> Reference<'a> {
             }
         }
         let Some((first, others)) = found.split_first() else { return Ok(None) };
-        let differs = |other: &&&Resource| {
+        let differing = others.iter().find(|other| {
             other.id.name != first.id.name
                 || (sets_namespace && other.id.namespace != first.id.namespace)
-        };
-        match others.iter().find(differs) {
-            None => Ok(Some(first)),
-            Some(other) => Err(Stop::invalid(
-                format!("the name `{name}` could mean {} or {}", first.id, other.id),
-                "give them different names in their bases, or write the final name here",
-            )),
-        }
+        });
+        let Some(other) = differing else { return Ok(Some(first)) };
+        Err(Stop::invalid(
+            format!("the name `{name}` could mean {} or {}", first.id, other.id),
+            "give them different names in their bases, or write the final name here",
+        ))
     }
 }
 

@@ -16,18 +16,17 @@ pub fn sort(resources: &mut [&Arc<Resource>], options: Setting) -> Outcome<()> {
         "legacy" => {}
         "fifo" if !custom.is_set() => return Ok(()),
         "fifo" => {
-            return Err(
-                custom.invalid("`legacySortOptions` needs `order: legacy`", "remove one of them")
-            );
+            let message = "`legacySortOptions` needs `order: legacy`";
+            return Err(custom.invalid(message, "remove one of them"));
         }
         _ => return Err(options.invalid("`order` must be `fifo` or `legacy`", "use one of them")),
     }
-    let kinds = |key, usual: &[&'static str]| match custom.is_set() {
-        true => custom.list(key).map(Setting::as_str).collect(),
-        false => usual.to_vec(),
+    let [first, last] = match custom.is_set() {
+        true => {
+            ["orderFirst", "orderLast"].map(|key| custom.list(key).map(Setting::as_str).collect())
+        }
+        false => [FIRST_KINDS.to_vec(), LAST_KINDS.to_vec()],
     };
-    let (first, last): (Vec<_>, Vec<_>) =
-        (kinds("orderFirst", FIRST_KINDS), kinds("orderLast", LAST_KINDS));
     resources.sort_by_cached_key(|resource| {
         let id = &resource.id;
         let namespace = if id.namespace.is_empty() { "~X" } else { &id.namespace };

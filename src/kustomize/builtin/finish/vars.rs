@@ -54,26 +54,18 @@ pub fn declare(all: &mut Accumulation, settings: Setting) -> Outcome<()> {
             }
         }
         let path = Some(entry.get("fieldref").text("fieldPath")).filter(|path| !path.is_empty());
-        add(
-            &mut all.vars,
-            var,
-            Var { path: path.unwrap_or("metadata.name").to_owned(), location: entry.location() },
-        )?;
+        let path = path.unwrap_or("metadata.name").to_owned();
+        add(&mut all.vars, var, Var { path, location: entry.location() })?;
     }
     Ok(())
 }
 
 pub fn add(vars: &mut BTreeMap<String, Var>, name: &str, var: Var) -> Outcome<()> {
     let location = var.location.clone();
-    match vars.insert(name.to_owned(), var) {
-        None => Ok(()),
-        Some(first) => Err(Stop::invalid(
-            format!("the var `{name}` is declared twice"),
-            "rename one of them, or use `replacements`",
-        )
-        .at(location)
-        .note(format!("the first is at {}", first.location))),
-    }
+    let Some(first) = vars.insert(name.to_owned(), var) else { return Ok(()) };
+    let message = format!("the var `{name}` is declared twice");
+    let stop = Stop::invalid(message, "rename one of them, or use `replacements`");
+    Err(stop.at(location).note(format!("the first is at {}", first.location)))
 }
 
 pub fn expand(set: &mut Set, vars: &BTreeMap<String, Var>, specs: &[FieldSpec]) -> Outcome<()> {
@@ -103,42 +95,45 @@ fn values<'a>(set: &Set, vars: &'a BTreeMap<String, Var>) -> Outcome<Values<'a>>
     }
     let mut values = Values::default();
     for (name, var) in vars {
-        let fail = |message: String, fix| Stop::invalid(message, fix).at(var.location.clone());
-        let object = objects.get(name.as_str()).ok_or_else(|| {
-            fail(
-                format!("the var `{name}` reads no object"),
-                "correct `objref`; its `apiVersion` must match too",
-            )
-        })?;
-        let missing = || {
-            fail(
-                format!("{} has no `{}` for the var `{name}`", object.id, var.path),
-                "correct `fieldPath`",
-            )
+        let Some(object) = objects.get(name.as_str()) else {
+            let message = format!("the var `{name}` reads no object");
+            let fix = "correct `objref`; its `apiVersion` must match too";
+            return Err(Stop::invalid(message, fix).at(var.location.clone()));
         };
-        let field =
-            edit::lookup(&object.node, &parts(&var.path)).ok().flatten().ok_or_else(missing)?;
-        let Some(Scalar { text, kind, .. }) = field.as_scalar() else { continue };
-        let value = match kind {
-            Kind::Int => Scalar::plain(text.parse::<i64>().map_err(|_| missing())?.to_string()),
-            Kind::Float => Scalar::plain(edit::go_float(text.parse().map_err(|_| missing())?)),
-            Kind::Bool => Scalar::plain(text.to_ascii_lowercase()),
-            Kind::Null | Kind::String => Scalar::string(text.clone()),
+        let value = match edit::lookup(&object.node, &parts(&var.path)) {
+            Ok(Some(Node { value: Value::Scalar(scalar), .. })) => var_value(scalar),
+            Ok(Some(_)) => continue,
+            _ => None,
+        };
+        let Some(value) = value else {
+            let message = format!("{} has no `{}` for the var `{name}`", object.id, var.path);
+            return Err(Stop::invalid(message, "correct `fieldPath`").at(var.location.clone()));
         };
         values.insert(name, value);
     }
     Ok(values)
 }
 
-/// Here `ports[0]` is allowed too.
+/// Spells a field's value as Go prints it. Returns `None` for a number that Go cannot parse.
+fn var_value(Scalar { text, kind, .. }: &Scalar) -> Option<Scalar> {
+    Some(match kind {
+        Kind::Int => Scalar::plain(text.parse::<i64>().ok()?.to_string()),
+        Kind::Float => Scalar::plain(edit::go_float(text.parse().ok()?)),
+        Kind::Bool => Scalar::plain(text.to_ascii_lowercase()),
+        Kind::Null | Kind::String => Scalar::string(text.clone()),
+    })
+}
+
+/// Splits a var's `fieldPath`, in which `ports[0]` is allowed too.
 fn parts(path: &str) -> Vec<String> {
-    let split = |part: String| match part.strip_suffix(']').and_then(|open| open.rsplit_once('[')) {
-        Some((key, index)) if index.parse::<usize>().is_ok() => {
-            vec![key.to_owned(), index.to_owned()]
+    let mut parts = Vec::new();
+    for part in edit::split_dotted(path) {
+        match part.strip_suffix(']').and_then(|open| open.rsplit_once('[')) {
+            Some((key, at)) if at.parse::<usize>().is_ok() => parts.extend([key.into(), at.into()]),
+            _ => parts.push(part),
         }
-        _ => vec![part],
-    };
-    edit::split_dotted(path).into_iter().flat_map(split).collect()
+    }
+    parts
 }
 
 fn expand_field(field: &Node, values: &Values) -> Edit {
@@ -162,10 +157,8 @@ fn expand_scalar(node: &Node, values: &Values) -> Option<Node> {
     }
     let whole = old.text.strip_prefix("$(").and_then(|rest| values.get(rest.strip_suffix(')')?));
     let new = whole.cloned().unwrap_or_else(|| Scalar::string(substitute(&old.text, values)));
-    Some(
-        Scalar { marks: Marks { twin: old.marks.twin, is_ahead: true, ..Marks::NONE }, ..new }
-            .into(),
-    )
+    let marks = Marks { twin: old.marks.twin, is_ahead: true, ..Marks::NONE };
+    Some(Scalar { marks, ..new }.into())
 }
 
 /// `$$` stands for `$`, and an unknown name stays.

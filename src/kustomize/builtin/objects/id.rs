@@ -37,23 +37,17 @@ impl Gvk {
 
     /// Whether it would select `other` if that were of this `kind`.
     pub fn selects_as(&self, other: &Self, kind: &str) -> bool {
-        let fits = |wanted: &str, found: &str| wanted.is_empty() || wanted == found;
-        fits(&self.kind, kind)
-            && fits(&self.group, &other.group)
-            && fits(&self.version, &other.version)
+        (self.kind.is_empty() || self.kind == kind)
+            && (self.group.is_empty() || self.group == other.group)
+            && (self.version.is_empty() || self.version == other.version)
     }
 
     /// Empty parts sort last.
     pub fn sort_text(&self) -> CompactString {
-        let or = |part: &CompactString, blank: &str| {
-            if part.is_empty() { blank.into() } else { part.clone() }
-        };
-        format_compact!(
-            "{}_{}_{}",
-            or(&self.group, "~G"),
-            or(&self.version, "~V"),
-            or(&self.kind, "~K")
-        )
+        let [group, version, kind] =
+            [(&self.group, "~G"), (&self.version, "~V"), (&self.kind, "~K")]
+                .map(|(part, blank)| if part.is_empty() { blank } else { part.as_str() });
+        format_compact!("{group}_{version}_{kind}")
     }
 }
 

@@ -57,6 +57,8 @@ pub const LAST_KINDS: &[&str] = &["MutatingWebhookConfiguration", "ValidatingWeb
 
 /// Sorts the kinds in `first` before all others, and those in `last` after them.
 pub fn rank(kind: &str, first: &[&str], last: &[&str]) -> usize {
-    let find = |kinds: &[&str]| kinds.iter().rposition(|known| *known == kind);
-    find(last).map(|at| first.len() + 1 + at).or_else(|| find(first)).unwrap_or(first.len())
+    match last.iter().rposition(|known| *known == kind) {
+        Some(at) => first.len() + 1 + at,
+        None => first.iter().rposition(|known| *known == kind).unwrap_or(first.len()),
+    }
 }

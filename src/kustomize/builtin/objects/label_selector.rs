@@ -39,14 +39,13 @@ impl<'a> LabelSelector<'a> {
     pub fn matches(&self, pairs: &Node) -> bool {
         self.0.iter().all(|(key, test)| {
             let value = pairs.get(key).map(raw_text);
-            let number = || value.and_then(|value| value.parse::<i64>().ok());
             match test {
                 Test::Exists => value.is_some(),
                 Test::Absent => value.is_none(),
                 Test::In(values) => value.is_some_and(|value| values.contains(&value)),
                 Test::NotIn(values) => value.is_none_or(|value| !values.contains(&value)),
-                Test::Above(limit) => number().is_some_and(|number| number > *limit),
-                Test::Below(limit) => number().is_some_and(|number| number < *limit),
+                Test::Above(limit) => value.and_then(number).is_some_and(|number| number > *limit),
+                Test::Below(limit) => value.and_then(number).is_some_and(|number| number < *limit),
             }
         })
     }
@@ -64,26 +63,30 @@ fn requirement(term: &str) -> Option<(&str, Test<'_>)> {
         .into_iter()
         .find(|operator| rest.starts_with(operator))?;
     let operand = rest.strip_prefix(operator)?.trim();
-    let one = || is_value(operand).then(|| vec![operand]);
-    let several = || {
-        let values = operand.strip_prefix('(')?.strip_suffix(')')?.split(',').map(str::trim);
-        values.map(|value| is_value(value).then_some(value)).collect::<Option<Vec<_>>>()
-    };
     let test = match operator {
-        "=" | "==" => Test::In(one()?),
-        "!=" => Test::NotIn(one()?),
-        "in" => Test::In(several()?),
-        "notin" => Test::NotIn(several()?),
-        ">" => Test::Above(one().and(operand.parse().ok())?),
-        "<" => Test::Below(one().and(operand.parse().ok())?),
-        _ => operand.is_empty().then_some(Test::Exists)?,
+        "=" | "==" if is_value(operand) => Test::In(vec![operand]),
+        "!=" if is_value(operand) => Test::NotIn(vec![operand]),
+        "in" => Test::In(value_list(operand)?),
+        "notin" => Test::NotIn(value_list(operand)?),
+        ">" if is_value(operand) => Test::Above(number(operand)?),
+        "<" if is_value(operand) => Test::Below(number(operand)?),
+        "" if operand.is_empty() => Test::Exists,
+        _ => return None,
     };
     Some((key, test))
 }
 
+fn number(text: &str) -> Option<i64> {
+    text.parse().ok()
+}
+
+/// Parses `(a, b)`.
+fn value_list(text: &str) -> Option<Vec<&str>> {
+    let values = text.strip_prefix('(')?.strip_suffix(')')?.split(',').map(str::trim);
+    values.map(|value| is_value(value).then_some(value)).collect()
+}
+
 fn is_key(key: &str) -> bool {
-    let is_dns_label =
-        |label: &str| is_word(label, "-") && !label.contains(|c: char| c.is_ascii_uppercase());
     let (is_prefix_valid, name) = match key.split_once('/') {
         Some((prefix, name)) => (prefix.len() <= 253 && prefix.split('.').all(is_dns_label), name),
         None => (true, key),
@@ -91,13 +94,16 @@ fn is_key(key: &str) -> bool {
     is_prefix_valid && !name.is_empty() && is_value(name)
 }
 
+fn is_dns_label(label: &str) -> bool {
+    is_word(label, "-") && !label.contains(|c: char| c.is_ascii_uppercase())
+}
+
 fn is_value(value: &str) -> bool {
     value.is_empty() || (value.len() <= 63 && is_word(value, "-_."))
 }
 
 fn is_word(text: &str, inner_signs: &str) -> bool {
-    let is_alphanumeric = |c: char| c.is_ascii_alphanumeric();
-    text.starts_with(is_alphanumeric)
-        && text.ends_with(is_alphanumeric)
-        && text.chars().all(|c| is_alphanumeric(c) || inner_signs.contains(c))
+    text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.ends_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || inner_signs.contains(c))
 }

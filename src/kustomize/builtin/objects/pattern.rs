@@ -34,10 +34,10 @@ impl<'a> Pattern<'a> {
     /// The rest of `text`, if it starts with the simple `pattern`.
     pub fn strip_simple<'t>(pattern: &str, text: &'t str) -> Option<&'t str> {
         let mut rest = text.chars();
-        let fits = |wanted| {
-            rest.next().is_some_and(|found| found == wanted || (wanted == '.' && found != '\n'))
-        };
-        pattern.chars().all(fits).then_some(rest.as_str())
+        for wanted in pattern.chars() {
+            rest.next().filter(|&found| found == wanted || (wanted == '.' && found != '\n'))?;
+        }
+        Some(rest.as_str())
     }
 
     /// The only text that it matches, if there is just one.

@@ -88,10 +88,9 @@ pub fn parse_inline(entry: Setting, text: &str) -> Outcome<Documents> {
 pub fn read_inline(entry: Setting, text: &str) -> Outcome<Vec<Resource>> {
     let resources =
         read(&parse_inline(entry, text)?).map_err(|stop| relocate(stop, entry, text))?;
-    Ok(resources
-        .into_iter()
-        .map(|resource| Resource { origin: entry.location(), ..resource })
-        .collect())
+    let placed =
+        resources.into_iter().map(|resource| Resource { origin: entry.location(), ..resource });
+    Ok(placed.collect())
 }
 
 /// Moves a failure from inline text to the file that holds the text.
@@ -103,14 +102,13 @@ pub fn relocate(stop: Stop, entry: Setting, text: &str) -> Stop {
 }
 
 pub fn check(node: &Node) -> Outcome<()> {
-    let is_blank = |field: &Node| field.text().is_none_or(str::is_empty);
-    if is_blank(&node["kind"]) {
+    if node["kind"].text().is_none_or(str::is_empty) {
         return Err(Stop::invalid(
             "this document has no `kind`",
             "add it, or leave the file out of the kustomization",
         ));
     }
-    if is_blank(&node["metadata"]["name"]) && !is_list_kind(node) {
+    if node["metadata"]["name"].text().is_none_or(str::is_empty) && !is_list_kind(node) {
         return Err(Stop::invalid(
             "this object has no `metadata.name`",
             "add a name; kustomize needs one even with `generateName`",
@@ -123,10 +121,8 @@ pub fn check(node: &Node) -> Outcome<()> {
         ));
     }
     for (key, _) in node["metadata"]["annotations"].entries() {
-        if key
-            .strip_prefix("internal.config.kubernetes.io/")
-            .is_some_and(|name| BOOKKEEPING.contains(&name))
-        {
+        let name = key.strip_prefix("internal.config.kubernetes.io/");
+        if name.is_some_and(|name| BOOKKEEPING.contains(&name)) {
             return Err(Stop::unsupported(format!("the annotation `{key}`")));
         }
     }

@@ -51,14 +51,8 @@ pub struct Alias<'a> {
 
 impl Resource {
     pub fn new(node: Node, origin: Location) -> Self {
-        Self {
-            id: Id::of(&node),
-            node,
-            origin,
-            history: History::default(),
-            vars: Vec::new(),
-            last_twin: 0,
-        }
+        let id = Id::of(&node);
+        Self { id, node, origin, history: History::default(), vars: Vec::new(), last_twin: 0 }
     }
 
     /// Call before a change that may rename or move the object.
@@ -110,7 +104,7 @@ impl Resource {
         if self.history.formers.is_empty() && !self.history.is_generated {
             return change(&mut self.node);
         }
-        let metadata = edit::child_map(edit::map_mut(&mut self.node)?, "metadata")?;
+        let metadata = edit::metadata_mut(&mut self.node)?;
         if metadata.get("annotations").is_some_and(edit::is_empty) {
             metadata.remove("annotations");
         }
@@ -120,7 +114,7 @@ impl Resource {
             self.history = History::default();
             return Ok(());
         }
-        let metadata = edit::child_map(edit::map_mut(&mut self.node)?, "metadata")?;
+        let metadata = edit::metadata_mut(&mut self.node)?;
         edit::child_map(metadata, "annotations")?.remove(HISTORY_ANNOTATION);
         Ok(())
     }

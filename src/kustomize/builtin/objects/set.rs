@@ -127,12 +127,8 @@ impl Set {
             let id = &resource.id;
             let (first, origin) =
                 seen.insert((&id.gvk, &id.name, id.scope()), (second, &resource.origin))?;
-            Some(Repeat {
-                id: id.clone(),
-                first,
-                second,
-                origins: [origin.clone(), resource.origin.clone()],
-            })
+            let origins = [origin.clone(), resource.origin.clone()];
+            Some(Repeat { id: id.clone(), first, second, origins })
         })
     }
 
@@ -162,11 +158,8 @@ impl Repeat {
 impl From<Repeat> for Stop {
     fn from(repeat: Repeat) -> Self {
         let [_, second] = &repeat.origins;
-        Stop::invalid(
-            format!("two objects end up as {}", repeat.id),
-            "remove one, or give it another name or namespace",
-        )
-        .note(repeat.places())
-        .at(second.clone())
+        let message = format!("two objects end up as {}", repeat.id);
+        let stop = Stop::invalid(message, "remove one, or give it another name or namespace");
+        stop.note(repeat.places()).at(second.clone())
     }
 }

@@ -17,41 +17,33 @@ impl JsonPatch {
     /// `inline` is the setting that holds the text, if no file does.
     pub fn new(documents: &Documents, inline: Option<Setting>) -> Outcome<Self> {
         let source = &documents.source;
-        let locate = |node: &Node| {
-            inline.map_or_else(
-                || source.locate(node.span.bytes()),
-                |entry| entry.location_within(&source.text, node.span),
-            )
-        };
         let list = documents.nodes.first().unwrap_or(Node::null());
-        let refuse = |message, fix| Err(Stop::invalid(message, fix).at(locate(list)));
         if list.items().is_empty() || list.items().iter().any(|item| item.as_map().is_none()) {
-            return refuse(
-                "a JSON patch must be a list of operations",
-                "write items such as `- {op: remove, path: /spec/replicas}`",
-            );
+            let message = "a JSON patch must be a list of operations";
+            let fix = "write items such as `- {op: remove, path: /spec/replicas}`";
+            return Err(Stop::invalid(message, fix).at(locate(list, documents, inline)));
         }
-        if source.text.starts_with('[')
-            && serde_json::from_str::<serde::de::IgnoredAny>(&source.text).is_err()
-        {
-            return refuse(
-                "a patch that starts with `[` must be strict JSON",
-                "put keys and text in double quotes, or write a YAML list",
-            );
+        let is_json = source.text.starts_with('[');
+        if is_json && serde_json::from_str::<serde::de::IgnoredAny>(&source.text).is_err() {
+            let message = "a patch that starts with `[` must be strict JSON";
+            let fix = "put keys and text in double quotes, or write a YAML list";
+            return Err(Stop::invalid(message, fix).at(locate(list, documents, inline)));
         }
-        if let Err(stop) =
-            Stop::on_oddity(documents.oddity.filter(|_| !source.text.starts_with('[')), source)
-        {
-            return Err(inline.map_or_else(
-                || stop.clone(),
-                |entry| objects::relocate(stop.clone(), entry, &source.text),
-            ));
+        Stop::on_oddity(documents.oddity.filter(|_| !is_json), source).map_err(
+            |stop| match inline {
+                Some(entry) => objects::relocate(stop, entry, &source.text),
+                None => stop,
+            },
+        )?;
+        let mut operations = Vec::new();
+        for item in list.items() {
+            let location = locate(item, documents, inline);
+            match edit::through_json(&as_yaml_1_1(item)) {
+                Ok(operation) => operations.push((operation, location)),
+                Err(stop) => return Err(stop.at(location)),
+            }
         }
-        let operation = |item: &Node| match edit::through_json(&as_yaml_1_1(item)) {
-            Ok(operation) => Ok((operation, locate(item))),
-            Err(stop) => Err(stop.at(locate(item))),
-        };
-        list.items().iter().map(operation).collect::<Outcome<_>>().map(Self)
+        Ok(Self(operations))
     }
 
     pub fn apply(&self, resource: &mut Resource) -> Outcome<()> {
@@ -64,9 +56,16 @@ impl JsonPatch {
         })?;
         (resource.history, resource.last_twin) = (history, 0);
         let annotations = resource.node["metadata"]["annotations"].clone();
-        let metadata = edit::child_map(edit::map_mut(&mut resource.node)?, "metadata")?;
+        let metadata = edit::metadata_mut(&mut resource.node)?;
         edit::set_pairs(metadata, "annotations", edit::pairs(&annotations));
         Ok(())
+    }
+}
+
+fn locate(node: &Node, documents: &Documents, inline: Option<Setting>) -> Location {
+    match inline {
+        Some(entry) => entry.location_within(&documents.source.text, node.span),
+        None => documents.source.locate(node.span.bytes()),
     }
 }
 
@@ -99,14 +98,16 @@ fn as_yaml_1_1(node: &Node) -> Node {
     }
 }
 
+fn required<'a>(operation: &'a Node, key: &str) -> Outcome<&'a str> {
+    let text = operation[key].text();
+    text.ok_or_else(|| {
+        Stop::invalid(format!("this operation has no `{key}`"), format!("add `{key}`"))
+    })
+}
+
 fn perform(object: &mut Node, operation: &Node) -> Outcome<()> {
-    let pointer = |key: &str| {
-        operation[key].text().ok_or_else(|| {
-            Stop::invalid(format!("this operation has no `{key}`"), format!("add `{key}`"))
-        })
-    };
     let value = &operation["value"];
-    match (pointer("op")?, pointer("path")?) {
+    match (required(operation, "op")?, required(operation, "path")?) {
         ("replace", "") if value.as_map().is_some() => *object = value.clone(),
         ("test", "") if object == value => {}
         ("add", path) => Slot::find(object, path)?.add(value.clone())?,
@@ -121,7 +122,7 @@ fn perform(object: &mut Node, operation: &Node) -> Outcome<()> {
             }
         }
         (verb @ ("move" | "copy"), path) => {
-            let from = Slot::find(object, pointer("from")?)?;
+            let from = Slot::find(object, required(operation, "from")?)?;
             let value = if verb == "move" { from.remove()? } else { from.get()? };
             edit::check_copy(&value)?;
             Slot::find(object, path)?.add(value)?;
@@ -146,11 +147,9 @@ struct Slot<'a> {
 impl<'a> Slot<'a> {
     fn find(object: &'a mut Node, pointer: &'a str) -> Outcome<Self> {
         // Whatever stands before the first slash is ignored.
-        let mut keys: Vec<_> = pointer
-            .split('/')
-            .skip(1)
-            .map(|key| key.replace("~1", "/").replace("~0", "~"))
-            .collect();
+        let escaped = pointer.split('/').skip(1);
+        let mut keys: Vec<_> =
+            escaped.map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
         let key =
             keys.pop().filter(|_| keys.len() < LONGEST_PATH).ok_or_else(|| missing(pointer))?;
         let mut parent = object;

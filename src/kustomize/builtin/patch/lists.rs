@@ -20,14 +20,17 @@ type Condition<'a> = [(&'a str, &'a str)];
 /// Whether every item has its first key, with a value of its own, and all have the same keys.
 pub fn has_distinct_keys(items: &[Node], keys: &[&str]) -> bool {
     let mut seen = FxHashSet::default();
-    let has = |item: &Node, key: &str| item[key].text().is_some_and(|text| !text.is_empty());
+    let Some(first) = items.first() else { return true };
     items.iter().all(|item| {
         let name = keys.first().map_or(item, |key| &item[key]).text();
         name.is_some_and(|name| !name.is_empty() && seen.insert(name))
-            && keys
-                .iter()
-                .all(|key| items.first().is_some_and(|first| has(first, key) == has(item, key)))
+            && keys.iter().all(|key| value(first, key).is_empty() == value(item, key).is_empty())
     })
+}
+
+/// Returns an item's value for a merge key, which is empty if it has none.
+fn value<'a>(item: &'a Node, key: &str) -> &'a str {
+    item[key].text().unwrap_or_default()
 }
 
 pub fn merge(old: Old, patch: Option<&Node>, keys: &[&str], item: Schema) -> Merged {
@@ -77,12 +80,10 @@ impl Lists {
         if identities.is_empty() {
             return Ok(self.kept);
         }
-        let is_used = |at: &usize| {
-            identities
-                .iter()
-                .any(|identity| identity.get(*at).is_some_and(|value| !value.is_empty()))
-        };
-        let mut used: Vec<usize> = (0..all_keys.len()).filter(is_used).collect();
+        let mut used: Vec<usize> = (0..all_keys.len()).collect();
+        used.retain(|&at| {
+            identities.iter().filter_map(|identity| identity.get(at)).any(|value| !value.is_empty())
+        });
         if used.is_empty() {
             used.extend(0..all_keys.len());
         }
@@ -104,12 +105,10 @@ impl Lists {
 
     fn identities(&self, keys: &[&str]) -> Vec<Identity> {
         let mut seen = FxHashSet::default();
-        let identity = |item: &Node| {
-            keys.iter().map(|key| item[key].text().unwrap_or_default().to_owned()).collect()
-        };
-        let items = self.patch.iter().flatten().chain(&self.kept);
-        let mut identities: Vec<Identity> =
-            items.map(identity).filter(|new: &Identity| seen.insert(new.clone())).collect();
+        let mut identities: Vec<Identity> = (self.patch.iter().flatten().chain(&self.kept))
+            .map(|item| keys.iter().map(|key| value(item, key).to_owned()).collect())
+            .filter(|new: &Identity| seen.insert(new.clone()))
+            .collect();
         // A missing value is filled in from an item that agrees on the other key.
         for first in (0..identities.len()).filter(|_| keys.len() > 1) {
             let Some(ours) = identities.get(first).cloned() else { continue };
@@ -127,24 +126,16 @@ impl Lists {
     }
 
     fn merge_item(&mut self, condition: &Condition, schema: Schema) -> Merged {
-        let is_blank = condition.iter().all(|(_, value)| value.is_empty());
-        let fits = |item: &&mut Node| {
-            let mut tested = condition.iter().filter(|(_, value)| is_blank || !value.is_empty());
-            tested.all(|(key, value)| item.get(key).is_some_and(|found| raw_text(found) == *value))
-        };
-        let kept = self.kept.iter_mut().find(fits);
+        let kept = find_item(&mut self.kept, condition);
         let Some(patches) = &mut self.patch else {
             let Some(kept) = kept else { return Ok(None) };
             let merged = merge::merge(Old::Itself, Some(kept), schema)?;
             merged.iter().for_each(|merged| *kept = merged.clone());
             return Ok(merged);
         };
-        let patch = patches.iter_mut().find(fits);
-        let merged = merge::merge(
-            kept.as_deref().map_or(Old::Missing, Old::Present),
-            patch.as_deref(),
-            schema,
-        )?;
+        let patch = find_item(patches, condition);
+        let old = kept.as_deref().map_or(Old::Missing, Old::Present);
+        let merged = merge::merge(old, patch.as_deref(), schema)?;
         let directive = patch.and_then(|patch| patch.as_map_mut()?.remove(DIRECTIVE));
         // A replaced item stays in `kept` as it was, and in the end wins over its replacement.
         if let (Some(kept), Some(merged)) = (kept, &merged)
@@ -156,11 +147,20 @@ impl Lists {
     }
 }
 
+/// Finds the first item that meets the condition. Empty values count only if all of them are empty.
+fn find_item<'a>(items: &'a mut [Node], condition: &Condition) -> Option<&'a mut Node> {
+    let is_blank = condition.iter().all(|(_, value)| value.is_empty());
+    items.iter_mut().find(|item| {
+        let mut tested = condition.iter().filter(|(_, value)| is_blank || !value.is_empty());
+        tested.all(|(key, value)| item.get(key).is_some_and(|found| raw_text(found) == *value))
+    })
+}
+
 fn combined(ours: &Identity, theirs: &Identity) -> Option<Identity> {
-    let pairs = || ours.iter().zip(theirs);
-    let agree = pairs().any(|(a, b)| a == b)
-        && pairs().all(|(a, b)| a == b || a.is_empty() || b.is_empty());
-    agree.then(|| pairs().map(|(a, b)| if a.is_empty() { b } else { a }.clone()).collect())
+    let pairs = ours.iter().zip(theirs);
+    let agree = pairs.clone().any(|(a, b)| a == b)
+        && pairs.clone().all(|(a, b)| a == b || a.is_empty() || b.is_empty());
+    agree.then(|| pairs.map(|(a, b)| if a.is_empty() { b } else { a }.clone()).collect())
 }
 
 /// Adds an item of the object's own list to the result, in the place of any that it matches.
@@ -183,17 +183,14 @@ fn put_back(result: &mut Vec<Node>, item: &Node, keys: &[&str]) -> Outcome<()> {
 fn put(items: &mut Vec<Node>, condition: &Condition, new: Option<Node>) {
     let mut is_placed = false;
     items.retain_mut(|item| {
-        if condition.is_empty()
-            || item.is_null()
-            || item.as_map().is_some_and(|map| map.0.is_empty())
-        {
+        let is_blank = item.is_null() || item.as_map().is_some_and(|map| map.0.is_empty());
+        if condition.is_empty() || is_blank {
             return false;
         }
-        let fits = |(key, value): &(&str, &str)| {
-            item.get(key).is_some_and(|found| value.is_empty() || raw_text(found) == *value)
-        };
-        if !condition.iter().all(fits) {
-            return true;
+        for (key, value) in condition {
+            if !item.get(key).is_some_and(|found| value.is_empty() || raw_text(found) == *value) {
+                return true;
+            }
         }
         is_placed = true;
         new.iter().for_each(|new| *item = new.clone());

@@ -45,8 +45,10 @@ impl Directive {
     }
 }
 
-pub fn object(old: &Node, patch: &Node) -> Merged {
-    merge(Old::Present(old), Some(patch), Schema::Unknown)
+/// Merges a patch into a whole object, which becomes null if the patch deletes it.
+pub fn object(node: &mut Node, patch: &Node) -> Outcome<()> {
+    *node = merge(Old::Present(node), Some(patch), Schema::Unknown)?.unwrap_or(Node::NULL);
+    Ok(())
 }
 
 pub fn merge(old: Old, patch: Option<&Node>, schema: Schema) -> Merged {
@@ -61,15 +63,10 @@ pub fn merge(old: Old, patch: Option<&Node>, schema: Schema) -> Merged {
         }
         (Old::Present(old), _) if old.is_null() => Old::Missing,
         (Old::Present(old), Some(patch)) if edit::describe(old) != edit::describe(patch) => {
-            let message = format!(
-                "the patch has {} where the object has {}",
-                edit::describe(patch),
-                edit::describe(old)
-            );
-            return Err(Stop::invalid(
-                message,
-                "correct the patch, or use a JSON patch to change the field's shape",
-            ));
+            let (theirs, ours) = (edit::describe(patch), edit::describe(old));
+            let message = format!("the patch has {theirs} where the object has {ours}");
+            let fix = "correct the patch, or use a JSON patch to change the field's shape";
+            return Err(Stop::invalid(message, fix));
         }
         (old, _) => old,
     };
@@ -107,10 +104,9 @@ fn is_settled(node: &Node, schema: Schema) -> bool {
         }
         (Value::List(_), _) => true,
         (Value::Map(_), _) => {
-            let schema = if let Schema::Unknown = schema {
-                Schema::of(node).unwrap_or(schema)
-            } else {
-                schema
+            let schema = match schema {
+                Schema::Unknown => Schema::of(node).unwrap_or(schema),
+                known => known,
             };
             node.entries().all(|(key, value)| is_settled(value, schema.field(key)))
         }
@@ -136,28 +132,25 @@ fn mapping(old: Old, patch: Option<&Node>, schema: Schema) -> Merged {
         .entries()
         .any(|(_, value)| value.as_scalar().is_some_and(|scalar| scalar.marks.is_bare_in_flow));
     let mut entries = Vec::with_capacity(start.entries().count());
-    let mut add = |entry: &Entry, old: Old| -> Outcome<()> {
+    let own = start
+        .map_entries()
+        .iter()
+        .map(|entry| (entry, kept.map_or(Old::Itself, |_| Old::Present(&entry.value))));
+    let added = patch
+        .map_entries()
+        .iter()
+        .filter(|entry| entry.key_style != KeyStyle::Repeated && start.get(&entry.key).is_none());
+    for (entry, old) in own.chain(added.map(|entry| (entry, Old::Missing))) {
         let merged = match entry.key_style {
             KeyStyle::Repeated => Some(entry.value.clone()),
             _ => merge(old, patch.get(&entry.key), schema.field(&entry.key))
                 .map_err(|stop| stop.below(&entry.key))?,
         };
-        let merged = merged.map(|mut value| {
-            if let Value::Scalar(scalar) = &mut value.value {
-                scalar.marks.is_bare_in_flow = is_flow;
-            }
-            value
-        });
-        entries.extend(merged.map(|value| Entry { key: entry.key.clone(), value, ..*entry }));
-        Ok(())
-    };
-    for entry in start.as_map().into_iter().flat_map(|map| &map.0) {
-        add(entry, if kept.is_some() { Old::Present(&entry.value) } else { Old::Itself })?;
-    }
-    let is_new =
-        |entry: &&Entry| entry.key_style != KeyStyle::Repeated && start.get(&entry.key).is_none();
-    for entry in patch.as_map().into_iter().flat_map(|map| &map.0).filter(is_new) {
-        add(entry, Old::Missing)?;
+        let Some(mut value) = merged else { continue };
+        if let Value::Scalar(scalar) = &mut value.value {
+            scalar.marks.is_bare_in_flow = is_flow;
+        }
+        entries.push(Entry { key: entry.key.clone(), value, ..*entry });
     }
     Ok(Some(Node { span: start.span, ..Map(entries).into() }))
 }

@@ -140,13 +140,8 @@ fn select(all: &mut Accumulation, site: &Site, entry: Setting) -> Outcome<Vec<us
     let target = entry.get("target");
     let found = Selector::of(target)?.patch_targets(&all.set);
     match found.is_empty() {
-        true => all.matches.miss(
-            site,
-            UnmatchedKind::Patch,
-            Selector::describe(target),
-            entry.location(),
-        ),
-        false => all.matches.hit(entry.location()),
+        true => all.matches.miss(site, entry, UnmatchedKind::Patch, Selector::describe(target)),
+        false => all.matches.hit(entry),
     }
     Ok(found)
 }
@@ -156,19 +151,16 @@ fn named_by(set: &Set, patch: &Resource) -> Outcome<usize> {
     let stop = match set.with_id(id)[..] {
         [at] => return Ok(at),
         [] => {
-            let of_kind = || {
-                set.iter()
-                    .map(|(_, resource)| resource)
-                    .filter(|resource| resource.id.gvk.kind == id.gvk.kind)
-            };
-            let fix = match of_kind()
-                .find(|resource| resource.aliases().any(|alias| alias.name == id.name))
-            {
+            let mut of_kind: Vec<_> = set.iter().map(|(_, resource)| resource).collect();
+            of_kind.retain(|resource| resource.id.gvk.kind == id.gvk.kind);
+            let near =
+                of_kind.iter().find(|near| near.aliases().any(|alias| alias.name == id.name));
+            let fix = match near {
                 Some(near) if near.id.gvk != id.gvk => {
                     format!("use `apiVersion: {}`", edit::raw_text(&near.node["apiVersion"]))
                 }
                 Some(near) => format!("the namespace must match too: there is {}", near.id),
-                None => suggest(&id.name, of_kind().map(|resource| resource.id.name.as_str())),
+                None => suggest(&id.name, of_kind.iter().map(|resource| resource.id.name.as_str())),
             };
             Stop::invalid(format!("there is no {id} to patch"), fix)
         }
@@ -203,7 +195,7 @@ fn merge_into_each(
 fn with_text_values(patch: &Node, keys: &[&str]) -> Outcome<Node> {
     let mut copy = patch.clone();
     for key in keys.iter().filter(|key| patch["metadata"].get(key).is_some()) {
-        let metadata = edit::child_map(edit::map_mut(&mut copy)?, "metadata")?;
+        let metadata = edit::metadata_mut(&mut copy)?;
         edit::set_pairs(metadata, key, edit::pairs(&patch["metadata"][key]));
     }
     Ok(copy)
@@ -213,18 +205,11 @@ fn merge_into(resource: &mut Resource, patch: &Node, allowed: Allowed) -> Outcom
     if allowed.name || allowed.kind {
         resource.remember_id();
     }
-    let apply = |node: &mut Node| {
-        *node = merge::object(node, patch)?.unwrap_or(Node::NULL);
-        Ok(())
-    };
     let metadata = &patch["metadata"];
-    match patch
-        .get(merge::DIRECTIVE)
-        .or(metadata.get(merge::DIRECTIVE))
-        .or(metadata.get("annotations"))
-    {
-        Some(_) => resource.with_history_exposed(apply)?,
-        None => apply(&mut resource.node)?,
+    let directive = patch.get(merge::DIRECTIVE).or(metadata.get(merge::DIRECTIVE));
+    match directive.or(metadata.get("annotations")) {
+        Some(_) => resource.with_history_exposed(|node| merge::object(node, patch))?,
+        None => merge::object(&mut resource.node, patch)?,
     }
     let Some(object) = resource.node.as_map_mut() else { return Ok(()) };
     let id = &resource.id;

@@ -51,13 +51,8 @@ const WORKLOAD_SPEC: (&str, Schema) = ("spec", Of(&[TEMPLATE]));
 
 impl Schema {
     pub fn field(self, key: &str) -> Self {
-        match self {
-            Of(fields) => fields
-                .iter()
-                .find(|(known, _)| *known == key)
-                .map_or(Self::Unknown, |(_, schema)| *schema),
-            _ => Self::Unknown,
-        }
+        let Of(fields) = self else { return Self::Unknown };
+        fields.iter().find(|(known, _)| *known == key).map_or(Self::Unknown, |(_, schema)| *schema)
     }
 
     /// For a mapping with an `apiVersion` and a `kind`, even one inside a custom resource.

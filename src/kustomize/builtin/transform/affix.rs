@@ -36,10 +36,8 @@ fn apply(
                 }
                 if spec.gvk.selects(&resource.id.gvk) {
                     spec.apply(&mut resource.node, Create::Scalar, &mut |field| {
-                        edit::overwrite(
-                            field,
-                            edit::bare(&[before, edit::raw_text(field), after].concat()),
-                        )
+                        let text = [before, edit::raw_text(field), after].concat();
+                        edit::overwrite(field, edit::bare(&text))
                     })?;
                     resource.refresh()?;
                 }

@@ -34,11 +34,11 @@ pub fn replace(
     });
     let Some((outer, inner, text)) = found else { return Ok(false) };
     let mut document = parse(&text)?;
-    let mut assign = |field: &mut Node| {
+    let count = target_path::each(&mut document, inner, create, &mut |field| {
         target_path::assign(field, value);
         Ok(())
-    };
-    if target_path::each(&mut document, inner, create, &mut assign)? == 0 {
+    })?;
+    if count == 0 {
         return Ok(false);
     }
     let written = match text.trim_start().starts_with(['{', '[']) {
@@ -82,14 +82,13 @@ fn rewrite_yaml(old: &str, document: &Node) -> Option<String> {
 
 /// The first line's indentation has been written already.
 fn write_block(text: &mut String, node: &Node, indent: usize) -> Option<()> {
-    let line = |text: &mut String, indent: usize| write!(text, "\n{:indent$}", "").ok();
     match &node.value {
         Value::Scalar(scalar) => text.push_str(&spell(scalar)?),
         _ if edit::is_empty(node) => return None,
         Value::List(items) => {
             for (at, item) in items.iter().enumerate() {
                 if at > 0 {
-                    line(text, indent)?;
+                    write!(text, "\n{:indent$}", "").ok()?;
                 }
                 text.push_str("- ");
                 write_block(text, item, indent + 2)?;
@@ -98,14 +97,14 @@ fn write_block(text: &mut String, node: &Node, indent: usize) -> Option<()> {
         Value::Map(map) => {
             for (at, entry) in map.0.iter().enumerate() {
                 if at > 0 {
-                    line(text, indent)?;
+                    write!(text, "\n{:indent$}", "").ok()?;
                 }
                 (entry.key_style == KeyStyle::Plain && is_plain(&entry.key)).then_some(())?;
                 write!(text, "{}:", entry.key).ok()?;
                 let below = indent + if entry.value.as_map().is_some() { 2 } else { 0 };
                 match entry.value.as_scalar() {
                     Some(_) => text.push(' '),
-                    None => line(text, below)?,
+                    None => write!(text, "\n{:below$}", "").ok()?,
                 }
                 write_block(text, &entry.value, below)?;
             }

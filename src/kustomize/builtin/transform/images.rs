@@ -53,56 +53,49 @@ pub fn apply(
             })?;
         }
         match is_used {
-            true => all.matches.hit(entry.location()),
-            false => all.matches.miss(
-                site,
-                UnmatchedKind::Image,
-                entry.text("name").to_owned(),
-                entry.location(),
-            ),
+            true => all.matches.hit(entry),
+            false => all.matches.miss(site, entry, UnmatchedKind::Image, entry.text("name").into()),
         }
     }
     Ok(())
 }
 
-fn each_image(
-    resource: &Resource,
-    specs: &[FieldSpec],
-    change: &mut dyn FnMut(&str) -> Option<String>,
-) -> Edit {
+/// Gives an image's new name, or `None` to leave it.
+type Rewrite<'a> = &'a mut dyn FnMut(&str) -> Option<String>;
+
+fn each_image(resource: &Resource, specs: &[FieldSpec], change: Rewrite) -> Edit {
     if resource.id.gvk.kind == "CustomResourceDefinition" {
         return Ok(None);
     }
-    let mut change = |field: &Node| match field.as_scalar() {
-        Some(image) => {
-            change(&image.text).map_or(Ok(None), |new| edit::overwrite(field, edit::bare(&new)))
-        }
-        None => Err(edit::expected("an image's name", field)),
-    };
-    let mut changed = in_containers(&resource.node, &mut change)?;
+    let mut changed = in_containers(&resource.node, change)?;
     for spec in specs.iter().filter(|spec| spec.gvk.selects(&resource.id.gvk)) {
-        changed = spec
-            .edit(changed.as_ref().unwrap_or(&resource.node), Create::Nothing, &mut change)?
-            .or(changed);
+        let node = changed.as_ref().unwrap_or(&resource.node);
+        changed =
+            spec.edit(node, Create::Nothing, &mut |field| edit_image(field, change))?.or(changed);
     }
     Ok(changed)
 }
 
-fn in_containers(node: &Node, change: &mut dyn FnMut(&Node) -> Edit) -> Edit {
+fn edit_image(field: &Node, change: Rewrite) -> Edit {
+    let image = field.as_scalar().ok_or_else(|| edit::expected("an image's name", field))?;
+    change(&image.text).map_or(Ok(None), |new| edit::overwrite(field, edit::bare(&new)))
+}
+
+fn in_containers(node: &Node, change: Rewrite) -> Edit {
     edit::children(node, |key, child| {
         let changed = in_containers(child, change)?;
         if !matches!(key, "containers" | "initContainers") || child.as_list().is_none() {
             return Ok(changed);
         }
-        let containers = edit::children(changed.as_ref().unwrap_or(child), |_, container| {
-            match container.get("image") {
-                Some(image) => {
-                    Ok(change(image)?.map(|image| edit::with(container, "image", image)))
+        let containers =
+            edit::children(changed.as_ref().unwrap_or(child), |_, container| {
+                match container.get("image") {
+                    Some(image) => Ok(edit_image(image, change)?
+                        .map(|image| edit::with(container, "image", image))),
+                    None if container.is_null() || container.as_map().is_some() => Ok(None),
+                    None => Err(edit::expected("a container", container)),
                 }
-                None if container.is_null() || container.as_map().is_some() => Ok(None),
-                None => Err(edit::expected("a container", container)),
-            }
-        })?;
+            })?;
         Ok(containers.or(changed))
     })
 }
@@ -137,14 +130,16 @@ impl<'a> Name<'a> {
         {
             return false;
         }
-        let is_part = |text: &str| {
-            text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.{}-".contains(&byte))
-        };
         Pattern::strip_simple(name, image).is_some_and(|rest| {
             let (tag, digest) = rest.split_once("@sha256:").unwrap_or((rest, ""));
             (tag.is_empty() || tag.strip_prefix(':').is_some_and(is_part)) && is_part(digest)
         })
     }
+}
+
+/// Whether kustomize takes the text for a tag or a digest.
+fn is_part(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.{}-".contains(&byte))
 }
 
 fn overridden(image: &str, entry: Setting) -> String {

@@ -57,19 +57,12 @@ pub fn move_one(
     specs: &[FieldSpec],
     options: Options,
 ) -> Outcome<()> {
-    let fill = &|field: &Node| match options.unset_only
-        && field.text().is_some_and(|text| !text.is_empty())
-    {
-        true => Ok(None),
-        false => edit::overwrite(field, edit::string(namespace)),
-    };
     let Resource { node, id, .. } = resource;
     if !id.is_cluster_scoped
-        && let Some(metadata) = with_namespace(&node["metadata"], fill)?
+        && let Some(metadata) = with_namespace(&node["metadata"], namespace, options)?
     {
         *node = edit::with(node, "metadata", metadata);
     }
-    let is_binding = |kind: &str| matches!(kind, "RoleBinding" | "ClusterRoleBinding");
     if let Some((field, value)) = options.subjects.filter(|_| is_binding(&id.gvk.kind)) {
         let subjects = &node["subjects"];
         if !subjects.is_null() && subjects.as_list().is_none() {
@@ -77,7 +70,9 @@ pub fn move_one(
         }
         let moved = edit::children(subjects, |_, subject| match subject.as_map() {
             None if !subject.is_null() => Err(edit::expected("a subject", subject)),
-            _ if subject[field].text() == Some(value) => with_namespace(subject, fill),
+            _ if subject[field].text() == Some(value) => {
+                with_namespace(subject, namespace, options)
+            }
             _ => Ok(None),
         })?;
         if let Some(subjects) = moved {
@@ -92,12 +87,22 @@ pub fn move_one(
             _ => false,
         };
         if !is_skipped {
-            spec.apply(node, Create::Scalar, &mut |field| fill(field))?;
+            spec.apply(node, Create::Scalar, &mut |field| fill(field, namespace, options))?;
         }
     }
     Ok(())
 }
 
-fn with_namespace(map: &Node, fill: &dyn Fn(&Node) -> Edit) -> Edit {
-    Ok(fill(&map["namespace"])?.map(|namespace| edit::with(map, "namespace", namespace)))
+fn is_binding(kind: &str) -> bool {
+    matches!(kind, "RoleBinding" | "ClusterRoleBinding")
+}
+
+/// Sets a field to the namespace, unless it has one that `unsetOnly` protects.
+fn fill(field: &Node, namespace: &str, options: Options) -> Edit {
+    let is_kept = options.unset_only && field.text().is_some_and(|text| !text.is_empty());
+    if is_kept { Ok(None) } else { edit::overwrite(field, edit::string(namespace)) }
+}
+
+fn with_namespace(map: &Node, namespace: &str, options: Options) -> Edit {
+    Ok(fill(&map["namespace"], namespace, options)?.map(|new| edit::with(map, "namespace", new)))
 }

@@ -34,12 +34,7 @@ pub fn apply(set: &mut Set, site: &Site, entries: Setting) -> Outcome<()> {
                 ));
             }
         }
-        let file = Checked::new(
-            Setting { node: &node, source: &source },
-            "replacements",
-            REPLACEMENTS,
-            Reading::Lenient,
-        )?;
+        let file = Checked::new(node, source, "replacements", REPLACEMENTS, Reading::Lenient)?;
         file.setting().items().try_for_each(|entry| entry.blame(replace(set, entry)))?;
     }
     Ok(())
@@ -79,9 +74,8 @@ fn replace(set: &mut Set, entry: Setting) -> Outcome<()> {
                     if value.as_scalar().is_some() {
                         value = fresh;
                     } else if fresh != value {
-                        return written.blame(Err(Stop::unsupported(
-                            "a replacement that writes into its own source",
-                        )));
+                        let what = "a replacement that writes into its own source";
+                        return Err(Stop::unsupported(what).at(written.location()));
                     }
                 }
             }
@@ -99,18 +93,12 @@ fn find_source(set: &Set, source: Setting) -> Outcome<usize> {
                 && (namespace.is_empty() || namespace == namespace_or_default(alias.scope))
         })
     });
-    let described = || Selector::describe(source);
-    match found[..] {
-        [at] => Ok(at),
-        [] => Err(Stop::invalid(
-            format!("no object is the source `{}`", described()),
-            "correct its kind and name",
-        )),
-        _ => Err(Stop::invalid(
-            format!("{} objects are the source `{}`", found.len(), described()),
-            "add a name or a namespace",
-        )),
-    }
+    let (subject, fix) = match found[..] {
+        [at] => return Ok(at),
+        [] => ("no object is".to_owned(), "correct its kind and name"),
+        _ => (format!("{} objects are", found.len()), "add a name or a namespace"),
+    };
+    Err(Stop::invalid(format!("{subject} the source `{}`", Selector::describe(source)), fix))
 }
 
 fn source_value(set: &Set, at: usize, source: Setting) -> Outcome<Node> {
@@ -153,14 +141,14 @@ fn copy_to(object: &mut Node, path: &str, value: &Node, options: Setting) -> Out
     if embedded::replace(object, &parts, value, create)? {
         return Ok(());
     }
-    let mut set = |field: &mut Node| match options.text("delimiter") {
-        "" => {
-            target_path::assign(field, value);
-            Ok(())
+    let count = target_path::each(object, &parts, create, &mut |field| {
+        match options.text("delimiter") {
+            "" => target_path::assign(field, value),
+            delimiter => splice(field, value, delimiter, options.whole("index"))?,
         }
-        delimiter => splice(field, value, delimiter, options.whole("index")),
-    };
-    if target_path::each(object, &parts, create, &mut set)? == 0 {
+        Ok(())
+    })?;
+    if count == 0 {
         return Err(Stop::invalid(
             format!("the target has no `{path}`"),
             "correct the path, or add `options: {create: true}`",

@@ -81,12 +81,7 @@ fn each_where(
 ) -> Outcome<usize> {
     let is_literal = Pattern::is_simple(value) && !value.contains('.');
     let compiled = (!is_literal).then(|| regex(value, value)).transpose()?;
-    let fits = |item: &Node| {
-        let text = if field.is_empty() { Some(item) } else { item.get(field) }.map(as_written);
-        text.is_some_and(|text| {
-            compiled.as_ref().map_or_else(|| text.contains(value), |regex| regex.is_match(&text))
-        })
-    };
+    let fits = |item: &Node| item_matches(item, field, value, compiled.as_ref());
     if create.is_some() && !items.iter().any(fits) {
         let new = match field {
             "" => edit::bare(value).into(),
@@ -102,6 +97,14 @@ fn each_where(
     }
     let rest = if field.is_empty() { &[] } else { rest };
     items.iter_mut().filter(|item| fits(item)).map(|item| each(item, rest, create, change)).sum()
+}
+
+/// Whether the item's `field`, or without one the item itself, holds `value` or matches `regex`.
+fn item_matches(item: &Node, field: &str, value: &str, regex: Option<&regex::Regex>) -> bool {
+    let text = if field.is_empty() { Some(item) } else { item.get(field) }.map(as_written);
+    text.is_some_and(|text| {
+        regex.map_or_else(|| text.contains(value), |regex| regex.is_match(&text))
+    })
 }
 
 /// The expression sees a scalar's quotes.

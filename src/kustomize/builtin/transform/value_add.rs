@@ -20,12 +20,7 @@ pub fn apply(set: &mut Set, site: &Site, config: Setting) -> Outcome<()> {
         _ => {
             let (node, source) =
                 site.first_document(config.get("targetFilePath"), Duplicates::LastWins)?;
-            Some(Checked::new(
-                Setting { node: &node, source: &source },
-                "targets",
-                PLUGIN,
-                Reading::Lenient,
-            )?)
+            Some(Checked::new(node, source, "targets", PLUGIN, Reading::Lenient)?)
         }
     };
     let from_file = file.iter().flat_map(|file| file.setting().list("targets"));
@@ -50,25 +45,31 @@ fn add(set: &mut Set, target: Setting, value: &str) -> Outcome<()> {
     if !parts.iter().all(|part| matches!(Step::parse(part), Ok(Step::Key(key)) if key == key.trim() && !["", "-"].contains(&key))) {
         return Err(Stop::unsupported("a `fieldPath` that leads into a list"));
     }
-    let mut change = |field: &mut Node| {
-        let text = if position == 0 {
-            value.to_owned()
-        } else {
-            insert(edit::raw_text(field), position - 1, value)?
-        };
-        edit::overwrite(field, edit::bare(&text))
-            .map(|new| new.into_iter().for_each(|new| *field = new))
-    };
     for at in Selector::of(target.get("selector"))?.patch_targets(set) {
         set.update(at, |resource| match path {
             "metadata/namespace" => {
                 namespace::move_one(resource, value, &[], namespace::Options::default())
             }
-            _ => edit::lookup(&resource.node, &parts).map(drop).and_then(|()| {
-                target_path::each(&mut resource.node, &parts, Some(Node::null()), &mut change)
-                    .map(drop)
-            }),
+            _ => {
+                edit::lookup(&resource.node, &parts)?;
+                target_path::each(&mut resource.node, &parts, Some(Node::null()), &mut |field| {
+                    set_value(field, position, value)
+                })
+                .map(drop)
+            }
         })?;
+    }
+    Ok(())
+}
+
+/// Sets the field to `value`, or adds `value` to its file path at `position`, counted from 1.
+fn set_value(field: &mut Node, position: usize, value: &str) -> Outcome<()> {
+    let text = match position {
+        0 => value.to_owned(),
+        _ => insert(edit::raw_text(field), position - 1, value)?,
+    };
+    if let Some(new) = edit::overwrite(field, edit::bare(&text))? {
+        *field = new;
     }
     Ok(())
 }

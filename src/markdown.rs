@@ -3,7 +3,8 @@
 /// The most characters that GitHub takes in a comment or a pull request's body.
 pub const COMMENT_LIMIT: usize = 65_536;
 
-/// One line that cannot move a terminal's cursor or reorder what stands around it.
+/// Escapes `text` into one line that cannot move a terminal's cursor or reorder what stands around
+/// it.
 pub fn printable(text: &str) -> String {
     let mut clean = String::with_capacity(text.len());
     for c in text.chars() {
@@ -17,7 +18,7 @@ pub fn printable(text: &str) -> String {
     clean
 }
 
-/// A code span. In a table, pass it through [`row`].
+/// Formats a code span. In a table, pass it through [`row`].
 pub fn code(text: &str) -> String {
     let text = printable(text);
     let ticks = "`".repeat(longest_tick_run(&text) + 1);
@@ -25,13 +26,13 @@ pub fn code(text: &str) -> String {
     format!("{ticks}{pad}{text}{pad}{ticks}")
 }
 
-/// A code span for places where only HTML counts, such as `<summary>`.
+/// Formats a code span for places where only HTML counts, such as `<summary>`.
 pub fn html_code(text: &str) -> String {
     let text = printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     format!("<code>{text}</code>")
 }
 
-/// One of our messages: what it quotes in backticks becomes code, and the rest plain text.
+/// Formats one of our messages: what it quotes in backticks becomes code, and the rest plain text.
 pub fn prose(message: &str) -> String {
     let mut markdown = String::new();
     let mut rest = message;
@@ -61,18 +62,18 @@ fn escape(text: &str) -> String {
     escaped.replace("www.", "www\\.")
 }
 
-/// A table's row, with its line end, from cells that are already Markdown.
+/// Formats a table's row, with its line end, from cells that are already Markdown.
 pub fn row(cells: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let cells = cells.into_iter().map(|cell| format!(" {} |", cell.as_ref().replace('|', "\\|")));
     format!("|{}\n", cells.collect::<String>())
 }
 
-/// A table's two first lines.
+/// Formats a table's two first lines.
 pub fn header(titles: &[&str]) -> String {
     row(titles) + &row(titles.iter().map(|_| "---"))
 }
 
-/// A code block, with its line end, that nothing in `text` can close.
+/// Formats a code block, with its line end, that nothing in `text` can close.
 pub fn fence(language: &str, text: &str) -> String {
     let ticks = "`".repeat(longest_tick_run(text).max(2) + 1);
     format!("{ticks}{language}\n{}\n{ticks}\n", text.trim_end_matches('\n'))

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{Diagnostic, Location, Severity};
 
+/// A diagnostic as JSON output shows it.
 #[derive(Serialize)]
 pub struct DiagnosticJson<'a> {
     severity: Severity,
@@ -15,6 +16,7 @@ pub struct DiagnosticJson<'a> {
 }
 
 impl Diagnostic {
+    /// Returns the diagnostic's JSON form, without its `others`.
     pub fn to_json(&self) -> DiagnosticJson<'_> {
         DiagnosticJson {
             severity: self.severity,

@@ -11,8 +11,10 @@ pub use source::{Location, Source};
 use std::fmt;
 use std::ops::Deref;
 
+/// A result that fails with a [`Diagnostic`].
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
+/// How serious a diagnostic is, from most to least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -25,6 +27,7 @@ pub enum Severity {
 #[derive(Clone, Debug)]
 pub struct Diagnostic(Box<Details>);
 
+/// The fields of a [`Diagnostic`].
 #[derive(Clone, Debug)]
 pub struct Details {
     pub severity: Severity,
@@ -38,6 +41,7 @@ pub struct Details {
 }
 
 impl Diagnostic {
+    /// Creates a diagnostic. URLs in its message, notes and fix lose their credentials.
     pub fn new(severity: Severity, message: impl AsRef<str>) -> Self {
         Self(Box::new(Details {
             severity,
@@ -49,10 +53,12 @@ impl Diagnostic {
         }))
     }
 
+    /// Creates an error.
     pub fn error(message: impl AsRef<str>) -> Self {
         Self::new(Severity::Error, message)
     }
 
+    /// Creates a warning.
     pub fn warning(message: impl AsRef<str>) -> Self {
         Self::new(Severity::Warning, message)
     }
@@ -65,16 +71,19 @@ impl Diagnostic {
         self
     }
 
+    /// Adds a line of context.
     pub fn note(mut self, note: impl AsRef<str>) -> Self {
         self.0.notes.push(without_credentials(note.as_ref()));
         self
     }
 
+    /// Sets the advice on how to fix it.
     pub fn fix(mut self, fix: impl AsRef<str>) -> Self {
         self.0.fix = Some(without_credentials(fix.as_ref()));
         self
     }
 
+    /// Changes the severity.
     pub fn with_severity(mut self, severity: Severity) -> Self {
         self.0.severity = severity;
         self
@@ -96,7 +105,7 @@ impl Diagnostic {
         Self::fail_on(errors).map(|()| values)
     }
 
-    /// This diagnostic and its `others`, as a flat list.
+    /// Returns this diagnostic and its `others` as a flat list.
     pub fn flatten(mut self) -> Vec<Self> {
         let others = std::mem::take(&mut self.0.others);
         std::iter::once(self).chain(others.into_iter().flat_map(Self::flatten)).collect()
@@ -122,12 +131,12 @@ impl fmt::Display for Diagnostic {
 
 impl std::error::Error for Diagnostic {}
 
-/// `1 unit`, `2 units`.
+/// Formats a number with its noun: `1 unit`, `2 units`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// The fix for a word that is not among `known`: the likely typo, or else the choices.
+/// Returns the fix for a word that is not among `known`: the likely typo, or else the choices.
 pub fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const MOST_LISTED: usize = 20;
     let known: Vec<&str> = known.into_iter().collect();

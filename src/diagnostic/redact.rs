@@ -23,9 +23,8 @@ pub fn without_credentials(text: &str) -> String {
     clean + rest
 }
 
-/// `line` without its value, if `file` could make that value a secret.
-///
-/// This works on text because the file may be the one that does not parse.
+/// Returns `line` without its value, if `file` could make that value a secret. This works on text
+/// because the file may be the one that does not parse.
 pub fn source_line(line: &str, file: &str) -> String {
     let holds_secret = file.lines().any(|line| {
         let bare: String = line.chars().filter(|c| !" \"'".contains(*c)).collect();

@@ -34,6 +34,7 @@ struct Request<'a> {
     labels: &'a Node,
 }
 
+/// The admission and conversion webhooks of a stack.
 pub(super) struct Webhooks<'a> {
     kinds: &'a Kinds,
     catalog: &'a Catalog<'a>,
@@ -88,7 +89,8 @@ impl<'a> Webhooks<'a> {
         self.catalog.object(&ObjectId::new("", "Service", namespace, name))
     }
 
-    /// The other units that must be ready for the object and its pods to be admitted properly.
+    /// Returns the other units that must be ready for the object and its pods to be admitted
+    /// properly.
     pub fn intercepting(&self, held: Held) -> Vec<(usize, Evidence)> {
         let object = held.object;
         let mut found = Vec::new();
@@ -143,7 +145,7 @@ impl<'a> Webhooks<'a> {
         (provider.unit, evidence)
     }
 
-    /// What applying the object creates: itself, and its pods.
+    /// Returns what applying the object creates: itself, and its pods.
     fn requests<'o>(&self, object: &'o Object) -> Vec<(Request<'o>, &'static str)> {
         // The API server never sends admission objects to webhooks.
         if self.all.is_empty() || object.group() == "admissionregistration.k8s.io" {
@@ -174,7 +176,8 @@ impl<'a> Webhooks<'a> {
         indices.into_iter().map(|index| &self.all[index])
     }
 
-    /// `None` if the webhook does not intercept the request.
+    /// Returns how much the object depends on the webhook, or `None` if that does not intercept the
+    /// request.
     fn strength(&self, webhook: &Webhook, request: &Request, object: &Object) -> Option<Strength> {
         let node = webhook.node;
         let exact = node["matchPolicy"].text() == Some("Exact");
@@ -237,7 +240,7 @@ pub(super) fn is_configuration(object: &Object) -> bool {
         && object.kind().ends_with("WebhookConfiguration")
 }
 
-/// Everything but the identity that this module, or `Kinds`, reads of an object.
+/// Returns everything but the identity that this module, or `Kinds`, reads of an object.
 pub(super) fn inputs(object: &Object) -> Vec<&Node> {
     let node = &object.node;
     let mut inputs = vec![&node["apiVersion"], object.labels(), &node["webhooks"]];

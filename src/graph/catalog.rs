@@ -14,6 +14,7 @@ pub(super) struct Held<'a> {
     pub object: &'a Object,
 }
 
+/// What provides a target.
 #[derive(Clone, Copy)]
 pub(super) enum Provider<'a> {
     /// The target is this object.
@@ -56,6 +57,7 @@ impl Declaration {
     }
 }
 
+/// An index of the objects, products and declarations of all units.
 pub(super) struct Catalog<'a> {
     objects: FxHashMap<ObjectId, Held<'a>>,
     products: FxHashMap<Product, Vec<Held<'a>>>,
@@ -64,7 +66,7 @@ pub(super) struct Catalog<'a> {
 }
 
 impl<'a> Catalog<'a> {
-    /// `facts` has one entry for each object of each unit.
+    /// Indexes the units. `facts` has one entry for each object of each unit.
     pub fn new(units: &'a [Unit], facts: &[Vec<Facts>], kinds: &Kinds, outer: &Provided) -> Self {
         let mut catalog = Self {
             objects: FxHashMap::default(),

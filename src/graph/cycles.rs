@@ -68,7 +68,7 @@ pub(super) fn digraph<'a>(
     graph
 }
 
-/// The edges inside each strongly connected component that has any.
+/// Returns the edges inside each strongly connected component that has any.
 fn tangles(unit_count: usize, edges: Vec<&Edge>) -> Vec<Vec<&Edge>> {
     let components = kosaraju_scc(&digraph(unit_count, edges.iter().copied()));
     let mut component_of = vec![0; unit_count];

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::diagnostic::Location;
 use crate::k8s::ObjectId;
 
-/// `unit` waits for `dependency`.
+/// An edge of the graph: `unit` waits for `dependency`.
 #[derive(Clone, Debug)]
 pub struct Edge {
     pub unit: usize,
@@ -20,6 +20,7 @@ pub struct Edge {
     pub further: Vec<Evidence>,
 }
 
+/// Whether an edge counts for the order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Kept,
@@ -29,7 +30,7 @@ pub enum Status {
     Ignored,
 }
 
-/// Ordered from strong to weak.
+/// How much an edge matters, ordered from strong to weak.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Strength {
     /// Out of order, the object is rejected, never gets ready, or runs wrongly.
@@ -40,6 +41,7 @@ pub enum Strength {
     Optional,
 }
 
+/// One reason for an edge.
 #[derive(Clone, Debug)]
 pub struct Evidence {
     /// The id of the rule, as docs/order.md lists it.
@@ -56,20 +58,23 @@ pub struct Evidence {
 }
 
 impl Edge {
+    /// Whether the edge counts for the order.
     pub fn is_kept(&self) -> bool {
         self.status == Status::Kept
     }
 
+    /// Returns the strength of the strongest reason.
     pub fn strength(&self) -> Strength {
         self.cause.strength
     }
 
+    /// Returns every reason, strongest first.
     pub fn evidence(&self) -> impl Iterator<Item = &Evidence> {
         std::iter::once(&self.cause).chain(&self.further)
     }
 }
 
-/// A chain of one edge or more, so `from == to` asks for a cycle.
+/// Finds a shortest chain of one edge or more, so `from == to` asks for a cycle.
 pub(super) fn shortest_path<'a, Edges: Iterator<Item = &'a Edge>>(
     from: usize,
     to: usize,

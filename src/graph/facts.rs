@@ -15,6 +15,7 @@ pub enum Target {
     Object(ObjectId),
 }
 
+/// Something that one object needs, and the rule that says so.
 #[derive(Debug, PartialEq)]
 pub(super) struct Need {
     pub target: Target,
@@ -37,6 +38,7 @@ pub(super) enum Product {
     },
 }
 
+/// What one object needs and provides.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Facts {
     pub needs: Vec<Need>,
@@ -44,6 +46,7 @@ pub(super) struct Facts {
 }
 
 impl Facts {
+    /// Runs every rule on the object.
     pub fn of(object: &Object, kinds: &Kinds) -> Self {
         let mut facts = Self::default();
         for rule in rules::ALL {
@@ -63,11 +66,12 @@ pub(super) struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
-    /// An object of the core group in the same namespace. `None` without a name.
+    /// Names an object of the core group in the same namespace. Returns `None` without a name.
     pub fn beside(&self, kind: &str, name: Option<&str>) -> Option<Target> {
         Target::object("", kind, self.namespace, name)
     }
 
+    /// Records a need. Of two for one target, the stronger counts.
     pub fn need(&mut self, strength: Strength, verb: &'static str, target: Option<Target>) {
         let Some(target) = target else { return };
         match self.facts.needs.iter_mut().find(|need| need.target == target) {
@@ -76,17 +80,20 @@ impl Recorder<'_> {
         }
     }
 
+    /// Records that the object brings `target` into being.
     pub fn creates(&mut self, target: Option<Target>) {
         self.facts.products.extend(target.map(Product::Target));
     }
 
+    /// Records a product that may stand for many targets.
     pub fn provides(&mut self, product: Product) {
         self.facts.products.push(product);
     }
 }
 
 impl Target {
-    /// `None` without a name, which is how manifests say "none" or "the default".
+    /// Names an object. Returns `None` without a name, which is how manifests say "none" or "the
+    /// default".
     pub(super) fn object(
         group: &str,
         kind: &str,
@@ -107,7 +114,7 @@ impl fmt::Display for Target {
     }
 }
 
-/// False only if replacing one object by the other leaves the edges of every stack as they are.
+/// Whether replacing one object by the other may change the edges of any stack.
 pub fn may_change_edges(before: &Object, after: &Object) -> bool {
     let kinds = Kinds::default();
     before.id() != after.id()

@@ -24,11 +24,12 @@ pub struct Outside {
 }
 
 impl Outside {
-    /// That of the strongest need.
+    /// Returns the strength of the strongest need.
     pub fn strength(&self) -> Strength {
         self.users.iter().map(|user| user.evidence.strength).fold(Strength::Optional, Ord::min)
     }
 
+    /// Returns the units that need it, each once.
     pub fn units(&self) -> Vec<usize> {
         let mut units: Vec<usize> = self.users.iter().map(|user| user.unit).collect();
         units.dedup();
@@ -36,6 +37,7 @@ impl Outside {
     }
 }
 
+/// An object that needs something from outside, and its unit.
 #[derive(Clone, Debug)]
 pub struct User {
     pub unit: usize,
@@ -57,6 +59,7 @@ struct Context<'a> {
     by_name: FxHashMap<&'a str, usize>,
 }
 
+/// Finds the edges between the units, and what they need from outside.
 pub(super) fn edges(
     units: &[Unit],
     kinds: &Kinds,

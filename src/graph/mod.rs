@@ -36,7 +36,8 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// Fails on a cycle that dropping weak edges cannot break.
+    /// Infers the order from the units' objects and settings. Fails on a cycle that dropping weak
+    /// edges cannot break.
     pub fn infer(units: &[Unit], kinds: &Kinds, provided: &Provided) -> Result<Self> {
         let (mut edges, outside) = infer::edges(units, kinds, provided);
         let notices = cycles::resolve(units, &mut edges)?;
@@ -44,12 +45,12 @@ impl Graph {
         Ok(Self { edges, order, outside, notices })
     }
 
-    /// The length of the longest chain of units that this one waits for.
+    /// Returns the length of the longest chain of units that this one waits for.
     pub fn wave(&self, unit: usize) -> usize {
         self.order.waves[unit]
     }
 
-    /// The units of each wave, in the stack's order.
+    /// Returns the units of each wave, in the stack's order.
     pub fn waves(&self) -> Vec<Vec<usize>> {
         let count = self.order.waves.iter().max().map_or(0, |last| last + 1);
         let mut waves = vec![Vec::new(); count];
@@ -59,40 +60,42 @@ impl Graph {
         waves
     }
 
-    /// What the unit waits for, sorted, without what it already waits for through another unit.
+    /// Returns what the unit waits for, sorted, without what it already waits for through another
+    /// unit.
     pub fn needs(&self, unit: usize) -> &[usize] {
         &self.order.needs[unit]
     }
 
-    /// Every edge found, whatever its status.
+    /// Returns every edge found, whatever its status.
     pub fn edges(&self) -> &[Edge] {
         &self.edges
     }
 
-    /// The edges that start at the unit, whatever their status.
+    /// Returns the edges that start at the unit, whatever their status.
     pub fn edges_of(&self, unit: usize) -> &[Edge] {
         let start = self.edges.partition_point(|edge| edge.unit < unit);
         let end = self.edges.partition_point(|edge| edge.unit <= unit);
         &self.edges[start..end]
     }
 
+    /// Returns the edge from `unit` to `dependency`, whatever its status.
     pub fn edge(&self, unit: usize, dependency: usize) -> Option<&Edge> {
         self.edges_of(unit).iter().find(|edge| edge.dependency == dependency)
     }
 
-    /// A shortest chain of edges by which `unit` waits for `dependency`, if it does.
+    /// Finds a shortest chain of edges by which `unit` waits for `dependency`, if it does.
     pub fn path(&self, unit: usize, dependency: usize) -> Option<Vec<&Edge>> {
         edge::shortest_path(unit, dependency, |at| {
             self.edges_of(at).iter().filter(|edge| edge.is_kept())
         })
     }
 
-    /// What objects need and no unit provides, sorted.
+    /// Returns what objects need and no unit provides, sorted.
     pub fn outside(&self) -> &[Outside] {
         &self.outside
     }
 
-    /// One warning for each weak edge that was dropped to break a cycle.
+    /// Returns one warning for each weak edge that was dropped to break a cycle.
     pub fn notices(&self) -> Vec<Diagnostic> {
         self.notices.clone()
     }

@@ -8,6 +8,7 @@ use petgraph::visit::{DfsPostOrder, Walker};
 use super::cycles::digraph;
 use super::edge::Edge;
 
+/// Each unit's wave and direct dependencies.
 #[derive(Clone, Debug)]
 pub(super) struct Order {
     pub waves: Vec<usize>,
@@ -15,7 +16,7 @@ pub(super) struct Order {
 }
 
 impl Order {
-    /// The kept edges must be acyclic.
+    /// Orders the units. The kept edges must be acyclic.
     pub fn of(unit_count: usize, edges: &[Edge]) -> Self {
         let graph = digraph(unit_count, edges.iter().filter(|edge| edge.is_kept()));
         let mut order = Self { waves: vec![0; unit_count], needs: vec![Vec::new(); unit_count] };

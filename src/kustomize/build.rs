@@ -3,6 +3,7 @@
 use crate::diagnostic::Location;
 use crate::k8s::Object;
 
+/// Which renderer builds a kustomization.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum RendererChoice {
     /// The built-in renderer, and the kustomize program for what that does not know
@@ -14,6 +15,7 @@ pub enum RendererChoice {
     Kustomize,
 }
 
+/// The options that all builds of a renderer share.
 #[derive(Clone, Debug, Default)]
 pub struct BuildOptions {
     pub renderer: RendererChoice,
@@ -24,6 +26,7 @@ pub struct BuildOptions {
     pub enable_plugins: bool,
 }
 
+/// The result of building a kustomization.
 #[derive(Debug)]
 pub struct Build {
     pub objects: Vec<Object>,
@@ -42,6 +45,7 @@ pub struct Unmatched {
     pub location: Location,
 }
 
+/// What kind of entry matched nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UnmatchedKind {
     Patch,

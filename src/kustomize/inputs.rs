@@ -10,6 +10,7 @@ use crate::diagnostic::{Diagnostic, Location, Result, Source};
 use crate::tree::{Item, RepoPath, Tree};
 use crate::yaml::Node;
 
+/// The files, folders and URLs that a build reads.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     /// Each local kustomization's or chart's folder.
@@ -23,6 +24,7 @@ pub struct Inputs {
     pub helm_charts: Vec<Location>,
 }
 
+/// A URL that a kustomization names.
 #[derive(Clone, Debug)]
 pub struct RemoteInput {
     pub url: String,
@@ -45,11 +47,12 @@ pub struct Survey {
 }
 
 impl Survey {
+    /// Follows everything that the kustomization in `folder` names.
     pub fn of(view: View, folder: &RepoPath) -> Self {
         Self::besides(view, folder, BTreeSet::new())
     }
 
-    /// Does not look into the `known` folders.
+    /// Like [`Self::of`], but does not look into the `known` folders.
     pub fn besides(view: View, folder: &RepoPath, known: BTreeSet<RepoPath>) -> Self {
         let mut survey = Self::default();
         survey.inputs.folders = known;
@@ -109,7 +112,7 @@ impl Survey {
         self.ahead[already_ahead..].reverse();
     }
 
-    /// An entry that names a file, a kustomization or a URL.
+    /// Follows an entry that names a file, a kustomization or a URL.
     fn entry(&mut self, place: &Place, entry: &Node) -> Option<Target> {
         let text = entry.text()?;
         let at = || place.locate(entry);
@@ -149,7 +152,8 @@ impl Survey {
         Some(found.target)
     }
 
-    /// The paths in a plugin's configuration start at the kustomization that runs the plugin.
+    /// Follows an entry that configures a plugin. The paths in a plugin's configuration start at
+    /// the kustomization that runs the plugin.
     fn plugin_entry(&mut self, place: &Place, entry: &Node) {
         let text = entry.text().unwrap_or_default();
         let inline = Documents::parse(Source::new("", text)).ok();
@@ -236,7 +240,7 @@ fn as_path(node: &Node) -> Option<(&Node, &str)> {
     Some((node, node.text()?))
 }
 
-/// The files that one item of the kustomization's list `key` names.
+/// Returns the files that one item of the kustomization's list `key` names.
 fn paths_in<'a>(key: &str, item: &'a Node) -> Vec<(&'a Node, &'a str)> {
     match key {
         "configurations" | "crds" | "patchesStrategicMerge" => as_path(item).into_iter().collect(),
@@ -254,7 +258,7 @@ fn paths_in<'a>(key: &str, item: &'a Node) -> Vec<(&'a Node, &'a str)> {
     }
 }
 
-/// The file itself, or those that the kustomization lists as resources, however deep.
+/// Returns the file itself, or those that the kustomization lists as resources, however deep.
 fn resource_files(view: View, target: Target) -> Vec<Arc<File>> {
     let (mut files, mut ahead, mut seen) = (Vec::new(), vec![target], BTreeSet::new());
     while let Some(target) = ahead.pop() {

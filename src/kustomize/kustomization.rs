@@ -7,6 +7,7 @@ use crate::diagnostic::{Diagnostic, Location, Result, Source};
 use crate::tree::{Item, RepoPath, Tree};
 use crate::yaml::{self, Duplicates, Map, Node, Oddity};
 
+/// A parsed kustomization file.
 #[derive(Clone, Debug)]
 pub struct Kustomization {
     /// The file.
@@ -19,9 +20,10 @@ pub struct Kustomization {
 }
 
 impl Kustomization {
+    /// The names that kustomize looks for.
     pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
-    /// `None` if `folder` has no kustomization.
+    /// Loads the kustomization in `folder`, if it has one.
     pub fn load(tree: &dyn Tree, folder: &RepoPath) -> Result<Option<Self>> {
         match tree.resolve(folder)? {
             Some((real, Item::Folder)) => Self::load_named(tree, &real, RepoPath::to_string),
@@ -29,7 +31,7 @@ impl Kustomization {
         }
     }
 
-    /// `folder` holds no link. `name` says how messages show a path.
+    /// Like [`Self::load`]. `folder` holds no link. `name` says how messages show a path.
     pub(super) fn load_named(
         tree: &dyn Tree,
         folder: &RepoPath,
@@ -51,6 +53,7 @@ impl Kustomization {
         Ok(found)
     }
 
+    /// Returns where one of the file's nodes is written.
     pub fn locate(&self, node: &Node) -> Location {
         self.source.locate(node.span.bytes())
     }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+/// A cache that threads share.
 pub struct Memo<K, V>(Mutex<FxHashMap<K, V>>);
 
 impl<K, V> Default for Memo<K, V> {
@@ -15,6 +16,7 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    /// Returns the value that is kept for `key`.
     pub fn get<Q: Eq + Hash + ?Sized>(&self, key: &Q) -> Option<V>
     where
         K: Borrow<Q>,
@@ -32,11 +34,12 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     }
 }
 
-/// For work that must not run twice: other threads wait for the first.
+/// A cache for work that must not run twice: other threads wait for the first.
 pub type OnceMemo<K, V> = Memo<K, Arc<OnceLock<V>>>;
 
 impl<K: Eq + Hash, V: Clone> OnceMemo<K, V> {
-    /// `compute` must not use rayon, which could hand its thread a task that waits for this key.
+    /// Returns the value for `key`, which the first caller computes. `compute` must not use rayon,
+    /// which could hand its thread a task that waits for this key.
     pub fn once(&self, key: K, compute: impl FnOnce() -> V) -> V {
         self.keep(key, Arc::default()).get_or_init(compute).clone()
     }

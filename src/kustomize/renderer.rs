@@ -11,7 +11,8 @@ use super::{Build, BuildOptions, Inputs, RendererChoice};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::tree::{Files, RepoPath, Tree};
 
-/// Shares what it has read between builds, which may run on several threads at once.
+/// Builds kustomizations. It shares what it has read between builds, which may run on several
+/// threads at once.
 pub struct Renderer {
     repository: Repository,
     options: BuildOptions,
@@ -20,6 +21,7 @@ pub struct Renderer {
 }
 
 impl Renderer {
+    /// Creates a renderer for the files of `tree`.
     pub fn new(tree: Arc<dyn Tree>, options: BuildOptions) -> Self {
         Self {
             repository: Repository::new(tree, None),
@@ -29,15 +31,17 @@ impl Renderer {
         }
     }
 
+    /// Returns the tree that it reads.
     pub fn tree(&self) -> &Arc<dyn Tree> {
         &self.repository.tree
     }
 
+    /// Builds the kustomization in `folder`.
     pub fn build(&self, folder: &RepoPath) -> Result<Build> {
         self.build_with(folder, &Files::new())
     }
 
-    /// `extra` is laid over the tree for this build only.
+    /// Like [`Self::build`], with `extra` laid over the tree for this build only.
     pub fn build_with(&self, folder: &RepoPath, extra: &Files) -> Result<Build> {
         let view = self.repository.view_with(extra);
         let reason = match self.options.renderer {
@@ -69,28 +73,29 @@ impl Renderer {
         Ok(Build { objects, unmatched: Vec::new(), fallback })
     }
 
-    /// What a build would read. Never fetches, and skips what is broken.
+    /// Returns what a build would read. Never fetches, and skips what is broken.
     pub fn inputs(&self, folder: &RepoPath) -> Inputs {
         self.inputs_with(folder, &Files::new())
     }
 
+    /// Like [`Self::inputs`], with `extra` laid over the tree.
     pub fn inputs_with(&self, folder: &RepoPath, extra: &Files) -> Inputs {
         Survey::of(self.repository.view_with(extra), folder).inputs
     }
 
-    /// The first thing that [`Self::inputs`] had to skip.
+    /// Returns the first thing that [`Self::inputs`] had to skip.
     pub fn incomplete(&self, folder: &RepoPath) -> Option<Diagnostic> {
         Survey::of(self.repository.view(), folder).fault
     }
 
-    /// What a build would read apart from what the kustomizations in `others` read.
+    /// Returns what a build would read apart from what the kustomizations in `others` read.
     pub fn inputs_besides(&self, folder: &RepoPath, others: &BTreeSet<RepoPath>) -> Inputs {
         let mut inputs = Survey::besides(self.repository.view(), folder, others.clone()).inputs;
         inputs.folders.retain(|folder| !others.contains(folder));
         inputs
     }
 
-    /// Warnings that concern no one build.
+    /// Returns the warnings that concern no one build.
     pub fn notices(&self) -> Vec<Diagnostic> {
         self.program.get().into_iter().flatten().filter_map(Program::version_warning).collect()
     }

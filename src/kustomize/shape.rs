@@ -3,6 +3,7 @@
 
 use crate::yaml::{Node, Value};
 
+/// The type that kustomize expects of a field.
 #[derive(Clone, Copy)]
 pub enum Shape {
     Text,
@@ -17,6 +18,7 @@ pub enum Shape {
     Fields(&'static [&'static [Field]]),
 }
 
+/// A key and the shape of its value.
 pub type Field = (&'static str, Shape);
 
 use Shape::{Any, Fields, Flag, List, Pairs, Text, Whole};
@@ -67,6 +69,7 @@ const REPLACEMENT: &[Field] = &[
     ("sourceValue", Text),
     ("targets", List(&REPLACEMENT_TARGET)),
 ];
+/// A list of replacements.
 pub const REPLACEMENTS: Shape = List(&Fields(&[REPLACEMENT, &[("path", Text)]]));
 
 const LABELS: Shape = Fields(&[&[
@@ -97,6 +100,7 @@ const HELM_CHART: Shape = Fields(&[
     ],
 ]);
 
+/// A kustomization file.
 pub const KUSTOMIZATION: Shape = Fields(&[&[
     ("apiVersion", Text),
     ("kind", Text),
@@ -183,6 +187,7 @@ pub const CONFIGURATION: Shape = Fields(&[&[
 ]]);
 
 impl Shape {
+    /// Returns the known keys of a mapping.
     pub fn fields(self) -> impl Iterator<Item = Field> {
         let groups = if let Fields(groups) = self { groups } else { &[] };
         groups.iter().flat_map(|group| group.iter().copied())

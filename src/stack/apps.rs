@@ -16,6 +16,7 @@ pub struct App {
     pub variants: Vec<RepoPath>,
 }
 
+/// The apps and the stacks of a repository.
 #[derive(Debug, Default)]
 pub struct Scan {
     pub apps: Vec<App>,
@@ -24,7 +25,7 @@ pub struct Scan {
 }
 
 impl Scan {
-    /// Everything below `top`, in path order.
+    /// Scans everything below `top`, in path order.
     pub fn of(tree: &dyn Tree, top: &RepoPath) -> Self {
         let mut scan = Self::default();
         let mut ahead = vec![top.clone()];
@@ -74,7 +75,8 @@ fn kustomization_file(tree: &dyn Tree, folder: &RepoPath) -> Option<RepoPath> {
     files.find(|file| tree.item(file).is_some())
 }
 
-/// The folder itself, or the first kustomizations on each way down, as in `overlays/aws/prod`.
+/// Returns the folder itself, or the first kustomizations on each way down, as in
+/// `overlays/aws/prod`.
 fn outermost_kustomizations(tree: &dyn Tree, folder: &RepoPath) -> Vec<RepoPath> {
     if kustomization_file(tree, folder).is_some() {
         return vec![folder.clone()];

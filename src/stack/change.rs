@@ -30,6 +30,7 @@ const TRANSFORM_FIELDS: [&str; 18] = [
     "buildMetadata",
 ];
 
+/// One thing that a stack does to its objects, such as a patch or an image override.
 #[derive(Debug)]
 pub struct Change {
     field: &'static str,
@@ -40,6 +41,7 @@ pub struct Change {
     pub text: String,
 }
 
+/// What an edit puts into a kustomization's field.
 #[derive(Debug)]
 enum Value {
     Whole(Node),
@@ -47,6 +49,7 @@ enum Value {
     Folder(RepoPath),
 }
 
+/// The objects that an edit applies to.
 #[derive(Debug)]
 pub enum Reach {
     Everything,
@@ -67,6 +70,7 @@ pub enum Reach {
 }
 
 impl Change {
+    /// Adds the edit, and the files that it needs, to an overlay.
     pub fn add_to(&self, overlay: &mut Overlay) {
         match &self.value {
             Value::Whole(node) => overlay.fields.insert(self.field, node.clone()),
@@ -86,6 +90,7 @@ impl Change {
     }
 }
 
+/// Takes a step apart into its edits, in the order that kustomize applies them.
 pub fn changes_of(tree: &dyn Tree, step: &Step) -> Result<Vec<Change>> {
     let reader = Reader { tree, file: &step.kustomization };
     let mut changes = Vec::new();
@@ -114,6 +119,7 @@ pub fn changes_of(tree: &dyn Tree, step: &Step) -> Result<Vec<Change>> {
     Ok(changes)
 }
 
+/// Returns the kind of object that a generator field makes, if that is known.
 pub fn generated_kind(field: &str) -> Option<&'static str> {
     match field {
         "configMapGenerator" => Some("ConfigMap"),
@@ -122,12 +128,14 @@ pub fn generated_kind(field: &str) -> Option<&'static str> {
     }
 }
 
+/// Reads the edits of one kustomization, and copies the files that they name.
 pub struct Reader<'a> {
     pub tree: &'a dyn Tree,
     pub file: &'a Kustomization,
 }
 
 impl Reader<'_> {
+    /// Reads one item of a generator field.
     pub fn generator(&self, field: &'static str, item: &Node) -> Result<Change> {
         if field == "generators" {
             return self.plugin(field, item);
@@ -243,7 +251,7 @@ impl Reader<'_> {
         Ok(listed.iter().map(|item| Change::item(field, item, item_reach(field, item))).collect())
     }
 
-    /// An item that may be a file, a folder, a URL, or the configuration itself.
+    /// Reads an item that may be a file, a folder, a URL, or the configuration itself.
     fn plugin(&self, field: &'static str, item: &Node) -> Result<Change> {
         let text = item.text().unwrap_or_default();
         if text.contains(['\n', '{']) || is_remote(text) {
@@ -288,6 +296,7 @@ fn item_reach(field: &str, item: &Node) -> Reach {
     }
 }
 
+/// Reads `original`, for an overlay to hold as `name`.
 pub fn copy_file(tree: &dyn Tree, original: &RepoPath, name: &str) -> Result<Copy> {
     let Some((real, Item::File)) = tree.resolve(original)? else {
         return Err(Diagnostic::error(format!("the file `{original}` does not exist"))
@@ -299,7 +308,7 @@ pub fn copy_file(tree: &dyn Tree, original: &RepoPath, name: &str) -> Result<Cop
     Ok(Copy { name: name.to_owned(), original: original.clone(), content, is_data })
 }
 
-/// Each strategic-merge patch in `text`, with its target.
+/// Splits `text` into its strategic-merge patches, each with its target.
 fn documents(text: &str) -> Vec<(&str, Selector)> {
     let mut parts = Vec::new();
     let (mut start, mut end) = (0, 0);

@@ -8,6 +8,7 @@ use crate::kustomize::{Kustomization, RemoteBase};
 use crate::tree::RepoPath;
 use crate::yaml::Node;
 
+/// A folder, file, URL or generator that a stack lists.
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub target: Target,
@@ -22,18 +23,20 @@ pub struct Entry {
 const VIA: &str = " via ";
 
 impl Entry {
-    /// Two nested stacks may list one folder, and the lock must tell those entries apart.
+    /// Returns the key under which the lock records the entry. Two nested stacks may list one
+    /// folder, and the lock must tell those entries apart.
     pub fn lock_key(&self) -> String {
         let nested = self.stacks.iter().skip(1).rev();
         nested.fold(self.key.clone(), |key, stack| format!("{key}{VIA}{stack}"))
     }
 }
 
-/// The entry's own key, and the rest.
+/// Splits a key of the lock into the entry's own key and the nested stacks that lead to it.
 pub fn split_lock_key(lock_key: &str) -> (&str, &str) {
     lock_key.split_once(VIA).unwrap_or((lock_key, ""))
 }
 
+/// What an entry names.
 #[derive(Clone, Debug)]
 pub enum Target {
     Folder(RepoPath),
@@ -48,6 +51,7 @@ pub enum Target {
 }
 
 impl Target {
+    /// Returns the text by which `paths` names it.
     pub fn key(&self) -> String {
         match self {
             Self::Folder(path) | Self::File(path) => path.to_string(),
@@ -63,7 +67,7 @@ impl Target {
     }
 }
 
-/// A URL without its credentials and its version.
+/// Returns a URL without its credentials and its version.
 pub fn remote_key(url: &str) -> String {
     let url = without_credentials(url);
     match RemoteBase::parse(&url).filter(|base| base.surely_git) {

@@ -9,6 +9,7 @@ use crate::kustomize::{Kustomization, is_remote};
 use crate::tree::{Item, RepoPath, Tree};
 use crate::yaml::Node;
 
+/// The fields of a kustomization that make objects.
 pub const GENERATOR_FIELDS: [&str; 4] =
     ["configMapGenerator", "secretGenerator", "helmCharts", "generators"];
 
@@ -26,6 +27,7 @@ const INERT_FIELDS: [&str; 8] = [
 
 const DEEPEST_NESTING: usize = 64;
 
+/// A stack with its nested stacks and components spelled out.
 #[derive(Debug, Default)]
 pub struct Flattened {
     pub entries: Vec<Entry>,
@@ -41,6 +43,7 @@ pub struct Step {
     pub work: Work,
 }
 
+/// What a step does.
 #[derive(Debug)]
 pub enum Work {
     /// Runs the generators, among them those that merge into an earlier object.
@@ -49,7 +52,8 @@ pub enum Work {
     Transform,
 }
 
-/// `is_split` says whether the settings mark a folder as a stack, or as not being one.
+/// Reads a stack into entries and steps. `is_split` says whether the settings mark a folder as a
+/// stack, or as not being one.
 pub fn flatten(
     tree: &dyn Tree,
     stack: &RepoPath,
@@ -61,7 +65,8 @@ pub fn flatten(
     Ok(reader.found)
 }
 
-/// Such an entry is a nested stack, whatever it holds.
+/// Whether the folder lies below a `stacks/` folder. Such an entry is a nested stack, whatever it
+/// holds.
 pub fn is_in_stacks(folder: &RepoPath) -> bool {
     folder.parent().segments().any(|segment| segment == "stacks")
 }
@@ -79,7 +84,8 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// `first` is the first entry that this kustomization's steps reach.
+    /// Reads the kustomization in `folder`. `first` is the first entry that this kustomization's
+    /// steps reach.
     fn kustomization(
         &mut self,
         folder: &RepoPath,
@@ -164,7 +170,7 @@ impl Reader<'_> {
     }
 }
 
-/// The error for a folder that is missing or holds no kustomization.
+/// Returns the error for a folder that is missing or holds no kustomization.
 pub fn no_kustomization(tree: &dyn Tree, folder: &RepoPath) -> Diagnostic {
     let missing = folder.ancestors().take_while(|path| tree.item(path).is_none()).last();
     let Some(missing) = missing else {
@@ -178,6 +184,7 @@ pub fn no_kustomization(tree: &dyn Tree, folder: &RepoPath) -> Diagnostic {
         .fix(suggest(missing.name(), names))
 }
 
+/// Resolves the path in `item` against its kustomization's folder.
 pub fn local_path(file: &Kustomization, item: &Node) -> Result<RepoPath> {
     let text = text_of(file, item)?;
     file.path.parent().join(text).ok_or_else(|| {

@@ -11,6 +11,7 @@ use crate::kustomize::is_remote;
 use crate::lock::LockedUnits;
 use crate::tree::{RepoPath, Tree};
 
+/// A stack's entries, grouped into named units.
 #[derive(Debug)]
 pub struct Layout {
     pub stack: RepoPath,
@@ -36,6 +37,7 @@ pub struct Slot {
 }
 
 impl Layout {
+    /// Reads an environment's stack and names its units.
     pub fn read(
         tree: &dyn Tree,
         config: &Config,
@@ -79,12 +81,12 @@ impl Layout {
         Ok(Self { stack: stack.clone(), overlays, units, split_names, entries, steps })
     }
 
-    /// Every name that unit settings may have.
+    /// Returns every name that unit settings may have.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.units.iter().map(|slot| &slot.name).chain(&self.split_names).map(String::as_str)
     }
 
-    /// The folders among a unit's entries, and where each is listed.
+    /// Returns the folders among a unit's entries, and where each is listed.
     pub fn folders_of(&self, slot: &Slot) -> impl Iterator<Item = (&RepoPath, &Location)> {
         let entries = slot.entries.iter().map(|&entry| &self.entries[entry]);
         entries.filter_map(|entry| match &entry.target {
@@ -93,7 +95,7 @@ impl Layout {
         })
     }
 
-    /// The folders among all entries.
+    /// Returns the folders among all entries.
     pub fn entry_folders(&self) -> BTreeSet<RepoPath> {
         let folders = self.units.iter().flat_map(|slot| self.folders_of(slot));
         folders.map(|(folder, _)| folder.clone()).collect()
@@ -113,20 +115,21 @@ impl Layout {
         slot.entries.iter().map(|&entry| self.entries[entry].lock_key()).collect()
     }
 
-    /// The keys of a unit's entries.
+    /// Returns the keys of a unit's entries.
     pub fn keys(&self, slot: &Slot) -> Vec<String> {
         slot.entries.iter().map(|&entry| self.entries[entry].key.clone()).collect()
     }
 }
 
-/// An engine would take an empty stack as the order to delete everything.
+/// Returns the error for a stack without objects. An engine would take an empty stack as the order
+/// to delete everything.
 pub fn empty_stack(stack: &RepoPath) -> Diagnostic {
     Diagnostic::error(format!("the stack `{stack}` holds no objects"))
         .note("an engine would delete everything that it has deployed")
         .fix("list at least one app under `resources:`")
 }
 
-/// `stacks/units/<stack>`, where the name is the stack's path below any `stacks/` folder.
+/// Returns `stacks/units/<stack>`, where the name is the stack's path below any `stacks/` folder.
 pub fn overlay_folder(home: &RepoPath, stack: &RepoPath) -> RepoPath {
     let path = stack.strip_prefix(home).unwrap_or(stack.as_str());
     let below = format!("/{path}");
@@ -136,7 +139,7 @@ pub fn overlay_folder(home: &RepoPath, stack: &RepoPath) -> RepoPath {
     home.child(&format!("stacks/units/{}", if name.is_empty() { "root" } else { name }))
 }
 
-/// A `split` setting is found by the folder's path or by the name that it would have as a unit.
+/// Finds a folder's `split` setting, by its path or by the name that it would have as a unit.
 fn split_setting<'a>(
     tree: &dyn Tree,
     environment: &'a Environment,
@@ -154,7 +157,7 @@ fn split_setting<'a>(
     })
 }
 
-/// The configuration names an entry first, then the lock, then its own path.
+/// Returns each entry's unit name: from the configuration, else the lock, else its own path.
 fn name_all(
     tree: &dyn Tree,
     environment: &Environment,
@@ -170,7 +173,8 @@ fn name_all(
     names.into_iter().filter_map(move |name| name.or_else(|| fresh.next()))
 }
 
-/// The unit with the longest of `paths` that holds the entry, or else a stack that leads to it.
+/// Finds for each entry the unit with the longest of `paths` that holds it, or else holds a stack
+/// that leads to it.
 fn configured_names(environment: &Environment, entries: &[Entry]) -> Vec<Option<String>> {
     let mut owners: HashMap<String, &str> = HashMap::new();
     for (name, unit) in environment.units.iter().filter(|(_, unit)| unit.split != Some(true)) {

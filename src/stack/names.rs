@@ -17,13 +17,13 @@ const VARIANT_FOLDERS: [&str; 5] = ["base", "overlays", "upstream", "installs", 
 static VERSION_SUFFIX: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(-v?\d+([-.]\d+)*|^v?\d+(\.\d+)+)(?<end>\.ya?ml|\.json)?$").ok());
 
-/// `path` with the version at the end of each of its segments left out.
+/// Returns `path` without the version at the end of each of its segments.
 pub fn without_versions(path: &str) -> String {
     let Some(suffix) = VERSION_SUFFIX.as_ref() else { return path.to_owned() };
     path.split('/').map(|segment| suffix.replace(segment, "$end")).collect::<Vec<_>>().join("/")
 }
 
-/// The start of an entry's key that names its app.
+/// Returns the start of an entry's key that names its app.
 pub fn app_folder<'a>(tree: &dyn Tree, key: &'a str) -> &'a str {
     let mut cuts =
         key.match_indices('/').filter_map(|(at, _)| key.get(..at).zip(key.get(at + 1..)));
@@ -86,7 +86,7 @@ pub fn fresh_names(
 
 const LAST_LEVEL: usize = 6;
 
-/// Each level holds more of the entry's path than the one before.
+/// Proposes a name for the entry. Each level holds more of the entry's path than the one before.
 fn proposal(tree: &dyn Tree, entry: &Entry, level: usize) -> String {
     let key = [".yaml", ".yml", ".json"].iter().find_map(|end| entry.key.strip_suffix(end));
     let key = key.unwrap_or(&entry.key);
@@ -109,16 +109,18 @@ fn proposal(tree: &dyn Tree, entry: &Entry, level: usize) -> String {
     })
 }
 
-/// The name of the environment that deploys a stack, unless the configuration gives one.
+/// Returns the name of the environment that deploys a stack, unless the configuration gives one.
 pub fn environment_name(stack: &RepoPath) -> String {
     Some(valid_name(stack.name())).filter(|name| !name.is_empty()).unwrap_or("stack".to_owned())
 }
 
+/// Returns the default name of the engine's object for a unit.
 pub fn object_name(prefix: &str, unit: &str) -> String {
     valid_name(&format!("{prefix}{unit}"))
 }
 
-/// `text` as a DNS label. One that is too long ends in a hash, so that two of them stay apart.
+/// Turns `text` into a DNS label. One that is too long ends in a hash, so that two of them stay
+/// apart.
 pub fn valid_name(text: &str) -> String {
     let lower = text.to_ascii_lowercase();
     let name = lower.replace(|c: char| !c.is_ascii_alphanumeric(), "-");

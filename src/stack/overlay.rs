@@ -18,6 +18,7 @@ pub enum Resource {
     Overlay(Overlay),
 }
 
+/// A generated kustomization, before it is written.
 #[derive(Clone, Debug, Default)]
 pub struct Overlay {
     /// Its folder's name, if another overlay wraps it.
@@ -29,6 +30,7 @@ pub struct Overlay {
     pub copies: Vec<Copy>,
 }
 
+/// A user's file that an overlay holds a copy of.
 #[derive(Clone, Debug)]
 pub struct Copy {
     /// Its path in the overlay.
@@ -55,7 +57,7 @@ impl Overlay {
         }
     }
 
-    /// The originals of every copy, in this overlay and in those that it wraps.
+    /// Returns the originals of every copy, in this overlay and in those that it wraps.
     pub fn originals(&self) -> BTreeSet<RepoPath> {
         let inner = self.resources.iter().flat_map(|resource| match resource {
             Resource::File(copy) => [copy.original.clone()].into(),
@@ -65,6 +67,7 @@ impl Overlay {
         inner.chain(self.copies.iter().map(|copy| copy.original.clone())).collect()
     }
 
+    /// Returns the overlay's files as they are written to `folder`.
     pub fn files(&self, folder: &RepoPath, owner: &Owner) -> Result<Files> {
         let mut files = Files::new();
         let mut copies: Vec<Copy> = self.copies.clone();

@@ -3,6 +3,7 @@
 use crate::k8s::Object;
 use crate::yaml::Node;
 
+/// The kind, name and namespace that a patch or a replacement asks for.
 #[derive(Clone, Debug, Default)]
 pub struct Selector {
     kind: Option<String>,
@@ -12,6 +13,7 @@ pub struct Selector {
     asks_more: bool,
 }
 
+/// How well an object fits a selector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Match {
     No,
@@ -21,7 +23,7 @@ pub enum Match {
 }
 
 impl Selector {
-    /// From a patch's `target`, or a replacement's `source` or `select`.
+    /// Reads a patch's `target`, or a replacement's `source` or `select`.
     pub fn of_target(target: &Node) -> Self {
         let text = |key| target[key].text().filter(|text| !text.is_empty());
         let identity = ["kind", "name", "namespace"].map(text);
@@ -33,12 +35,13 @@ impl Selector {
         Self { kind, name, namespace, asks_more: by_pattern || by_metadata || by_api }
     }
 
-    /// From a strategic-merge patch, which names its own target.
+    /// Reads the target that a strategic-merge patch names itself.
     pub fn of_patch(patch: &Node) -> Self {
         let metadata = &patch["metadata"];
         Self::named(patch["kind"].text(), &metadata["name"], &metadata["namespace"])
     }
 
+    /// Selects the objects with this identity. A missing part matches anything.
     pub fn named(kind: Option<&str>, name: &Node, namespace: &Node) -> Self {
         Self {
             kind: kind.map(str::to_owned),
@@ -48,6 +51,7 @@ impl Selector {
         }
     }
 
+    /// Returns the best match among `objects`.
     pub fn best<'a>(&self, objects: impl IntoIterator<Item = &'a Object>) -> Match {
         objects.into_iter().map(|object| self.matches(object)).max().unwrap_or(Match::No)
     }

@@ -25,6 +25,7 @@ use crate::yaml::{self, Map, Node};
 /// kustomize resolves references to an object with this annotation, and then leaves it out.
 const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 
+/// Gives each unit the edits of the stack that apply to it.
 pub struct Slicer<'a> {
     layout: &'a Layout,
     renderer: &'a Renderer,
@@ -41,6 +42,7 @@ pub struct Slicer<'a> {
 type Piece = (usize, Resource);
 
 impl<'a> Slicer<'a> {
+    /// Reads the edits of every step.
     pub fn new(layout: &'a Layout, renderer: &'a Renderer) -> Result<Self> {
         let changes = layout.steps.iter().map(|step| changes_of(&**renderer.tree(), step));
         let changes = changes.collect::<Result<_>>()?;
@@ -53,7 +55,7 @@ impl<'a> Slicer<'a> {
         Ok(slicer)
     }
 
-    /// What a unit builds: one of the stack's folders, or an overlay.
+    /// Returns what a unit builds: one of the stack's folders, or an overlay.
     pub fn resource(&self, slot: &Slot) -> Result<Resource> {
         let mut borrowed = self.replacement_sources(slot);
         let alone = self.wrap(slot, &borrowed)?;
@@ -68,6 +70,7 @@ impl<'a> Slicer<'a> {
         Ok(if is_same { alone } else { with_names })
     }
 
+    /// Returns an overlay's files, marked as the stack's.
     pub fn files(&self, overlay: &Overlay, folder: &RepoPath) -> Result<Files> {
         overlay.files(folder, &Owner::Stack(self.layout.stack.to_string()))
     }
@@ -129,7 +132,7 @@ impl<'a> Slicer<'a> {
         })
     }
 
-    /// The entries of other units that the replacements into this unit read.
+    /// Returns the entries of other units that the replacements into this unit read.
     fn replacement_sources(&self, slot: &Slot) -> BTreeSet<usize> {
         let mut sources = BTreeSet::new();
         for (step, changes) in self.layout.steps.iter().zip(&self.changes) {
@@ -148,7 +151,7 @@ impl<'a> Slicer<'a> {
         sources
     }
 
-    /// The stack's own files and generators whose objects this unit seems to name.
+    /// Returns the stack's own files and generators whose objects this unit seems to name.
     fn mentioned(&self, slot: &Slot) -> Vec<usize> {
         if self.renamed.is_empty() {
             return Vec::new();
@@ -283,6 +286,7 @@ fn may_be_renamed(entry: &Entry) -> bool {
     }
 }
 
+/// Wraps a resource in an overlay, unless it is one.
 pub fn as_overlay(resource: Resource) -> Overlay {
     match resource {
         Resource::Overlay(overlay) => overlay,
@@ -310,7 +314,7 @@ fn brings_image(change: &Change, name: &str) -> bool {
     }
 }
 
-/// Every one-word value. A CRD's schema is large and names nothing.
+/// Collects every one-word value. It skips CRDs, whose schema is large and names nothing.
 fn words_in<'a>(objects: impl Iterator<Item = &'a Object>) -> HashSet<&'a str> {
     let mut words = HashSet::new();
     for object in objects.filter(|object| !crate::k8s::kinds::is_crd(object)) {

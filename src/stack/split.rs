@@ -10,7 +10,8 @@ use super::unit::Unit;
 use crate::diagnostic::Result;
 use crate::kustomize::{Kustomization, Renderer};
 
-/// One result for each of `slots`, so that one broken unit does not hide the others.
+/// Renders each of `slots` with a result of its own, so that one broken unit does not hide the
+/// others.
 pub fn render_units(
     layout: &Layout,
     renderer: &Renderer,

@@ -13,6 +13,7 @@ use crate::yaml::{Node, Value};
 
 const MOST_FIELDS: usize = 5;
 
+/// How a stack's units differ from the stack.
 pub struct Verdict {
     /// One error for each object that differs and is not accepted.
     pub differences: Vec<Diagnostic>,
@@ -51,7 +52,8 @@ pub fn check_owners(units: &[Unit], kinds: &crate::k8s::Kinds) -> Result<()> {
     Diagnostic::fail_on(errors)
 }
 
-/// Values stay out of the messages: they could be secrets.
+/// Compares the units' objects with the stack's. Values stay out of the messages: they could be
+/// secrets.
 ///
 /// An object that is equal becomes the stack's, which knows the user's own file as its origin.
 pub fn verify(units: &mut [Unit], stack: Vec<Object>, environment: &Environment) -> Verdict {
@@ -114,7 +116,8 @@ fn adopt_equal(unit: &mut Unit, stack: &FxHashMap<ObjectId, &Object>) -> Vec<usi
     differing
 }
 
-/// For hydrated output, where the stack's own objects can be written whatever the units build.
+/// Replaces the units' objects by the stack's. Hydrated output can hold those, whatever the units
+/// build.
 pub fn adopt_stack_objects(units: &mut [Unit], stack: &[Object]) {
     let mut left: FxHashMap<ObjectId, &Object> = stack.iter().map(|o| (o.id(), o)).collect();
     let mut unmatched = Vec::new();
@@ -201,6 +204,7 @@ fn differences<'a>(ours: &'a Node, theirs: &'a Node, path: &str, found: &mut Vec
     }
 }
 
+/// An environment's `acceptDifferences`.
 struct Accepted<'a>(&'a Environment);
 
 impl Accepted<'_> {

@@ -7,16 +7,19 @@ use std::path::{Path, PathBuf};
 use super::{Item, RepoPath, Tree, check_size, unreadable};
 use crate::diagnostic::Result;
 
+/// The files below a folder on disk.
 pub struct DiskTree {
     root: PathBuf,
 }
 
 impl DiskTree {
+    /// Creates the tree of the folder `root`.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         Self { root: root.into() }
     }
 
-    /// Sockets, pipes and devices are nothing to us: reading one could block for ever.
+    /// Tells what a path is. Sockets, pipes and devices are nothing to us: reading one could block
+    /// for ever.
     fn classify(&self, path: &RepoPath, kind: fs::FileType) -> Option<Item> {
         if kind.is_symlink() {
             let target = fs::read_link(path.under(&self.root)).ok()?;

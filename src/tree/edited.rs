@@ -6,17 +6,19 @@ use std::sync::Arc;
 use super::{Edits, Item, RepoPath, Tree, unreadable};
 use crate::diagnostic::Result;
 
+/// A tree with edits laid over it in memory.
 pub struct EditedTree {
     base: Option<Arc<dyn Tree>>,
     edits: Edits,
 }
 
 impl EditedTree {
+    /// Lays `edits` over `base`.
     pub fn new(base: Arc<dyn Tree>, edits: Edits) -> Self {
         Self { base: Some(base), edits }
     }
 
-    /// A tree of just these files.
+    /// Creates a tree of just these files.
     #[cfg(test)]
     pub fn of(files: &[(&str, &str)]) -> Self {
         let edits =
@@ -24,7 +26,7 @@ impl EditedTree {
         Self { base: None, edits: edits.collect() }
     }
 
-    /// The paths of added or changed files below `folder`, each without that prefix.
+    /// Returns the paths of added or changed files below `folder`, each without that prefix.
     fn written_below<'a>(&'a self, folder: &'a RepoPath) -> impl Iterator<Item = &'a str> {
         self.edits
             .range(folder..)

@@ -18,7 +18,8 @@ use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Result, Source};
 
-/// Far above any manifest: Kubernetes refuses objects over 1.5 MiB.
+/// The size limit for a file. It is far above any manifest: Kubernetes refuses objects over 1.5
+/// MiB.
 pub const LARGEST_FILE: u64 = 128 << 20;
 const MOST_LINKS: usize = 40;
 
@@ -28,6 +29,7 @@ pub type Files = BTreeMap<RepoPath, Vec<u8>>;
 /// New contents by path; `None` removes the file.
 pub type Edits = BTreeMap<RepoPath, Option<Vec<u8>>>;
 
+/// What is at a path.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Item {
     File,
@@ -37,15 +39,16 @@ pub enum Item {
 
 /// A repository's files at one moment. Only [`Tree::resolve`] and its callers follow links.
 pub trait Tree: Send + Sync {
+    /// Returns what is at `path`, if anything.
     fn item(&self, path: &RepoPath) -> Option<Item>;
 
-    /// The bytes of a regular file.
+    /// Reads a regular file.
     fn bytes(&self, path: &RepoPath) -> Result<Vec<u8>>;
 
-    /// A folder's children in name order; none if it is not a folder.
+    /// Lists a folder's children in name order; none if it is not a folder.
     fn children(&self, folder: &RepoPath) -> Vec<(RepoPath, Item)>;
 
-    /// The folder that holds exactly these files, if there is one.
+    /// Returns the folder that holds exactly these files, if there is one.
     fn on_disk(&self) -> Option<&Path> {
         None
     }
@@ -76,12 +79,12 @@ pub trait Tree: Send + Sync {
         Ok(Some((real, found)))
     }
 
-    /// The file or folder that `path` leads to. `None` if nothing is there.
+    /// Finds the file or folder that `path` leads to. Returns `None` if nothing is there.
     fn resolve(&self, path: &RepoPath) -> Result<Option<(RepoPath, Item)>> {
         self.resolve_below(&RepoPath::root(), path)
     }
 
-    /// A text file, through any links. `None` if there is no such file.
+    /// Reads a text file, through any links. Returns `None` if there is no such file.
     fn source(&self, path: &RepoPath) -> Result<Option<Arc<Source>>> {
         match self.resolve(path)? {
             Some((real, Item::File)) => {
@@ -91,7 +94,7 @@ pub trait Tree: Send + Sync {
         }
     }
 
-    /// Every regular file below `folder`, in path order.
+    /// Lists every regular file below `folder`, in path order.
     fn files_below(&self, folder: &RepoPath) -> Vec<RepoPath> {
         let mut files = Vec::new();
         for (path, item) in self.children(folder) {
@@ -114,6 +117,7 @@ fn reversed_segments(path: &str) -> Vec<String> {
     path.rsplit('/').filter(|segment| !segment.is_empty()).map(str::to_owned).collect()
 }
 
+/// Fails for a file that is larger than [`LARGEST_FILE`].
 pub fn check_size(path: &RepoPath, size: u64) -> Result<()> {
     if size > LARGEST_FILE {
         let error =
@@ -123,6 +127,7 @@ pub fn check_size(path: &RepoPath, size: u64) -> Result<()> {
     Ok(())
 }
 
+/// Returns the error for a file that cannot be read.
 pub fn unreadable(path: &RepoPath, cause: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::error(format!("cannot read `{path}`: {cause}"))
 }

@@ -8,16 +8,17 @@ use std::path::{Path, PathBuf};
 pub struct RepoPath(String);
 
 impl RepoPath {
+    /// Returns the repository's root.
     pub const fn root() -> Self {
         Self(String::new())
     }
 
-    /// `None` if `path` is absolute or climbs above the root.
+    /// Parses a path from the root. Returns `None` if it is absolute or climbs above the root.
     pub fn new(path: &str) -> Option<Self> {
         Self::root().join(path)
     }
 
-    /// `None` if `relative` is absolute or climbs above the root.
+    /// Appends a relative path. Returns `None` if that is absolute or climbs above the root.
     pub fn join(&self, relative: &str) -> Option<Self> {
         // On Windows these would name another drive or hide a `..` from us.
         if relative.starts_with('/') || (cfg!(windows) && relative.contains(['\\', ':'])) {
@@ -36,51 +37,54 @@ impl RepoPath {
         Some(Self(path))
     }
 
-    /// A path below this one. Segments that would climb are left out.
+    /// Returns a path below this one. Segments that would climb are left out.
     pub fn child(&self, name: &str) -> Self {
         let below = name.split('/').filter(|segment| !matches!(*segment, "" | "." | ".."));
         Self(self.segments().chain(below).collect::<Vec<_>>().join("/"))
     }
 
-    /// Empty for the root.
+    /// Returns the path's text, which is empty for the root.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
+    /// Whether this is the repository's root.
     pub fn is_root(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Returns the names between the slashes.
     pub fn segments(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.0.split('/').filter(|segment| !segment.is_empty())
     }
 
-    /// The last segment.
+    /// Returns the last segment.
     pub fn name(&self) -> &str {
         self.segments().next_back().unwrap_or_default()
     }
 
-    /// The root is its own parent.
+    /// Returns the folder above. The root is its own parent.
     pub fn parent(&self) -> Self {
         Self(self.0.rsplit_once('/').map_or("", |(parent, _)| parent).to_owned())
     }
 
-    /// This path, its parent, and so on up to the root.
+    /// Returns this path, its parent, and so on up to the root.
     pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
         std::iter::successors(Some(self.clone()), |path| (!path.is_root()).then(|| path.parent()))
     }
 
-    /// The rest of this path, if it is `folder` or lies below it.
+    /// Returns the rest of this path, if it is `folder` or lies below it.
     pub fn strip_prefix(&self, folder: &Self) -> Option<&str> {
         let rest = self.0.strip_prefix(&folder.0)?;
         if folder.is_root() || rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
     }
 
+    /// Whether this path is `folder` or lies below it.
     pub fn is_within(&self, folder: &Self) -> bool {
         self.strip_prefix(folder).is_some()
     }
 
-    /// How a file in `folder` refers to this path.
+    /// Returns the path by which a file in `folder` refers to this one.
     pub fn relative_to(&self, folder: &Self) -> String {
         let shared = self.segments().zip(folder.segments()).take_while(|(a, b)| a == b).count();
         let up = folder.segments().skip(shared).map(|_| "..");
@@ -88,6 +92,7 @@ impl RepoPath {
         if segments.is_empty() { ".".to_owned() } else { segments.join("/") }
     }
 
+    /// Returns the path on disk, for a repository at `root`.
     pub fn under(&self, root: &Path) -> PathBuf {
         root.join(&self.0)
     }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::{Item, RepoPath, Tree};
 use crate::diagnostic::Result;
 
-/// Unlike a commit's own tree, this one keeps what no commit holds and a build may still need:
-/// ignored files, submodules, and what git's filters have decrypted or downloaded.
+/// A tree with some paths put back as an earlier tree has them. Unlike a commit's own tree, this
+/// one keeps what no commit holds and a build may still need: ignored files, submodules, and what
+/// git's filters have decrypted or downloaded.
 pub struct RevertedTree {
     current: Arc<dyn Tree>,
     earlier: Arc<dyn Tree>,
@@ -17,6 +18,7 @@ pub struct RevertedTree {
 }
 
 impl RevertedTree {
+    /// Creates a tree that reads the `reverted` paths from `earlier`, and the rest from `current`.
     pub fn new(
         current: Arc<dyn Tree>,
         earlier: Arc<dyn Tree>,

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use super::{Edits, RepoPath};
 use crate::diagnostic::{Diagnostic, Result};
 
-/// New contents are first written beside their files, so a full disk fails before anything changes.
+/// Makes all of the edits below `root`, or none. New contents are first written beside their files,
+/// so a full disk fails before anything changes.
 pub fn write_edits(root: &Path, edits: &Edits) -> Result<()> {
     // Two runs take turns. Where a folder cannot be locked, each file is still replaced whole.
     let _turn = fs::File::open(root).and_then(|folder| folder.lock().map(|()| folder));
@@ -20,6 +21,7 @@ pub fn write_edits(root: &Path, edits: &Edits) -> Result<()> {
     result
 }
 
+/// The edits that are under way, and what is needed to undo them.
 struct Change<'a> {
     root: &'a Path,
     /// The last folder that was found to be real.
@@ -55,7 +57,7 @@ impl<'a> Change<'a> {
         Ok(())
     }
 
-    /// Temporary files with the new content and with the old.
+    /// Creates temporary files with the new content and with the old.
     fn stage(
         &mut self,
         number: usize,
@@ -83,7 +85,8 @@ impl<'a> Change<'a> {
         Ok((Some(new), old))
     }
 
-    /// A link on the way could lead out of the repository, and `.git` holds programs that git runs.
+    /// Creates a folder, unless a link or `.git` is on the way. A link on the way could lead out of
+    /// the repository, and `.git` holds programs that git runs.
     fn make_folder(&mut self, folder: &RepoPath) -> io::Result<()> {
         let unchecked: Vec<_> =
             folder.ancestors().take_while(|a| !self.checked.is_within(a)).collect();
@@ -114,7 +117,8 @@ impl<'a> Change<'a> {
         }
     }
 
-    /// `remove_dir` takes only an empty folder, so its failures are expected.
+    /// Removes temporary files and emptied folders. `remove_dir` takes only an empty folder, so its
+    /// failures are expected.
     fn clean_up(&self, edits: &Edits, succeeded: bool) {
         for file in &self.temporary {
             if !succeeded || file.extension().is_some_and(|extension| extension == "old") {

@@ -4,7 +4,7 @@ use granit_parser::{Event, ScalarStyle};
 
 use super::{Kind, Span};
 
-/// The first such place in a file.
+/// The first place in a file that kustomize may refuse or read differently.
 #[derive(Clone, Copy, Debug)]
 pub struct Oddity {
     pub what: &'static str,
@@ -18,7 +18,7 @@ pub struct Position {
     pub is_key: bool,
 }
 
-/// Follows the parser's events.
+/// Looks for an [`Oddity`] in the parser's events.
 pub struct Watch<'a> {
     text: &'a str,
     has_tabs: bool,
@@ -82,7 +82,7 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// Events do not hold an anchor's name, so it is looked for since the last scalar.
+    /// Checks the anchors' names since the last scalar, because events do not hold them.
     fn look_at_anchors(&mut self, end: usize) {
         let gap = self.text.get(self.read_to..end).unwrap_or_default();
         let mut words = gap.lines().flat_map(|line| {
@@ -145,7 +145,7 @@ fn has_odd_escape(text: &str) -> bool {
     ["\\/", "\\ud8", "\\uD8", "\\N", "\\u0085"].iter().any(|escape| text.contains(escape))
 }
 
-/// `name` starts with its `&` or `*`.
+/// Whether kustomize refuses an anchor's name, which is given with its `&` or `*`.
 fn is_odd_name(name: &str) -> bool {
     name.chars().skip(1).any(|c| !c.is_ascii_alphanumeric() && !"-_".contains(c))
 }

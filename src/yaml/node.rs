@@ -16,17 +16,20 @@ pub struct Span {
 }
 
 impl Span {
+    /// Returns the span as a range.
     pub fn bytes(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
 }
 
+/// A YAML value and where it is written.
 #[derive(Clone, Debug)]
 pub struct Node {
     pub value: Value,
     pub span: Span,
 }
 
+/// The content of a [`Node`].
 #[derive(Clone, Debug)]
 pub enum Value {
     Scalar(Scalar),
@@ -38,6 +41,7 @@ pub enum Value {
 #[derive(Clone, Debug, Default)]
 pub struct Map(pub Vec<Entry>);
 
+/// A key and its value in a mapping.
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub key: CompactString,
@@ -46,6 +50,7 @@ pub struct Entry {
     pub value: Node,
 }
 
+/// How a mapping's key is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyStyle {
     Plain,
@@ -55,6 +60,7 @@ pub enum KeyStyle {
 }
 
 impl Entry {
+    /// Creates an entry that comes from no file.
     pub fn new(key: &str, value: impl Into<Node>) -> Self {
         let (key, value) = (key.into(), value.into());
         Self { key, key_span: Span::default(), key_style: KeyStyle::Plain, value }
@@ -64,18 +70,21 @@ impl Entry {
 static NULL: Node = Node::NULL;
 
 impl Node {
+    /// The node `null`.
     pub const NULL: Self =
         Self { value: Value::Scalar(Scalar::NULL), span: Span { start: 0, end: 0 } };
 
-    /// A null that outlives any borrow.
+    /// Returns a null that outlives any borrow.
     pub fn null() -> &'static Self {
         &NULL
     }
 
+    /// Whether the node is null, however that is spelled.
     pub fn is_null(&self) -> bool {
         self.as_scalar().is_some_and(|scalar| scalar.kind == Kind::Null)
     }
 
+    /// Returns the scalar, if the node is one.
     pub fn as_scalar(&self) -> Option<&Scalar> {
         match &self.value {
             Value::Scalar(scalar) => Some(scalar),
@@ -83,17 +92,19 @@ impl Node {
         }
     }
 
-    /// The text of any scalar but null, as written.
+    /// Returns the text of any scalar but null, as written.
     pub fn text(&self) -> Option<&str> {
         self.as_scalar()
             .filter(|scalar| scalar.kind != Kind::Null)
             .map(|scalar| scalar.text.as_str())
     }
 
+    /// Whether the node is the boolean `true`.
     pub fn is_true(&self) -> bool {
         self.as_scalar().and_then(Scalar::as_bool) == Some(true)
     }
 
+    /// Returns the items, if the node is a list.
     pub fn as_list(&self) -> Option<&[Node]> {
         match &self.value {
             Value::List(items) => Some(items),
@@ -101,6 +112,7 @@ impl Node {
         }
     }
 
+    /// Returns a list's items for changing, and first copies them if they are shared.
     pub fn as_list_mut(&mut self) -> Option<&mut Vec<Node>> {
         match &mut self.value {
             Value::List(items) => Some(Arc::make_mut(items)),
@@ -108,6 +120,7 @@ impl Node {
         }
     }
 
+    /// Returns the mapping, if the node is one.
     pub fn as_map(&self) -> Option<&Map> {
         match &self.value {
             Value::Map(map) => Some(map),
@@ -115,6 +128,7 @@ impl Node {
         }
     }
 
+    /// Returns a mapping for changing, and first copies it if it is shared.
     pub fn as_map_mut(&mut self) -> Option<&mut Map> {
         match &mut self.value {
             Value::Map(map) => Some(Arc::make_mut(map)),
@@ -122,21 +136,22 @@ impl Node {
         }
     }
 
+    /// Returns a key's value, if the node is a mapping that has the key.
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.as_map()?.get(key)
     }
 
-    /// A list's items; nothing for any other node.
+    /// Returns a list's items; nothing for any other node.
     pub fn items(&self) -> &[Node] {
         self.as_list().unwrap_or_default()
     }
 
-    /// The texts of a list's scalars.
+    /// Returns the texts of a list's scalars.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         self.items().iter().filter_map(Node::text)
     }
 
-    /// A mapping's pairs; nothing for any other node.
+    /// Returns a mapping's pairs; nothing for any other node.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Node)> {
         self.map_entries().iter().map(|entry| (entry.key.as_str(), &entry.value))
     }
@@ -146,7 +161,7 @@ impl Node {
         self.as_map().map_or(&[], |map| &map.0)
     }
 
-    /// How many levels of collections lie below this node.
+    /// Counts the levels of collections below this node.
     pub fn depth(&self) -> usize {
         let children = self.items().iter().chain(self.entries().map(|(_, value)| value));
         children.map(|child| child.depth() + 1).max().unwrap_or(0)
@@ -196,10 +211,12 @@ impl PartialEq for Map {
 }
 
 impl Map {
+    /// Returns the value of the first entry with this key.
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.0.iter().find(|entry| entry.key == key).map(|entry| &entry.value)
     }
 
+    /// Like [`Self::get`], for changing the value.
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Node> {
         self.0.iter_mut().find(|entry| entry.key == key).map(|entry| &mut entry.value)
     }
@@ -212,6 +229,7 @@ impl Map {
         }
     }
 
+    /// Removes a key and returns its value.
     pub fn remove(&mut self, key: &str) -> Option<Node> {
         let at = self.0.iter().position(|entry| entry.key == key)?;
         Some(self.0.remove(at).value)

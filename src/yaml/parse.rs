@@ -22,16 +22,17 @@ pub enum Duplicates {
     Keep,
 }
 
-/// Every document of `source` that is not empty.
+/// Parses every document of `source` that is not empty.
 pub fn parse(source: &Arc<Source>) -> Result<Vec<Node>> {
     parse_with(source, Duplicates::Reject)
 }
 
+/// Like [`parse`], with a choice of what a repeated key means.
 pub fn parse_with(source: &Arc<Source>, duplicates: Duplicates) -> Result<Vec<Node>> {
     parse_for_kustomize(source, duplicates).map(|(documents, _)| documents)
 }
 
-/// Also tells whether kustomize might read the text differently.
+/// Like [`parse_with`], and also tells whether kustomize might read the text differently.
 pub fn parse_for_kustomize(
     source: &Arc<Source>,
     duplicates: Duplicates,

@@ -2,6 +2,7 @@
 
 use compact_str::CompactString;
 
+/// A scalar's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Null,
@@ -11,6 +12,7 @@ pub enum Kind {
     String,
 }
 
+/// How a scalar is quoted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
     Plain,
@@ -19,7 +21,7 @@ pub enum Style {
     Block,
 }
 
-/// Keeps the text as written, because `1.10` as a tag is not the number 1.1.
+/// A single value. Keeps the text as written, because `1.10` as a tag is not the number 1.1.
 #[derive(Clone, Debug)]
 pub struct Scalar {
     pub text: CompactString,
@@ -46,6 +48,7 @@ pub struct Marks {
 }
 
 impl Marks {
+    /// The marks of a scalar that rendering has not touched.
     pub const NONE: Self = Self {
         is_folded: false,
         is_bare_in_flow: false,
@@ -57,6 +60,7 @@ impl Marks {
 }
 
 impl Scalar {
+    /// The scalar `null`.
     pub const NULL: Self = Self {
         text: CompactString::const_new("null"),
         kind: Kind::Null,
@@ -64,23 +68,24 @@ impl Scalar {
         marks: Marks::NONE,
     };
 
-    /// Text that stays a string, whatever it looks like.
+    /// Creates text that stays a string, whatever it looks like.
     pub fn string(text: impl Into<CompactString>) -> Self {
         let text = text.into();
         Self { text, kind: Kind::String, style: Style::DoubleQuoted, marks: Marks::NONE }
     }
 
-    /// Unquoted text, which takes its type from its spelling.
+    /// Creates unquoted text, which takes its type from its spelling.
     pub fn plain(text: impl Into<CompactString>) -> Self {
         let text = text.into();
         Self { kind: Kind::of(&text), text, style: Style::Plain, marks: Marks::NONE }
     }
 
+    /// Returns the value of a boolean.
     pub fn as_bool(&self) -> Option<bool> {
         (self.kind == Kind::Bool).then(|| self.text.eq_ignore_ascii_case("true"))
     }
 
-    /// As YAML 1.1 reads it, where a bare `yes` or `off` is a boolean too.
+    /// Returns the value of a boolean as YAML 1.1 reads it, where a bare `yes` or `off` is one too.
     pub fn as_old_bool(&self) -> Option<bool> {
         match self.text.as_str() {
             _ if self.style != Style::Plain => None,
@@ -90,7 +95,8 @@ impl Scalar {
         }
     }
 
-    /// A whole float counts, as it does once it has passed through JSON.
+    /// Returns the value of an integer. A whole float counts, as it does once it has passed through
+    /// JSON.
     pub fn as_int(&self) -> Option<i128> {
         match self.kind {
             Kind::Int => integer(&self.text),
@@ -101,6 +107,7 @@ impl Scalar {
         }
     }
 
+    /// Returns the value of any number.
     pub fn as_float(&self) -> Option<f64> {
         match self.kind {
             Kind::Int => integer(&self.text).map(|n| n as f64),
@@ -127,7 +134,7 @@ impl PartialEq for Scalar {
 }
 
 impl Kind {
-    /// The type of unquoted text.
+    /// Returns the type of unquoted text.
     pub fn of(text: &str) -> Self {
         match text {
             "" | "~" | "null" | "Null" | "NULL" => Kind::Null,

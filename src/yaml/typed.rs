@@ -7,6 +7,7 @@ use serde_saphyr::Error;
 
 use crate::diagnostic::{Diagnostic, Result, Source, suggest};
 
+/// Reads one document into a typed value. An error names its place and a fix.
 pub fn deserialize<T: DeserializeOwned>(source: &Arc<Source>) -> Result<T> {
     // Syntax faults are worded once, by the parser that reads every other file.
     super::parse(source)?;
@@ -37,7 +38,7 @@ pub fn deserialize<T: DeserializeOwned>(source: &Arc<Source>) -> Result<T> {
     })
 }
 
-/// The byte at a line and column, both counted from 1.
+/// Returns the offset of a line and column, both counted from 1.
 fn offset(text: &str, line: u64, column: u64) -> usize {
     let start: usize =
         text.split_inclusive('\n').take(line.saturating_sub(1) as usize).map(str::len).sum();

@@ -6,7 +6,7 @@ use super::node::{Node, Value};
 use super::scalar::{Kind, Scalar};
 use crate::diagnostic::{Diagnostic, Result};
 
-/// One document, ending in a line end.
+/// Serializes one document, ending in a line end.
 pub fn to_string(value: &impl Serialize) -> Result<String> {
     // Folding long lines would make them hard to search for and to review.
     let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
@@ -14,7 +14,7 @@ pub fn to_string(value: &impl Serialize) -> Result<String> {
         .map_err(|error| Diagnostic::error(format!("cannot write YAML: {error}")))
 }
 
-/// Documents with `---` between them.
+/// Serializes documents with `---` between them.
 pub fn to_stream<T: Serialize>(documents: impl IntoIterator<Item = T>) -> Result<String> {
     let texts: Result<Vec<_>> =
         documents.into_iter().map(|document| to_string(&document)).collect();

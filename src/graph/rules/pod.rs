@@ -5,8 +5,8 @@ use crate::graph::facts::Recorder;
 use crate::k8s::Object;
 use crate::yaml::Node;
 
-/// The `metadata` and `spec` of the pods that an object runs. Custom resources count if they keep
-/// a template where a Deployment does, as Argo Rollouts and Knative do.
+/// Returns the `metadata` and `spec` of the pods that an object runs. Custom resources count if
+/// they keep a template where a Deployment does, as Argo Rollouts and Knative do.
 pub fn pod_template(object: &Object) -> Option<&Node> {
     let spec = &object.node["spec"];
     let template = match (object.group(), object.kind()) {

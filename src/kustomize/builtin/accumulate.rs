@@ -18,10 +18,11 @@ use crate::kustomize::load::{Folder, Place, Target};
 use crate::kustomize::remote::{RemoteBase, is_http};
 use crate::tree::RepoPath;
 
-/// Bases and components that list each other twice over would otherwise grow without bound.
+/// The limit on a kustomization's objects. Bases and components that list each other twice over
+/// would otherwise grow without bound.
 const MOST_OBJECTS: usize = 1_000_000;
 const MOST_COMPONENTS: usize = 10_000;
-/// Shorter lists are not worth the threads.
+/// The shortest list of resources that is worth loading in parallel.
 const FEWEST_IN_PARALLEL: usize = 12;
 
 /// A kustomization's result before the steps that only the root takes.
@@ -83,6 +84,7 @@ fn extend(all: &mut Accumulation, site: &Site) -> Outcome<()> {
     Ok(())
 }
 
+/// Loads the files and bases in `entries`, and adds their objects in order.
 pub fn gather(all: &mut Accumulation, site: &Site, entries: Vec<Setting>) -> Outcome<()> {
     let load = |entry: &Setting| entry.blame(listed(site, *entry));
     let loaded: Vec<_> = match entries.len() < FEWEST_IN_PARALLEL {
@@ -217,7 +219,7 @@ fn apply_component(all: &mut Accumulation, site: &Site, place: Place) -> Outcome
     extend(all, &inner)
 }
 
-/// kustomize calls it a cycle when a kustomization reaches one in a folder above its own.
+/// Fails if a kustomization reaches one in a folder above its own, which kustomize calls a cycle.
 fn refuse_enclosing(site: &Site, reached: &[Arc<Folder>]) -> Outcome<()> {
     let Some(above) = reached.iter().find(|folder| site.path().is_within(&folder.path)) else {
         return Ok(());

@@ -14,7 +14,7 @@ use crate::yaml::{Map, Scalar};
 
 type Data = BTreeMap<String, Vec<u8>>;
 
-/// `shared` is the kustomization's `generatorOptions`.
+/// Runs one generator. `shared` is the kustomization's `generatorOptions`.
 pub fn run(set: &mut Set, site: &Site, kind: &str, entry: Setting, shared: Setting) -> Outcome<()> {
     let new = generate(site, kind, entry, shared)?;
     let behavior = entry.text("behavior");
@@ -104,14 +104,14 @@ fn generate(site: &Site, kind: &str, entry: Setting, shared: Setting) -> Outcome
     Ok(resource)
 }
 
-/// kustomize cannot read back some text that it writes.
+/// Whether kustomize can read the text back once it has written it.
 fn survives_yaml(text: &str) -> bool {
     let is_indented_by_tab = text.trim_start_matches('\n').starts_with('\t') && text.contains('\n');
     !is_indented_by_tab
         && !text.contains(|c| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}'))
 }
 
-/// The new object takes the place, the name and the history of the old one.
+/// Gives the new object the place, the name and the history of the old one.
 fn take_over(old: &mut Resource, new: Resource, keeps_data: bool) -> Outcome<()> {
     let mut node = new.node.clone();
     let object = edit::map_mut(&mut node)?;
@@ -179,7 +179,7 @@ fn add(data: &mut Data, from: Setting, key: &str, value: Vec<u8>) -> Outcome<()>
     Ok(())
 }
 
-/// The lines of an env file. Quotes are part of the value.
+/// Parses the lines of an env file. Quotes are part of the value.
 fn variables(text: &str) -> impl Iterator<Item = (&str, &str)> {
     /// kustomize stops reading, without a word, at a line of this length.
     const TOO_LONG: usize = 64 << 10;
@@ -193,7 +193,8 @@ fn variables(text: &str) -> impl Iterator<Item = (&str, &str)> {
         .filter(|(key, _)| !key.is_empty())
 }
 
-/// The line breaks are part of the value, and so of the name's hash.
+/// Encodes bytes as wrapped base64. The line breaks are part of the value, and so of the name's
+/// hash.
 fn base64_lines(bytes: &[u8]) -> String {
     const WIDTH: usize = 70;
     let encoded = BASE64_STANDARD.encode(bytes);

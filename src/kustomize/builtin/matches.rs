@@ -7,6 +7,7 @@ use super::site::Site;
 use crate::diagnostic::Location;
 use crate::kustomize::{Unmatched, UnmatchedKind};
 
+/// The patches and image overrides that matched, and those that did not.
 #[derive(Default)]
 pub struct Matches {
     hits: Vec<Location>,
@@ -27,6 +28,7 @@ impl Matches {
         }
     }
 
+    /// Adds the records of a base.
     pub fn absorb(&mut self, other: &Self) {
         /// Beyond this, repeats are removed, or bases that are listed twice over would double them.
         const MANY: usize = 1 << 18;
@@ -39,7 +41,8 @@ impl Matches {
         }
     }
 
-    /// Each once. A component's patch counts only if it missed wherever the component was used.
+    /// Returns each miss once. A component's patch counts only if it missed wherever the component
+    /// was used.
     pub fn unmatched(&self) -> Vec<Unmatched> {
         if self.misses.is_empty() {
             return Vec::new();

@@ -37,6 +37,7 @@ use crate::tree::RepoPath;
 /// A remote repository's URL and reference, if any, and a folder in it.
 type Address = (Option<(String, String)>, RepoPath);
 
+/// The built-in renderer, with the bases that it has built so far.
 pub struct Builtin {
     fetcher: Fetcher,
     unrestricted_loading: bool,
@@ -44,6 +45,7 @@ pub struct Builtin {
 }
 
 impl Builtin {
+    /// Creates a renderer that has built nothing yet.
     pub fn new(options: &BuildOptions) -> Self {
         Self {
             fetcher: Fetcher::new(options.offline),
@@ -52,6 +54,7 @@ impl Builtin {
         }
     }
 
+    /// Builds the kustomization in `folder`, and tells which of its entries matched nothing.
     pub fn build(&self, view: View, folder: &RepoPath) -> Outcome<(Vec<Object>, Vec<Unmatched>)> {
         let site = Site::root(self, view.find(folder)?);
         let accumulated = accumulate::base(&site)?;

@@ -13,6 +13,7 @@ use super::{edit, generator, patch};
 use crate::kustomize::shape::PLUGIN;
 use crate::yaml::{Node, Span};
 
+/// Runs the plugins in `generators`.
 pub fn generate(all: &mut Accumulation, site: &Site) -> Outcome<()> {
     each(site, "generators", |config| {
         let kind = match config.text("kind") {
@@ -24,6 +25,7 @@ pub fn generate(all: &mut Accumulation, site: &Site) -> Outcome<()> {
     })
 }
 
+/// Runs the plugins in `transformers`.
 pub fn transform(all: &mut Accumulation, site: &Site) -> Outcome<()> {
     each(site, "transformers", |config| {
         let specs = FieldSpec::list(config.get("fieldSpecs"));

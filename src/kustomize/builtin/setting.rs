@@ -8,14 +8,15 @@ use crate::diagnostic::{Diagnostic, Location, Source, suggest};
 use crate::kustomize::shape::Shape;
 use crate::yaml::{Kind, Node, Scalar, Span, Style, Value};
 
-/// As in Go, a setting that is missing reads as empty text, false, 0 or an empty list.
+/// A node of kustomize's own files, with its source. As in Go, a setting that is missing reads as
+/// empty text, false, 0 or an empty list.
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
     pub node: &'a Node,
     pub source: &'a Arc<Source>,
 }
 
-/// kustomize reads its kinds of file with different decoders.
+/// How strictly a file is decoded, which differs between kustomize's kinds of file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reading {
     Strict,
@@ -24,26 +25,32 @@ pub enum Reading {
 }
 
 impl<'a> Setting<'a> {
+    /// Returns the setting at `key`.
     pub fn get(self, key: &str) -> Self {
         Self { node: &self.node[key], ..self }
     }
 
+    /// Whether the setting is there and not null.
     pub fn is_set(self) -> bool {
         !self.node.is_null()
     }
 
+    /// Returns the setting's own text.
     pub fn as_str(self) -> &'a str {
         self.node.text().unwrap_or_default()
     }
 
+    /// Returns the text at `key`.
     pub fn text(self, key: &str) -> &'a str {
         self.get(key).as_str()
     }
 
+    /// Returns the boolean at `key`.
     pub fn flag(self, key: &str) -> bool {
         self.node[key].as_scalar().and_then(Scalar::as_old_bool) == Some(true)
     }
 
+    /// Returns the integer at `key`.
     pub fn whole(self, key: &str) -> i64 {
         self.get(key).as_whole().unwrap_or_default()
     }
@@ -52,14 +59,17 @@ impl<'a> Setting<'a> {
         self.node.as_scalar()?.as_int()?.try_into().ok()
     }
 
+    /// Returns the setting's own items.
     pub fn items(self) -> impl Iterator<Item = Self> {
         self.node.items().iter().map(move |node| Self { node, ..self })
     }
 
+    /// Returns the items at `key`.
     pub fn list(self, key: &str) -> impl Iterator<Item = Self> + use<'a> {
         self.get(key).items()
     }
 
+    /// Returns the texts of the mapping at `key`.
     pub fn pairs(self, key: &str) -> BTreeMap<&'a str, &'a str> {
         self.node[key]
             .entries()
@@ -67,11 +77,12 @@ impl<'a> Setting<'a> {
             .collect()
     }
 
+    /// Returns where the setting is written.
     pub fn location(self) -> Location {
         self.source.locate(self.node.span.bytes())
     }
 
-    /// Where a part of `inner`, the YAML that this setting holds as text, is written.
+    /// Returns where a part of `inner`, the YAML that this setting holds as text, is written.
     pub fn location_within(self, inner: &str, span: Span) -> Location {
         let scalar = self.node.as_scalar();
         let is_literal =
@@ -89,12 +100,13 @@ impl<'a> Setting<'a> {
         self.location()
     }
 
-    /// Where `key` is written, or else this setting.
+    /// Returns where `key` is written, or else this setting.
     pub fn key_location(self, key: &str) -> Location {
         let entry = self.node.map_entries().iter().find(|entry| entry.key == key);
         self.source.locate(entry.map_or(self.node.span, |entry| entry.key_span).bytes())
     }
 
+    /// Returns an error that points at this setting.
     pub fn invalid(self, message: impl AsRef<str>, fix: impl AsRef<str>) -> Stop {
         Stop::invalid(message, fix).at(self.location())
     }
@@ -192,6 +204,7 @@ pub struct Checked {
 }
 
 impl Checked {
+    /// Tidies a document and checks it against `shape`. `name` is what messages call it.
     pub fn new(
         node: Node,
         source: Arc<Source>,
@@ -205,6 +218,7 @@ impl Checked {
         Ok(checked)
     }
 
+    /// Returns the whole document as a setting.
     pub fn setting(&self) -> Setting<'_> {
         Setting { node: &self.node, source: &self.source }
     }

@@ -14,6 +14,7 @@ use crate::yaml::{self, Duplicates, Node};
 
 const DEEPEST_NESTING: usize = 100;
 
+/// Loads what one kustomization names, under kustomize's load restrictions.
 #[derive(Clone)]
 pub struct Site<'a> {
     pub builtin: &'a Builtin,
@@ -22,11 +23,12 @@ pub struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
+    /// Creates the loader of the kustomization at which a build starts.
     pub fn root(builtin: &'a Builtin, place: Place<'a>) -> Self {
         Self { builtin, place, listed_by: None }
     }
 
-    /// The site of a kustomization that this one lists.
+    /// Creates the loader of a kustomization that this one lists. Fails on a cycle.
     pub fn enter(&'a self, place: Place<'a>) -> Outcome<Self> {
         let site = Self { builtin: self.builtin, place, listed_by: Some(self) };
         let chain = std::iter::successors(Some(self), |site| site.listed_by);
@@ -49,22 +51,27 @@ impl<'a> Site<'a> {
             && self.place.view.repository.remote == other.place.view.repository.remote
     }
 
+    /// Returns the kustomization's folder.
     pub fn path(&self) -> &RepoPath {
         &self.place.folder.path
     }
 
+    /// Returns the folder as messages show it.
     pub fn name(&self) -> String {
         self.place.view.name(self.path())
     }
 
+    /// Whether the kustomization is in the user's own repository.
     pub fn is_local(&self) -> bool {
         self.place.view.repository.remote.is_none()
     }
 
+    /// Whether the kustomization is of kind `Component`.
     pub fn is_component(&self) -> bool {
         self.settings().text("kind") == "Component"
     }
 
+    /// Returns the kustomization's fields.
     pub fn settings(&self) -> Setting<'_> {
         Setting { node: self.place.fields(), source: &self.place.folder.kustomization.source }
     }
@@ -99,12 +106,12 @@ impl<'a> Site<'a> {
         Ok(())
     }
 
-    /// The error for a path that leads nowhere.
+    /// Returns the error for a path that leads nowhere.
     pub fn missing(&self, path: &str) -> Stop {
         unless_in_submodule(self.place.view, self.place.missing(path).into())
     }
 
-    /// kustomize's load restrictor. `file` is where any links lead.
+    /// Applies kustomize's load restrictor. `file` is where any links lead.
     pub fn permit(&self, file: &File) -> Outcome<()> {
         if file.path.is_within(self.path())
             || (self.builtin.unrestricted_loading && self.is_local())
@@ -128,6 +135,7 @@ impl<'a> Site<'a> {
         }
     }
 
+    /// Reads a file or a URL.
     pub fn bytes(&self, path: &str) -> Outcome<Vec<u8>> {
         match is_http(path) {
             true => Ok(self.builtin.fetcher.file(path)?.to_vec()),
@@ -135,6 +143,7 @@ impl<'a> Site<'a> {
         }
     }
 
+    /// Reads a file or a URL as text.
     pub fn source(&self, path: &str) -> Outcome<Arc<Source>> {
         let name = match is_http(path) {
             true => path.to_owned(),
@@ -143,7 +152,7 @@ impl<'a> Site<'a> {
         Ok(Source::from_bytes(name, self.bytes(path)?)?)
     }
 
-    /// The YAML in the file that `entry` names.
+    /// Parses the file that `entry` names.
     pub fn documents(&self, entry: Setting) -> Outcome<Documents> {
         let path = entry.as_str();
         entry.blame(match is_http(path) {
@@ -152,7 +161,7 @@ impl<'a> Site<'a> {
         })
     }
 
-    /// The first document of a file of settings, which is null if there is none.
+    /// Parses the first document of a file of settings, which is null if there is none.
     pub fn first_document(
         &self,
         entry: Setting,
@@ -165,7 +174,8 @@ impl<'a> Site<'a> {
     }
 }
 
-/// kustomize checks out a remote base's submodules, so what is missing here may be in one.
+/// Leaves a missing path to kustomize if the repository has submodules. kustomize checks out a
+/// remote base's submodules, so what is missing here may be in one.
 pub fn unless_in_submodule(view: View, missing: Stop) -> Stop {
     let gitmodules = RepoPath::root().child(".gitmodules");
     if view.repository.remote.is_none() || view.item(&gitmodules).is_none() {

@@ -8,6 +8,7 @@ use super::stop::Outcome;
 use super::transform::{affix, images, metadata, namespace, replacement, replicas};
 use super::{generator, patch, plugins};
 
+/// Merges the field specs of `configurations` and `crds` into those in force.
 pub fn configure(all: &mut Accumulation, site: &Site) -> Outcome<()> {
     let settings = site.settings();
     let own = Config::load(site, settings.get("configurations"));
@@ -18,6 +19,7 @@ pub fn configure(all: &mut Accumulation, site: &Site) -> Outcome<()> {
     Ok(())
 }
 
+/// Runs the generators.
 pub fn generate(all: &mut Accumulation, site: &Site) -> Outcome<()> {
     let settings = site.settings();
     for (key, kind) in [("configMapGenerator", "ConfigMap"), ("secretGenerator", "Secret")] {
@@ -29,6 +31,7 @@ pub fn generate(all: &mut Accumulation, site: &Site) -> Outcome<()> {
     plugins::generate(all, site)
 }
 
+/// Runs the transformers.
 pub fn transform(all: &mut Accumulation, site: &Site) -> Outcome<()> {
     let settings = site.settings();
     let config = all.config.clone();

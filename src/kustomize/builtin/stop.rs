@@ -5,14 +5,17 @@ use std::sync::Arc;
 use crate::diagnostic::{Diagnostic, Location, Source};
 use crate::yaml::Oddity;
 
+/// A result that fails with a [`BuildError`].
 pub type Outcome<T> = Result<T, Stop>;
 
+/// Why the built-in renderer did not finish a build.
 #[derive(Clone, Debug)]
 pub struct Stop {
     pub cause: Cause,
     pub diagnostic: Diagnostic,
 }
 
+/// Whether kustomize would fail too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     /// kustomize fails too.
@@ -24,10 +27,12 @@ pub enum Cause {
 }
 
 impl Stop {
+    /// Returns the error for input on which kustomize fails too.
     pub fn invalid(message: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
         Diagnostic::error(message).fix(fix).into()
     }
 
+    /// Returns the error for input that only the kustomize program can build.
     pub fn unsupported(what: impl std::fmt::Display) -> Self {
         let diagnostic = Diagnostic::error(format!("the built-in renderer does not know {what}"))
             .fix("use `--renderer auto`, with kustomize on the PATH");
@@ -41,7 +46,7 @@ impl Stop {
             .at(source.locate(span.bytes())))
     }
 
-    /// Keeps an earlier location: the innermost place is the most useful.
+    /// Sets the location unless there is one: the innermost place is the most useful.
     pub fn at(self, location: Location) -> Self {
         Self { diagnostic: self.diagnostic.at(location), ..self }
     }
@@ -55,6 +60,7 @@ impl Stop {
         }
     }
 
+    /// Adds a line of context.
     pub fn note(self, note: impl AsRef<str>) -> Self {
         Self { diagnostic: self.diagnostic.note(note), ..self }
     }

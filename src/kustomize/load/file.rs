@@ -7,6 +7,7 @@ use crate::diagnostic::{Result, Source};
 use crate::tree::{RepoPath, Tree};
 use crate::yaml::{self, Duplicates, Node, Oddity};
 
+/// A file that is parsed at most once.
 pub struct File {
     /// Holds no link.
     pub path: RepoPath,
@@ -22,6 +23,7 @@ pub struct Documents {
 }
 
 impl Documents {
+    /// Parses as kustomize does, keeping repeated keys.
     pub fn parse(source: Arc<Source>) -> Result<Self> {
         let (nodes, oddity) = yaml::parse_for_kustomize(&source, Duplicates::Keep)?;
         Ok(Self { nodes: nodes.into(), source, oddity })
@@ -33,6 +35,7 @@ impl File {
         Arc::new(Self { path, documents: OnceLock::new() })
     }
 
+    /// Returns the file's YAML, which the first call reads.
     pub fn documents(&self, view: View) -> Result<Documents> {
         self.documents.get_or_init(|| self.read(view)).clone()
     }

@@ -22,6 +22,7 @@ pub enum Target {
     Missing,
 }
 
+/// The result of looking up a path.
 #[derive(Clone)]
 pub struct Found {
     pub target: Target,
@@ -30,15 +31,18 @@ pub struct Found {
 }
 
 impl Place<'_> {
+    /// Returns the kustomization's fields.
     pub fn fields(&self) -> &Node {
         &self.folder.kustomization.fields
     }
 
+    /// Returns where one of the kustomization's nodes is written.
     pub fn locate(&self, node: &Node) -> Location {
         self.folder.kustomization.locate(node)
     }
 
-    /// Fails only for a path that leaves the repository.
+    /// Looks up a path as the kustomization writes it. Fails only for a path that leaves the
+    /// repository.
     pub fn find(&self, text: &str) -> Result<Found> {
         let here = &self.folder.path;
         let is_shared = self.view.extra.is_empty()
@@ -64,7 +68,7 @@ impl Place<'_> {
         Ok(if is_shared { self.folder.found.keep(text.into(), found) } else { found })
     }
 
-    /// The error for a path that leads nowhere.
+    /// Returns the error for a path that leads nowhere.
     pub fn missing(&self, text: &str) -> Diagnostic {
         let path = self.folder.path.join(text).unwrap_or_default();
         let absent = path.ancestors().take_while(|above| self.view.item(above).is_none()).last();

@@ -12,6 +12,7 @@ use crate::tree::{Files, Item, RepoPath, Tree};
 
 static NO_FILES: Files = Files::new();
 
+/// A tree of files, and the kustomizations that have been read from it.
 pub struct Repository {
     pub tree: Arc<dyn Tree>,
     /// The URL and the reference, for any repository but the user's own.
@@ -29,14 +30,17 @@ pub struct Folder {
 }
 
 impl Repository {
+    /// Creates a repository of which nothing is read yet.
     pub fn new(tree: Arc<dyn Tree>, remote: Option<(String, String)>) -> Self {
         Self { tree, remote, folders: Memo::default() }
     }
 
+    /// Returns a view with no extra files.
     pub fn view(&self) -> View<'_> {
         self.view_with(&NO_FILES)
     }
 
+    /// Returns a view with `extra` laid over the tree.
     pub fn view_with<'a>(&'a self, extra: &'a Files) -> View<'a> {
         View { repository: self, extra }
     }
@@ -58,7 +62,7 @@ impl<'a> View<'a> {
             .any(|(file, _)| file.is_within(path))
     }
 
-    /// How messages show `path`.
+    /// Returns `path` as messages show it.
     pub fn name(&self, path: &RepoPath) -> String {
         match &self.repository.remote {
             Some((url, reference)) => format!("{url}//{}?ref={reference}", path.as_str()),
@@ -66,7 +70,7 @@ impl<'a> View<'a> {
         }
     }
 
-    /// The kustomization in `path`, which holds no link.
+    /// Opens the kustomization in `path`, which holds no link.
     pub fn open(self, path: &RepoPath) -> Result<Place<'a>> {
         let is_shared = !self.overlays(path);
         if is_shared && let Some(folder) = self.repository.folders.get(path) {
@@ -85,7 +89,7 @@ impl<'a> View<'a> {
         Ok(Place { view: self, folder })
     }
 
-    /// The kustomization that `path` leads to, through any links.
+    /// Opens the kustomization that `path` leads to, through any links.
     pub fn find(self, path: &RepoPath) -> Result<Place<'a>> {
         if self.repository.folders.get(path).is_some() {
             return self.open(path);

@@ -24,6 +24,7 @@ const LINK_ENDS: [&str; 8] = [
 const QUOTE_STARTS: [&str; 9] =
     ["\n", "\\n", "{", "map[", "with config", "literal source", "patch: \"", "from [", " bytes"];
 
+/// Turns the program's error output into a diagnostic that quotes no object.
 pub fn explain(stderr: &str, root: &Path, view: View, folder: &RepoPath) -> Diagnostic {
     let real_root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
     let chain = stderr.split_once("Error: ").or(stderr.split_once("error: "));
@@ -51,7 +52,7 @@ fn cause(chain: &str) -> String {
     if cause.is_empty() { "its message quotes your files".to_owned() } else { cause.to_owned() }
 }
 
-/// The innermost kustomization that the chain names, at a value that the cause names too.
+/// Finds the innermost kustomization that the chain names, at a value that the cause names too.
 fn locate(chain: &str, cause: &str, view: View, folder: &RepoPath) -> Option<Location> {
     let named = chain.rsplit(" path '").filter_map(|rest| RepoPath::new(rest.split_once('\'')?.0));
     let place = named.chain([folder.clone()]).find_map(|path| view.find(&path).ok())?;

@@ -17,6 +17,7 @@ use crate::yaml;
 /// The release that Flux and Argo CD bundle, and that the built-in renderer follows.
 const EXPECTED_VERSION: &str = "5.8";
 
+/// The `kustomize` or `kubectl` on the `PATH`.
 pub struct Program {
     name: &'static str,
     verb: &'static str,
@@ -24,6 +25,7 @@ pub struct Program {
 }
 
 impl Program {
+    /// Looks for `kustomize`, and then for `kubectl`.
     pub fn find() -> Option<Self> {
         Self::probe("kustomize", "build", &["version"], "")
             .or_else(|| Self::probe("kubectl", "kustomize", &["version", "--client"], "Kustomize"))
@@ -37,7 +39,8 @@ impl Program {
         Some(Self { name, verb, version })
     }
 
-    /// `reason` says why the built-in renderer would not do.
+    /// Returns the error for when there is no program. `reason` says why the built-in renderer
+    /// would not do.
     pub fn missing(reason: Option<&Diagnostic>) -> Diagnostic {
         let error = Diagnostic::error("neither `kustomize` nor `kubectl` is on the PATH")
             .fix(format!("install kustomize {EXPECTED_VERSION}"));
@@ -47,6 +50,7 @@ impl Program {
         }
     }
 
+    /// Returns a warning if the program is not the release that Flux and Argo CD bundle.
     pub fn version_warning(&self) -> Option<Diagnostic> {
         let version = self.version.as_deref().unwrap_or("of an unknown version");
         let is_expected =
@@ -60,6 +64,7 @@ impl Program {
         })
     }
 
+    /// Runs the program on `folder`, in a temporary copy if the files are not all on disk.
     pub fn build(
         &self,
         view: View,

@@ -10,6 +10,7 @@ use crate::kustomize::Inputs;
 use crate::kustomize::load::View;
 use crate::tree::Tree;
 
+/// Copies a build's inputs into a temporary folder.
 pub fn copy(view: View, inputs: &Inputs) -> Result<TempDir> {
     let copy = tempfile::Builder::new().prefix("stackbridge-").tempdir().map_err(failed)?;
     for file in &inputs.files {

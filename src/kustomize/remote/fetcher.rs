@@ -8,6 +8,7 @@ use crate::git::remote_cache;
 use crate::kustomize::load::Repository;
 use crate::kustomize::memo::OnceMemo;
 
+/// Fetches remote bases and files, each once.
 pub struct Fetcher {
     offline: bool,
     repositories: OnceMemo<(String, Option<String>), Result<Arc<Repository>>>,
@@ -15,10 +16,12 @@ pub struct Fetcher {
 }
 
 impl Fetcher {
+    /// Creates a fetcher, which reads only the cache if `offline`.
     pub fn new(offline: bool) -> Self {
         Self { offline, repositories: OnceMemo::default(), files: OnceMemo::default() }
     }
 
+    /// Fetches the repository of a remote base.
     pub fn repository(&self, base: &RemoteBase) -> Result<Arc<Repository>> {
         self.repositories.once((base.repository.clone(), base.reference.clone()), || {
             let reference = base.reference.as_deref();
@@ -29,6 +32,7 @@ impl Fetcher {
         })
     }
 
+    /// Fetches a file from a web server.
     pub fn file(&self, url: &str) -> Result<Arc<[u8]>> {
         self.files.once(url.to_owned(), || http::fetch(url, self.offline).map(Arc::from))
     }

@@ -26,7 +26,8 @@ pub struct RemoteBase {
 }
 
 impl RemoteBase {
-    /// `None` for a local path, and for the HTTP URL of a YAML or JSON file.
+    /// Parses a remote base. Returns `None` for a local path, and for the HTTP URL of a YAML or
+    /// JSON file.
     pub fn parse(text: &str) -> Option<Self> {
         let (address, query) = text.split_once('?').unwrap_or((text, ""));
         let is_manifest = [".yaml", ".yml", ".json"].iter().any(|end| address.ends_with(end));
@@ -62,6 +63,7 @@ pub fn is_remote(text: &str) -> bool {
     is_http(text) || (text.contains([':', '@', '/']) && RemoteBase::parse(text).is_some())
 }
 
+/// Whether `text` is an HTTP or HTTPS URL.
 pub fn is_http(text: &str) -> bool {
     strip_prefix(text, "https://").or(strip_prefix(text, "http://")).is_some()
 }
@@ -95,7 +97,7 @@ fn strip_prefix<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
     start.eq_ignore_ascii_case(prefix).then_some(rest)
 }
 
-/// Everything before the repository's path, in the spelling that kustomize hands to git.
+/// Splits off everything before the repository's path, in the spelling that kustomize hands to git.
 fn split_host(address: &str) -> Option<(String, &str)> {
     let schemed = SCHEMES.iter().find_map(|&scheme| Some((scheme, strip_prefix(address, scheme)?)));
     let (scheme, rest) = schemed.unwrap_or(("", address));
@@ -135,7 +137,7 @@ fn split_after_segment(text: &str, start: usize) -> (&str, &str) {
     text[start..].find('/').map_or((text, ""), |length| text.split_at(start + length))
 }
 
-/// The first `ref`, or else the first `version`. A query that Go cannot decode has neither.
+/// Finds the first `ref`, or else the first `version`. A query that Go cannot decode has neither.
 fn reference_in(query: &str, offset: usize) -> Option<(String, Range<usize>)> {
     let mut escapes = query.split('%').skip(1).map(|after| after.bytes().take(2));
     if query.contains(';') || escapes.any(|hex| hex.filter(u8::is_ascii_hexdigit).count() < 2) {

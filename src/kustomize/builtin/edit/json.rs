@@ -5,7 +5,8 @@ use super::{Edit, children, settle, timestamp};
 use crate::kustomize::builtin::stop::Outcome;
 use crate::yaml::{KeyStyle, Kind, Marks, Node, Scalar, Sorted, Style, Value};
 
-/// A settled node with sorted keys, and with the characters escaped that Go escapes for HTML.
+/// Writes a settled node with sorted keys, and with the characters escaped that Go escapes for
+/// HTML.
 pub fn to_json(node: &Node, is_pretty: bool) -> String {
     let json = match is_pretty {
         true => serde_json::to_string_pretty(&Sorted(node)),
@@ -20,7 +21,7 @@ pub fn to_json(node: &Node, is_pretty: bool) -> String {
     text
 }
 
-/// The shortest spelling, with an exponent from a million up.
+/// Formats a number as Go does: the shortest spelling, with an exponent from a million up.
 pub fn go_float(number: f64) -> String {
     let scientific = format!("{number:e}");
     let (digits, exponent) = scientific.split_once('e').unwrap_or((&scientific, "0"));
@@ -30,7 +31,8 @@ pub fn go_float(number: f64) -> String {
     }
 }
 
-/// Written as JSON, decoded, and written as YAML again: needless quotes go, and numbers are floats.
+/// Returns the node as if written as JSON, decoded, and written as YAML again: needless quotes go,
+/// and numbers are floats.
 pub fn through_json(node: &Node) -> Outcome<Node> {
     convert(node, &|scalar| match scalar.kind {
         Kind::String if needs_quotes(&scalar.text) => Scalar::string(scalar.text.clone()),
@@ -41,7 +43,8 @@ pub fn through_json(node: &Node) -> Outcome<Node> {
     })
 }
 
-/// Decoded where it stands, written as JSON, and read as YAML: every string has quotes.
+/// Returns the node as if decoded where it stands, written as JSON, and read as YAML: every string
+/// has quotes.
 pub fn through_json_text(node: &Node) -> Outcome<Node> {
     let unmarked = without_marks(node)?;
     convert(unmarked.as_ref().unwrap_or(node), &|scalar| match scalar.kind {

@@ -43,7 +43,7 @@ pub fn children(node: &Node, mut change: impl FnMut(&str, &Node) -> Edit) -> Edi
     Ok(copy)
 }
 
-/// A copy of a mapping with one value set.
+/// Returns a copy of a mapping with one value set.
 pub fn with(node: &Node, key: &str, value: Node) -> Node {
     let mut copy = node.clone();
     if let Some(map) = copy.as_map_mut() {
@@ -52,12 +52,13 @@ pub fn with(node: &Node, key: &str, value: Node) -> Node {
     copy
 }
 
+/// Returns the mapping for changing. Fails for any other node.
 pub fn map_mut(node: &mut Node) -> Outcome<&mut Map> {
     let found = describe(node);
     node.as_map_mut().ok_or_else(|| mismatch("a mapping", found))
 }
 
-/// The mapping at `key`, which is made if it is missing or null.
+/// Returns the mapping at `key`, which is made if it is missing or null.
 pub fn child_map<'a>(map: &'a mut Map, key: &str) -> Outcome<&'a mut Map> {
     if map.get(key).is_none_or(Node::is_null) {
         map.insert(key, Map::default());
@@ -70,11 +71,12 @@ pub fn metadata_mut(object: &mut Node) -> Outcome<&mut Map> {
     child_map(map_mut(object)?, "metadata")
 }
 
-/// Null, or a collection with nothing in it.
+/// Whether the node is null, or a collection with nothing in it.
 pub fn is_empty(node: &Node) -> bool {
     node.text().is_none() && node.items().is_empty() && node.entries().next().is_none()
 }
 
+/// Names a node's shape for a message.
 pub fn describe(node: &Node) -> &'static str {
     match node.value {
         Value::Scalar(_) => "a single value",
@@ -83,6 +85,7 @@ pub fn describe(node: &Node) -> &'static str {
     }
 }
 
+/// Returns the error for a node of the wrong shape.
 pub fn expected(wanted: &str, found: &Node) -> Stop {
     mismatch(wanted, describe(found))
 }

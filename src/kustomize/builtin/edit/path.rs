@@ -4,7 +4,7 @@ use super::{expected, raw_text};
 use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::Node;
 
-/// A backslash keeps the separator that follows it.
+/// Splits a path at `separator`. A backslash keeps the separator that follows it.
 pub fn split(path: &str, separator: char) -> Vec<String> {
     let mut parts: Vec<String> = Vec::new();
     for part in path.strip_prefix(separator).unwrap_or(path).split(separator) {
@@ -20,7 +20,8 @@ pub fn split(path: &str, separator: char) -> Vec<String> {
     parts
 }
 
-/// Brackets keep their dots too: `[a.b]` is the key `a.b`, and `[name=a.b]` picks an item.
+/// Splits a path at its dots. Brackets keep their dots too: `[a.b]` is the key `a.b`, and
+/// `[name=a.b]` picks an item.
 pub fn split_dotted(path: &str) -> Vec<String> {
     let mut parts = split(path, '.').into_iter();
     let mut joined = Vec::new();
@@ -38,6 +39,7 @@ pub fn split_dotted(path: &str) -> Vec<String> {
     joined
 }
 
+/// One segment of a path.
 #[derive(Clone, Copy)]
 pub enum Step<'a> {
     Key(&'a str),
@@ -51,6 +53,7 @@ pub enum Step<'a> {
 }
 
 impl<'a> Step<'a> {
+    /// Parses a key, an index, `*` or `[field=value]`.
     pub fn parse(part: &'a str) -> Outcome<Self> {
         if let Some(condition) = part.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
             let (field, value) = condition.split_once('=').ok_or_else(|| {
@@ -68,7 +71,7 @@ impl<'a> Step<'a> {
     }
 }
 
-/// The one field at a path without wildcards.
+/// Finds the one field at a path without wildcards.
 pub fn lookup<'a>(root: &'a Node, parts: &[String]) -> Outcome<Option<&'a Node>> {
     let mut node = root;
     for part in parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()) {

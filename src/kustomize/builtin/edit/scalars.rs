@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 use super::{Edit, expected, timestamp};
 use crate::yaml::{Entry, Kind, Map, Marks, Node, Scalar, Style, Value};
 
-/// Text that stays a string.
+/// Creates text that stays a string.
 pub fn string(text: &str) -> Scalar {
     let style = if text.contains('\n') { Style::Block } else { Style::Plain };
     Scalar { style, marks: Marks { is_no_date: true, ..Marks::NONE }, ..Scalar::string(text) }
 }
 
-/// Text that takes its type from its spelling, unless it ends up in quotes.
+/// Creates text that takes its type from its spelling, unless it ends up in quotes.
 pub fn bare(text: &str) -> Scalar {
     let marks = Marks { is_untyped: true, ..Marks::NONE };
     Scalar { style: Style::Plain, marks, ..Scalar::string(text) }
@@ -24,12 +24,12 @@ pub fn is_ambiguous(text: &str) -> bool {
         || (text.len() <= 3 && Scalar::plain(text).as_old_bool().is_some())
 }
 
-/// The text as written, even of a null. Empty for a collection.
+/// Returns the text as written, even of a null. It is empty for a collection.
 pub fn raw_text(node: &Node) -> &str {
     node.as_scalar().map_or("", |scalar| &scalar.text)
 }
 
-/// `new` in the place of `old`.
+/// Puts `new` in the place of `old`, which must be a scalar.
 pub fn overwrite(old: &Node, new: Scalar) -> Edit {
     let old_scalar = old.as_scalar().ok_or_else(|| expected("a single value", old))?;
     Ok(Some(Node { value: Value::Scalar(in_place_of(old_scalar, new)), span: old.span }))
@@ -57,6 +57,7 @@ pub fn gains_quotes(scalar: &Scalar) -> bool {
         && is_ambiguous(&scalar.text)
 }
 
+/// Sets a key to a scalar, with the quotes that kustomize would give it.
 pub fn set_field(map: &mut Map, key: &str, mut new: Scalar) {
     if let Some(old) = map.get(key).and_then(Node::as_scalar) {
         new = in_place_of(old, new);
@@ -66,10 +67,12 @@ pub fn set_field(map: &mut Map, key: &str, mut new: Scalar) {
     map.insert(key, new);
 }
 
+/// Sets `metadata.name`.
 pub fn set_name(metadata: &mut Map, name: &str) {
     set_field(metadata, "name", bare(name));
 }
 
+/// Sets `metadata.namespace`, or removes it if `namespace` is empty.
 pub fn set_namespace(metadata: &mut Map, namespace: &str) {
     match namespace {
         "" => drop(metadata.remove("namespace")),
@@ -77,7 +80,7 @@ pub fn set_namespace(metadata: &mut Map, namespace: &str) {
     }
 }
 
-/// Labels or annotations as kustomize reads them: `null` is the text "null".
+/// Reads labels or annotations as kustomize does: `null` is the text "null".
 pub fn pairs(node: &Node) -> BTreeMap<&str, &str> {
     node.entries().map(|(key, value)| (key, raw_text(value))).collect()
 }

@@ -24,6 +24,7 @@ fn settle_below(key: &str, node: &Node, origin: Option<&Location>) -> Edit {
     }
 }
 
+/// Refuses a key that kustomize cannot print, or may print differently.
 pub fn check_key(entry: &Entry, origin: Option<&Location>) -> Outcome<()> {
     let key = &entry.key;
     let stop = match entry.key_style {
@@ -111,8 +112,9 @@ fn canonical(key: &str, scalar: &Scalar) -> Outcome<Scalar> {
     Ok(Scalar::plain(text))
 }
 
-/// A `>` block does not survive being written and read again. kustomize's YAML writer decides once,
-/// by the first line, whether to double line breaks; the reader decides line by line.
+/// Returns the new text of a folded block, if it changes. A `>` block does not survive being
+/// written and read again. kustomize's YAML writer decides once, by the first line, whether to
+/// double line breaks; the reader decides line by line.
 fn refolded(text: &str) -> Option<String> {
     let body = text.trim_end_matches('\n');
     if body.is_empty() || text.ends_with(' ') || text.contains(" \n") || text.contains(is_special) {

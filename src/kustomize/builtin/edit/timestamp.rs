@@ -10,7 +10,7 @@ static TIMESTAMP: LazyLock<Option<Regex>> = LazyLock::new(|| {
         .ok()
 });
 
-/// `None` if `text` is no timestamp.
+/// Returns a timestamp in RFC 3339 form, or `None` if `text` is none.
 pub fn normalize(text: &str) -> Option<String> {
     let [year @ .., b'-'] = text.as_bytes().get(..5)? else { return None };
     if !year.iter().all(u8::is_ascii_digit) {

@@ -13,7 +13,8 @@ pub fn align(node: &Node) -> Edit {
     if latest.is_empty() { Ok(None) } else { spread(node, &latest) }
 }
 
-/// A patch is applied in the order of its keys, and the last write wins.
+/// Finds the latest value of each group of twins. A patch is applied in the order of its keys, and
+/// the last write wins.
 fn find_changes<'a>(node: &'a Node, latest: &mut FxHashMap<u16, &'a Scalar>) {
     match &node.value {
         Value::Scalar(scalar) if scalar.marks.twin != 0 && scalar.marks.is_ahead => {
@@ -38,7 +39,7 @@ fn spread(node: &Node, latest: &FxHashMap<u16, &Scalar>) -> Edit {
     }
 }
 
-/// A copy in which no scalar has a twin.
+/// Returns a copy in which no scalar has a twin.
 pub fn separate(node: &Node) -> Edit {
     match node.as_scalar() {
         Some(scalar) if scalar.marks.twin == 0 => Ok(None),

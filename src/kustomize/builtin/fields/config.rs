@@ -10,6 +10,7 @@ use crate::kustomize::builtin::stop::Outcome;
 use crate::kustomize::shape::CONFIGURATION;
 use crate::yaml::Duplicates;
 
+/// The transformer that a list of field specs is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Prefix,
@@ -37,6 +38,7 @@ const KEYS: [(&str, Purpose); 10] = [
     ("replicas", Purpose::Replicas),
 ];
 
+/// What a list of field specs is used for.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Use {
     By(Purpose),
@@ -44,13 +46,15 @@ pub enum Use {
     Naming(Gvk),
 }
 
-/// Lists are shared, so that merging the defaults into themselves, as every base does, is free.
+/// The field specs of every transformer and name reference. Lists are shared, so that merging the
+/// defaults into themselves, as every base does, is free.
 #[derive(Clone, Default)]
 pub struct Config(Arc<Vec<(Use, Arc<Vec<FieldSpec>>)>>);
 
 static DEFAULT: LazyLock<Config> = LazyLock::new(|| Config::of(defaults::all()));
 
 impl Config {
+    /// Creates a configuration from these lists, in kustomize's order.
     pub fn of(lists: Vec<(Use, Vec<FieldSpec>)>) -> Self {
         let lists = lists.into_iter().map(|(used, specs)| {
             let specs = sorted(&used, specs);
@@ -61,7 +65,7 @@ impl Config {
         config
     }
 
-    /// The defaults, and the files in a kustomization's `configurations`.
+    /// Loads the defaults, and the files in a kustomization's `configurations`.
     pub fn load(site: &Site, paths: Setting) -> Outcome<Self> {
         let mut added = Self::default();
         for path in paths.items() {
@@ -81,11 +85,12 @@ impl Config {
         Ok(config)
     }
 
+    /// Returns the field specs of one transformer.
     pub fn get(&self, purpose: Purpose) -> &[FieldSpec] {
         self.0.iter().find(|(used, _)| *used == Use::By(purpose)).map_or(&[], |(_, specs)| specs)
     }
 
-    /// Each type that can be named, with the fields that name it.
+    /// Returns each type that can be named, with the fields that name it.
     pub fn references(&self) -> impl Iterator<Item = (&Gvk, &[FieldSpec])> {
         self.0.iter().filter_map(|(used, specs)| match used {
             Use::Naming(gvk) => Some((gvk, specs.as_slice())),
@@ -93,6 +98,7 @@ impl Config {
         })
     }
 
+    /// Adds the specs of `other` that are not here yet.
     pub fn merge(&mut self, other: &Self) -> Outcome<()> {
         if Arc::ptr_eq(&other.0, &DEFAULT.0)
             && (self.0.is_empty() || Arc::ptr_eq(&self.0, &other.0))
@@ -145,7 +151,7 @@ fn sorted(used: &Use, mut specs: Vec<FieldSpec>) -> Arc<Vec<FieldSpec>> {
     Arc::new(specs)
 }
 
-/// The order decides which of two overlapping specs hides the other.
+/// Returns a type's sort key, which decides which of two overlapping specs hides the other.
 fn order(gvk: &Gvk) -> impl Ord + use<> {
     (rank(&gvk.kind, FIRST_KINDS, LAST_KINDS), gvk.sort_text())
 }

@@ -9,6 +9,7 @@ type Specs = Vec<FieldSpec>;
 const RBAC: &str = "rbac.authorization.k8s.io";
 const ADMISSION: &str = "admissionregistration.k8s.io";
 
+/// Returns kustomize's default field specs.
 pub fn all() -> Vec<(Use, Specs)> {
     let by_purpose = [
         (Purpose::Prefix, at("*", "metadata/name")),
@@ -30,7 +31,8 @@ pub fn all() -> Vec<(Use, Specs)> {
         .collect()
 }
 
-/// Every one of `paths` in every one of `kinds`. Both are lists with spaces between the items.
+/// Returns every one of `paths` in every one of `kinds`. Both are lists with spaces between the
+/// items.
 fn at(kinds: &str, paths: &str) -> Specs {
     kinds
         .split(' ')

@@ -8,10 +8,11 @@ use crate::kustomize::builtin::site::Site;
 use crate::kustomize::builtin::stop::Outcome;
 use crate::yaml::{Duplicates, Node};
 
-/// Reached only by definitions that refer to each other in a circle, or many times over.
+/// A limit that only definitions reach which refer to each other in a circle, or many times over.
 const MOST_FIELDS: usize = 100_000;
 const LONGEST_PATH: usize = 2_000;
 
+/// Reads the field specs that a file in `crds` defines.
 pub fn from_definitions(site: &Site, entry: Setting) -> Outcome<Config> {
     let (types, source) = site.first_document(entry, Duplicates::LastWins)?;
     let mut nodes = types.entries().map(|(_, definition)| definition).chain([&types]);

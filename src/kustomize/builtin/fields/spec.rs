@@ -8,6 +8,7 @@ use crate::kustomize::builtin::setting::Setting;
 use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::{Map, Node, Value};
 
+/// A path to fields in the objects of some kinds.
 #[derive(Clone)]
 pub struct FieldSpec {
     pub gvk: Gvk,
@@ -40,20 +41,23 @@ impl Segment {
 }
 
 impl FieldSpec {
+    /// Creates a spec that makes no missing field.
     pub fn new(gvk: Gvk, path: &str) -> Self {
         let segments = edit::split(path, '/').iter().map(|part| Segment::parse(part)).collect();
         Self { gvk, path: path.into(), creates: false, segments }
     }
 
-    /// `kinds` is as for [`filter`].
+    /// Like [`Self::new`], with `kinds` as for [`filter`].
     pub fn of(kinds: &str, path: &str) -> Self {
         Self::new(filter(kinds), path)
     }
 
+    /// Sets `create: true`.
     pub fn creating(self) -> Self {
         Self { creates: true, ..self }
     }
 
+    /// Reads a list of specs.
     pub fn list(specs: Setting) -> Vec<Self> {
         specs.items().map(Self::read).collect()
     }
@@ -88,7 +92,7 @@ impl FieldSpec {
     }
 }
 
-/// `*`, `Kind`, or `group/version/Kind` with any part left empty.
+/// Parses `*`, `Kind`, or `group/version/Kind` with any part left empty.
 pub fn filter(kinds: &str) -> Gvk {
     let mut parts = kinds.trim_matches('*').rsplitn(3, '/');
     let [kind, version, group] = [(); 3].map(|()| parts.next().unwrap_or_default().into());
@@ -133,7 +137,8 @@ fn descend(
         .map(|child| edit::with(node, &segment.key, child)))
 }
 
-/// A spec is left out if it covers one that is there already: the narrower one hides it.
+/// Adds `more` to `specs`. A spec is left out if it covers one that is there already: the narrower
+/// one hides it.
 pub fn merge(specs: &mut Vec<FieldSpec>, more: &[FieldSpec]) -> Outcome<()> {
     for new in more {
         match specs.iter().find(|old| old.path == new.path && new.gvk.selects(&old.gvk)) {

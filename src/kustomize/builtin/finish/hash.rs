@@ -7,6 +7,7 @@ use crate::kustomize::builtin::objects::Set;
 use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::{Map, Node};
 
+/// Appends the content's hash to the name of each object that needs one.
 pub fn add_suffixes(set: &mut Set) -> Outcome<()> {
     for at in set.find(None, |resource| resource.history.needs_hash) {
         set.update(at, |resource| {

@@ -18,7 +18,7 @@ use super::stop::{Outcome, Stop};
 use crate::k8s::Object;
 use crate::yaml::{KeyStyle, Node};
 
-/// A unit's few objects are not worth handing to another thread.
+/// The fewest objects that are worth handing to another thread.
 const FEWEST_PER_THREAD: usize = 128;
 
 /// What kustomize and its plugins note in annotations, and remove at the end.
@@ -36,6 +36,7 @@ const NOTES: [&str; 11] = [
     "internal.config.kubernetes.io/generatorBehavior",
 ];
 
+/// Adds name hashes, follows name references, expands vars, and sorts the output.
 pub fn finish(all: &Accumulation, settings: Setting) -> Outcome<Vec<Object>> {
     if settings.list("buildMetadata").next().is_some() {
         return Err(Stop::unsupported("`buildMetadata`").at(settings.key_location("buildMetadata")));

@@ -12,6 +12,7 @@ use crate::kustomize::builtin::objects::{Gvk, NO_NAMESPACE, Resource, Set};
 use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::{Node, Value};
 
+/// Updates every field that names an object which has been renamed.
 pub fn follow(set: &mut Set, config: &Config) -> Outcome<()> {
     let before: Vec<_> = set.iter().map(|(at, resource)| (at, resource.clone())).collect();
     let index = Index::new(&before);
@@ -35,7 +36,7 @@ pub fn follow(set: &mut Set, config: &Config) -> Outcome<()> {
     Ok(())
 }
 
-/// The referrer with each of its references brought up to date.
+/// Returns the referrer with each of its references brought up to date.
 fn followed(referrer: &Resource, specs: &[(&Gvk, &FieldSpec)], index: &Index) -> Edit {
     let subject_namespaces = &subject_namespaces(referrer)?;
     let mut edited: Option<Resource> = None;
@@ -61,7 +62,7 @@ fn role_type(binding: &Resource) -> Option<Gvk> {
     Some(Gvk { group: edit::raw_text(group).into(), ..Gvk::new("", edit::raw_text(kind)) })
 }
 
-/// A RoleBinding may name service accounts in these other namespaces.
+/// Returns the namespaces in which a RoleBinding names service accounts.
 fn subject_namespaces(referrer: &Resource) -> Outcome<Vec<&str>> {
     let subjects =
         if referrer.id.gvk.kind == "RoleBinding" { referrer.node["subjects"].items() } else { &[] };
@@ -152,7 +153,7 @@ impl<'a> Reference<'a> {
         }
     }
 
-    /// The places that the referrer can see.
+    /// Returns the places that the referrer can see.
     fn visible(&self) -> Vec<Within<'a>> {
         if self.referrer.id.is_cluster_scoped {
             return vec![Within::Anywhere];
@@ -175,7 +176,8 @@ impl<'a> Reference<'a> {
             })
     }
 
-    /// The object that was once called `name`. None is no error, but several different ones are.
+    /// Finds the object that was once called `name`. None is no error, but several different ones
+    /// are.
     fn choose(
         &self,
         name: &str,

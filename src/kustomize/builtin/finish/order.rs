@@ -9,6 +9,7 @@ use crate::kustomize::builtin::objects::{FIRST_KINDS, LAST_KINDS, Resource, rank
 use crate::kustomize::builtin::setting::Setting;
 use crate::kustomize::builtin::stop::Outcome;
 
+/// Sorts the objects as `sortOptions` asks.
 pub fn sort(resources: &mut [&Arc<Resource>], options: Setting) -> Outcome<()> {
     let custom = options.get("legacySortOptions");
     match options.text("order") {

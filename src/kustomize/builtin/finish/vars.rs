@@ -13,6 +13,7 @@ use crate::kustomize::builtin::setting::Setting;
 use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::{Kind, Marks, Node, Scalar, Value};
 
+/// A declared var: the field that it reads, and where it is written.
 #[derive(Clone)]
 pub struct Var {
     path: String,
@@ -60,6 +61,7 @@ pub fn declare(all: &mut Accumulation, settings: Setting) -> Outcome<()> {
     Ok(())
 }
 
+/// Adds a var. Fails if its name is taken.
 pub fn add(vars: &mut BTreeMap<String, Var>, name: &str, var: Var) -> Outcome<()> {
     let location = var.location.clone();
     let Some(first) = vars.insert(name.to_owned(), var) else { return Ok(()) };
@@ -68,6 +70,7 @@ pub fn add(vars: &mut BTreeMap<String, Var>, name: &str, var: Var) -> Outcome<()
     Err(stop.at(location).note(format!("the first is at {}", first.location)))
 }
 
+/// Replaces `$(NAME)` in the fields that `specs` list.
 pub fn expand(set: &mut Set, vars: &BTreeMap<String, Var>, specs: &[FieldSpec]) -> Outcome<()> {
     if vars.is_empty() {
         return Ok(());
@@ -87,7 +90,8 @@ pub fn expand(set: &mut Set, vars: &BTreeMap<String, Var>, specs: &[FieldSpec]) 
     Ok(())
 }
 
-/// A var that reads a list or a mapping has no value, and stays as it is written.
+/// Reads the value of each var. A var that reads a list or a mapping has no value, and stays as it
+/// is written.
 fn values<'a>(set: &Set, vars: &'a BTreeMap<String, Var>) -> Outcome<Values<'a>> {
     let mut objects = FxHashMap::default();
     for (_, resource) in set.iter() {
@@ -161,7 +165,7 @@ fn expand_scalar(node: &Node, values: &Values) -> Option<Node> {
     Some(Scalar { marks, ..new }.into())
 }
 
-/// `$$` stands for `$`, and an unknown name stays.
+/// Replaces each `$(NAME)` in `text`. `$$` stands for `$`, and an unknown name stays.
 fn substitute(mut text: &str, values: &Values) -> String {
     let mut result = String::new();
     while let Some((before, after)) = text.split_once('$') {

@@ -20,17 +20,20 @@ pub struct Gvk {
 }
 
 impl Gvk {
+    /// Creates a type from an `apiVersion` and a `kind`.
     pub fn new(api_version: &str, kind: &str) -> Self {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         Self { group: group.into(), version: version.into(), kind: kind.into() }
     }
 
+    /// Reads `group`, `version` and `kind` from a setting.
     pub fn of(setting: Setting) -> Self {
         let [group, version, kind] =
             ["group", "version", "kind"].map(|key| setting.text(key).into());
         Self { group, version, kind }
     }
 
+    /// Whether this filter matches `other`.
     pub fn selects(&self, other: &Self) -> bool {
         self.selects_as(other, &other.kind)
     }
@@ -42,7 +45,7 @@ impl Gvk {
             && (self.version.is_empty() || self.version == other.version)
     }
 
-    /// Empty parts sort last.
+    /// Returns the text by which kustomize sorts types. Empty parts sort last.
     pub fn sort_text(&self) -> CompactString {
         let [group, version, kind] =
             [(&self.group, "~G"), (&self.version, "~V"), (&self.kind, "~K")]
@@ -51,6 +54,7 @@ impl Gvk {
     }
 }
 
+/// An object's type, name and namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Id {
     pub gvk: Gvk,
@@ -61,6 +65,7 @@ pub struct Id {
 }
 
 impl Id {
+    /// Reads an object's identity.
     pub fn of(node: &Node) -> Self {
         fn text(node: &Node) -> &str {
             node.text().unwrap_or_default()
@@ -75,12 +80,13 @@ impl Id {
         }
     }
 
-    /// The namespace that counts when identities are compared.
+    /// Returns the namespace that counts when identities are compared.
     pub fn scope(&self) -> &str {
         if self.is_cluster_scoped { NO_NAMESPACE } else { namespace_or_default(&self.namespace) }
     }
 }
 
+/// Returns `namespace`, or `default` if it is empty.
 pub fn namespace_or_default(namespace: &str) -> &str {
     if namespace.is_empty() { "default" } else { namespace }
 }

@@ -2,7 +2,8 @@
 
 use super::Gvk;
 
-/// Any kind that is not listed counts as namespaced, ClusterIssuer for example.
+/// Whether kustomize knows the type as cluster-scoped. Any kind that is not listed counts as
+/// namespaced, ClusterIssuer for example.
 pub fn is_cluster_scoped(gvk: &Gvk) -> bool {
     let group = match gvk.kind.as_str() {
         "Namespace" | "Node" | "NodeProxyOptions" | "PersistentVolume" | "ComponentStatus" => {
@@ -29,6 +30,7 @@ pub fn is_cluster_scoped(gvk: &Gvk) -> bool {
         && matches!(gvk.version.as_str(), "v1" | "v1beta1")
 }
 
+/// The kinds that kustomize's legacy order puts first.
 pub const FIRST_KINDS: &[&str] = &[
     "Namespace",
     "ResourceQuota",
@@ -53,6 +55,7 @@ pub const FIRST_KINDS: &[&str] = &[
     "CronJob",
     "PodDisruptionBudget",
 ];
+/// The kinds that kustomize's legacy order puts last.
 pub const LAST_KINDS: &[&str] = &["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
 
 /// Sorts the kinds in `first` before all others, and those in `last` after them.

@@ -4,6 +4,7 @@ use crate::kustomize::builtin::edit::raw_text;
 use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::Node;
 
+/// A parsed label selector.
 pub struct LabelSelector<'a>(Vec<(&'a str, Test<'a>)>);
 
 enum Test<'a> {

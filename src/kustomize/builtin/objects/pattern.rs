@@ -4,6 +4,7 @@ use regex::Regex;
 
 use crate::kustomize::builtin::stop::{Outcome, Stop};
 
+/// A regular expression, compiled only if it has to be.
 pub enum Pattern<'a> {
     /// Matches itself, except that `.` matches any character.
     Simple(&'a str),
@@ -11,11 +12,12 @@ pub enum Pattern<'a> {
 }
 
 impl<'a> Pattern<'a> {
+    /// Whether `.` is the only special character in `text`.
     pub fn is_simple(text: &str) -> bool {
         text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./:@ =,".contains(&byte))
     }
 
-    /// A pattern for a whole text. The empty one matches everything.
+    /// Creates a pattern for a whole text. The empty one matches everything.
     pub fn whole(text: &'a str) -> Outcome<Self> {
         match Self::is_simple(text) {
             true => Ok(Self::Simple(text)),
@@ -23,6 +25,7 @@ impl<'a> Pattern<'a> {
         }
     }
 
+    /// Whether the pattern matches all of `text`.
     pub fn matches(&self, text: &str) -> bool {
         match self {
             Self::Simple("") => true,
@@ -31,7 +34,7 @@ impl<'a> Pattern<'a> {
         }
     }
 
-    /// The rest of `text`, if it starts with the simple `pattern`.
+    /// Returns the rest of `text`, if it starts with the simple `pattern`.
     pub fn strip_simple<'t>(pattern: &str, text: &'t str) -> Option<&'t str> {
         let mut rest = text.chars();
         for wanted in pattern.chars() {
@@ -40,7 +43,7 @@ impl<'a> Pattern<'a> {
         Some(rest.as_str())
     }
 
-    /// The only text that it matches, if there is just one.
+    /// Returns the only text that it matches, if there is just one.
     pub fn exact(&self) -> Option<&'a str> {
         match self {
             Self::Simple(text) if !text.is_empty() && !text.contains('.') => Some(text),
@@ -68,7 +71,7 @@ pub fn regex(pattern: &str, written: &str) -> Outcome<Regex> {
     })
 }
 
-/// Go takes a brace that starts no count, as in `{{image}}`, for itself.
+/// Escapes each brace that starts no count, as in `{{image}}`, since Go takes it for itself.
 fn with_literal_braces(pattern: &str) -> String {
     let mut parts = pattern.split('{');
     let mut result = parts.next().unwrap_or_default().to_owned();

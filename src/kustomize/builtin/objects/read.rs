@@ -21,6 +21,7 @@ const BOOKKEEPING: [&str; 7] = [
     "helm-generated",
 ];
 
+/// Returns the objects in a file, with lists unpacked.
 pub fn read(documents: &Documents) -> Outcome<Vec<Resource>> {
     let source = &documents.source;
     Stop::on_oddity(documents.oddity, source)?;
@@ -67,7 +68,8 @@ fn is_list_kind(node: &Node) -> bool {
     edit::raw_text(&node["kind"]).ends_with("List")
 }
 
-/// Broken objects that kustomize refuses or changes, depending on what else is in the build.
+/// Describes a broken object that kustomize refuses or changes, depending on what else is in the
+/// build.
 fn malformation(node: &Node) -> Option<&'static str> {
     let kind = node["kind"].text()?;
     if kind.ends_with("List") {
@@ -80,11 +82,12 @@ fn malformation(node: &Node) -> Option<&'static str> {
     }
 }
 
-/// YAML that is written as the text of `entry`.
+/// Parses YAML that is written as the text of `entry`.
 pub fn parse_inline(entry: Setting, text: &str) -> Outcome<Documents> {
     Documents::parse(Source::new("", text)).map_err(|error| relocate(error.into(), entry, text))
 }
 
+/// Returns the objects that are written as the text of `entry`.
 pub fn read_inline(entry: Setting, text: &str) -> Outcome<Vec<Resource>> {
     let resources =
         read(&parse_inline(entry, text)?).map_err(|stop| relocate(stop, entry, text))?;
@@ -101,6 +104,7 @@ pub fn relocate(stop: Stop, entry: Setting, text: &str) -> Stop {
     Stop { diagnostic: Diagnostic::error(&stop.diagnostic.message).at(location).fix(fix), ..stop }
 }
 
+/// Refuses an object that has no kind or name, or annotations that kustomize cannot take.
 pub fn check(node: &Node) -> Outcome<()> {
     if node["kind"].text().is_none_or(str::is_empty) {
         return Err(Stop::invalid(
@@ -129,7 +133,8 @@ pub fn check(node: &Node) -> Outcome<()> {
     Ok(())
 }
 
-/// kustomize splits a file at `---` lines before it parses, and allows only a comment on them.
+/// Counts the `---` lines. kustomize splits a file at `---` lines before it parses, and allows only
+/// a comment on them.
 fn count_separators(documents: &Documents) -> Outcome<usize> {
     let text = &documents.source.text;
     let mut count = 0;

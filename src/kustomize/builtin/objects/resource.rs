@@ -11,6 +11,7 @@ use crate::yaml::Node;
 /// Stands in for the annotations in which kustomize keeps the history.
 const HISTORY_ANNOTATION: &str = "internal.config.kubernetes.io/history";
 
+/// An object while it is being built.
 #[derive(Clone)]
 pub struct Resource {
     pub node: Node,
@@ -24,6 +25,7 @@ pub struct Resource {
     pub last_twin: u16,
 }
 
+/// What has been done to an object's identity.
 #[derive(Clone, Default)]
 pub struct History {
     /// Oldest first.
@@ -50,12 +52,13 @@ pub struct Alias<'a> {
 }
 
 impl Resource {
+    /// Creates an object with no history.
     pub fn new(node: Node, origin: Location) -> Self {
         let id = Id::of(&node);
         Self { id, node, origin, history: History::default(), vars: Vec::new(), last_twin: 0 }
     }
 
-    /// Call before a change that may rename or move the object.
+    /// Records the present identity. Call it before a change that may rename or move the object.
     pub fn remember_id(&mut self) {
         let Alias { kind, name, scope } = self.current();
         let former = Former { kind: kind.into(), name: name.into(), scope: scope.into() };
@@ -63,14 +66,17 @@ impl Resource {
         self.history.formers.push(former);
     }
 
+    /// Returns the present identity.
     pub fn current(&self) -> Alias<'_> {
         Alias { kind: &self.id.gvk.kind, name: &self.id.name, scope: self.id.scope() }
     }
 
+    /// Returns the former identities, oldest first.
     pub fn formers(&self) -> impl Iterator<Item = Alias<'_>> {
         self.history.formers.iter().map(|Former { kind, name, scope }| Alias { kind, name, scope })
     }
 
+    /// Returns the former identities, and then the present one.
     pub fn aliases(&self) -> impl Iterator<Item = Alias<'_>> {
         self.formers().chain([self.current()])
     }
@@ -80,6 +86,7 @@ impl Resource {
         self.formers().chain([Alias { scope: &self.id.namespace, ..self.current() }])
     }
 
+    /// Returns the first identity that the object had.
     pub fn original(&self) -> Alias<'_> {
         self.formers().next().unwrap_or_else(|| self.current())
     }

@@ -7,6 +7,7 @@ use crate::kustomize::builtin::stop::Outcome;
 
 const IDENTITY: [&str; 5] = ["group", "version", "kind", "name", "namespace"];
 
+/// A filter for objects by type, name, namespace, labels and annotations.
 pub struct Selector<'a> {
     group: Pattern<'a>,
     version: Pattern<'a>,
@@ -19,6 +20,7 @@ pub struct Selector<'a> {
 }
 
 impl<'a> Selector<'a> {
+    /// Reads a selector, and compiles its patterns.
     pub fn of(setting: Setting<'a>) -> Outcome<Self> {
         let pattern = |key| setting.get(key).blame(Pattern::whole(setting.text(key)));
         let terms = |key| setting.get(key).blame(LabelSelector::parse(setting.text(key)));
@@ -34,14 +36,14 @@ impl<'a> Selector<'a> {
         })
     }
 
-    /// Such as `kind: Deployment, name: web`.
+    /// Formats a selector for a message, such as `kind: Deployment, name: web`.
     pub fn describe(setting: Setting) -> String {
         let keys = IDENTITY.into_iter().chain(["labelSelector", "annotationSelector"]);
         let given = keys.filter(|key| !setting.text(key).is_empty());
         given.map(|key| format!("{key}: {}", setting.text(key))).collect::<Vec<_>>().join(", ")
     }
 
-    /// A patch finds an object by its first or its present name and namespace.
+    /// Finds a patch's targets, by their first or their present name and namespace.
     pub fn patch_targets(&self, set: &Set) -> Vec<usize> {
         set.find(self.name.exact(), |resource| {
             let both = [resource.original(), resource.current()];
@@ -52,7 +54,7 @@ impl<'a> Selector<'a> {
         })
     }
 
-    /// A replacement finds it by any identity that it has had.
+    /// Finds a replacement's targets, by any identity that they have had.
     pub fn replacement_targets(&self, set: &Set, rejects: &[Self]) -> Vec<usize> {
         set.find(self.name.exact(), |resource| {
             self.fits_an_identity(resource)
@@ -61,7 +63,7 @@ impl<'a> Selector<'a> {
         })
     }
 
-    /// Either half is enough to reject.
+    /// Whether the identity or the metadata matches: either is enough to reject.
     fn rejects(&self, resource: &Resource) -> bool {
         let has_terms = !self.labels.is_empty() || !self.annotations.is_empty();
         (self.has_identity && self.fits_an_identity(resource))

@@ -13,6 +13,7 @@ use crate::kustomize::builtin::stop::{Outcome, Stop};
 /// Up to this many objects, a scan is faster than making the index.
 const MOST_SCANNED: usize = 32;
 
+/// The objects of a kustomization, in order and indexed by name.
 #[derive(Default)]
 pub struct Set {
     /// A removed object leaves a gap, so that positions stay valid.
@@ -31,19 +32,22 @@ pub struct Repeat {
 }
 
 impl Set {
-    /// One past the last position.
+    /// Returns one past the last position.
     pub fn end(&self) -> usize {
         self.slots.len()
     }
 
+    /// Returns the object at a position, unless it was removed.
     pub fn get(&self, at: usize) -> Option<&Arc<Resource>> {
         self.slots.get(at)?.as_ref()
     }
 
+    /// Returns each object with its position.
     pub fn iter(&self) -> impl Iterator<Item = (usize, &Arc<Resource>)> {
         self.slots.iter().enumerate().filter_map(|(at, slot)| Some((at, slot.as_ref()?)))
     }
 
+    /// Appends objects. [`Self::check_unique`] finds any duplicate.
     pub fn extend(&mut self, resources: impl IntoIterator<Item = Arc<Resource>>) {
         for resource in resources {
             self.slots.push(Some(resource));
@@ -52,8 +56,8 @@ impl Set {
         }
     }
 
-    /// The positions, in order, of the objects that pass `test`. `name`, if given, must be a present
-    /// or former name of each of them.
+    /// Returns the positions, in order, of the objects that pass `test`. `name`, if given, must be
+    /// a present or former name of each of them.
     pub fn find(&self, name: Option<&str>, test: impl Fn(&Resource) -> bool) -> Vec<usize> {
         let passes = |at: &usize| self.get(*at).is_some_and(|resource| test(resource));
         let Some(name) = name.filter(|_| self.end() > MOST_SCANNED) else {
@@ -67,7 +71,7 @@ impl Set {
         by_name.get(name).into_iter().flatten().copied().filter(passes).collect()
     }
 
-    /// The objects that have or had this identity.
+    /// Returns the positions of the objects that have or had this identity.
     pub fn with_id(&self, id: &Id) -> Vec<usize> {
         self.find(Some(&id.name), |resource| {
             let gvk = &resource.id.gvk;
@@ -118,6 +122,7 @@ impl Set {
         }
     }
 
+    /// Finds two objects with one identity, if any identity has changed since the last call.
     pub fn repeat(&mut self) -> Option<Repeat> {
         if !std::mem::take(&mut self.may_repeat) {
             return None;
@@ -132,6 +137,7 @@ impl Set {
         })
     }
 
+    /// Fails if two objects have one identity.
     pub fn check_unique(&mut self) -> Outcome<()> {
         self.repeat().map_or(Ok(()), |repeat| Err(repeat.into()))
     }

@@ -11,10 +11,11 @@ use crate::yaml::{Entry, KeyStyle, Kind, Map, Node, Scalar, Value};
 
 const LONGEST_PATH: usize = 200;
 
+/// A JSON patch's operations, each with where it is written.
 pub struct JsonPatch(Vec<(Node, Location)>);
 
 impl JsonPatch {
-    /// `inline` is the setting that holds the text, if no file does.
+    /// Reads a patch. `inline` is the setting that holds the text, if no file does.
     pub fn new(documents: &Documents, inline: Option<Setting>) -> Outcome<Self> {
         let source = &documents.source;
         let list = documents.nodes.first().unwrap_or(Node::null());
@@ -46,6 +47,7 @@ impl JsonPatch {
         Ok(Self(operations))
     }
 
+    /// Performs the operations on an object.
     pub fn apply(&self, resource: &mut Resource) -> Outcome<()> {
         let history = resource.history.clone();
         resource.with_history_exposed(|node| {
@@ -69,8 +71,8 @@ fn locate(node: &Node, documents: &Documents, inline: Option<Setting>) -> Locati
     }
 }
 
-/// A patch is read by other rules than an object: `on` is true, a date is text, any key is text,
-/// and the last of two equal keys wins.
+/// Retypes a node as YAML 1.1 reads it. A patch is read by other rules than an object: `on` is
+/// true, a date is text, any key is text, and the last of two equal keys wins.
 fn as_yaml_1_1(node: &Node) -> Node {
     match &node.value {
         Value::Scalar(scalar) => match scalar.as_old_bool() {
@@ -163,7 +165,7 @@ impl<'a> Slot<'a> {
         }
     }
 
-    /// A missing key reads as null.
+    /// Returns the value. A missing key reads as null.
     fn get(self) -> Outcome<Node> {
         match self.parent.as_map() {
             Some(_) => Ok(self.parent[&self.key].clone()),

@@ -33,6 +33,7 @@ fn value<'a>(item: &'a Node, key: &str) -> &'a str {
     item[key].text().unwrap_or_default()
 }
 
+/// Merges a patch's list into an object's, by the merge `keys`.
 pub fn merge(old: Old, patch: Option<&Node>, keys: &[&str], item: Schema) -> Merged {
     let mut patch = patch.map_or(&[][..], Node::items).to_vec();
     let directive = if let Old::Missing = old { None } else { take_directive(&mut patch)? };
@@ -48,7 +49,7 @@ pub fn merge(old: Old, patch: Option<&Node>, keys: &[&str], item: Schema) -> Mer
     Ok(Some(items.into()))
 }
 
-/// An item that holds only `$patch` is about the whole list.
+/// Removes and returns the directive for the whole list: an item that holds only `$patch`.
 fn take_directive(patch: &mut Vec<Node>) -> Outcome<Option<Directive>> {
     let first = patch.iter().find(|item| item.get(DIRECTIVE).is_some());
     let Some(marker) = first.filter(|item| item.entries().count() == 1).cloned() else {

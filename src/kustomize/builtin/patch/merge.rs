@@ -7,6 +7,7 @@ use crate::kustomize::builtin::edit;
 use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::{Entry, KeyStyle, Map, Node, Scalar, Style, Value};
 
+/// The key under which a patch says how to merge.
 pub const DIRECTIVE: &str = "$patch";
 
 /// The merged node, or `None` if it is removed.
@@ -21,6 +22,7 @@ pub enum Old<'a> {
     Itself,
 }
 
+/// A value of `$patch`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Directive {
     Merge,
@@ -29,7 +31,7 @@ pub enum Directive {
 }
 
 impl Directive {
-    /// `None` if the mapping has none.
+    /// Reads a mapping's directive, if it has one.
     pub fn of(map: &Node) -> Outcome<Option<Self>> {
         map.get(DIRECTIVE)
             .map(|value| match edit::raw_text(value) {
@@ -51,6 +53,7 @@ pub fn object(node: &mut Node, patch: &Node) -> Outcome<()> {
     Ok(())
 }
 
+/// Merges one part of a patch into what it meets.
 pub fn merge(old: Old, patch: Option<&Node>, schema: Schema) -> Merged {
     let old = match (old, patch) {
         (_, Some(patch)) if patch.is_null() => return Ok(None),

@@ -25,7 +25,7 @@ struct Allowed {
     kind: bool,
 }
 
-/// An entry of `patches`.
+/// Applies an entry of `patches`, which is a JSON or a strategic-merge patch.
 pub fn either_kind(all: &mut Accumulation, site: &Site, entry: Setting) -> Outcome<()> {
     let inline = entry.text("patch").trim();
     let (documents, written) = load(site, entry, "patch", inline)?;
@@ -76,7 +76,8 @@ pub fn either_kind(all: &mut Accumulation, site: &Site, entry: Setting) -> Outco
     }
 }
 
-/// `patchesStrategicMerge`. Each entry is a path or the patch itself; the plugin also has `inline`.
+/// Applies `patchesStrategicMerge`. Each entry is a path or the patch itself; the plugin also has
+/// `inline`.
 pub fn strategic_merge(
     all: &mut Accumulation,
     site: &Site,
@@ -103,7 +104,7 @@ pub fn strategic_merge(
     Ok(())
 }
 
-/// An entry of `patchesJson6902`, whose own text is under `key`.
+/// Applies an entry of `patchesJson6902`, whose own text is under `key`.
 pub fn json(all: &mut Accumulation, site: &Site, entry: Setting, key: &str) -> Outcome<()> {
     if entry.get("target").text("name").is_empty() {
         return Err(Stop::invalid(
@@ -118,7 +119,7 @@ pub fn json(all: &mut Accumulation, site: &Site, entry: Setting, key: &str) -> O
         .try_for_each(|at| all.set.update(at, |resource| patch.apply(resource)))
 }
 
-/// The patch's documents, and the setting that holds them if they are inline.
+/// Returns the patch's documents, and the setting that holds them if they are inline.
 fn load<'a>(
     site: &Site,
     entry: Setting<'a>,
@@ -135,7 +136,8 @@ fn load<'a>(
     }
 }
 
-/// A target that matches nothing is no error to kustomize, so it is only recorded.
+/// Finds a patch's targets. A target that matches nothing is no error to kustomize, so it is only
+/// recorded.
 fn select(all: &mut Accumulation, site: &Site, entry: Setting) -> Outcome<Vec<usize>> {
     let target = entry.get("target");
     let found = Selector::of(target)?.patch_targets(&all.set);
@@ -191,7 +193,8 @@ fn merge_into_each(
     set.check_unique()
 }
 
-/// So a `null` that was meant to remove a label sets it to the text "null".
+/// Turns the values under these `metadata` keys into text. So a `null` that was meant to remove a
+/// label sets it to the text "null".
 fn with_text_values(patch: &Node, keys: &[&str]) -> Outcome<Node> {
     let mut copy = patch.clone();
     for key in keys.iter().filter(|key| patch["metadata"].get(key).is_some()) {

@@ -4,6 +4,7 @@
 
 use crate::yaml::Node;
 
+/// What a strategic merge knows of a field.
 #[derive(Clone, Copy)]
 pub enum Schema {
     Unknown,
@@ -50,12 +51,14 @@ const TEMPLATE: (&str, Schema) = ("template", Of(&[METADATA, POD_SPEC]));
 const WORKLOAD_SPEC: (&str, Schema) = ("spec", Of(&[TEMPLATE]));
 
 impl Schema {
+    /// Returns the schema of the field `key`.
     pub fn field(self, key: &str) -> Self {
         let Of(fields) = self else { return Self::Unknown };
         fields.iter().find(|(known, _)| *known == key).map_or(Self::Unknown, |(_, schema)| *schema)
     }
 
-    /// For a mapping with an `apiVersion` and a `kind`, even one inside a custom resource.
+    /// Returns the schema of a mapping with an `apiVersion` and a `kind`, even one inside a custom
+    /// resource.
     pub fn of(node: &Node) -> Option<Self> {
         let (api_version, kind) = (node["apiVersion"].text()?, node["kind"].text()?);
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));

@@ -7,10 +7,12 @@ use crate::kustomize::builtin::fields::{Create, FieldSpec};
 use crate::kustomize::builtin::objects::{Resource, Set};
 use crate::kustomize::builtin::stop::Outcome;
 
+/// Puts `prefix` before the fields that `specs` list.
 pub fn prefix(set: &mut Set, prefix: &str, specs: &[FieldSpec]) -> Outcome<()> {
     apply(set, (prefix, ""), specs, |resource| &mut resource.history.prefixes)
 }
 
+/// Puts `suffix` after the fields that `specs` list.
 pub fn suffix(set: &mut Set, suffix: &str, specs: &[FieldSpec]) -> Outcome<()> {
     apply(set, ("", suffix), specs, |resource| &mut resource.history.suffixes)
 }

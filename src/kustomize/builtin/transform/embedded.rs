@@ -8,6 +8,7 @@ use crate::kustomize::builtin::edit;
 use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::{self, KeyStyle, Kind, Node, Scalar, Style, Value};
 
+/// Parses the JSON or YAML that a string holds.
 pub fn parse(text: &str) -> Outcome<Node> {
     let first =
         yaml::parse(&Source::new("", text)).ok().map(|documents| documents.into_iter().next());
@@ -21,7 +22,7 @@ pub fn parse(text: &str) -> Outcome<Node> {
     }
 }
 
-/// Whether the path led into a string, which has then been rewritten.
+/// Sets a field inside a string. Returns whether the path led into one.
 pub fn replace(
     object: &mut Node,
     parts: &[String],
@@ -69,8 +70,8 @@ fn replace_node(node: &Node, wanted: Option<*const Node>, value: &Node) -> edit:
     Ok(Some(changed))
 }
 
-/// Only block collections of one-line scalars, without comments: for the rest, the layout depends
-/// on details of kustomize's YAML writer.
+/// Writes block collections of one-line scalars, without comments. For the rest it returns `None`,
+/// since the layout depends on details of kustomize's YAML writer.
 fn rewrite_yaml(old: &str, document: &Node) -> Option<String> {
     if old.contains(['#', '&', '!', '{', '[', '\\']) || old.contains("---") || !old.is_ascii() {
         return None;
@@ -80,7 +81,7 @@ fn rewrite_yaml(old: &str, document: &Node) -> Option<String> {
     Some(text.trim().to_owned())
 }
 
-/// The first line's indentation has been written already.
+/// Writes a node in block style. The first line's indentation has been written already.
 fn write_block(text: &mut String, node: &Node, indent: usize) -> Option<()> {
     match &node.value {
         Value::Scalar(scalar) => text.push_str(&spell(scalar)?),

@@ -14,6 +14,7 @@ use crate::kustomize::builtin::site::Site;
 use crate::kustomize::builtin::stop::Outcome;
 use crate::yaml::Node;
 
+/// Runs the image overrides in `entries`, and records which of them matched.
 pub fn apply(
     all: &mut Accumulation,
     site: &Site,

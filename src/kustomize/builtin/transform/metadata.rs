@@ -8,6 +8,7 @@ use crate::kustomize::builtin::objects::Set;
 use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::Node;
 
+/// Adds labels or annotations to the fields that `specs` list.
 pub fn apply(set: &mut Set, pairs: &BTreeMap<&str, &str>, specs: &[FieldSpec]) -> Outcome<()> {
     if pairs.is_empty() {
         return Ok(());

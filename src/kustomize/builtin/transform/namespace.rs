@@ -7,6 +7,7 @@ use crate::kustomize::builtin::setting::Setting;
 use crate::kustomize::builtin::stop::Outcome;
 use crate::yaml::Node;
 
+/// The options of a `NamespaceTransformer`.
 #[derive(Clone, Copy)]
 pub struct Options {
     unset_only: bool,
@@ -21,6 +22,7 @@ impl Default for Options {
 }
 
 impl Options {
+    /// Reads the options from the transformer's configuration.
     pub fn of(config: Setting) -> Outcome<Self> {
         let mode = config.get("setRoleBindingSubjects");
         let subjects = match mode.as_str() {
@@ -38,6 +40,7 @@ impl Options {
     }
 }
 
+/// Moves every object into `namespace`.
 pub fn apply(set: &mut Set, namespace: &str, specs: &[FieldSpec], options: Options) -> Outcome<()> {
     if namespace.is_empty() {
         return Ok(());
@@ -51,6 +54,7 @@ pub fn apply(set: &mut Set, namespace: &str, specs: &[FieldSpec], options: Optio
     set.check_unique()
 }
 
+/// Moves one object into `namespace`.
 pub fn move_one(
     resource: &mut Resource,
     namespace: &str,

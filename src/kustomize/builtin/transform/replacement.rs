@@ -11,6 +11,7 @@ use crate::yaml::{Duplicates, Node, Value};
 
 const DEFAULT_PATH: &str = "metadata.name";
 
+/// Runs each replacement, whether inline or in a file.
 pub fn apply(set: &mut Set, site: &Site, entries: Setting) -> Outcome<()> {
     for entry in entries.items() {
         if entry.text("path").is_empty() {

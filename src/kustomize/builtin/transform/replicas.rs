@@ -7,6 +7,7 @@ use crate::kustomize::builtin::setting::Setting;
 use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::Scalar;
 
+/// Sets the replica count of the objects that `entry` names.
 pub fn apply(set: &mut Set, entry: Setting, specs: &[FieldSpec]) -> Outcome<()> {
     let name = entry.text("name");
     let count = Scalar::plain(entry.whole("count").to_string());

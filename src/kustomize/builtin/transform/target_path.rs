@@ -11,7 +11,7 @@ const LONGEST_PATH: usize = 200;
 
 type Change<'a> = &'a mut dyn FnMut(&mut Node) -> Outcome<()>;
 
-/// A scalar keeps its type and takes only the text.
+/// Sets a field to `value`. A scalar keeps its type and takes only the text.
 pub fn assign(field: &mut Node, value: &Node) {
     match &mut field.value {
         Value::Scalar(scalar) => edit::set_text(scalar, edit::raw_text(value)),
@@ -107,7 +107,7 @@ fn item_matches(item: &Node, field: &str, value: &str, regex: Option<&regex::Reg
     })
 }
 
-/// The expression sees a scalar's quotes.
+/// Returns a node's text with its quotes, since the expression sees them.
 fn as_written(node: &Node) -> String {
     match node.as_scalar() {
         Some(scalar) if scalar.style == Style::DoubleQuoted => format!("\"{}\"", scalar.text),

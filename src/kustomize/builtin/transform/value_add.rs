@@ -9,6 +9,7 @@ use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::kustomize::shape::PLUGIN;
 use crate::yaml::{Duplicates, Node};
 
+/// Runs a `ValueAddTransformer`.
 pub fn apply(set: &mut Set, site: &Site, config: Setting) -> Outcome<()> {
     let value = match (config.text("value").trim(), site.path().name()) {
         ("", "") => return Err(Stop::unsupported("the name of the repository's folder")),

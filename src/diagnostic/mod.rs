@@ -138,7 +138,7 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// Returns the fix for a word that is not among `known`: the likely typo, or else the choices.
 pub fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    const MOST_LISTED: usize = 20;
+    const MAX_LISTED: usize = 20;
     let known: Vec<&str> = known.into_iter().collect();
     let lower = word.to_lowercase();
     let distances = known
@@ -150,8 +150,8 @@ pub fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Stri
             format!("did you mean `{best}`?")
         }
         Some(_) => {
-            let listed: Vec<_> = known.iter().take(MOST_LISTED).map(|k| format!("`{k}`")).collect();
-            let more = if known.len() > MOST_LISTED { ", ..." } else { "" };
+            let listed: Vec<_> = known.iter().take(MAX_LISTED).map(|k| format!("`{k}`")).collect();
+            let more = if known.len() > MAX_LISTED { ", ..." } else { "" };
             format!("use one of {}{more}", listed.join(", "))
         }
     }

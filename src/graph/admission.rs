@@ -6,7 +6,7 @@
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
-use super::catalog::{Catalog, Held};
+use super::catalog::{Catalog, UnitObject};
 use super::edge::{Evidence, Strength};
 use super::rules::pod_template;
 use super::selector;
@@ -18,10 +18,10 @@ use crate::yaml::Node;
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 struct Webhook<'a> {
-    configuration: Held<'a>,
+    configuration: UnitObject<'a>,
     node: &'a Node,
     /// The Service that answers, if the stack holds it.
-    service: Option<Held<'a>>,
+    service: Option<UnitObject<'a>>,
 }
 
 /// A creation, as the API server presents it to webhooks.
@@ -42,7 +42,7 @@ pub(super) struct Webhooks<'a> {
     /// Indices into `all`, by each API group that a webhook's rules name, `*` included.
     by_group: FxHashMap<&'a str, Vec<usize>>,
     /// The Services of conversion webhooks that a CRD names, by group and kind.
-    converters: FxHashMap<(&'a str, &'a str), Held<'a>>,
+    converters: FxHashMap<(&'a str, &'a str), UnitObject<'a>>,
 }
 
 impl<'a> Webhooks<'a> {
@@ -52,7 +52,7 @@ impl<'a> Webhooks<'a> {
         for (unit, holder) in units.iter().enumerate() {
             for object in &holder.objects {
                 if is_configuration(object) {
-                    webhooks.add_configuration(Held { unit, object });
+                    webhooks.add_configuration(UnitObject { unit, object });
                 } else if kinds::is_crd(object) {
                     webhooks.add_converter(&object.node["spec"]);
                 }
@@ -61,7 +61,7 @@ impl<'a> Webhooks<'a> {
         webhooks
     }
 
-    fn add_configuration(&mut self, configuration: Held<'a>) {
+    fn add_configuration(&mut self, configuration: UnitObject<'a>) {
         let default_policy =
             if configuration.object.version() == "v1beta1" { "Ignore" } else { "Fail" };
         for node in configuration.object.node["webhooks"].items() {
@@ -83,7 +83,7 @@ impl<'a> Webhooks<'a> {
         }
     }
 
-    fn service(&self, webhook: &Node) -> Option<Held<'a>> {
+    fn service(&self, webhook: &Node) -> Option<UnitObject<'a>> {
         let service = &webhook["clientConfig"]["service"];
         let (namespace, name) = (service["namespace"].text()?, service["name"].text()?);
         self.catalog.object(&ObjectId::new("", "Service", namespace, name))
@@ -91,11 +91,11 @@ impl<'a> Webhooks<'a> {
 
     /// Returns the other units that must be ready for the object and its pods to be admitted
     /// properly.
-    pub fn intercepting(&self, held: Held) -> Vec<(usize, Evidence)> {
-        let object = held.object;
+    pub fn intercepting(&self, subject: UnitObject) -> Vec<(usize, Evidence)> {
+        let object = subject.object;
         let mut found = Vec::new();
         if let Some(&service) = self.converters.get(&(object.group(), object.kind()))
-            && service.unit != held.unit
+            && service.unit != subject.unit
         {
             let predicate = format!("is converted by {}", service.object.id());
             found.push(self.evidence(object, service, Strength::Preferred, &predicate));
@@ -104,7 +104,7 @@ impl<'a> Webhooks<'a> {
             for webhook in self.candidates(request.group) {
                 // What runs a webhook cannot wait for it.
                 let units = [Some(webhook.configuration), webhook.service];
-                if units.iter().flatten().any(|provider| provider.unit == held.unit) {
+                if units.iter().flatten().any(|provider| provider.unit == subject.unit) {
                     continue;
                 }
                 let Some(strength) = self.strength(webhook, &request, object) else { continue };
@@ -129,7 +129,7 @@ impl<'a> Webhooks<'a> {
     fn evidence(
         &self,
         object: &Object,
-        provider: Held,
+        provider: UnitObject,
         strength: Strength,
         predicate: &str,
     ) -> (usize, Evidence) {

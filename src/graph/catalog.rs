@@ -9,7 +9,7 @@ use crate::stack::{Unit, object_ids};
 
 /// An object and the unit that holds it.
 #[derive(Clone, Copy)]
-pub(super) struct Held<'a> {
+pub(super) struct UnitObject<'a> {
     pub unit: usize,
     pub object: &'a Object,
 }
@@ -18,9 +18,9 @@ pub(super) struct Held<'a> {
 #[derive(Clone, Copy)]
 pub(super) enum Provider<'a> {
     /// The target is this object.
-    Itself(Held<'a>),
+    Itself(UnitObject<'a>),
     /// This object defines or creates the target.
-    Through(Held<'a>),
+    Through(UnitObject<'a>),
     /// This unit's `provides` setting lists the target.
     Declared(usize),
 }
@@ -28,7 +28,7 @@ pub(super) enum Provider<'a> {
 impl Provider<'_> {
     pub fn unit(self) -> usize {
         match self {
-            Self::Itself(held) | Self::Through(held) => held.unit,
+            Self::Itself(found) | Self::Through(found) => found.unit,
             Self::Declared(unit) => unit,
         }
     }
@@ -59,8 +59,8 @@ impl Declaration {
 
 /// An index of the objects, products and declarations of all units.
 pub(super) struct Catalog<'a> {
-    objects: FxHashMap<ObjectId, Held<'a>>,
-    products: FxHashMap<Product, Vec<Held<'a>>>,
+    objects: FxHashMap<ObjectId, UnitObject<'a>>,
+    products: FxHashMap<Product, Vec<UnitObject<'a>>>,
     /// The units that declare each entry. The environment's own entries have none.
     declared: FxHashMap<Declaration, Vec<usize>>,
 }
@@ -77,10 +77,10 @@ impl<'a> Catalog<'a> {
         let ids = object_ids(units, kinds);
         for (index, ((unit, facts), ids)) in units.iter().zip(facts).zip(ids).enumerate() {
             for ((object, facts), id) in unit.objects.iter().zip(facts).zip(ids) {
-                let held = Held { unit: index, object };
-                catalog.objects.entry(id).or_insert(held);
+                let found = UnitObject { unit: index, object };
+                catalog.objects.entry(id).or_insert(found);
                 for product in &facts.products {
-                    catalog.products.entry(product.clone()).or_default().push(held);
+                    catalog.products.entry(product.clone()).or_default().push(found);
                 }
             }
             for entry in Declaration::all(&unit.settings.provides) {
@@ -90,7 +90,7 @@ impl<'a> Catalog<'a> {
         catalog
     }
 
-    pub fn object(&self, id: &ObjectId) -> Option<Held<'a>> {
+    pub fn object(&self, id: &ObjectId) -> Option<UnitObject<'a>> {
         self.objects.get(id).copied()
     }
 
@@ -98,8 +98,8 @@ impl<'a> Catalog<'a> {
         let wider = match target {
             Target::Kind { group, .. } => Some(Product::ApiGroup(group.clone())),
             Target::Object(id) => {
-                if let Some(held) = self.object(id) {
-                    return vec![Provider::Itself(held)];
+                if let Some(found) = self.object(id) {
+                    return vec![Provider::Itself(found)];
                 }
                 let everywhere =
                     Product::Everywhere { kind: id.kind.clone(), name: id.name.clone() };

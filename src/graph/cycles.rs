@@ -19,15 +19,15 @@ type Adjacency<'a> = FxHashMap<usize, Vec<&'a Edge>>;
 /// cycle of edges that are at least as strong.
 pub(super) fn resolve(units: &[Unit], edges: &mut [Edge]) -> Result<Vec<Diagnostic>> {
     let kept = edges.iter().filter(|edge| edge.is_kept()).collect();
-    let tangled: Vec<&Edge> = tangles(units.len(), kept).into_iter().flatten().collect();
+    let cyclic: Vec<&Edge> = cyclic_components(units.len(), kept).into_iter().flatten().collect();
     let (required, mut weak): (Vec<&Edge>, Vec<&Edge>) =
-        tangled.iter().partition(|edge| edge.strength() == Strength::Required);
-    let unbreakable = tangles(units.len(), required.clone());
-    Diagnostic::fail_on(unbreakable.iter().filter_map(|tangle| failure(units, tangle)))?;
+        cyclic.iter().partition(|edge| edge.strength() == Strength::Required);
+    let unbreakable = cyclic_components(units.len(), required.clone());
+    Diagnostic::fail_on(unbreakable.iter().filter_map(|component| failure(units, component)))?;
 
     // The edge that most cycles pass through goes in last, so that dropping it breaks them all.
     let (mut entering, mut leaving) = (vec![0_usize; units.len()], vec![0_usize; units.len()]);
-    for edge in &tangled {
+    for edge in &cyclic {
         entering[edge.dependency] += 1;
         leaving[edge.unit] += 1;
     }
@@ -69,20 +69,20 @@ pub(super) fn digraph<'a>(
 }
 
 /// Returns the edges inside each strongly connected component that has any.
-fn tangles(unit_count: usize, edges: Vec<&Edge>) -> Vec<Vec<&Edge>> {
+fn cyclic_components(unit_count: usize, edges: Vec<&Edge>) -> Vec<Vec<&Edge>> {
     let components = kosaraju_scc(&digraph(unit_count, edges.iter().copied()));
     let mut component_of = vec![0; unit_count];
     for (component, members) in components.iter().enumerate() {
         members.iter().for_each(|member| component_of[member.index()] = component);
     }
-    let mut tangles = vec![Vec::new(); components.len()];
+    let mut cyclic_components = vec![Vec::new(); components.len()];
     for edge in edges {
         if component_of[edge.unit] == component_of[edge.dependency] {
-            tangles[component_of[edge.unit]].push(edge);
+            cyclic_components[component_of[edge.unit]].push(edge);
         }
     }
-    tangles.retain(|tangle| !tangle.is_empty());
-    tangles
+    cyclic_components.retain(|component| !component.is_empty());
+    cyclic_components
 }
 
 fn adjacency<'a>(edges: &[&'a Edge]) -> Adjacency<'a> {
@@ -95,9 +95,9 @@ fn path<'a>(adjacency: &Adjacency<'a>, from: usize, to: usize) -> Option<Vec<&'a
     shortest_path(from, to, |unit| adjacency.get(&unit).into_iter().flatten().copied())
 }
 
-fn failure(units: &[Unit], tangle: &[&Edge]) -> Option<Diagnostic> {
-    let start = tangle.first()?.unit;
-    let cycle = path(&adjacency(tangle), start, start)?;
+fn failure(units: &[Unit], component: &[&Edge]) -> Option<Diagnostic> {
+    let start = component.first()?.unit;
+    let cycle = path(&adjacency(component), start, start)?;
     let error = Diagnostic::error(format!("units wait for each other: {}", chain(units, &cycle)));
     let group = "or make them one unit: list their folders under one unit's `paths`";
     let fix = match cycle.iter().find(|edge| edge.cause.object.is_none()) {

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::admission::Webhooks;
-use super::catalog::{Catalog, Held, Provider, is_in_every_cluster};
+use super::catalog::{Catalog, Provider, UnitObject, is_in_every_cluster};
 use super::edge::{Edge, Evidence, Status, Strength};
 use super::facts::{Facts, Need, Target};
 use crate::config::Provided;
@@ -115,18 +115,18 @@ impl Context<'_> {
             }
         }
         for (object, facts) in unit.objects.iter().zip(facts) {
-            let held = Held { unit: index, object };
-            facts.needs.into_iter().for_each(|need| self.link(held, need, &mut links));
-            for (other, evidence) in self.webhooks.intercepting(held) {
+            let subject = UnitObject { unit: index, object };
+            facts.needs.into_iter().for_each(|need| self.link(subject, need, &mut links));
+            for (other, evidence) in self.webhooks.intercepting(subject) {
                 links.inside.entry(other).or_default().push(evidence);
             }
         }
         links
     }
 
-    fn link(&self, held: Held, need: Need, links: &mut Links) {
+    fn link(&self, subject: UnitObject, need: Need, links: &mut Links) {
         let providers = self.catalog.providers(&need.target);
-        if providers.iter().any(|provider| provider.unit() == held.unit) {
+        if providers.iter().any(|provider| provider.unit() == subject.unit) {
             return;
         }
         for &provider in &providers {
@@ -141,11 +141,11 @@ impl Context<'_> {
                     (None, format!(", from the `provides` of {}", self.units[other].name))
                 }
             };
-            let evidence = self.evidence(held.object, &need, id, &suffix);
+            let evidence = self.evidence(subject.object, &need, id, &suffix);
             links.inside.entry(provider.unit()).or_default().push(evidence);
         }
         if providers.is_empty() && !is_in_every_cluster(&need.target) {
-            let evidence = self.evidence(held.object, &need, None, "");
+            let evidence = self.evidence(subject.object, &need, None, "");
             links.outside.push((need.target, evidence));
         }
     }

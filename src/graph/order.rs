@@ -24,7 +24,7 @@ impl Order {
         // Most units are leaves that nothing waits for. Only the others get a bit and keep their
         // set of ancestors, which petgraph's reduction would list in full for every unit.
         let mut bit_of = vec![0; unit_count];
-        let mut ancestors: Vec<Bits> = Vec::new();
+        let mut ancestors: Vec<BitSet> = Vec::new();
         let mut search = DfsPostOrder::empty(&graph);
         for leaf in graph.externals(Direction::Incoming) {
             search.move_to(leaf);
@@ -35,7 +35,7 @@ impl Order {
                 needs.sort_by_key(|&other| Reverse(order.waves[other]));
                 order.waves[unit] = needs.first().map_or(0, |&last| order.waves[last] + 1);
 
-                let mut reached = Bits::default();
+                let mut reached = BitSet::default();
                 needs.retain(|&other| {
                     let is_direct = !reached.contains(bit_of[other]);
                     if is_direct {
@@ -57,9 +57,9 @@ impl Order {
 }
 
 #[derive(Default)]
-struct Bits(Vec<u64>);
+struct BitSet(Vec<u64>);
 
-impl Bits {
+impl BitSet {
     fn contains(&self, bit: usize) -> bool {
         self.0.get(bit / 64).is_some_and(|word| word >> (bit % 64) & 1 == 1)
     }

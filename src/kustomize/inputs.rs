@@ -35,7 +35,7 @@ pub struct RemoteInput {
 
 /// The inputs, and what the kustomize program must not be left to find out.
 #[derive(Default)]
-pub struct Survey {
+pub struct InputScan {
     pub inputs: Inputs,
     /// The first reason why the inputs may be incomplete, or may lie outside the repository.
     pub fault: Option<Diagnostic>,
@@ -43,10 +43,10 @@ pub struct Survey {
     pub chart_download: Option<Location>,
     /// The first configuration of a plugin that is not part of kustomize.
     pub plugin: Option<Location>,
-    ahead: Vec<(RepoPath, Location)>,
+    pending: Vec<(RepoPath, Location)>,
 }
 
-impl Survey {
+impl InputScan {
     /// Follows everything that the kustomization in `folder` names.
     pub fn of(view: View, folder: &RepoPath) -> Self {
         Self::besides(view, folder, BTreeSet::new())
@@ -54,23 +54,23 @@ impl Survey {
 
     /// Like [`Self::of`], but does not look into the `known` folders.
     pub fn besides(view: View, folder: &RepoPath, known: BTreeSet<RepoPath>) -> Self {
-        let mut survey = Self::default();
-        survey.inputs.folders = known;
-        if let Some(root) = survey.note(view.find(folder), || None) {
+        let mut scan = Self::default();
+        scan.inputs.folders = known;
+        if let Some(root) = scan.note(view.find(folder), || None) {
             if root.folder.path != *folder {
-                survey.inputs.links.insert(folder.clone());
+                scan.inputs.links.insert(folder.clone());
             }
-            survey.inputs.folders.insert(root.folder.path.clone());
-            survey.kustomization(&root);
+            scan.inputs.folders.insert(root.folder.path.clone());
+            scan.kustomization(&root);
         }
-        while let Some((path, listed)) = survey.ahead.pop() {
-            if survey.inputs.folders.insert(path.clone())
-                && let Some(place) = survey.note(view.open(&path), || Some(listed))
+        while let Some((path, listed)) = scan.pending.pop() {
+            if scan.inputs.folders.insert(path.clone())
+                && let Some(place) = scan.note(view.open(&path), || Some(listed))
             {
-                survey.kustomization(&place);
+                scan.kustomization(&place);
             }
         }
-        survey
+        scan
     }
 
     /// Whether the build reads one of the files that `view` lays over the tree.
@@ -85,7 +85,7 @@ impl Survey {
     fn kustomization(&mut self, place: &Place) {
         let Kustomization { path, fields, .. } = &place.folder.kustomization;
         self.file(place, path.name(), || place.locate(fields));
-        let already_ahead = self.ahead.len();
+        let already_pending = self.pending.len();
         for (key, value) in fields.entries() {
             for item in value.items() {
                 match key {
@@ -109,7 +109,7 @@ impl Survey {
             self.file(place, text, || place.locate(&fields["openapi"]));
         }
         // Visits entries in the order written.
-        self.ahead[already_ahead..].reverse();
+        self.pending[already_pending..].reverse();
     }
 
     /// Follows an entry that names a file, a kustomization or a URL.
@@ -123,7 +123,7 @@ impl Survey {
         }
         let target = self.find(place, text, at)?;
         match &target {
-            Target::Folder(path) => self.ahead.push((path.clone(), at())),
+            Target::Folder(path) => self.pending.push((path.clone(), at())),
             Target::Missing => drop(self.fault.get_or_insert_with(|| place.missing(text).at(at()))),
             Target::File(_) => {}
         }
@@ -216,15 +216,15 @@ impl Survey {
     }
 
     fn chart_folder(&mut self, view: View, folder: RepoPath) {
-        let mut ahead = view.children(&folder);
+        let mut pending = view.children(&folder);
         self.inputs.folders.insert(folder);
-        while let Some((path, item)) = ahead.pop() {
+        while let Some((path, item)) = pending.pop() {
             match item {
                 Item::File => drop(self.inputs.files.insert(path)),
-                Item::Folder => ahead.extend(view.children(&path)),
+                Item::Folder => pending.extend(view.children(&path)),
                 Item::Link { .. } => {
                     if self.inputs.links.insert(path.clone()) {
-                        ahead.extend(self.note(view.resolve(&path), || None).flatten());
+                        pending.extend(self.note(view.resolve(&path), || None).flatten());
                     }
                 }
             }
@@ -260,14 +260,14 @@ fn paths_in<'a>(key: &str, item: &'a Node) -> Vec<(&'a Node, &'a str)> {
 
 /// Returns the file itself, or those that the kustomization lists as resources, however deep.
 fn resource_files(view: View, target: Target) -> Vec<Arc<File>> {
-    let (mut files, mut ahead, mut seen) = (Vec::new(), vec![target], BTreeSet::new());
-    while let Some(target) = ahead.pop() {
+    let (mut files, mut pending, mut seen) = (Vec::new(), vec![target], BTreeSet::new());
+    while let Some(target) = pending.pop() {
         match target {
             Target::File(file) => files.push(file),
             Target::Folder(path) if seen.insert(path.clone()) => {
                 let Ok(place) = view.open(&path) else { continue };
                 let entries = place.fields()["resources"].texts();
-                ahead.extend(entries.filter_map(|text| Some(place.find(text).ok()?.target)));
+                pending.extend(entries.filter_map(|text| Some(place.find(text).ok()?.target)));
             }
             _ => {}
         }

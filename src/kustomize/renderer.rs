@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
-use super::builtin::{Builtin, Cause};
-use super::inputs::Survey;
+use super::builtin::{Builtin, ErrorKind};
+use super::inputs::InputScan;
 use super::load::Repository;
 use super::program::{self, Program};
 use super::{Build, BuildOptions, Inputs, RendererChoice};
@@ -50,26 +50,28 @@ impl Renderer {
                 Ok((objects, unmatched)) => {
                     return Ok(Build { objects, unmatched, fallback: None });
                 }
-                Err(stop) if stop.cause == Cause::Invalid || choice == RendererChoice::Builtin => {
-                    return Err(stop.diagnostic);
+                Err(failure)
+                    if failure.kind == ErrorKind::Invalid || choice == RendererChoice::Builtin =>
+                {
+                    return Err(failure.diagnostic);
                 }
-                Err(stop) => Some(stop),
+                Err(failure) => Some(failure),
             },
         };
-        let survey = Survey::of(view, folder);
-        program::permit(&survey, &self.options)?;
+        let scan = InputScan::of(view, folder);
+        program::permit(&scan, &self.options)?;
         let built = match self.program.get_or_init(Program::find) {
-            Some(program) => program.build(view, folder, &survey, &self.options),
-            None => Err(Program::missing(reason.as_ref().map(|stop| &stop.diagnostic))),
+            Some(program) => program.build(view, folder, &scan, &self.options),
+            None => Err(Program::missing(reason.as_ref().map(|failure| &failure.diagnostic))),
         };
         let objects = built.map_err(|error| match &reason {
             // No kustomize at hand knows the key either, so it is most likely a typo.
-            Some(stop) if stop.cause == Cause::UnknownKey => {
-                stop.diagnostic.clone().note(&error.message)
+            Some(failure) if failure.kind == ErrorKind::UnknownKey => {
+                failure.diagnostic.clone().note(&error.message)
             }
             _ => error,
         })?;
-        let fallback = reason.map(|stop| stop.diagnostic.to_string());
+        let fallback = reason.map(|failure| failure.diagnostic.to_string());
         Ok(Build { objects, unmatched: Vec::new(), fallback })
     }
 
@@ -80,17 +82,17 @@ impl Renderer {
 
     /// Like [`Self::inputs`], with `extra` laid over the tree.
     pub fn inputs_with(&self, folder: &RepoPath, extra: &Files) -> Inputs {
-        Survey::of(self.repository.view_with(extra), folder).inputs
+        InputScan::of(self.repository.view_with(extra), folder).inputs
     }
 
     /// Returns the first thing that [`Self::inputs`] had to skip.
     pub fn incomplete(&self, folder: &RepoPath) -> Option<Diagnostic> {
-        Survey::of(self.repository.view(), folder).fault
+        InputScan::of(self.repository.view(), folder).fault
     }
 
     /// Returns what a build would read apart from what the kustomizations in `others` read.
     pub fn inputs_besides(&self, folder: &RepoPath, others: &BTreeSet<RepoPath>) -> Inputs {
-        let mut inputs = Survey::besides(self.repository.view(), folder, others.clone()).inputs;
+        let mut inputs = InputScan::besides(self.repository.view(), folder, others.clone()).inputs;
         inputs.folders.retain(|folder| !others.contains(folder));
         inputs
     }

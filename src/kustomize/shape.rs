@@ -7,8 +7,8 @@ use crate::yaml::{Node, Value};
 #[derive(Clone, Copy)]
 pub enum Shape {
     Text,
-    Flag,
-    Whole,
+    Bool,
+    Integer,
     /// Text by key, such as labels.
     Pairs,
     /// Not looked into.
@@ -21,7 +21,7 @@ pub enum Shape {
 /// A key and the shape of its value.
 pub type Field = (&'static str, Shape);
 
-use Shape::{Any, Fields, Flag, List, Pairs, Text, Whole};
+use Shape::{Any, Bool, Fields, Integer, List, Pairs, Text};
 
 const TEXTS: Shape = List(&Text);
 const TYPE: &[Field] = &[("group", Text), ("version", Text), ("kind", Text)];
@@ -30,8 +30,8 @@ const METADATA: &[Field] = &[("labels", Pairs), ("annotations", Pairs)];
 
 const SELECTOR: Shape =
     Fields(&[TYPE, NAME, &[("labelSelector", Text), ("annotationSelector", Text)]]);
-const FIELD_SPECS: Shape = List(&Fields(&[TYPE, &[("path", Text), ("create", Flag)]]));
-const REPLICA: Shape = Fields(&[&[("name", Text), ("count", Whole)]]);
+const FIELD_SPECS: Shape = List(&Fields(&[TYPE, &[("path", Text), ("create", Bool)]]));
+const REPLICA: Shape = Fields(&[&[("name", Text), ("count", Integer)]]);
 const IMAGE: Shape = Fields(&[&[
     ("name", Text),
     ("newName", Text),
@@ -41,10 +41,10 @@ const IMAGE: Shape = Fields(&[&[
 ]]);
 
 const PATCH_SOURCE: &[Field] = &[("path", Text), ("patch", Text), ("target", SELECTOR)];
-const PATCH_FLAGS: &[Field] = &[("allowNameChange", Flag), ("allowKindChange", Flag)];
+const PATCH_FLAGS: &[Field] = &[("allowNameChange", Bool), ("allowKindChange", Bool)];
 const PATCH: Shape = Fields(&[PATCH_SOURCE, &[("options", Fields(&[PATCH_FLAGS]))]]);
 
-const GENERATOR_FLAGS: &[Field] = &[("disableNameSuffixHash", Flag), ("immutable", Flag)];
+const GENERATOR_FLAGS: &[Field] = &[("disableNameSuffixHash", Bool), ("immutable", Bool)];
 const GENERATOR_OPTIONS: Shape = Fields(&[METADATA, GENERATOR_FLAGS]);
 const GENERATOR_SOURCES: &[Field] = &[
     ("name", Text),
@@ -57,7 +57,7 @@ const GENERATOR_SOURCES: &[Field] = &[
 const GENERATOR: &[Field] = &[("env", Text), ("options", GENERATOR_OPTIONS)];
 
 const FIELD_OPTIONS: Shape =
-    Fields(&[&[("delimiter", Text), ("index", Whole), ("encoding", Text), ("create", Flag)]]);
+    Fields(&[&[("delimiter", Text), ("index", Integer), ("encoding", Text), ("create", Bool)]]);
 const REPLACEMENT_TARGET: Shape = Fields(&[&[
     ("select", SELECTOR),
     ("reject", List(&SELECTOR)),
@@ -74,8 +74,8 @@ pub const REPLACEMENTS: Shape = List(&Fields(&[REPLACEMENT, &[("path", Text)]]))
 
 const LABELS: Shape = Fields(&[&[
     ("pairs", Pairs),
-    ("includeSelectors", Flag),
-    ("includeTemplates", Flag),
+    ("includeSelectors", Bool),
+    ("includeTemplates", Bool),
     ("fields", FIELD_SPECS),
 ]]);
 const VAR: Shape = Fields(&[&[
@@ -148,7 +148,7 @@ pub const PLUGIN: Shape = Fields(&[
         ("options", Fields(&[METADATA, PATCH_FLAGS, GENERATOR_FLAGS])),
         ("type", Text),
         ("fieldSpecs", FIELD_SPECS),
-        ("unsetOnly", Flag),
+        ("unsetOnly", Bool),
         ("setRoleBindingSubjects", Text),
         ("prefix", Text),
         ("suffix", Text),
@@ -165,7 +165,7 @@ pub const PLUGIN: Shape = Fields(&[
             List(&Fields(&[&[
                 ("selector", SELECTOR),
                 ("fieldPath", Text),
-                ("filePathPosition", Whole),
+                ("filePathPosition", Integer),
             ]])),
         ),
     ],

@@ -28,8 +28,8 @@ impl Scan {
     /// Scans everything below `top`, in path order.
     pub fn of(tree: &dyn Tree, top: &RepoPath) -> Self {
         let mut scan = Self::default();
-        let mut ahead = vec![top.clone()];
-        while let Some(folder) = ahead.pop() {
+        let mut pending = vec![top.clone()];
+        while let Some(folder) = pending.pop() {
             let mut children = subfolders(tree, &folder);
             // A folder with a configuration of its own is another project.
             children.retain(|child| tree.item(&child.child(Config::FILE_NAME)).is_none());
@@ -49,7 +49,7 @@ impl Scan {
             } else if !variants.is_empty() {
                 scan.apps.push(App { path: folder, variants });
             }
-            ahead.extend(children.into_iter().rev());
+            pending.extend(children.into_iter().rev());
         }
         scan
     }

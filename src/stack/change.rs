@@ -1,7 +1,7 @@
 //! Takes a stack's kustomization apart into changes that each go to some of its units.
 
-use super::flatten::{Step, Work, amends, local_path};
-use super::overlay::{Copy, Overlay};
+use super::flatten::{Step, StepKind, amends, local_path};
+use super::overlay::{FileCopy, Overlay};
 use super::selector::Selector;
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::kustomize::{Kustomization, is_remote};
@@ -32,18 +32,18 @@ const TRANSFORM_FIELDS: [&str; 18] = [
 
 /// One thing that a stack does to its objects, such as a patch or an image override.
 #[derive(Debug)]
-pub struct Change {
+pub struct StackEdit {
     field: &'static str,
-    value: Value,
-    copies: Vec<Copy>,
-    pub reach: Reach,
+    value: FieldValue,
+    copies: Vec<FileCopy>,
+    pub scope: EditScope,
     /// A patch's text, in which it may name an image or an object.
     pub text: String,
 }
 
 /// What an edit puts into a kustomization's field.
 #[derive(Debug)]
-enum Value {
+enum FieldValue {
     Whole(Node),
     Item(Node),
     Folder(RepoPath),
@@ -51,7 +51,7 @@ enum Value {
 
 /// The objects that an edit applies to.
 #[derive(Debug)]
-pub enum Reach {
+pub enum EditScope {
     Everything,
     /// `must_match` if kustomize fails when it finds no such object.
     Objects {
@@ -69,54 +69,54 @@ pub enum Reach {
     Unknown,
 }
 
-impl Change {
+impl StackEdit {
     /// Adds the edit, and the files that it needs, to an overlay.
     pub fn add_to(&self, overlay: &mut Overlay) {
         match &self.value {
-            Value::Whole(node) => overlay.fields.insert(self.field, node.clone()),
-            Value::Item(node) => overlay.push(self.field, node.clone()),
-            Value::Folder(path) => overlay.folders.push((self.field, path.clone())),
+            FieldValue::Whole(node) => overlay.fields.insert(self.field, node.clone()),
+            FieldValue::Item(node) => overlay.push(self.field, node.clone()),
+            FieldValue::Folder(path) => overlay.folders.push((self.field, path.clone())),
         }
         overlay.copies.extend(self.copies.iter().cloned());
     }
 
-    fn new(field: &'static str, value: Value, reach: Reach) -> Self {
-        Self { field, value, copies: Vec::new(), reach, text: String::new() }
+    fn new(field: &'static str, value: FieldValue, scope: EditScope) -> Self {
+        Self { field, value, copies: Vec::new(), scope, text: String::new() }
     }
 
     /// Creates an edit that adds `item` to the list in `field`.
-    fn item(field: &'static str, item: &Node, reach: Reach) -> Self {
-        Self::new(field, Value::Item(item.clone()), reach)
+    fn item(field: &'static str, item: &Node, scope: EditScope) -> Self {
+        Self::new(field, FieldValue::Item(item.clone()), scope)
     }
 }
 
 /// Takes a step apart into its edits, in the order that kustomize applies them.
-pub fn changes_of(tree: &dyn Tree, step: &Step) -> Result<Vec<Change>> {
-    let reader = Reader { tree, file: &step.kustomization };
-    let mut changes = Vec::new();
-    match &step.work {
-        Work::RemoteComponent(url) => {
-            changes.push(Change::item("components", url, Reach::Unknown));
+pub fn edits_of(tree: &dyn Tree, step: &Step) -> Result<Vec<StackEdit>> {
+    let reader = EditReader { tree, file: &step.kustomization };
+    let mut edits = Vec::new();
+    match &step.kind {
+        StepKind::RemoteComponent(url) => {
+            edits.push(StackEdit::item("components", url, EditScope::Unknown));
         }
-        Work::Generate => {
+        StepKind::Generate => {
             for field in ["configMapGenerator", "secretGenerator"] {
                 for item in reader.file.fields[field].items().iter().filter(|item| amends(item)) {
                     let kind = generated_kind(field);
                     let selector = Selector::named(kind, &item["name"], &item["namespace"]);
-                    let reach = Reach::Objects { selector, must_match: true };
-                    changes.push(Change { reach, ..reader.generator(field, item)? });
+                    let scope = EditScope::Objects { selector, must_match: true };
+                    edits.push(StackEdit { scope, ..reader.generator(field, item)? });
                 }
             }
         }
-        Work::Transform => {
+        StepKind::Transform => {
             for field in TRANSFORM_FIELDS {
                 if let Some(node) = reader.file.fields.get(field) {
-                    reader.transform(field, node, &mut changes)?;
+                    reader.transform(field, node, &mut edits)?;
                 }
             }
         }
     }
-    Ok(changes)
+    Ok(edits)
 }
 
 /// Returns the kind of object that a generator field makes, if that is known.
@@ -129,14 +129,14 @@ pub fn generated_kind(field: &str) -> Option<&'static str> {
 }
 
 /// Reads the edits of one kustomization, and copies the files that they name.
-pub struct Reader<'a> {
+pub struct EditReader<'a> {
     pub tree: &'a dyn Tree,
     pub file: &'a Kustomization,
 }
 
-impl Reader<'_> {
+impl EditReader<'_> {
     /// Reads one item of a generator field.
-    pub fn generator(&self, field: &'static str, item: &Node) -> Result<Change> {
+    pub fn generator(&self, field: &'static str, item: &Node) -> Result<StackEdit> {
         if field == "generators" {
             return self.plugin(field, item);
         }
@@ -148,43 +148,55 @@ impl Reader<'_> {
                 None => self.data(node, &mut copies)?,
             }
         }
-        Ok(Change { copies, ..Change::new(field, Value::Item(item), Reach::Everything) })
+        Ok(StackEdit {
+            copies,
+            ..StackEdit::new(field, FieldValue::Item(item), EditScope::Everything)
+        })
     }
 
     /// Copies the file that `[key=]path` names, and points `listed` at the copy.
-    fn data(&self, listed: &mut Node, copies: &mut Vec<Copy>) -> Result<()> {
+    fn data(&self, listed: &mut Node, copies: &mut Vec<FileCopy>) -> Result<()> {
         let Some(text) = listed.text().filter(|text| !is_remote(text)) else { return Ok(()) };
         let (key, path) = text.split_at(text.find('=').map_or(0, |at| at + 1));
         let copy = self.copy(&Node { span: listed.span, ..path.into() })?;
         *listed = format!("{key}{}", copy.name).as_str().into();
-        copies.push(Copy { is_data: true, ..copy });
+        copies.push(FileCopy { is_data: true, ..copy });
         Ok(())
     }
 
     /// Adds the edits of one transformer field to `changes`.
-    fn transform(&self, field: &'static str, node: &Node, changes: &mut Vec<Change>) -> Result<()> {
+    fn transform(
+        &self,
+        field: &'static str,
+        node: &Node,
+        edits: &mut Vec<StackEdit>,
+    ) -> Result<()> {
         let items = node.items().iter();
         match field {
             "patchesStrategicMerge" | "patches" | "patchesJson6902" => {
                 for item in items {
-                    changes.extend(self.patches(field, item)?);
+                    edits.extend(self.patches(field, item)?);
                 }
             }
             "replacements" => {
                 for item in items {
-                    changes.extend(self.replacements(item)?);
+                    edits.extend(self.replacements(item)?);
                 }
             }
             "transformers" | "configurations" | "crds" => {
                 for item in items {
-                    let reach =
-                        if field == "transformers" { Reach::Unknown } else { Reach::Everything };
-                    changes.push(Change { reach, ..self.plugin(field, item)? });
+                    let scope = if field == "transformers" {
+                        EditScope::Unknown
+                    } else {
+                        EditScope::Everything
+                    };
+                    edits.push(StackEdit { scope, ..self.plugin(field, item)? });
                 }
             }
             "replicas" | "vars" | "images" => {
-                changes
-                    .extend(items.map(|item| Change::item(field, item, item_reach(field, item))));
+                edits.extend(
+                    items.map(|item| StackEdit::item(field, item, item_scope(field, item))),
+                );
             }
             _ => {
                 let (mut node, mut copies) = (node.clone(), Vec::new());
@@ -192,15 +204,15 @@ impl Reader<'_> {
                 if let Some(path) = schema.and_then(|map| map.get_mut("path")) {
                     self.data(path, &mut copies)?;
                 }
-                let change = Change::new(field, Value::Whole(node), Reach::Everything);
-                changes.push(Change { copies, ..change });
+                let edit = StackEdit::new(field, FieldValue::Whole(node), EditScope::Everything);
+                edits.push(StackEdit { copies, ..edit });
             }
         }
         Ok(())
     }
 
     /// Returns one edit per document, since each may be meant for another unit.
-    fn patches(&self, field: &'static str, item: &Node) -> Result<Vec<Change>> {
+    fn patches(&self, field: &'static str, item: &Node) -> Result<Vec<StackEdit>> {
         let is_bare = item.as_map().is_none();
         let (path, inline) = match item.text() {
             Some(text) if text.contains(['\n', '{']) => (&Node::NULL, Some(text)),
@@ -208,7 +220,7 @@ impl Reader<'_> {
             None => (&item["path"], item["patch"].text()),
         };
         if path.text().is_some_and(is_remote) {
-            return Ok(vec![Change::item(field, item, Reach::Unknown)]);
+            return Ok(vec![StackEdit::item(field, item, EditScope::Unknown)]);
         }
         let copy =
             path.text().filter(|path| !path.is_empty()).map(|_| self.copy(path)).transpose()?;
@@ -221,7 +233,7 @@ impl Reader<'_> {
             Some(target) => vec![(text.as_str(), Selector::of_target(target))],
             None => documents(&text),
         };
-        let mut changes = Vec::new();
+        let mut edits = Vec::new();
         for (number, (part, selector)) in (1..).zip(&parts) {
             let mut own_copy = copy.clone();
             if let Some(copy) = own_copy.as_mut().filter(|_| parts.len() > 1) {
@@ -234,41 +246,50 @@ impl Reader<'_> {
             if let Some(map) = node.as_map_mut() {
                 map.insert(key, value);
             }
-            let reach = Reach::Objects { selector: selector.clone(), must_match: target.is_none() };
+            let scope =
+                EditScope::Objects { selector: selector.clone(), must_match: target.is_none() };
             let (copies, text) = (own_copy.into_iter().collect(), part.to_string());
-            changes.push(Change { copies, text, ..Change::new(field, Value::Item(node), reach) });
+            edits.push(StackEdit {
+                copies,
+                text,
+                ..StackEdit::new(field, FieldValue::Item(node), scope)
+            });
         }
-        Ok(changes)
+        Ok(edits)
     }
 
-    fn replacements(&self, item: &Node) -> Result<Vec<Change>> {
+    fn replacements(&self, item: &Node) -> Result<Vec<StackEdit>> {
         let mut listed = vec![item.clone()];
         if item["path"].text().is_some() {
             listed = yaml::parse(&self.copy(&item["path"])?.source()?)?;
             listed = listed.first().and_then(Node::as_list).map_or(listed.clone(), <[_]>::to_vec);
         }
         let field = "replacements";
-        Ok(listed.iter().map(|item| Change::item(field, item, item_reach(field, item))).collect())
+        Ok(listed
+            .iter()
+            .map(|item| StackEdit::item(field, item, item_scope(field, item)))
+            .collect())
     }
 
     /// Reads an item that may be a file, a folder, a URL, or the configuration itself.
-    fn plugin(&self, field: &'static str, item: &Node) -> Result<Change> {
+    fn plugin(&self, field: &'static str, item: &Node) -> Result<StackEdit> {
         let text = item.text().unwrap_or_default();
         if text.contains(['\n', '{']) || is_remote(text) {
-            return Ok(Change::item(field, item, Reach::Unknown));
+            return Ok(StackEdit::item(field, item, EditScope::Unknown));
         }
         let path = local_path(self.file, item)?;
         if matches!(self.tree.resolve(&path)?, Some((_, Item::Folder))) {
-            return Ok(Change::new(field, Value::Folder(path), Reach::Unknown));
+            return Ok(StackEdit::new(field, FieldValue::Folder(path), EditScope::Unknown));
         }
         let copy = self.copy(item)?;
         // A trial build would take a file that is not text for a plugin without effect.
         copy.source()?;
-        let change = Change::new(field, Value::Item(copy.name.as_str().into()), Reach::Unknown);
-        Ok(Change { copies: vec![copy], ..change })
+        let edit =
+            StackEdit::new(field, FieldValue::Item(copy.name.as_str().into()), EditScope::Unknown);
+        Ok(StackEdit { copies: vec![copy], ..edit })
     }
 
-    fn copy(&self, listed: &Node) -> Result<Copy> {
+    fn copy(&self, listed: &Node) -> Result<FileCopy> {
         let original = local_path(self.file, listed)?;
         let name = original.strip_prefix(&self.file.path.parent()).unwrap_or(original.as_str());
         copy_file(self.tree, &original, name).map_err(|error| error.at(self.file.locate(listed)))
@@ -276,28 +297,30 @@ impl Reader<'_> {
 }
 
 /// Returns what an item of `replacements`, `images`, `replicas` or `vars` applies to.
-fn item_reach(field: &str, item: &Node) -> Reach {
+fn item_scope(field: &str, item: &Node) -> EditScope {
     match field {
-        "replacements" => Reach::Replacement {
+        "replacements" => EditScope::Replacement {
             source: item.get("source").map(Selector::of_target),
             targets: (item["targets"].items().iter())
                 .map(|target| Selector::of_target(&target["select"]))
                 .collect(),
         },
-        "images" => Reach::Image {
+        "images" => EditScope::Image {
             name: item["name"].text().unwrap_or_default().to_owned(),
             renamed_to: item["newName"].text().map(str::to_owned),
         },
         "replicas" => {
             let selector = Selector::named(None, &item["name"], &Node::NULL);
-            Reach::Objects { selector, must_match: true }
+            EditScope::Objects { selector, must_match: true }
         }
-        _ => Reach::Objects { selector: Selector::of_target(&item["objref"]), must_match: true },
+        _ => {
+            EditScope::Objects { selector: Selector::of_target(&item["objref"]), must_match: true }
+        }
     }
 }
 
 /// Reads `original`, for an overlay to hold as `name`.
-pub fn copy_file(tree: &dyn Tree, original: &RepoPath, name: &str) -> Result<Copy> {
+pub fn copy_file(tree: &dyn Tree, original: &RepoPath, name: &str) -> Result<FileCopy> {
     let Some((real, Item::File)) = tree.resolve(original)? else {
         return Err(Diagnostic::error(format!("the file `{original}` does not exist"))
             .fix("correct the path, or add the file"));
@@ -305,7 +328,7 @@ pub fn copy_file(tree: &dyn Tree, original: &RepoPath, name: &str) -> Result<Cop
     // JSON has no comments.
     let is_data = name.ends_with(".json");
     let content = tree.bytes(&real)?;
-    Ok(Copy { name: name.to_owned(), original: original.clone(), content, is_data })
+    Ok(FileCopy { name: name.to_owned(), original: original.clone(), content, is_data })
 }
 
 /// Splits `text` into its strategic-merge patches, each with its target.

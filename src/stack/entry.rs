@@ -11,7 +11,7 @@ use crate::yaml::Node;
 /// A folder, file, URL or generator that a stack lists.
 #[derive(Clone, Debug)]
 pub struct Entry {
-    pub target: Target,
+    pub target: EntryTarget,
     /// What `paths` knows it by. A new version of a remote base has the same key.
     pub key: String,
     pub location: Location,
@@ -38,7 +38,7 @@ pub fn split_lock_key(lock_key: &str) -> (&str, &str) {
 
 /// What an entry names.
 #[derive(Clone, Debug)]
-pub enum Target {
+pub enum EntryTarget {
     Folder(RepoPath),
     File(RepoPath),
     Remote(String),
@@ -50,7 +50,7 @@ pub enum Target {
     },
 }
 
-impl Target {
+impl EntryTarget {
     /// Returns the text by which `paths` names it.
     pub fn key(&self) -> String {
         match self {

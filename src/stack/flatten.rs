@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::entry::{Entry, Target};
+use super::entry::{Entry, EntryTarget};
 use crate::diagnostic::{Diagnostic, Location, Result, suggest};
 use crate::kustomize::{Kustomization, is_remote};
 use crate::tree::{Item, RepoPath, Tree};
@@ -25,7 +25,7 @@ const INERT_FIELDS: [&str; 8] = [
     "helmGlobals",
 ];
 
-const DEEPEST_NESTING: usize = 64;
+const MAX_DEPTH: usize = 64;
 
 /// A stack with its nested stacks and components spelled out.
 #[derive(Debug, Default)]
@@ -40,12 +40,12 @@ pub struct Flattened {
 pub struct Step {
     pub kustomization: Arc<Kustomization>,
     pub entries: Range<usize>,
-    pub work: Work,
+    pub kind: StepKind,
 }
 
 /// What a step does.
 #[derive(Debug)]
-pub enum Work {
+pub enum StepKind {
     /// Runs the generators, among them those that merge into an earlier object.
     Generate,
     RemoteComponent(Node),
@@ -60,7 +60,7 @@ pub fn flatten(
     listed_at: Option<Location>,
     is_split: &mut dyn FnMut(&RepoPath) -> Option<bool>,
 ) -> Result<Flattened> {
-    let mut reader = Reader { tree, is_split, trail: Vec::new(), found: Flattened::default() };
+    let mut reader = StackReader { tree, is_split, trail: Vec::new(), found: Flattened::default() };
     reader.kustomization(stack, listed_at, 0)?;
     Ok(reader.found)
 }
@@ -76,14 +76,14 @@ pub fn amends(generator: &Node) -> bool {
     matches!(generator["behavior"].text(), Some("merge" | "replace"))
 }
 
-struct Reader<'a> {
+struct StackReader<'a> {
     tree: &'a dyn Tree,
     is_split: &'a mut dyn FnMut(&RepoPath) -> Option<bool>,
     trail: Vec<RepoPath>,
     found: Flattened,
 }
 
-impl Reader<'_> {
+impl StackReader<'_> {
     /// Reads the kustomization in `folder`. `first` is the first entry that this kustomization's
     /// steps reach.
     fn kustomization(
@@ -99,35 +99,35 @@ impl Reader<'_> {
         for item in list(&file, "resources")? {
             let (text, location) = (text_of(&file, item)?, file.locate(item));
             if is_remote(text) && !self.exists(&file, text) {
-                self.add(Target::Remote(text.to_owned()), location, &stacks);
+                self.add(EntryTarget::Remote(text.to_owned()), location, &stacks);
                 continue;
             }
             let path = local_path(&file, item)?;
             match self.tree.resolve(&path).map_err(|error| error.at(location.clone()))? {
-                Some((_, Item::File)) => self.add(Target::File(path), location, &stacks),
+                Some((_, Item::File)) => self.add(EntryTarget::File(path), location, &stacks),
                 Some(_) if (self.is_split)(&path).unwrap_or_else(|| is_in_stacks(&path)) => {
                     self.kustomization(&path, Some(location), self.found.entries.len())?;
                 }
                 // A missing folder fails when its unit is rendered, so that the others still are.
-                _ => self.add(Target::Folder(path), location, &stacks),
+                _ => self.add(EntryTarget::Folder(path), location, &stacks),
             }
         }
 
         for field in GENERATOR_FIELDS {
             for item in list(&file, field)?.iter().filter(|item| !amends(item)) {
                 let (kustomization, location) = (Arc::clone(&file), file.locate(item));
-                let target = Target::Generator { kustomization, field, item: item.clone() };
+                let target = EntryTarget::Generator { kustomization, field, item: item.clone() };
                 self.add(target, location, &stacks);
             }
         }
         if GENERATOR_FIELDS.iter().any(|field| !file.fields[field].items().is_empty()) {
-            self.step(&file, first, Work::Generate);
+            self.step(&file, first, StepKind::Generate);
         }
 
         for item in list(&file, "components")? {
             let text = text_of(&file, item)?;
             if is_remote(text) && !self.exists(&file, text) {
-                self.step(&file, first, Work::RemoteComponent(item.clone()));
+                self.step(&file, first, StepKind::RemoteComponent(item.clone()));
             } else {
                 self.kustomization(&local_path(&file, item)?, Some(file.locate(item)), first)?;
             }
@@ -136,7 +136,7 @@ impl Reader<'_> {
         let mut fields = file.fields.entries().map(|(field, _)| field);
         if fields.any(|field| !INERT_FIELDS.contains(&field) && !GENERATOR_FIELDS.contains(&field))
         {
-            self.step(&file, first, Work::Transform);
+            self.step(&file, first, StepKind::Transform);
         }
         self.trail.pop();
         Ok(())
@@ -146,7 +146,7 @@ impl Reader<'_> {
         let Some(file) = Kustomization::load(self.tree, folder)? else {
             return Err(no_kustomization(self.tree, folder));
         };
-        if self.trail.contains(&file.path.parent()) || self.trail.len() > DEEPEST_NESTING {
+        if self.trail.contains(&file.path.parent()) || self.trail.len() > MAX_DEPTH {
             let trail: Vec<_> = self.trail.iter().chain([folder]).map(|p| p.to_string()).collect();
             return Err(Diagnostic::error(format!("`{folder}` includes itself"))
                 .note(trail.join(" -> "))
@@ -159,14 +159,14 @@ impl Reader<'_> {
         file.path.parent().join(text).is_some_and(|path| self.tree.item(&path).is_some())
     }
 
-    fn add(&mut self, target: Target, location: Location, stacks: &Arc<[RepoPath]>) {
+    fn add(&mut self, target: EntryTarget, location: Location, stacks: &Arc<[RepoPath]>) {
         let (key, stacks) = (target.key(), Arc::clone(stacks));
         self.found.entries.push(Entry { target, key, location, stacks });
     }
 
-    fn step(&mut self, file: &Arc<Kustomization>, first: usize, work: Work) {
+    fn step(&mut self, file: &Arc<Kustomization>, first: usize, kind: StepKind) {
         let entries = first..self.found.entries.len();
-        self.found.steps.push(Step { kustomization: Arc::clone(file), entries, work });
+        self.found.steps.push(Step { kustomization: Arc::clone(file), entries, kind });
     }
 }
 

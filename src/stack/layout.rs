@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::entry::{Entry, Target, remote_key, split_lock_key};
+use super::entry::{Entry, EntryTarget, remote_key, split_lock_key};
 use super::flatten::{Flattened, Step, flatten};
 use super::names::{app_folder, fresh_names, object_name, valid_name, without_versions};
 use crate::config::{Config, Environment, UnitSettings};
@@ -65,7 +65,7 @@ impl Layout {
         for (name, entries) in members {
             let settings = environment.units.get(&name).cloned().unwrap_or_default();
             let plain_folder = if let [only] = entries[..]
-                && let Target::Folder(folder) = &found.entries[only].target
+                && let EntryTarget::Folder(folder) = &found.entries[only].target
                 && !found.steps.iter().any(|step| step.entries.contains(&only))
             {
                 Some(folder.clone())
@@ -90,7 +90,7 @@ impl Layout {
     pub fn folders_of(&self, slot: &Slot) -> impl Iterator<Item = (&RepoPath, &Location)> {
         let entries = slot.entries.iter().map(|&entry| &self.entries[entry]);
         entries.filter_map(|entry| match &entry.target {
-            Target::Folder(folder) => Some((folder, &entry.location)),
+            EntryTarget::Folder(folder) => Some((folder, &entry.location)),
             _ => None,
         })
     }

@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
-use super::entry::{Entry, Target};
+use super::entry::{Entry, EntryTarget};
 use crate::tree::{Item, RepoPath, Tree};
 
-const LONGEST_NAME: usize = 63;
+const MAX_NAME_LEN: usize = 63;
 /// The folders that hold an app's variants. The folder above the first of them names the app.
 const VARIANT_FOLDERS: [&str; 5] = ["base", "overlays", "upstream", "installs", "env"];
 
@@ -59,7 +59,7 @@ pub fn fresh_names(
     let mut names: Vec<Option<String>> = vec![None; entries.len()];
     let mut taken = taken.clone();
     let mut open: Vec<usize> = (0..entries.len()).collect();
-    for level in 0..=LAST_LEVEL {
+    for level in 0..=MAX_LEVEL {
         let mut proposals = Vec::new();
         for entry in open.iter().map(|&i| entries[i]) {
             // The folder above an app does not tell two of its overlays apart, nor does the overlay
@@ -84,15 +84,15 @@ pub fn fresh_names(
     names.into_iter().enumerate().map(|(i, name)| name.unwrap_or(format!("entry-{i}"))).collect()
 }
 
-const LAST_LEVEL: usize = 6;
+const MAX_LEVEL: usize = 6;
 
 /// Proposes a name for the entry. Each level holds more of the entry's path than the one before.
 fn proposal(tree: &dyn Tree, entry: &Entry, level: usize) -> String {
     let key = [".yaml", ".yml", ".json"].iter().find_map(|end| entry.key.strip_suffix(end));
     let key = key.unwrap_or(&entry.key);
     let app = match entry.target {
-        Target::Folder(_) | Target::Remote(_) => app_folder(tree, key),
-        Target::File(_) | Target::Generator { .. } => key,
+        EntryTarget::Folder(_) | EntryTarget::Remote(_) => app_folder(tree, key),
+        EntryTarget::File(_) | EntryTarget::Generator { .. } => key,
     };
     let mut segments = app.rsplit('/').filter(|segment| !segment.is_empty());
     let (name, parent) = (segments.next().unwrap_or_default(), segments.next().unwrap_or_default());
@@ -129,11 +129,11 @@ pub fn valid_name(text: &str) -> String {
     } else {
         name.split('-').filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
     };
-    if name.len() <= LONGEST_NAME {
+    if name.len() <= MAX_NAME_LEN {
         return name;
     }
     let hash = short_hash(&name);
-    let start = name.get(..LONGEST_NAME - hash.len() - 1).unwrap_or_default();
+    let start = name.get(..MAX_NAME_LEN - hash.len() - 1).unwrap_or_default();
     format!("{}-{hash}", start.trim_end_matches('-'))
 }
 
@@ -150,7 +150,7 @@ mod tests {
     fn names(paths: &[&str]) -> Vec<String> {
         let tree = EditedTree::of(&[("apps/profiles/upstream/kustomization.yaml", "")]);
         let entry = |path: &&str| Entry {
-            target: Target::Folder(RepoPath::new(path).unwrap()),
+            target: EntryTarget::Folder(RepoPath::new(path).unwrap()),
             key: path.to_string(),
             location: Source::new("", "").locate(0..0),
             stacks: [RepoPath::new("stacks/dev").unwrap()].into(),
@@ -185,7 +185,7 @@ mod tests {
         let long = |end| format!("apps/{}{end}/base", "x".repeat(69));
         let names = names(&[&long("a"), &long("b")]);
         assert_ne!(names[0], names[1]);
-        assert!(names.iter().all(|name| name.len() == LONGEST_NAME));
-        assert_eq!(object_name("prod-", &names[0]).len(), LONGEST_NAME);
+        assert!(names.iter().all(|name| name.len() == MAX_NAME_LEN));
+        assert_eq!(object_name("prod-", &names[0]).len(), MAX_NAME_LEN);
     }
 }

@@ -14,7 +14,7 @@ pub enum Resource {
     Folder(RepoPath),
     Remote(String),
     /// kustomize reads no file outside an overlay's folder, so the overlay holds a copy.
-    File(Copy),
+    File(FileCopy),
     Overlay(Overlay),
 }
 
@@ -27,12 +27,12 @@ pub struct Overlay {
     pub fields: Map,
     /// Folders that a field lists.
     pub folders: Vec<(&'static str, RepoPath)>,
-    pub copies: Vec<Copy>,
+    pub copies: Vec<FileCopy>,
 }
 
 /// A user's file that an overlay holds a copy of.
 #[derive(Clone, Debug)]
-pub struct Copy {
+pub struct FileCopy {
     /// Its path in the overlay.
     pub name: String,
     pub original: RepoPath,
@@ -41,7 +41,7 @@ pub struct Copy {
     pub is_data: bool,
 }
 
-impl Copy {
+impl FileCopy {
     /// Decodes the content. Fails if the file is not text.
     pub fn source(&self) -> Result<Arc<Source>> {
         Source::from_bytes(self.original.as_str(), self.content.clone())
@@ -70,7 +70,7 @@ impl Overlay {
     /// Returns the overlay's files as they are written to `folder`.
     pub fn files(&self, folder: &RepoPath, owner: &Owner) -> Result<Files> {
         let mut files = Files::new();
-        let mut copies: Vec<Copy> = self.copies.clone();
+        let mut copies: Vec<FileCopy> = self.copies.clone();
         let mut used: BTreeSet<String> = copies.iter().map(|copy| copy.name.clone()).collect();
         used.insert("kustomization.yaml".to_owned());
 
@@ -81,7 +81,7 @@ impl Overlay {
                 Resource::Remote(url) => url.clone(),
                 Resource::File(copy) => {
                     let name = unused_name(&copy.name, &mut used);
-                    copies.push(Copy { name: name.clone(), ..copy.clone() });
+                    copies.push(FileCopy { name: name.clone(), ..copy.clone() });
                     name
                 }
                 Resource::Overlay(inner) => {

@@ -8,9 +8,9 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::json;
 
-use super::change::{Change, Reach, Reader, changes_of, copy_file, generated_kind};
-use super::entry::{Entry, Target};
-use super::flatten::{Step, Work};
+use super::change::{EditReader, EditScope, StackEdit, copy_file, edits_of, generated_kind};
+use super::entry::{Entry, EntryTarget};
+use super::flatten::{Step, StepKind};
 use super::layout::{Layout, Slot};
 use super::names::valid_name;
 use super::overlay::{Overlay, Resource};
@@ -30,7 +30,7 @@ pub struct Slicer<'a> {
     layout: &'a Layout,
     renderer: &'a Renderer,
     /// By step.
-    changes: Vec<Vec<Change>>,
+    edits: Vec<Vec<StackEdit>>,
     /// By entry, once it is needed: its objects before any step, or none if it does not build.
     /// Empty if there is no step.
     bases: Vec<OnceLock<Vec<Object>>>,
@@ -44,9 +44,9 @@ type Piece = (usize, Resource);
 impl<'a> Slicer<'a> {
     /// Reads the edits of every step.
     pub fn new(layout: &'a Layout, renderer: &'a Renderer) -> Result<Self> {
-        let changes = layout.steps.iter().map(|step| changes_of(&**renderer.tree(), step));
-        let changes = changes.collect::<Result<_>>()?;
-        let mut slicer = Self { layout, renderer, changes, bases: Vec::new(), renamed: Vec::new() };
+        let edits = layout.steps.iter().map(|step| edits_of(&**renderer.tree(), step));
+        let edits = edits.collect::<Result<_>>()?;
+        let mut slicer = Self { layout, renderer, edits, bases: Vec::new(), renamed: Vec::new() };
         if !layout.steps.is_empty() {
             slicer.bases = vec![OnceLock::new(); layout.entries.len()];
             let entries = 0..layout.entries.len();
@@ -85,22 +85,22 @@ impl<'a> Slicer<'a> {
         Some(self.build(overlay).ok()?.into_iter().map(|object| object.node).collect())
     }
 
-    /// Like [`Self::trial`], with `change` added to the overlay.
-    fn trial_with(&self, overlay: &Overlay, change: &Change) -> Option<Vec<Node>> {
+    /// Like [`Self::trial`], with `edit` added to the overlay.
+    fn trial_with(&self, overlay: &Overlay, edit: &StackEdit) -> Option<Vec<Node>> {
         let mut changed = overlay.clone();
-        change.add_to(&mut changed);
+        edit.add_to(&mut changed);
         self.trial(&changed)
     }
 
-    fn has_effect(&self, overlay: &Overlay, change: &Change) -> bool {
-        self.trial_with(overlay, change).is_some_and(|after| self.trial(overlay) != Some(after))
+    fn has_effect(&self, overlay: &Overlay, edit: &StackEdit) -> bool {
+        self.trial_with(overlay, edit).is_some_and(|after| self.trial(overlay) != Some(after))
     }
 
     fn base(&self, entry: &Entry) -> Result<Vec<Object>> {
         match &entry.target {
-            Target::Folder(folder) => Ok(self.renderer.build(folder)?.objects),
+            EntryTarget::Folder(folder) => Ok(self.renderer.build(folder)?.objects),
             // Read, not built, since a build would hide local configuration.
-            Target::File(path) => {
+            EntryTarget::File(path) => {
                 let source = copy_file(&**self.renderer.tree(), path, "")?.source()?;
                 let documents = yaml::parse(&source)?;
                 let nodes = documents
@@ -108,7 +108,7 @@ impl<'a> Slicer<'a> {
                     .flat_map(|node| node["items"].as_list().unwrap_or(std::slice::from_ref(node)));
                 Ok(nodes.map(|node| Object { node: node.clone(), origin: None }).collect())
             }
-            Target::Generator { field, item, .. } if generated_kind(field).is_some() => {
+            EntryTarget::Generator { field, item, .. } if generated_kind(field).is_some() => {
                 let metadata =
                     json!({"name": item["name"].text(), "namespace": item["namespace"].text()});
                 let node =
@@ -135,9 +135,9 @@ impl<'a> Slicer<'a> {
     /// Returns the entries of other units that the replacements into this unit read.
     fn replacement_sources(&self, slot: &Slot) -> BTreeSet<usize> {
         let mut sources = BTreeSet::new();
-        for (step, changes) in self.layout.steps.iter().zip(&self.changes) {
-            for change in changes {
-                let Reach::Replacement { source: Some(source), targets } = &change.reach else {
+        for (step, edits) in self.layout.steps.iter().zip(&self.edits) {
+            for edit in edits {
+                let EditScope::Replacement { source: Some(source), targets } = &edit.scope else {
                     continue;
                 };
                 if targets.iter().any(|t| t.best(self.objects(&slot.entries)) != Match::No) {
@@ -158,11 +158,11 @@ impl<'a> Slicer<'a> {
         }
         let own = self.objects(&slot.entries);
         let words = words_in(own.clone());
-        let patches: Vec<&str> = (self.changes.iter().flatten())
-            .filter(|change| {
-                matches!(&change.reach, Reach::Objects { selector, .. } if selector.best(own.clone()) != Match::No)
+        let patches: Vec<&str> = (self.edits.iter().flatten())
+            .filter(|edit| {
+                matches!(&edit.scope, EditScope::Objects { selector, .. } if selector.best(own.clone()) != Match::No)
             })
-            .map(|change| change.text.as_str())
+            .map(|edit| edit.text.as_str())
             .collect();
         let mut others = self.renamed.clone();
         others.retain(|entry| !slot.entries.contains(entry));
@@ -182,8 +182,8 @@ impl<'a> Slicer<'a> {
             let leaf = self.leaf(entry, borrowed.contains(&index));
             pieces.push((index, leaf.map_err(|error| error.at(entry.location.clone()))?));
         }
-        let mut given: Vec<&Change> = Vec::new();
-        for (step, changes) in self.layout.steps.iter().zip(&self.changes) {
+        let mut given: Vec<&StackEdit> = Vec::new();
+        for (step, edits) in self.layout.steps.iter().zip(&self.edits) {
             let reached: Vec<usize> = members.range(step.entries.clone()).copied().collect();
             let Some(&first) = reached.first() else { continue };
             let start = pieces.partition_point(|(entry, _)| *entry < step.entries.start);
@@ -193,11 +193,11 @@ impl<'a> Slicer<'a> {
                 resources: pieces[start..end].iter().map(|(_, piece)| piece.clone()).collect(),
                 ..Overlay::default()
             };
-            if matches!(step.work, Work::Generate) {
+            if matches!(step.kind, StepKind::Generate) {
                 add_generator_settings(&mut overlay, &step.kustomization.fields);
             }
             let earlier = given.len();
-            self.give(changes, &reached, &mut overlay, &mut given);
+            self.give(edits, &reached, &mut overlay, &mut given);
             if given.len() > earlier {
                 pieces.splice(start..end, [(first, Resource::Overlay(overlay))]);
             }
@@ -212,40 +212,41 @@ impl<'a> Slicer<'a> {
     /// Adds the changes that reach these entries to the overlay, and to `given`.
     fn give<'b>(
         &self,
-        changes: &'b [Change],
+        edits: &'b [StackEdit],
         entries: &[usize],
         overlay: &mut Overlay,
-        given: &mut Vec<&'b Change>,
+        given: &mut Vec<&'b StackEdit>,
     ) {
         let objects = self.objects(entries);
-        let has_images = changes.iter().any(|change| matches!(change.reach, Reach::Image { .. }));
+        let has_images = edits.iter().any(|edit| matches!(edit.scope, EditScope::Image { .. }));
         let words = if has_images { words_in(objects.clone()) } else { HashSet::new() };
         let images: HashSet<&str> = words.into_iter().map(image_name).collect();
-        for change in changes {
-            let reaches = match &change.reach {
-                Reach::Everything => true,
-                Reach::Objects { selector, must_match } => match selector.best(objects.clone()) {
+        for edit in edits {
+            let reaches = match &edit.scope {
+                EditScope::Everything => true,
+                EditScope::Objects { selector, must_match } => match selector.best(objects.clone())
+                {
                     Match::No => false,
-                    _ if *must_match => self.trial_with(overlay, change).is_some(),
+                    _ if *must_match => self.trial_with(overlay, edit).is_some(),
                     Match::Yes => true,
-                    Match::Perhaps => self.has_effect(overlay, change),
+                    Match::Perhaps => self.has_effect(overlay, edit),
                 },
                 // By name, not by effect, so that a new tag never adds or removes an overlay.
-                Reach::Image { name, .. } => {
+                EditScope::Image { name, .. } => {
                     images.contains(image_name(name)) || given.iter().any(|g| brings_image(g, name))
                 }
-                Reach::Replacement { targets, .. } => {
+                EditScope::Replacement { targets, .. } => {
                     match targets.iter().map(|target| target.best(objects.clone())).max() {
-                        Some(Match::Yes) => self.trial_with(overlay, change).is_some(),
-                        Some(Match::Perhaps) => self.has_effect(overlay, change),
+                        Some(Match::Yes) => self.trial_with(overlay, edit).is_some(),
+                        Some(Match::Perhaps) => self.has_effect(overlay, edit),
                         _ => false,
                     }
                 }
-                Reach::Unknown => self.has_effect(overlay, change),
+                EditScope::Unknown => self.has_effect(overlay, edit),
             };
             if reaches {
-                change.add_to(overlay);
-                given.push(change);
+                edit.add_to(overlay);
+                given.push(edit);
             }
         }
     }
@@ -253,13 +254,13 @@ impl<'a> Slicer<'a> {
     fn leaf(&self, entry: &Entry, is_borrowed: bool) -> Result<Resource> {
         let tree = &**self.renderer.tree();
         let resource = match &entry.target {
-            Target::Folder(folder) => Resource::Folder(folder.clone()),
-            Target::Remote(url) => Resource::Remote(url.clone()),
-            Target::File(path) => Resource::File(copy_file(tree, path, path.name())?),
-            Target::Generator { kustomization, field, item } => {
+            EntryTarget::Folder(folder) => Resource::Folder(folder.clone()),
+            EntryTarget::Remote(url) => Resource::Remote(url.clone()),
+            EntryTarget::File(path) => Resource::File(copy_file(tree, path, path.name())?),
+            EntryTarget::Generator { kustomization, field, item } => {
                 let name = valid_name(entry.key.rsplit('/').next().unwrap_or_default());
                 let mut overlay = Overlay { name, ..Overlay::default() };
-                let reader = Reader { tree, file: Arc::as_ref(kustomization) };
+                let reader = EditReader { tree, file: Arc::as_ref(kustomization) };
                 reader.generator(field, item)?.add_to(&mut overlay);
                 add_generator_settings(&mut overlay, &kustomization.fields);
                 Resource::Overlay(overlay)
@@ -280,9 +281,9 @@ impl<'a> Slicer<'a> {
 /// Whether the stack itself makes the entry's objects, and so may give them other names.
 fn may_be_renamed(entry: &Entry) -> bool {
     match entry.target {
-        Target::Generator { field, .. } => generated_kind(field).is_some(),
-        Target::File(_) => true,
-        Target::Folder(_) | Target::Remote(_) => false,
+        EntryTarget::Generator { field, .. } => generated_kind(field).is_some(),
+        EntryTarget::File(_) => true,
+        EntryTarget::Folder(_) | EntryTarget::Remote(_) => false,
     }
 }
 
@@ -306,11 +307,11 @@ fn layer_name(step: &Step) -> String {
     valid_name(&format!("from-{}", step.kustomization.path.parent().name()))
 }
 
-fn brings_image(change: &Change, name: &str) -> bool {
-    match &change.reach {
-        Reach::Image { renamed_to, .. } => renamed_to.as_deref() == Some(name),
-        Reach::Replacement { .. } | Reach::Unknown => true,
-        _ => change.text.contains(name),
+fn brings_image(edit: &StackEdit, name: &str) -> bool {
+    match &edit.scope {
+        EditScope::Image { renamed_to, .. } => renamed_to.as_deref() == Some(name),
+        EditScope::Replacement { .. } | EditScope::Unknown => true,
+        _ => edit.text.contains(name),
     }
 }
 

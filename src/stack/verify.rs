@@ -11,7 +11,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::{Object, ObjectId};
 use crate::yaml::{Node, Value};
 
-const MOST_FIELDS: usize = 5;
+const MAX_FIELDS: usize = 5;
 
 /// How a stack's units differ from the stack.
 pub struct Verdict {
@@ -23,7 +23,7 @@ pub struct Verdict {
 }
 
 /// A field that differs, with its text on each side.
-struct Field<'a> {
+struct FieldDiff<'a> {
     path: String,
     in_unit: Option<&'a str>,
     in_stack: Option<&'a str>,
@@ -61,7 +61,7 @@ pub fn verify(units: &mut [Unit], stack: Vec<Object>, environment: &Environment)
     let differing: Vec<_> = units.par_iter_mut().map(|unit| adopt_equal(unit, &by_id)).collect();
     let units = &*units;
 
-    let accepted = Accepted(environment);
+    let accepted = AcceptedDifferences(environment);
     let mut errors = Vec::new();
     let mut leaks = Vec::new();
     let mut extras = 0;
@@ -80,7 +80,7 @@ pub fn verify(units: &mut [Unit], stack: Vec<Object>, environment: &Environment)
             let mut fields = Vec::new();
             differences(&object.node, &theirs.node, "", &mut fields);
             fields.retain(|field| !accepted.covers(&id, &field.path));
-            if let [Field { path, in_unit: Some(name), .. }] = fields.as_slice()
+            if let [FieldDiff { path, in_unit: Some(name), .. }] = fields.as_slice()
                 && unit.objects.iter().any(|own| own.name() == *name && own.id() != id)
             {
                 leaks.push(format!("{id}#{path}"));
@@ -145,15 +145,15 @@ fn unhashed(object: &Object) -> ObjectId {
 fn differs(
     unit: &Unit,
     theirs: &Object,
-    fields: &[Field],
+    fields: &[FieldDiff],
     units: &[Unit],
-    accepted: &Accepted,
+    accepted: &AcceptedDifferences,
 ) -> Option<Diagnostic> {
     let first = &fields.first()?.path;
     let id = theirs.id();
     let message = format!("{id} differs between the unit `{}` and the stack", unit.name);
     let mut error = Diagnostic::error(message).at(theirs.origin.clone().or(unit.location.clone()));
-    for Field { path, .. } in fields.iter().take(MOST_FIELDS) {
+    for FieldDiff { path, .. } in fields.iter().take(MAX_FIELDS) {
         error = error.note(format!("in the field `{path}`"));
     }
     let accept = accepted.how(&id, if fields.len() == 1 { first } else { "" });
@@ -181,7 +181,7 @@ fn differs(
     )))
 }
 
-fn differences<'a>(ours: &'a Node, theirs: &'a Node, path: &str, found: &mut Vec<Field<'a>>) {
+fn differences<'a>(ours: &'a Node, theirs: &'a Node, path: &str, found: &mut Vec<FieldDiff<'a>>) {
     match (&ours.value, &theirs.value) {
         _ if ours == theirs => {}
         (Value::Map(_), Value::Map(_)) => {
@@ -191,7 +191,7 @@ fn differences<'a>(ours: &'a Node, theirs: &'a Node, path: &str, found: &mut Vec
                 let below = format!("{path}{}{key}", if path.is_empty() { "" } else { "." });
                 match (ours.get(key), theirs.get(key)) {
                     (Some(ours), Some(theirs)) => differences(ours, theirs, &below, found),
-                    _ => found.push(Field { path: below, in_unit: None, in_stack: None }),
+                    _ => found.push(FieldDiff { path: below, in_unit: None, in_stack: None }),
                 }
             }
         }
@@ -200,14 +200,18 @@ fn differences<'a>(ours: &'a Node, theirs: &'a Node, path: &str, found: &mut Vec
                 differences(ours, theirs, &format!("{path}[{index}]"), found);
             }
         }
-        _ => found.push(Field { path: path.into(), in_unit: ours.text(), in_stack: theirs.text() }),
+        _ => found.push(FieldDiff {
+            path: path.into(),
+            in_unit: ours.text(),
+            in_stack: theirs.text(),
+        }),
     }
 }
 
 /// An environment's `acceptDifferences`.
-struct Accepted<'a>(&'a Environment);
+struct AcceptedDifferences<'a>(&'a Environment);
 
-impl Accepted<'_> {
+impl AcceptedDifferences<'_> {
     fn covers(&self, id: &ObjectId, field: &str) -> bool {
         let id = id.to_string();
         self.0.settings.accept_differences.iter().any(|item| match item.split_once('#') {

@@ -21,7 +21,7 @@ use crate::diagnostic::{Diagnostic, Result, Source};
 /// The size limit for a file. It is far above any manifest: Kubernetes refuses objects over 1.5
 /// MiB.
 pub const LARGEST_FILE: u64 = 128 << 20;
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
 /// Whole files by path.
 pub type Files = BTreeMap<RepoPath, Vec<u8>>;
@@ -59,19 +59,19 @@ pub trait Tree: Send + Sync {
         folder: &RepoPath,
         path: &RepoPath,
     ) -> Result<Option<(RepoPath, Item)>> {
-        let mut ahead: Vec<String> =
+        let mut pending: Vec<String> =
             path.strip_prefix(folder).map_or_else(Vec::new, reversed_segments);
         let (mut real, mut found, mut links) = (folder.clone(), Item::Folder, 0);
-        while let Some(segment) = ahead.pop() {
+        while let Some(segment) = pending.pop() {
             let next = real.join(&segment).ok_or_else(|| bad_link(path))?;
             match self.item(&next) {
                 None => return Ok(None),
-                Some(Item::Link { target }) if target.starts_with('/') || links == MOST_LINKS => {
+                Some(Item::Link { target }) if target.starts_with('/') || links == MAX_LINKS => {
                     return Err(bad_link(path));
                 }
                 Some(Item::Link { target }) => {
                     links += 1;
-                    ahead.extend(reversed_segments(&target));
+                    pending.extend(reversed_segments(&target));
                 }
                 Some(item) => (real, found) = (next, item),
             }

@@ -12,17 +12,17 @@ use crate::diagnostic::{Diagnostic, Result};
 pub fn write_edits(root: &Path, edits: &Edits) -> Result<()> {
     // Two runs take turns. Where a folder cannot be locked, each file is still replaced whole.
     let _turn = fs::File::open(root).and_then(|folder| folder.lock().map(|()| folder));
-    let mut change = Change::new(root);
-    let result = change.make(edits);
+    let mut transaction = Transaction::new(root);
+    let result = transaction.make(edits);
     if result.is_err() {
-        change.undo();
+        transaction.undo();
     }
-    change.clean_up(edits, result.is_ok());
+    transaction.clean_up(edits, result.is_ok());
     result
 }
 
 /// The edits that are under way, and what is needed to undo them.
-struct Change<'a> {
+struct Transaction<'a> {
     root: &'a Path,
     /// The last folder that was found to be real.
     checked: RepoPath,
@@ -32,7 +32,7 @@ struct Change<'a> {
     done: Vec<(PathBuf, Option<PathBuf>)>,
 }
 
-impl<'a> Change<'a> {
+impl<'a> Transaction<'a> {
     fn new(root: &'a Path) -> Self {
         let (made_folders, temporary, done) = Default::default();
         Self { root, checked: RepoPath::root(), made_folders, temporary, done }

@@ -19,7 +19,7 @@ pub struct Position {
 }
 
 /// Looks for an [`Oddity`] in the parser's events.
-pub struct Watch<'a> {
+pub struct DialectChecker<'a> {
     text: &'a str,
     has_tabs: bool,
     /// Where the last scalar ended.
@@ -27,16 +27,16 @@ pub struct Watch<'a> {
     pub found: Option<Oddity>,
 }
 
-impl<'a> Watch<'a> {
+impl<'a> DialectChecker<'a> {
     pub fn new(text: &'a str) -> Self {
-        let mut watch = Self { text, has_tabs: text.contains('\t'), read_to: 0, found: None };
+        let mut checker = Self { text, has_tabs: text.contains('\t'), read_to: 0, found: None };
         let lone_return =
             text.match_indices('\r').map(|(at, _)| at).find(|at| !text[at + 1..].starts_with('\n'));
-        watch.note(lone_return, "an unusual line break");
+        checker.note(lone_return, "an unusual line break");
         if !text.is_ascii() {
-            watch.note(text.find(['\u{85}', '\u{2028}', '\u{2029}']), "an unusual line break");
+            checker.note(text.find(['\u{85}', '\u{2028}', '\u{2029}']), "an unusual line break");
         }
-        watch
+        checker
     }
 
     fn note(&mut self, at: Option<usize>, what: &'static str) {
@@ -45,19 +45,24 @@ impl<'a> Watch<'a> {
         }
     }
 
-    pub fn see(&mut self, event: &Event, span: Span, Position { is_in_flow, is_key }: Position) {
+    pub fn check_event(
+        &mut self,
+        event: &Event,
+        span: Span,
+        Position { is_in_flow, is_key }: Position,
+    ) {
         let start = span.start as usize;
         if let Event::Scalar { anchor_id: 1.., .. }
         | Event::SequenceStart { anchor_id: 1.., .. }
         | Event::MappingStart { anchor_id: 1.., .. } = event
         {
-            self.look_at_anchors(start);
+            self.check_anchors(start);
         }
         match event {
             Event::Scalar { value, style, tag, .. } => {
                 let is_missing = is_key && span.start == span.end;
                 self.note(is_missing.then_some(start), "a value with no key");
-                self.look_for_tabs(start, is_in_flow);
+                self.check_tabs(start, is_in_flow);
                 self.read_to = self.read_to.max(span.end as usize);
                 let tag = tag.as_ref().map(|tag| tag.core_suffix());
                 if let Some(what) = self.odd_scalar(value, *style, tag, span, is_in_flow) {
@@ -77,13 +82,13 @@ impl<'a> Watch<'a> {
                 let name = self.text.get(span.bytes()).unwrap_or_default();
                 self.note(is_odd_name(name).then_some(start), "this anchor's name");
             }
-            Event::StreamEnd { .. } => self.look_for_tabs(self.text.len(), false),
+            Event::StreamEnd { .. } => self.check_tabs(self.text.len(), false),
             _ => {}
         }
     }
 
     /// Checks the anchors' names since the last scalar, because events do not hold them.
-    fn look_at_anchors(&mut self, end: usize) {
+    fn check_anchors(&mut self, end: usize) {
         let gap = self.text.get(self.read_to..end).unwrap_or_default();
         let mut words = gap.lines().flat_map(|line| {
             line.split([' ', '\t', ',', '[', ']', '{', '}'])
@@ -93,7 +98,7 @@ impl<'a> Watch<'a> {
         self.note(is_odd.then_some(end), "this anchor's name");
     }
 
-    fn look_for_tabs(&mut self, end: usize, is_in_flow: bool) {
+    fn check_tabs(&mut self, end: usize, is_in_flow: bool) {
         let Some(gap) = self.text.get(self.read_to..end).filter(|_| self.has_tabs && !is_in_flow)
         else {
             return;

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use granit_parser::{Event, Parser, ScalarStyle};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::dialect::{Oddity, Position, Watch};
+use super::dialect::{DialectChecker, Oddity, Position};
 use super::node::{Entry, KeyStyle, Map, Node, Span, Value};
 use super::scalar::{Marks, Scalar, Style};
 use crate::diagnostic::{Diagnostic, Result, Source};
 
-const DEEPEST_NESTING: usize = 200;
-const MOST_ALIASED_NODES: usize = 1_000_000;
+const MAX_DEPTH: usize = 200;
+const MAX_ALIASED_NODES: usize = 1_000_000;
 
 /// What a key that appears twice in one mapping means.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub fn parse_for_kustomize(
     source: &Arc<Source>,
     duplicates: Duplicates,
 ) -> Result<(Vec<Node>, Option<Oddity>)> {
-    let mut watch = Watch::new(&source.text);
+    let mut checker = DialectChecker::new(&source.text);
     let options = granit_parser::options! {
         emit_comments: false,
         block_scalar_eof_without_line_feed: true,
@@ -59,15 +59,15 @@ pub fn parse_for_kustomize(
         })?;
         let bytes = span.byte_range().unwrap_or_default();
         let span = Span { start: bytes.start as u32, end: bytes.end as u32 };
-        watch.see(&event, span, builder.position());
+        checker.check_event(&event, span, builder.position());
         builder.take(event, span)?;
     }
     builder.pending.retain(|document| !document.is_null());
-    Ok((builder.pending, watch.found))
+    Ok((builder.pending, checker.found))
 }
 
 /// A collection whose end has not been reached.
-struct Open {
+struct OpenCollection {
     /// Where its children start in `Builder::pending`.
     first: usize,
     anchor: usize,
@@ -79,7 +79,7 @@ struct Open {
 struct Builder<'a> {
     source: &'a Arc<Source>,
     duplicates: Duplicates,
-    open: Vec<Open>,
+    open: Vec<OpenCollection>,
     /// Finished documents, then the children of each open collection.
     pending: Vec<Node>,
     anchors: FxHashMap<usize, Node>,
@@ -98,7 +98,7 @@ impl Builder<'_> {
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
                 self.check_depth(1, span)?;
                 let first_byte = self.source.text.as_bytes().get(span.start as usize);
-                self.open.push(Open {
+                self.open.push(OpenCollection {
                     first: self.pending.len(),
                     anchor: anchor_id,
                     start: span.start,
@@ -153,8 +153,8 @@ impl Builder<'_> {
             ));
         };
         node.walk(&mut |_| self.aliased_nodes += 1);
-        if self.aliased_nodes > MOST_ALIASED_NODES {
-            let message = format!("aliases expand to more than {MOST_ALIASED_NODES} values");
+        if self.aliased_nodes > MAX_ALIASED_NODES {
+            let message = format!("aliases expand to more than {MAX_ALIASED_NODES} values");
             return Err(self.error(&message, span, "nest fewer aliases"));
         }
         self.check_depth(node.depth(), span)?;
@@ -162,8 +162,8 @@ impl Builder<'_> {
     }
 
     fn check_depth(&self, more: usize, span: Span) -> Result<()> {
-        if self.open.len() + more > DEEPEST_NESTING {
-            let message = format!("YAML is nested more than {DEEPEST_NESTING} levels deep");
+        if self.open.len() + more > MAX_DEPTH {
+            let message = format!("YAML is nested more than {MAX_DEPTH} levels deep");
             return Err(self.error(&message, span, "flatten the structure"));
         }
         Ok(())
@@ -220,8 +220,8 @@ impl Builder<'_> {
     }
 
     fn without_duplicates(&self, mut entries: Vec<Entry>) -> Result<Map> {
-        const SCANNED_DIRECTLY: usize = 32;
-        if entries.len() <= SCANNED_DIRECTLY && !has_repeated_key(&entries) {
+        const MAX_SCANNED: usize = 32;
+        if entries.len() <= MAX_SCANNED && !has_repeated_key(&entries) {
             return Ok(Map(entries));
         }
         if self.duplicates == Duplicates::Keep {

@@ -6,24 +6,30 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::edit;
-use super::objects::{Resource, Set};
+use super::error::{Result, invalid, unsupported};
+use super::loader::Loader;
+use super::objects::{ResMap, Resource};
 use super::setting::Setting;
-use super::site::Site;
-use super::stop::{Outcome, Stop};
 use crate::yaml::{Map, Scalar};
 
 type Data = BTreeMap<String, Vec<u8>>;
 
 /// Runs one generator. `shared` is the kustomization's `generatorOptions`.
-pub fn run(set: &mut Set, site: &Site, kind: &str, entry: Setting, shared: Setting) -> Outcome<()> {
-    let new = generate(site, kind, entry, shared)?;
+pub fn run(
+    set: &mut ResMap,
+    loader: &Loader,
+    kind: &str,
+    entry: Setting,
+    shared: Setting,
+) -> Result<()> {
+    let new = generate(loader, kind, entry, shared)?;
     let behavior = entry.text("behavior");
     let builds_on_another = matches!(behavior, "merge" | "replace");
     match set.with_id(&new.id)[..] {
         [] if !builds_on_another => set.extend([Arc::new(new)]),
         [] => {
             let message = format!("there is no {} to {behavior}", new.id);
-            return Err(Stop::invalid(
+            return Err(invalid(
                 message,
                 "give the name and namespace that the base gives it, or remove `behavior`",
             ));
@@ -33,10 +39,10 @@ pub fn run(set: &mut Set, site: &Site, kind: &str, entry: Setting, shared: Setti
         }
         [_] => {
             let fix = "add `behavior: merge` or `behavior: replace`, or choose another name";
-            return Err(Stop::invalid(format!("{} exists already", new.id), fix));
+            return Err(invalid(format!("{} exists already", new.id), fix));
         }
         _ => {
-            return Err(Stop::invalid(
+            return Err(invalid(
                 format!("several objects are or were {}", new.id),
                 "generate it in each base",
             ));
@@ -45,7 +51,7 @@ pub fn run(set: &mut Set, site: &Site, kind: &str, entry: Setting, shared: Setti
     Ok(())
 }
 
-fn generate(site: &Site, kind: &str, entry: Setting, shared: Setting) -> Outcome<Resource> {
+fn generate(loader: &Loader, kind: &str, entry: Setting, shared: Setting) -> Result<Resource> {
     let options = entry.get("options");
     let mut metadata = Map::default();
     for key in ["name", "namespace"] {
@@ -54,7 +60,7 @@ fn generate(site: &Site, kind: &str, entry: Setting, shared: Setting) -> Outcome
         match texts.find(|text| !text.is_empty()) {
             Some(text) => edit::set_field(&mut metadata, key, edit::string(text)),
             None if key == "name" => {
-                return Err(Stop::invalid("this generator has no name", "add `name`"));
+                return Err(invalid("this generator has no name", "add `name`"));
             }
             None => {}
         }
@@ -69,7 +75,7 @@ fn generate(site: &Site, kind: &str, entry: Setting, shared: Setting) -> Outcome
     object.insert("kind", edit::string(kind));
     object.insert("metadata", metadata);
     let (mut text, mut binary) = (BTreeMap::new(), BTreeMap::new());
-    for (key, bytes) in data(site, entry)? {
+    for (key, bytes) in data(loader, entry)? {
         if kind == "Secret" {
             text.insert(key, base64_lines(&bytes));
             continue;
@@ -77,7 +83,7 @@ fn generate(site: &Site, kind: &str, entry: Setting, shared: Setting) -> Outcome
         match String::from_utf8(bytes) {
             Ok(value) if !survives_yaml(&value) => {
                 let what = format!("what kustomize makes of the unusual characters in `{key}`");
-                return Err(Stop::unsupported(what));
+                return Err(unsupported(what));
             }
             Ok(value) => text.insert(key, value),
             Err(error) => binary.insert(key, base64_lines(error.as_bytes())),
@@ -112,7 +118,7 @@ fn survives_yaml(text: &str) -> bool {
 }
 
 /// Gives the new object the place, the name and the history of the old one.
-fn take_over(old: &mut Resource, new: Resource, keeps_data: bool) -> Outcome<()> {
+fn take_over(old: &mut Resource, new: Resource, keeps_data: bool) -> Result<()> {
     let mut node = new.node.clone();
     let object = edit::map_mut(&mut node)?;
     for key in ["data", "binaryData"].into_iter().filter(|_| keeps_data) {
@@ -136,10 +142,10 @@ fn take_over(old: &mut Resource, new: Resource, keeps_data: bool) -> Outcome<()>
     Ok(())
 }
 
-fn data(site: &Site, entry: Setting) -> Outcome<Data> {
+fn data(loader: &Loader, entry: Setting) -> Result<Data> {
     let mut data = Data::new();
     for file in entry.list("envs") {
-        let source = file.blame(site.source(file.as_str()))?;
+        let source = file.blame(loader.source(file.as_str()))?;
         for (key, value) in variables(&source.text) {
             add(&mut data, file, key, value.into())?;
         }
@@ -149,9 +155,8 @@ fn data(site: &Site, entry: Setting) -> Outcome<Data> {
             literal.as_str().split_once('=').filter(|(key, _)| !key.is_empty())
         else {
             // The literal's own line would show what may be a secret.
-            let stop =
-                Stop::invalid("one of these literals has no key", "write each as `KEY=value`");
-            return Err(stop.at(entry.key_location("literals")));
+            let error = invalid("one of these literals has no key", "write each as `KEY=value`");
+            return Err(error.at(entry.key_location("literals")));
         };
         let unquoted = ['"', '\'']
             .into_iter()
@@ -167,12 +172,12 @@ fn data(site: &Site, entry: Setting) -> Outcome<Data> {
                 file.invalid(format!("`{text}` names no file"), "write `path` or `key=path`")
             );
         }
-        add(&mut data, file, key, file.blame(site.bytes(path))?)?;
+        add(&mut data, file, key, file.blame(loader.bytes(path))?)?;
     }
     Ok(data)
 }
 
-fn add(data: &mut Data, from: Setting, key: &str, value: Vec<u8>) -> Outcome<()> {
+fn add(data: &mut Data, from: Setting, key: &str, value: Vec<u8>) -> Result<()> {
     if data.insert(key.to_owned(), value).is_some() {
         return Err(from.invalid(format!("the key `{key}` is given twice"), "remove one of them"));
     }
@@ -182,11 +187,11 @@ fn add(data: &mut Data, from: Setting, key: &str, value: Vec<u8>) -> Outcome<()>
 /// Parses the lines of an env file. Quotes are part of the value.
 fn variables(text: &str) -> impl Iterator<Item = (&str, &str)> {
     /// kustomize stops reading, without a word, at a line of this length.
-    const TOO_LONG: usize = 64 << 10;
+    const MAX_LINE_LEN: usize = 64 << 10;
     text.strip_prefix('\u{feff}')
         .unwrap_or(text)
         .split('\n')
-        .take_while(|line| line.len() < TOO_LONG)
+        .take_while(|line| line.len() < MAX_LINE_LEN)
         .map(|line| line.strip_suffix('\r').unwrap_or(line).trim_start())
         .filter(|line| !line.starts_with('#'))
         .map(|line| line.split_once('=').unwrap_or((line, "")))

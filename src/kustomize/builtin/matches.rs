@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
+use super::loader::Loader;
 use super::setting::Setting;
-use super::site::Site;
 use crate::diagnostic::Location;
 use crate::kustomize::{Unmatched, UnmatchedKind};
 
@@ -22,8 +22,14 @@ impl Matches {
 
     /// Records that the entry matched nothing, unless it is in a remote base: the user cannot edit
     /// that.
-    pub fn miss(&mut self, site: &Site, entry: Setting, what: UnmatchedKind, description: String) {
-        if site.is_local() {
+    pub fn miss(
+        &mut self,
+        loader: &Loader,
+        entry: Setting,
+        what: UnmatchedKind,
+        description: String,
+    ) {
+        if loader.is_local() {
             self.misses.push(Unmatched { what, description, location: entry.location() });
         }
     }
@@ -31,10 +37,10 @@ impl Matches {
     /// Adds the records of a base.
     pub fn absorb(&mut self, other: &Self) {
         /// Beyond this, repeats are removed, or bases that are listed twice over would double them.
-        const MANY: usize = 1 << 18;
+        const DEDUP_THRESHOLD: usize = 1 << 18;
         self.hits.extend_from_slice(&other.hits);
         self.misses.extend_from_slice(&other.misses);
-        if other.hits.len() + other.misses.len() > MANY {
+        if other.hits.len() + other.misses.len() > DEDUP_THRESHOLD {
             let mut seen = FxHashSet::default();
             self.hits.retain(|hit| seen.insert(key(hit)));
             self.misses.retain(|miss| seen.insert(key(&miss.location)));

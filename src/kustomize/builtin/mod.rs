@@ -7,25 +7,25 @@
 
 mod accumulate;
 mod edit;
+mod error;
 mod fields;
 mod finish;
 mod generator;
+mod loader;
 mod matches;
 mod objects;
 mod patch;
 mod plugins;
 mod setting;
-mod site;
 mod steps;
-mod stop;
 mod transform;
 
 use std::sync::Arc;
 
-use accumulate::Accumulation;
-use site::Site;
-pub use stop::Cause;
-use stop::Outcome;
+use accumulate::ResAccumulator;
+pub use error::ErrorKind;
+use error::Result;
+use loader::Loader;
 
 use super::load::View;
 use super::memo::Memo;
@@ -41,7 +41,7 @@ type Address = (Option<(String, String)>, RepoPath);
 pub struct Builtin {
     fetcher: Fetcher,
     unrestricted_loading: bool,
-    accumulated: Memo<Address, Outcome<Arc<Accumulation>>>,
+    accumulated: Memo<Address, Result<Arc<ResAccumulator>>>,
 }
 
 impl Builtin {
@@ -55,9 +55,9 @@ impl Builtin {
     }
 
     /// Builds the kustomization in `folder`, and tells which of its entries matched nothing.
-    pub fn build(&self, view: View, folder: &RepoPath) -> Outcome<(Vec<Object>, Vec<Unmatched>)> {
-        let site = Site::root(self, view.find(folder)?);
-        let accumulated = accumulate::base(&site)?;
-        Ok((finish::finish(&accumulated, site.settings())?, accumulated.matches.unmatched()))
+    pub fn build(&self, view: View, folder: &RepoPath) -> Result<(Vec<Object>, Vec<Unmatched>)> {
+        let loader = Loader::root(self, view.find(folder)?);
+        let accumulated = accumulate::base(&loader)?;
+        Ok((finish::finish(&accumulated, loader.settings())?, accumulated.matches.unmatched()))
     }
 }

@@ -2,32 +2,32 @@
 
 use std::sync::Arc;
 
-use super::accumulate::{self, Accumulation};
+use super::accumulate::{self, ResAccumulator};
+use super::error::{Result, invalid, unsupported};
 use super::fields::FieldSpec;
+use super::loader::Loader;
 use super::objects::{self, Resource};
-use super::setting::{Checked, Reading, Setting};
-use super::site::Site;
-use super::stop::{Outcome, Stop};
+use super::setting::{CheckedFile, Setting, Strictness};
 use super::transform::{affix, images, metadata, namespace, replacement, replicas, value_add};
 use super::{edit, generator, patch};
 use crate::kustomize::shape::PLUGIN;
 use crate::yaml::{Node, Span};
 
 /// Runs the plugins in `generators`.
-pub fn generate(all: &mut Accumulation, site: &Site) -> Outcome<()> {
-    each(site, "generators", |config| {
+pub fn generate(all: &mut ResAccumulator, loader: &Loader) -> Result<()> {
+    each(loader, "generators", |config| {
         let kind = match config.text("kind") {
             "ConfigMapGenerator" => "ConfigMap",
             "SecretGenerator" => "Secret",
-            other => return Err(Stop::unsupported(format!("the generator `{other}`"))),
+            other => return Err(unsupported(format!("the generator `{other}`"))),
         };
-        generator::run(&mut all.set, site, kind, config, Setting { node: Node::null(), ..config })
+        generator::run(&mut all.set, loader, kind, config, Setting { node: Node::null(), ..config })
     })
 }
 
 /// Runs the plugins in `transformers`.
-pub fn transform(all: &mut Accumulation, site: &Site) -> Outcome<()> {
-    each(site, "transformers", |config| {
+pub fn transform(all: &mut ResAccumulator, loader: &Loader) -> Result<()> {
+    each(loader, "transformers", |config| {
         let specs = FieldSpec::list(config.get("fieldSpecs"));
         let set = &mut all.set;
         match config.text("kind") {
@@ -39,7 +39,7 @@ pub fn transform(all: &mut Accumulation, site: &Site) -> Outcome<()> {
             }
             kind @ ("PrefixTransformer" | "SuffixTransformer" | "PrefixSuffixTransformer") => {
                 if !config.get("fieldSpecs").is_set() {
-                    return Err(Stop::invalid(
+                    return Err(invalid(
                         "`fieldSpecs` is missing",
                         "add `fieldSpecs: [{path: metadata/name}]`",
                     ));
@@ -50,45 +50,50 @@ pub fn transform(all: &mut Accumulation, site: &Site) -> Outcome<()> {
                 affix::suffix(set, suffix, &specs)
             }
             "ReplicaCountTransformer" => replicas::apply(set, config.get("replica"), &specs),
-            "ReplacementTransformer" => replacement::apply(set, site, config.get("replacements")),
-            "ValueAddTransformer" => value_add::apply(set, site, config),
-            "ImageTagTransformer" => images::apply(all, site, vec![config.get("imageTag")], &specs),
-            "PatchTransformer" => patch::either_kind(all, site, config),
-            "PatchJson6902Transformer" => patch::json(all, site, config, "jsonOp"),
-            "PatchStrategicMergeTransformer" => {
-                patch::strategic_merge(all, site, config.get("paths"), Some(config.get("patches")))
+            "ReplacementTransformer" => replacement::apply(set, loader, config.get("replacements")),
+            "ValueAddTransformer" => value_add::apply(set, loader, config),
+            "ImageTagTransformer" => {
+                images::apply(all, loader, vec![config.get("imageTag")], &specs)
             }
-            other => Err(Stop::unsupported(format!("the transformer `{other}`"))),
+            "PatchTransformer" => patch::either_kind(all, loader, config),
+            "PatchJson6902Transformer" => patch::json(all, loader, config, "jsonOp"),
+            "PatchStrategicMergeTransformer" => patch::strategic_merge(
+                all,
+                loader,
+                config.get("paths"),
+                Some(config.get("patches")),
+            ),
+            other => Err(unsupported(format!("the transformer `{other}`"))),
         }
     })
 }
 
-fn each(site: &Site, key: &str, mut run: impl FnMut(Setting) -> Outcome<()>) -> Outcome<()> {
-    let (mut configs, mut paths) = (Accumulation::default(), Vec::new());
-    for entry in site.settings().list(key) {
+fn each(loader: &Loader, key: &str, mut run: impl FnMut(Setting) -> Result<()>) -> Result<()> {
+    let (mut configs, mut paths) = (ResAccumulator::default(), Vec::new());
+    for entry in loader.settings().list(key) {
         match objects::read_inline(entry, entry.as_str()) {
             Ok(inline) => configs.set.extend(
                 inline.into_iter().map(|config| Arc::new(placed_at(config, entry.node.span))),
             ),
-            Err(stop) if entry.as_str().contains('\n') => return Err(stop),
+            Err(error) if entry.as_str().contains('\n') => return Err(error),
             Err(_) => paths.push(entry),
         }
     }
-    accumulate::gather(&mut configs, site, paths)?;
+    accumulate::gather(&mut configs, loader, paths)?;
     for (_, config) in configs.set.iter() {
         checked(config)
             .and_then(|checked| run(checked.setting()))
-            .map_err(|stop| stop.at(config.origin.clone()))?;
+            .map_err(|error| error.at(config.origin.clone()))?;
     }
     Ok(())
 }
 
-fn checked(config: &Resource) -> Outcome<Checked> {
+fn checked(config: &Resource) -> Result<CheckedFile> {
     if config.node["apiVersion"].text() != Some("builtin") {
-        return Err(Stop::unsupported(format!("the plugin `{}`", config.id.gvk.kind)));
+        return Err(unsupported(format!("the plugin `{}`", config.id.gvk.kind)));
     }
     let node = edit::through_json(&config.node)?;
-    Checked::new(node, config.origin.source().clone(), "plugin", PLUGIN, Reading::Lenient)
+    CheckedFile::new(node, config.origin.source().clone(), "plugin", PLUGIN, Strictness::Lenient)
 }
 
 /// Makes the whole of an inline configuration point at its entry.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::stop::{Cause, Outcome, Stop};
+use super::error::{BuildError, ErrorKind, Result, invalid, unsupported};
 use crate::diagnostic::{Diagnostic, Location, Source, suggest};
 use crate::kustomize::shape::Shape;
 use crate::yaml::{Kind, Node, Scalar, Span, Style, Value};
@@ -18,7 +18,7 @@ pub struct Setting<'a> {
 
 /// How strictly a file is decoded, which differs between kustomize's kinds of file.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reading {
+pub enum Strictness {
     Strict,
     /// Unknown keys are ignored, and most numbers and booleans pass for text.
     Lenient,
@@ -51,11 +51,11 @@ impl<'a> Setting<'a> {
     }
 
     /// Returns the integer at `key`.
-    pub fn whole(self, key: &str) -> i64 {
-        self.get(key).as_whole().unwrap_or_default()
+    pub fn integer(self, key: &str) -> i64 {
+        self.get(key).as_integer().unwrap_or_default()
     }
 
-    fn as_whole(self) -> Option<i64> {
+    fn as_integer(self) -> Option<i64> {
         self.node.as_scalar()?.as_int()?.try_into().ok()
     }
 
@@ -107,60 +107,62 @@ impl<'a> Setting<'a> {
     }
 
     /// Returns an error that points at this setting.
-    pub fn invalid(self, message: impl AsRef<str>, fix: impl AsRef<str>) -> Stop {
-        Stop::invalid(message, fix).at(self.location())
+    pub fn invalid(self, message: impl AsRef<str>, fix: impl AsRef<str>) -> BuildError {
+        invalid(message, fix).at(self.location())
     }
 
     /// Gives this place to a failure that has none.
-    pub fn blame<T>(self, result: Result<T, impl Into<Stop>>) -> Outcome<T> {
-        result.map_err(|stop| stop.into().at(self.location()))
+    pub fn blame<T>(self, result: Result<T, impl Into<BuildError>>) -> Result<T> {
+        result.map_err(|error| error.into().at(self.location()))
     }
 
     /// Gives the place of `key` to a failure that has none.
-    pub fn blame_key(self, key: &str, result: Outcome<()>) -> Outcome<()> {
-        result.map_err(|stop| stop.at(self.key_location(key)))
+    pub fn blame_key(self, key: &str, result: Result<()>) -> Result<()> {
+        result.map_err(|error| error.at(self.key_location(key)))
     }
 
     /// Checks a node that `shape` has tidied. `name` is its key.
-    pub fn check(self, name: &str, shape: Shape, reading: Reading) -> Outcome<()> {
+    pub fn check(self, name: &str, shape: Shape, strictness: Strictness) -> Result<()> {
         let (wanted, fix) = match (shape, &self.node.value) {
             (Shape::Any, _) => return Ok(()),
             _ if !self.is_set() => return Ok(()),
-            (Shape::Text, Value::Scalar(scalar)) => return self.check_text(name, scalar, reading),
-            (Shape::Flag, Value::Scalar(scalar)) if scalar.as_old_bool().is_some() => return Ok(()),
-            (Shape::Whole, _) if self.as_whole().is_some() => return Ok(()),
-            (Shape::List(item), Value::List(_)) => {
-                return self.items().try_for_each(|each| each.check(name, *item, reading));
+            (Shape::Text, Value::Scalar(scalar)) => {
+                return self.check_text(name, scalar, strictness);
             }
-            (Shape::Pairs, Value::Map(_)) => return self.check_pairs(reading),
-            (Shape::Fields(_), Value::Map(_)) => return self.check_fields(shape, reading),
+            (Shape::Bool, Value::Scalar(scalar)) if scalar.as_old_bool().is_some() => return Ok(()),
+            (Shape::Integer, _) if self.as_integer().is_some() => return Ok(()),
+            (Shape::List(item), Value::List(_)) => {
+                return self.items().try_for_each(|each| each.check(name, *item, strictness));
+            }
+            (Shape::Pairs, Value::Map(_)) => return self.check_pairs(strictness),
+            (Shape::Fields(_), Value::Map(_)) => return self.check_fields(shape, strictness),
             (Shape::Text, _) => ("text", "write one value here; put `|` before several lines"),
-            (Shape::Flag, _) => ("`true` or `false`", "write it without quotes"),
-            (Shape::Whole, _) => ("a whole number", "write it without quotes"),
+            (Shape::Bool, _) => ("`true` or `false`", "write it without quotes"),
+            (Shape::Integer, _) => ("a whole number", "write it without quotes"),
             (Shape::List(_), _) => ("a list", "start each item with `- `"),
             (Shape::Pairs | Shape::Fields(_), _) => ("a mapping", "write it as `key: value` lines"),
         };
         Err(self.invalid(format!("`{name}` must be {wanted}"), fix))
     }
 
-    fn check_pairs(self, reading: Reading) -> Outcome<()> {
+    fn check_pairs(self, strictness: Strictness) -> Result<()> {
         for (key, node) in self.node.entries() {
             let bare = Scalar::plain(key);
             let is_quoted = self.key_location(key).bytes().len() > key.len();
             if !is_quoted && bare.as_old_bool().is_some_and(|flag| flag.to_string() != key) {
                 let what = format!("the key `{key}` without quotes, which YAML reads as a boolean");
-                return Err(Stop::unsupported(what).at(self.key_location(key)));
+                return Err(unsupported(what).at(self.key_location(key)));
             }
-            Self { node, ..self }.check(key, Shape::Text, reading)?;
+            Self { node, ..self }.check(key, Shape::Text, strictness)?;
         }
         Ok(())
     }
 
-    fn check_text(self, name: &str, scalar: &Scalar, reading: Reading) -> Outcome<()> {
+    fn check_text(self, name: &str, scalar: &Scalar, strictness: Strictness) -> Result<()> {
         if scalar.kind == Kind::String && scalar.as_old_bool().is_none() {
             return Ok(());
         }
-        if reading == Reading::Strict {
+        if strictness == Strictness::Strict {
             let read_as = if scalar.as_old_bool().is_some() { "a boolean" } else { "a number" };
             let message = format!("`{name}` must be text, but YAML reads this as {read_as}");
             return Err(self.invalid(message, "put the value in quotes"));
@@ -170,26 +172,24 @@ impl<'a> Setting<'a> {
         let names_an_object = ["group", "version", "kind", "name", "namespace"].contains(&name);
         match spelled {
             Some(spelled) if spelled == scalar.text && !names_an_object => Ok(()),
-            _ => {
-                Err(Stop::unsupported(format!("this `{name}` without quotes")).at(self.location()))
-            }
+            _ => Err(unsupported(format!("this `{name}` without quotes")).at(self.location())),
         }
     }
 
-    fn check_fields(self, shape: Shape, reading: Reading) -> Outcome<()> {
+    fn check_fields(self, shape: Shape, strictness: Strictness) -> Result<()> {
         for (at, (key, node)) in self.node.entries().enumerate() {
             match shape.fields().find(|(known, _)| *known == key) {
                 Some(_) if self.node.entries().take(at).any(|(earlier, _)| earlier == key) => {
                     let what = format!("`{key}` written twice");
-                    return Err(Stop::unsupported(what).at(self.key_location(key)));
+                    return Err(unsupported(what).at(self.key_location(key)));
                 }
-                Some((_, shape)) => Self { node, ..self }.check(key, shape, reading)?,
-                None if reading == Reading::Lenient => {}
+                Some((_, shape)) => Self { node, ..self }.check(key, shape, strictness)?,
+                None if strictness == Strictness::Lenient => {}
                 None => {
                     let diagnostic = Diagnostic::error(format!("unknown key `{key}`"))
                         .at(self.key_location(key))
                         .fix(suggest(key, shape.fields().map(|(known, _)| known)));
-                    return Err(Stop { cause: Cause::UnknownKey, diagnostic });
+                    return Err(BuildError { kind: ErrorKind::UnknownKey, diagnostic });
                 }
             }
         }
@@ -198,23 +198,23 @@ impl<'a> Setting<'a> {
 }
 
 /// A document that has been tidied and checked.
-pub struct Checked {
+pub struct CheckedFile {
     node: Node,
     source: Arc<Source>,
 }
 
-impl Checked {
+impl CheckedFile {
     /// Tidies a document and checks it against `shape`. `name` is what messages call it.
     pub fn new(
         node: Node,
         source: Arc<Source>,
         name: &str,
         shape: Shape,
-        reading: Reading,
-    ) -> Outcome<Self> {
+        strictness: Strictness,
+    ) -> Result<Self> {
         let mut checked = Self { node, source };
         shape.tidy(&mut checked.node);
-        checked.setting().check(name, shape, reading)?;
+        checked.setting().check(name, shape, strictness)?;
         Ok(checked)
     }
 

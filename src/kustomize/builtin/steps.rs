@@ -1,44 +1,44 @@
 //! A kustomization's own keys, in the order in which kustomize acts on them.
 
-use super::accumulate::Accumulation;
-use super::fields::{self, Config, FieldSpec, Purpose};
+use super::accumulate::ResAccumulator;
+use super::error::Result;
+use super::fields::{self, FieldSpec, Purpose, TransformerConfig};
+use super::loader::Loader;
 use super::setting::Setting;
-use super::site::Site;
-use super::stop::Outcome;
 use super::transform::{affix, images, metadata, namespace, replacement, replicas};
 use super::{generator, patch, plugins};
 
 /// Merges the field specs of `configurations` and `crds` into those in force.
-pub fn configure(all: &mut Accumulation, site: &Site) -> Outcome<()> {
-    let settings = site.settings();
-    let own = Config::load(site, settings.get("configurations"));
+pub fn configure(all: &mut ResAccumulator, loader: &Loader) -> Result<()> {
+    let settings = loader.settings();
+    let own = TransformerConfig::load(loader, settings.get("configurations"));
     settings.blame_key("configurations", own.and_then(|own| all.config.merge(&own)))?;
     for entry in settings.list("crds") {
-        settings.blame_key("crds", all.config.merge(&fields::from_definitions(site, entry)?))?;
+        settings.blame_key("crds", all.config.merge(&fields::from_definitions(loader, entry)?))?;
     }
     Ok(())
 }
 
 /// Runs the generators.
-pub fn generate(all: &mut Accumulation, site: &Site) -> Outcome<()> {
-    let settings = site.settings();
+pub fn generate(all: &mut ResAccumulator, loader: &Loader) -> Result<()> {
+    let settings = loader.settings();
     for (key, kind) in [("configMapGenerator", "ConfigMap"), ("secretGenerator", "Secret")] {
         for entry in settings.list(key) {
             let options = settings.get("generatorOptions");
-            entry.blame(generator::run(&mut all.set, site, kind, entry, options))?;
+            entry.blame(generator::run(&mut all.set, loader, kind, entry, options))?;
         }
     }
-    plugins::generate(all, site)
+    plugins::generate(all, loader)
 }
 
 /// Runs the transformers.
-pub fn transform(all: &mut Accumulation, site: &Site) -> Outcome<()> {
-    let settings = site.settings();
+pub fn transform(all: &mut ResAccumulator, loader: &Loader) -> Result<()> {
+    let settings = loader.settings();
     let config = all.config.clone();
 
-    patch::strategic_merge(all, site, settings.get("patchesStrategicMerge"), None)?;
+    patch::strategic_merge(all, loader, settings.get("patchesStrategicMerge"), None)?;
     for entry in settings.list("patches") {
-        entry.blame(patch::either_kind(all, site, entry))?;
+        entry.blame(patch::either_kind(all, loader, entry))?;
     }
     let (name, specs) = (settings.text("namespace"), config.get(Purpose::Namespace));
     let options = namespace::Options::default();
@@ -58,18 +58,18 @@ pub fn transform(all: &mut Accumulation, site: &Site) -> Outcome<()> {
         settings.blame_key(key, metadata::apply(&mut all.set, &pairs, specs))?;
     }
     for entry in settings.list("patchesJson6902") {
-        entry.blame(patch::json(all, site, entry, "patch"))?;
+        entry.blame(patch::json(all, loader, entry, "patch"))?;
     }
     for entry in settings.list("replicas") {
         entry.blame(replicas::apply(&mut all.set, entry, config.get(Purpose::Replicas)))?;
     }
     let (entries, specs) = (settings.list("images").collect(), config.get(Purpose::Images));
-    settings.blame_key("images", images::apply(all, site, entries, specs))?;
-    replacement::apply(&mut all.set, site, settings.get("replacements"))?;
-    plugins::transform(all, site)
+    settings.blame_key("images", images::apply(all, loader, entries, specs))?;
+    replacement::apply(&mut all.set, loader, settings.get("replacements"))?;
+    plugins::transform(all, loader)
 }
 
-fn label_specs(entry: Setting, config: &Config) -> Outcome<Vec<FieldSpec>> {
+fn label_specs(entry: Setting, config: &TransformerConfig) -> Result<Vec<FieldSpec>> {
     let mut specs = FieldSpec::list(entry.get("fields"));
     fields::merge(&mut specs, config.get(Purpose::Labels))?;
     if entry.flag("includeSelectors") {

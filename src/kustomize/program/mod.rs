@@ -1,13 +1,13 @@
 //! Renders with the `kustomize` program, or with the copy of it inside `kubectl`.
 
-mod complaint;
 mod staging;
+mod stderr;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::BuildOptions;
-use super::inputs::Survey;
+use super::inputs::InputScan;
 use super::load::View;
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::k8s::Object;
@@ -69,16 +69,16 @@ impl Program {
         &self,
         view: View,
         folder: &RepoPath,
-        survey: &Survey,
+        scan: &InputScan,
         options: &BuildOptions,
     ) -> Result<Vec<Object>> {
         // Helm unpacks what it downloads beside the kustomization, so it gets a copy too.
-        let needs_copy = survey.reads_extra_files(view) || survey.chart_download.is_some();
+        let needs_copy = scan.reads_extra_files(view) || scan.chart_download.is_some();
         let copy;
         let root = match view.repository.tree.on_disk().filter(|_| !needs_copy) {
             Some(root) => root,
             None => {
-                copy = staging::copy(view, &survey.inputs)?;
+                copy = staging::copy(view, &scan.inputs)?;
                 copy.path()
             }
         };
@@ -88,7 +88,7 @@ impl Program {
             .map_err(|error| Diagnostic::error(format!("cannot run `{}`: {error}", self.name)))?;
         if !output.status.success() {
             let stderr = String::from_utf8_lossy(&output.stderr);
-            return Err(complaint::explain(&stderr, root, view, folder));
+            return Err(stderr::explain(&stderr, root, view, folder));
         }
         let source = Source::from_bytes(format!("kustomize's output for {folder}"), output.stdout)?;
         Ok(yaml::parse(&source)?.into_iter().map(|node| Object { node, origin: None }).collect())
@@ -118,22 +118,22 @@ impl Program {
 }
 
 /// Refuses what the program would get wrong, or would do against the options.
-pub fn permit(survey: &Survey, options: &BuildOptions) -> Result<()> {
-    if let Some(fault) = &survey.fault {
+pub fn permit(scan: &InputScan, options: &BuildOptions) -> Result<()> {
+    if let Some(fault) = &scan.fault {
         return Err(fault.clone());
     }
-    if let Some(chart) = survey.inputs.helm_charts.first().filter(|_| !options.enable_helm) {
+    if let Some(chart) = scan.inputs.helm_charts.first().filter(|_| !options.enable_helm) {
         return Err(Diagnostic::error("this kustomization renders a Helm chart, and Helm is off")
             .at(chart.clone())
             .fix("pass `--enable-helm`, and switch Helm on in the engine too"));
     }
-    if let Some(plugin) = survey.plugin.as_ref().filter(|_| !options.enable_plugins) {
+    if let Some(plugin) = scan.plugin.as_ref().filter(|_| !options.enable_plugins) {
         return Err(Diagnostic::error("this plugin runs code, and plugins are off")
             .at(plugin.clone())
             .fix("pass `--enable-plugins` if you trust the repository"));
     }
-    let remote = survey.inputs.remotes.first().map(|remote| &remote.location);
-    match remote.or(survey.chart_download.as_ref()) {
+    let remote = scan.inputs.remotes.first().map(|remote| &remote.location);
+    match remote.or(scan.chart_download.as_ref()) {
         Some(download) if options.offline => {
             Err(Diagnostic::error("the kustomize program would have to download this")
                 .at(download.clone())

@@ -2,7 +2,7 @@
 
 use super::scalars::is_ambiguous;
 use super::{Edit, children, settle, timestamp};
-use crate::kustomize::builtin::stop::Outcome;
+use crate::kustomize::builtin::error::Result;
 use crate::yaml::{KeyStyle, Kind, Marks, Node, Scalar, Sorted, Style, Value};
 
 /// Writes a settled node with sorted keys, and with the characters escaped that Go escapes for
@@ -33,7 +33,7 @@ pub fn go_float(number: f64) -> String {
 
 /// Returns the node as if written as JSON, decoded, and written as YAML again: needless quotes go,
 /// and numbers are floats.
-pub fn through_json(node: &Node) -> Outcome<Node> {
+pub fn through_json(node: &Node) -> Result<Node> {
     convert(node, &|scalar| match scalar.kind {
         Kind::String if needs_quotes(&scalar.text) => Scalar::string(scalar.text.clone()),
         Kind::String => Scalar { style: Style::Plain, ..Scalar::string(scalar.text.clone()) },
@@ -45,7 +45,7 @@ pub fn through_json(node: &Node) -> Outcome<Node> {
 
 /// Returns the node as if decoded where it stands, written as JSON, and read as YAML: every string
 /// has quotes.
-pub fn through_json_text(node: &Node) -> Outcome<Node> {
+pub fn through_json_text(node: &Node) -> Result<Node> {
     let unmarked = without_marks(node)?;
     convert(unmarked.as_ref().unwrap_or(node), &|scalar| match scalar.kind {
         Kind::String => Scalar::string(scalar.text.clone()),
@@ -74,7 +74,7 @@ fn needs_quotes(text: &str) -> bool {
         || timestamp::normalize(text).is_some()
 }
 
-fn convert(node: &Node, respell: &dyn Fn(&Scalar) -> Scalar) -> Outcome<Node> {
+fn convert(node: &Node, respell: &dyn Fn(&Scalar) -> Scalar) -> Result<Node> {
     let settled = settle(node, None)?.unwrap_or_else(|| node.clone());
     Ok(respell_all(&settled, respell)?.unwrap_or(settled))
 }

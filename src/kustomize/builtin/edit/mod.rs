@@ -8,18 +8,18 @@ mod timestamp;
 pub mod twins;
 
 pub use json::{go_float, through_json, through_json_text, to_json};
-pub use path::{Step, lookup, split, split_dotted};
+pub use path::{PathSegment, lookup, split, split_dotted};
 pub use scalars::{
     bare, gains_quotes, overwrite, pairs, raw_text, set_field, set_name, set_namespace, set_pairs,
     set_text, string,
 };
 pub use settle::{check_key, settle};
 
-use super::stop::{Outcome, Stop};
+use super::error::{BuildError, Result, invalid};
 use crate::yaml::{Map, Node, Value};
 
 /// The new node, or `None` if nothing changed, so that untouched nodes stay shared.
-pub type Edit = Outcome<Option<Node>>;
+pub type Edit = Result<Option<Node>>;
 
 /// Edits each item of a list or value of a mapping. `change` also gets the value's key.
 pub fn children(node: &Node, mut change: impl FnMut(&str, &Node) -> Edit) -> Edit {
@@ -53,13 +53,13 @@ pub fn with(node: &Node, key: &str, value: Node) -> Node {
 }
 
 /// Returns the mapping for changing. Fails for any other node.
-pub fn map_mut(node: &mut Node) -> Outcome<&mut Map> {
+pub fn map_mut(node: &mut Node) -> Result<&mut Map> {
     let found = describe(node);
     node.as_map_mut().ok_or_else(|| mismatch("a mapping", found))
 }
 
 /// Returns the mapping at `key`, which is made if it is missing or null.
-pub fn child_map<'a>(map: &'a mut Map, key: &str) -> Outcome<&'a mut Map> {
+pub fn child_map<'a>(map: &'a mut Map, key: &str) -> Result<&'a mut Map> {
     if map.get(key).is_none_or(Node::is_null) {
         map.insert(key, Map::default());
     }
@@ -67,7 +67,7 @@ pub fn child_map<'a>(map: &'a mut Map, key: &str) -> Outcome<&'a mut Map> {
 }
 
 /// Returns an object's `metadata`, which is made if it is missing or null.
-pub fn metadata_mut(object: &mut Node) -> Outcome<&mut Map> {
+pub fn metadata_mut(object: &mut Node) -> Result<&mut Map> {
     child_map(map_mut(object)?, "metadata")
 }
 
@@ -86,26 +86,26 @@ pub fn describe(node: &Node) -> &'static str {
 }
 
 /// Returns the error for a node of the wrong shape.
-pub fn expected(wanted: &str, found: &Node) -> Stop {
+pub fn expected(wanted: &str, found: &Node) -> BuildError {
     mismatch(wanted, describe(found))
 }
 
-fn mismatch(wanted: &str, found: &str) -> Stop {
-    Stop::invalid(
+fn mismatch(wanted: &str, found: &str) -> BuildError {
+    invalid(
         format!("found {found} where {wanted} is needed"),
         "correct the field, or the path that leads to it",
     )
 }
 
 /// Refuses to copy a value that earlier copies into itself have blown up.
-pub fn check_copy(value: &Node) -> Outcome<()> {
-    const LARGEST: usize = 16 << 20;
-    const DEEPEST: usize = 200;
+pub fn check_copy(value: &Node) -> Result<()> {
+    const MAX_SIZE: usize = 16 << 20;
+    const MAX_DEPTH: usize = 200;
     const NODE_SIZE: usize = 16;
     let mut size = 0;
     value.walk(&mut |node| size += NODE_SIZE + raw_text(node).len());
-    if size > LARGEST || value.depth() > DEEPEST {
-        return Err(Stop::invalid(
+    if size > MAX_SIZE || value.depth() > MAX_DEPTH {
+        return Err(invalid(
             "this copies a value that is too large or too deep",
             "copy a smaller part",
         ));

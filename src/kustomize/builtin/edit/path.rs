@@ -1,7 +1,7 @@
 //! Paths to fields, such as `spec.containers.[name=web].image`.
 
 use super::{expected, raw_text};
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::error::{Result, invalid};
 use crate::yaml::Node;
 
 /// Splits a path at `separator`. A backslash keeps the separator that follows it.
@@ -41,7 +41,7 @@ pub fn split_dotted(path: &str) -> Vec<String> {
 
 /// One segment of a path.
 #[derive(Clone, Copy)]
-pub enum Step<'a> {
+pub enum PathSegment<'a> {
     Key(&'a str),
     Index(usize),
     Every,
@@ -52,12 +52,12 @@ pub enum Step<'a> {
     },
 }
 
-impl<'a> Step<'a> {
+impl<'a> PathSegment<'a> {
     /// Parses a key, an index, `*` or `[field=value]`.
-    pub fn parse(part: &'a str) -> Outcome<Self> {
+    pub fn parse(part: &'a str) -> Result<Self> {
         if let Some(condition) = part.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
             let (field, value) = condition.split_once('=').ok_or_else(|| {
-                Stop::invalid(
+                invalid(
                     format!("`{part}` picks no item of a list"),
                     "write `[field=value]`, or a number without brackets",
                 )
@@ -72,20 +72,22 @@ impl<'a> Step<'a> {
 }
 
 /// Finds the one field at a path without wildcards.
-pub fn lookup<'a>(root: &'a Node, parts: &[String]) -> Outcome<Option<&'a Node>> {
+pub fn lookup<'a>(root: &'a Node, parts: &[String]) -> Result<Option<&'a Node>> {
     let mut node = root;
     for part in parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()) {
         let items = || node.as_list().ok_or_else(|| expected("a list", node));
-        let next = match Step::parse(part)? {
-            Step::Every => return Err(Stop::invalid("`*` cannot be used here", "name one item")),
+        let next = match PathSegment::parse(part)? {
+            PathSegment::Every => return Err(invalid("`*` cannot be used here", "name one item")),
             _ if node.is_null() => None,
-            Step::Key("-") => items()?.last(),
-            Step::Key(key) => node.as_map().ok_or_else(|| expected("a mapping", node))?.get(key),
-            Step::Index(at) => items()?.get(at),
-            Step::Where { field: "", value } => {
+            PathSegment::Key("-") => items()?.last(),
+            PathSegment::Key(key) => {
+                node.as_map().ok_or_else(|| expected("a mapping", node))?.get(key)
+            }
+            PathSegment::Index(at) => items()?.get(at),
+            PathSegment::Where { field: "", value } => {
                 items()?.iter().find(|item| raw_text(item) == value)
             }
-            Step::Where { field, value } => items()?
+            PathSegment::Where { field, value } => items()?
                 .iter()
                 .find(|item| item.get(field).is_some_and(|found| raw_text(found) == value)),
         };

@@ -4,7 +4,7 @@ use compact_str::ToCompactString;
 
 use super::{Edit, children, go_float, timestamp};
 use crate::diagnostic::Location;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::error::{Result, invalid, unsupported};
 use crate::yaml::{Entry, KeyStyle, Kind, Node, Scalar, Style, Value};
 
 /// Gives every scalar its final type and spelling. Errors point into `origin`'s file if they can.
@@ -25,20 +25,18 @@ fn settle_below(key: &str, node: &Node, origin: Option<&Location>) -> Edit {
 }
 
 /// Refuses a key that kustomize cannot print, or may print differently.
-pub fn check_key(entry: &Entry, origin: Option<&Location>) -> Outcome<()> {
+pub fn check_key(entry: &Entry, origin: Option<&Location>) -> Result<()> {
     let key = &entry.key;
-    let stop = match entry.key_style {
+    let error = match entry.key_style {
         KeyStyle::Repeated => {
-            Stop::invalid(format!("the key `{key}` appears twice"), "remove one of them")
+            invalid(format!("the key `{key}` appears twice"), "remove one of them")
         }
-        _ if key == "<<" => {
-            Stop::unsupported("what kustomize makes of a key that is the text `<<`")
-        }
+        _ if key == "<<" => unsupported("what kustomize makes of a key that is the text `<<`"),
         KeyStyle::Plain
             if (Kind::of(key) != Kind::String && !key.is_empty())
                 || timestamp::normalize(key).is_some() =>
         {
-            Stop::invalid(
+            invalid(
                 format!("the key `{key}` is not text, which kustomize cannot print"),
                 "put it in quotes, or start it with a letter",
             )
@@ -51,12 +49,12 @@ pub fn check_key(entry: &Entry, origin: Option<&Location>) -> Outcome<()> {
         text.is_some_and(|text| text.trim_matches(['"', '\'']) == key)
     });
     Err(match written {
-        Some(source) => stop.at(source.locate(entry.key_span.bytes())),
-        None => stop,
+        Some(source) => error.at(source.locate(entry.key_span.bytes())),
+        None => error,
     })
 }
 
-fn settle_scalar(key: &str, scalar: &Scalar) -> Outcome<Option<Scalar>> {
+fn settle_scalar(key: &str, scalar: &Scalar) -> Result<Option<Scalar>> {
     let text = scalar.text.as_str();
     // Between brackets, kustomize's YAML writer puts these in quotes.
     let needs_quotes = match scalar.kind {
@@ -90,19 +88,19 @@ fn settle_scalar(key: &str, scalar: &Scalar) -> Outcome<Option<Scalar>> {
         };
         let message =
             format!("`{key}` is {was}, and a replacement gave it a value of another type");
-        return Err(Stop::invalid(message, "give the field a placeholder of the right type"));
+        return Err(invalid(message, "give the field a placeholder of the right type"));
     }
     let settled = canonical(key, &spelled)?;
     Ok((settled.text != text || settled.kind != scalar.kind).then_some(settled))
 }
 
-fn canonical(key: &str, scalar: &Scalar) -> Outcome<Scalar> {
+fn canonical(key: &str, scalar: &Scalar) -> Result<Scalar> {
     let text = match (scalar.as_bool(), scalar.as_int(), scalar.as_float()) {
         (Some(flag), ..) => flag.to_compact_string(),
         (_, Some(whole), _) => whole.to_compact_string(),
         (.., Some(number)) if number.is_finite() => go_float(number).into(),
         (.., Some(_)) => {
-            return Err(Stop::invalid(
+            return Err(invalid(
                 format!("`{key}` is not a finite number"),
                 "put the value in quotes",
             ));

@@ -3,10 +3,10 @@
 use std::sync::{Arc, LazyLock};
 
 use super::{FieldSpec, defaults, merge};
+use crate::kustomize::builtin::error::Result;
+use crate::kustomize::builtin::loader::Loader;
 use crate::kustomize::builtin::objects::{FIRST_KINDS, Gvk, LAST_KINDS, rank};
-use crate::kustomize::builtin::setting::{Checked, Reading, Setting};
-use crate::kustomize::builtin::site::Site;
-use crate::kustomize::builtin::stop::Outcome;
+use crate::kustomize::builtin::setting::{CheckedFile, Setting, Strictness};
 use crate::kustomize::shape::CONFIGURATION;
 use crate::yaml::Duplicates;
 
@@ -40,7 +40,7 @@ const KEYS: [(&str, Purpose); 10] = [
 
 /// What a list of field specs is used for.
 #[derive(Clone, PartialEq, Eq)]
-pub enum Use {
+pub enum SpecUse {
     By(Purpose),
     /// The fields hold the name of an object of this type.
     Naming(Gvk),
@@ -49,13 +49,14 @@ pub enum Use {
 /// The field specs of every transformer and name reference. Lists are shared, so that merging the
 /// defaults into themselves, as every base does, is free.
 #[derive(Clone, Default)]
-pub struct Config(Arc<Vec<(Use, Arc<Vec<FieldSpec>>)>>);
+pub struct TransformerConfig(Arc<Vec<(SpecUse, Arc<Vec<FieldSpec>>)>>);
 
-static DEFAULT: LazyLock<Config> = LazyLock::new(|| Config::of(defaults::all()));
+static DEFAULT: LazyLock<TransformerConfig> =
+    LazyLock::new(|| TransformerConfig::of(defaults::all()));
 
-impl Config {
+impl TransformerConfig {
     /// Creates a configuration from these lists, in kustomize's order.
-    pub fn of(lists: Vec<(Use, Vec<FieldSpec>)>) -> Self {
+    pub fn of(lists: Vec<(SpecUse, Vec<FieldSpec>)>) -> Self {
         let lists = lists.into_iter().map(|(used, specs)| {
             let specs = sorted(&used, specs);
             (used, specs)
@@ -66,17 +67,18 @@ impl Config {
     }
 
     /// Loads the defaults, and the files in a kustomization's `configurations`.
-    pub fn load(site: &Site, paths: Setting) -> Outcome<Self> {
+    pub fn load(loader: &Loader, paths: Setting) -> Result<Self> {
         let mut added = Self::default();
         for path in paths.items() {
-            let (node, source) = site.first_document(path, Duplicates::Reject)?;
-            let file = Checked::new(node, source, "configuration", CONFIGURATION, Reading::Strict)?;
+            let (node, source) = loader.first_document(path, Duplicates::Reject)?;
+            let file =
+                CheckedFile::new(node, source, "configuration", CONFIGURATION, Strictness::Strict)?;
             let file = file.setting();
             let lists = KEYS
                 .iter()
-                .map(|(key, purpose)| (Use::By(*purpose), FieldSpec::list(file.get(key))));
+                .map(|(key, purpose)| (SpecUse::By(*purpose), FieldSpec::list(file.get(key))));
             let references = file.list("nameReference").map(|named| {
-                (Use::Naming(Gvk::of(named)), FieldSpec::list(named.get("fieldSpecs")))
+                (SpecUse::Naming(Gvk::of(named)), FieldSpec::list(named.get("fieldSpecs")))
             });
             path.blame(added.merge(&Self::of(lists.chain(references).collect())))?;
         }
@@ -87,19 +89,22 @@ impl Config {
 
     /// Returns the field specs of one transformer.
     pub fn get(&self, purpose: Purpose) -> &[FieldSpec] {
-        self.0.iter().find(|(used, _)| *used == Use::By(purpose)).map_or(&[], |(_, specs)| specs)
+        self.0
+            .iter()
+            .find(|(used, _)| *used == SpecUse::By(purpose))
+            .map_or(&[], |(_, specs)| specs)
     }
 
     /// Returns each type that can be named, with the fields that name it.
     pub fn references(&self) -> impl Iterator<Item = (&Gvk, &[FieldSpec])> {
         self.0.iter().filter_map(|(used, specs)| match used {
-            Use::Naming(gvk) => Some((gvk, specs.as_slice())),
-            Use::By(_) => None,
+            SpecUse::Naming(gvk) => Some((gvk, specs.as_slice())),
+            SpecUse::By(_) => None,
         })
     }
 
     /// Adds the specs of `other` that are not here yet.
-    pub fn merge(&mut self, other: &Self) -> Outcome<()> {
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
         if Arc::ptr_eq(&other.0, &DEFAULT.0)
             && (self.0.is_empty() || Arc::ptr_eq(&self.0, &other.0))
         {
@@ -113,7 +118,7 @@ impl Config {
             let is_default_list = DEFAULT.0.iter().any(|(_, specs)| Arc::ptr_eq(specs, more));
             let merged = match ours {
                 Some(ours) if is_default_list && Arc::ptr_eq(ours, more) => continue,
-                None if is_default_list || matches!(used, Use::Naming(_)) => more.clone(),
+                None if is_default_list || matches!(used, SpecUse::Naming(_)) => more.clone(),
                 _ => {
                     let mut specs = ours.map(|ours| ours.to_vec()).unwrap_or_default();
                     merge(&mut specs, more)?;
@@ -137,15 +142,15 @@ impl Config {
 
     fn sort(&mut self) {
         Arc::make_mut(&mut self.0).sort_by_cached_key(|(used, _)| match used {
-            Use::By(_) => None,
-            Use::Naming(gvk) => Some(order(gvk)),
+            SpecUse::By(_) => None,
+            SpecUse::Naming(gvk) => Some(order(gvk)),
         });
     }
 }
 
 /// Sorts a transformer's specs by type. Those of a name reference keep their order.
-fn sorted(used: &Use, mut specs: Vec<FieldSpec>) -> Arc<Vec<FieldSpec>> {
-    if matches!(used, Use::By(_)) {
+fn sorted(used: &SpecUse, mut specs: Vec<FieldSpec>) -> Arc<Vec<FieldSpec>> {
+    if matches!(used, SpecUse::By(_)) {
         specs.sort_by_cached_key(|spec| order(&spec.gvk));
     }
     Arc::new(specs)

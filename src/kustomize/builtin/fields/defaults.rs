@@ -1,7 +1,7 @@
 //! The fields that kustomize knows without being told. The gaps are its own: it does not follow
 //! a ConfigMap's name into a ReplicationController, for example.
 
-use super::config::{Purpose, Use};
+use super::config::{Purpose, SpecUse};
 use super::spec::{FieldSpec, filter};
 
 type Specs = Vec<FieldSpec>;
@@ -10,7 +10,7 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 const ADMISSION: &str = "admissionregistration.k8s.io";
 
 /// Returns kustomize's default field specs.
-pub fn all() -> Vec<(Use, Specs)> {
+pub fn all() -> Vec<(SpecUse, Specs)> {
     let by_purpose = [
         (Purpose::Prefix, at("*", "metadata/name")),
         (Purpose::Suffix, at("*", "metadata/name")),
@@ -25,9 +25,11 @@ pub fn all() -> Vec<(Use, Specs)> {
             made("Deployment ReplicationController ReplicaSet StatefulSet", "spec/replicas"),
         ),
     ];
-    let by_purpose = by_purpose.into_iter().map(|(purpose, specs)| (Use::By(purpose), specs));
+    let by_purpose = by_purpose.into_iter().map(|(purpose, specs)| (SpecUse::By(purpose), specs));
     by_purpose
-        .chain(references().into_iter().map(|(kinds, specs)| (Use::Naming(filter(&kinds)), specs)))
+        .chain(
+            references().into_iter().map(|(kinds, specs)| (SpecUse::Naming(filter(&kinds)), specs)),
+        )
         .collect()
 }
 

@@ -5,6 +5,6 @@ mod defaults;
 mod definitions;
 mod spec;
 
-pub use config::{Config, Purpose};
+pub use config::{Purpose, TransformerConfig};
 pub use definitions::from_definitions;
 pub use spec::{Create, FieldSpec, merge};

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::kustomize::builtin::edit::{self, Edit, Step};
+use crate::kustomize::builtin::edit::{self, Edit, PathSegment};
+use crate::kustomize::builtin::error::{Result, invalid};
 use crate::kustomize::builtin::objects::Gvk;
 use crate::kustomize::builtin::setting::Setting;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::{Map, Node, Value};
 
 /// A path to fields in the objects of some kinds.
@@ -35,7 +35,8 @@ pub enum Create {
 impl Segment {
     fn parse(part: &str) -> Self {
         let key = part.strip_suffix("[]").unwrap_or(part).trim();
-        let is_key = !matches!(key, "" | "-") && matches!(Step::parse(key), Ok(Step::Key(_)));
+        let is_key =
+            !matches!(key, "" | "-") && matches!(PathSegment::parse(key), Ok(PathSegment::Key(_)));
         Self { key: key.to_owned(), is_list: part.ends_with("[]"), is_key }
     }
 }
@@ -75,7 +76,7 @@ impl FieldSpec {
     ) -> Edit {
         let create = if self.creates { create } else { Create::Nothing };
         descend(object, &self.segments, create, change)
-            .map_err(|stop| stop.note(format!("on the path `{}`", self.path)))
+            .map_err(|error| error.note(format!("on the path `{}`", self.path)))
     }
 
     /// Like `edit`, in place.
@@ -84,7 +85,7 @@ impl FieldSpec {
         object: &mut Node,
         create: Create,
         change: &mut dyn FnMut(&Node) -> Edit,
-    ) -> Outcome<()> {
+    ) -> Result<()> {
         if let Some(changed) = self.edit(object, create, change)? {
             *object = changed;
         }
@@ -109,7 +110,7 @@ fn descend(
     let map = match &node.value {
         Value::Map(map) if segment.is_key => map,
         Value::Map(_) => {
-            return Err(Stop::invalid(
+            return Err(invalid(
                 format!("`{}` cannot be a step of a field's path", segment.key),
                 "name only keys: the path goes through every item of a list",
             ));
@@ -139,14 +140,14 @@ fn descend(
 
 /// Adds `more` to `specs`. A spec is left out if it covers one that is there already: the narrower
 /// one hides it.
-pub fn merge(specs: &mut Vec<FieldSpec>, more: &[FieldSpec]) -> Outcome<()> {
+pub fn merge(specs: &mut Vec<FieldSpec>, more: &[FieldSpec]) -> Result<()> {
     for new in more {
         match specs.iter().find(|old| old.path == new.path && new.gvk.selects(&old.gvk)) {
             None => specs.push(new.clone()),
             Some(old) if old.creates == new.creates => {}
             Some(_) => {
                 let message = format!("two field specs for `{}` disagree on `create`", new.path);
-                return Err(Stop::invalid(
+                return Err(invalid(
                     message,
                     "give both the same `create`; one of them may be built into kustomize",
                 ));

@@ -3,15 +3,15 @@
 use sha2::{Digest, Sha256};
 
 use crate::kustomize::builtin::edit;
-use crate::kustomize::builtin::objects::Set;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::error::{Result, unsupported};
+use crate::kustomize::builtin::objects::ResMap;
 use crate::yaml::{Map, Node};
 
 /// Appends the content's hash to the name of each object that needs one.
-pub fn add_suffixes(set: &mut Set) -> Outcome<()> {
+pub fn add_suffixes(set: &mut ResMap) -> Result<()> {
     for at in set.find(None, |resource| resource.history.needs_hash) {
         set.update(at, |resource| {
-            let hash = hash(&resource.node).map_err(|stop| stop.at(resource.origin.clone()))?;
+            let hash = hash(&resource.node).map_err(|error| error.at(resource.origin.clone()))?;
             resource.remember_id();
             let metadata = edit::metadata_mut(&mut resource.node)?;
             edit::set_name(metadata, &format!("{}-{hash}", resource.id.name));
@@ -21,14 +21,14 @@ pub fn add_suffixes(set: &mut Set) -> Outcome<()> {
     Ok(())
 }
 
-fn hash(object: &Node) -> Outcome<String> {
+fn hash(object: &Node) -> Result<String> {
     /// The hexadecimal digits, without those that could spell words.
     const DIGITS: &str = "gh2k456789mbcdtf";
     let (always, if_mapping): (&[&str], _) = match object["kind"].text() {
         Some("ConfigMap") => (&["kind", "data"], "binaryData"),
         Some("Secret") => (&["kind", "data", "type"], "stringData"),
         _ => {
-            return Err(Stop::unsupported("the hash of a generated object whose kind has changed"));
+            return Err(unsupported("the hash of a generated object whose kind has changed"));
         }
     };
     let mut hashed = Map::default();

@@ -9,20 +9,20 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::accumulate::Accumulation;
+use super::accumulate::ResAccumulator;
 use super::edit;
+use super::error::{Result, unsupported};
 use super::fields::Purpose;
-use super::objects::{self, Resource, Set};
+use super::objects::{self, ResMap, Resource};
 use super::setting::Setting;
-use super::stop::{Outcome, Stop};
 use crate::k8s::Object;
 use crate::yaml::{KeyStyle, Node};
 
 /// The fewest objects that are worth handing to another thread.
-const FEWEST_PER_THREAD: usize = 128;
+const MIN_PER_THREAD: usize = 128;
 
 /// What kustomize and its plugins note in annotations, and remove at the end.
-const NOTES: [&str; 11] = [
+const INTERNAL_ANNOTATIONS: [&str; 11] = [
     "config.kubernetes.io/path",
     "config.kubernetes.io/index",
     "config.kubernetes.io/origin",
@@ -37,18 +37,18 @@ const NOTES: [&str; 11] = [
 ];
 
 /// Adds name hashes, follows name references, expands vars, and sorts the output.
-pub fn finish(all: &Accumulation, settings: Setting) -> Outcome<Vec<Object>> {
+pub fn finish(all: &ResAccumulator, settings: Setting) -> Result<Vec<Object>> {
     if settings.list("buildMetadata").next().is_some() {
-        return Err(Stop::unsupported("`buildMetadata`").at(settings.key_location("buildMetadata")));
+        return Err(unsupported("`buildMetadata`").at(settings.key_location("buildMetadata")));
     }
-    let mut set = Set::default();
+    let mut set = ResMap::default();
     set.extend(all.set.iter().map(|(_, resource)| resource.clone()));
     hash::add_suffixes(&mut set)?;
     name_references::follow(&mut set, &all.config)?;
     vars::expand(&mut set, &all.vars, all.config.get(Purpose::Vars))?;
 
     let resources: Vec<_> = set.iter().map(|(_, resource)| resource).collect();
-    let mut printed = Set::default();
+    let mut printed = ResMap::default();
     let kept = each(&resources, |resource| Ok(is_printed(resource)?.then(|| resource.clone())))?;
     printed.extend(kept.into_iter().flatten());
     printed.check_unique()?;
@@ -62,32 +62,35 @@ pub fn finish(all: &Accumulation, settings: Setting) -> Outcome<Vec<Object>> {
 /// Works in parallel, but fails for the first resource in order.
 fn each<T: Send>(
     resources: &[&Arc<Resource>],
-    work: impl Fn(&Arc<Resource>) -> Outcome<T> + Sync,
-) -> Outcome<Vec<T>> {
+    work: impl Fn(&Arc<Resource>) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
     let results: Vec<_> = resources
         .par_iter()
-        .with_min_len(FEWEST_PER_THREAD)
-        .map(|resource| work(resource).map_err(|stop| stop.at(resource.origin.clone())))
+        .with_min_len(MIN_PER_THREAD)
+        .map(|resource| work(resource).map_err(|error| error.at(resource.origin.clone())))
         .collect();
     results.into_iter().collect()
 }
 
-fn is_printed(resource: &Resource) -> Outcome<bool> {
+fn is_printed(resource: &Resource) -> Result<bool> {
     objects::check(&resource.node)?;
     // kustomize keeps an object's former names in a list with commas between them.
-    if resource.formers().any(|former| former.name.contains(',') || former.scope.contains(',')) {
-        return Err(Stop::unsupported("a name with a comma"));
+    if resource
+        .previous_ids()
+        .any(|previous| previous.name.contains(',') || previous.scope.contains(','))
+    {
+        return Err(unsupported("a name with a comma"));
     }
     let local = resource.node["metadata"]["annotations"].get("config.kubernetes.io/local-config");
     Ok(local.is_none_or(|value| value.text() == Some("false")))
 }
 
-fn print(resource: &Resource) -> Outcome<Node> {
+fn print(resource: &Resource) -> Result<Node> {
     let mut node = resource.node.clone();
     // Annotations end up as strings, with the text that was written.
     if let Some(annotations) = resource.node["metadata"].get("annotations") {
         let mut pairs = edit::pairs(annotations);
-        pairs.retain(|key, _| !NOTES.contains(key));
+        pairs.retain(|key, _| !INTERNAL_ANNOTATIONS.contains(key));
         edit::set_pairs(edit::metadata_mut(&mut node)?, "annotations", pairs);
     }
     let origin = Some(&resource.origin);

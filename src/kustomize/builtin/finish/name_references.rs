@@ -5,17 +5,17 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::FEWEST_PER_THREAD;
+use super::MIN_PER_THREAD;
 use crate::kustomize::builtin::edit::{self, Edit};
-use crate::kustomize::builtin::fields::{Config, Create, FieldSpec};
-use crate::kustomize::builtin::objects::{Gvk, NO_NAMESPACE, Resource, Set};
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::error::{Result, invalid};
+use crate::kustomize::builtin::fields::{Create, FieldSpec, TransformerConfig};
+use crate::kustomize::builtin::objects::{Gvk, NO_NAMESPACE, ResMap, Resource};
 use crate::yaml::{Node, Value};
 
 /// Updates every field that names an object which has been renamed.
-pub fn follow(set: &mut Set, config: &Config) -> Outcome<()> {
+pub fn follow(set: &mut ResMap, config: &TransformerConfig) -> Result<()> {
     let before: Vec<_> = set.iter().map(|(at, resource)| (at, resource.clone())).collect();
-    let index = Index::new(&before);
+    let index = NameIndex::new(&before);
     let mut specs_by_type = FxHashMap::default();
     for (_, referrer) in &before {
         let (gvk, kind) = (&referrer.id.gvk, referrer.original().kind);
@@ -26,18 +26,18 @@ pub fn follow(set: &mut Set, config: &Config) -> Outcome<()> {
             all.filter(|(_, spec)| spec.gvk.selects_as(gvk, kind)).collect::<Vec<_>>()
         });
     }
-    let edits = before.par_iter().with_min_len(FEWEST_PER_THREAD).map(|(_, referrer)| {
+    let edits = before.par_iter().with_min_len(MIN_PER_THREAD).map(|(_, referrer)| {
         let specs = specs_by_type.get(&(&referrer.id.gvk, referrer.original().kind));
         followed(referrer, specs.map_or(&[], Vec::as_slice), &index)
     });
     for ((at, referrer), edit) in before.iter().zip(edits.collect::<Vec<_>>()) {
-        set.edit(*at, |_| edit).map_err(|stop| stop.at(referrer.origin.clone()))?;
+        set.edit(*at, |_| edit).map_err(|error| error.at(referrer.origin.clone()))?;
     }
     Ok(())
 }
 
 /// Returns the referrer with each of its references brought up to date.
-fn followed(referrer: &Resource, specs: &[(&Gvk, &FieldSpec)], index: &Index) -> Edit {
+fn followed(referrer: &Resource, specs: &[(&Gvk, &FieldSpec)], index: &NameIndex) -> Edit {
     let subject_namespaces = &subject_namespaces(referrer)?;
     let mut edited: Option<Resource> = None;
     for (target, spec) in specs {
@@ -63,14 +63,14 @@ fn role_type(binding: &Resource) -> Option<Gvk> {
 }
 
 /// Returns the namespaces in which a RoleBinding names service accounts.
-fn subject_namespaces(referrer: &Resource) -> Outcome<Vec<&str>> {
+fn subject_namespaces(referrer: &Resource) -> Result<Vec<&str>> {
     let subjects =
         if referrer.id.gvk.kind == "RoleBinding" { referrer.node["subjects"].items() } else { &[] };
     let accounts =
         subjects.iter().filter(|subject| subject["kind"].text() == Some("ServiceAccount"));
     let namespaces = accounts.filter_map(|subject| subject.get("namespace")).map(Node::text);
     let mut namespaces = namespaces.collect::<Option<Vec<_>>>().ok_or_else(|| {
-        Stop::invalid("a subject's `namespace` is blank", "fill it in, or remove the key")
+        invalid("a subject's `namespace` is blank", "fill it in, or remove the key")
     })?;
     namespaces.sort_unstable();
     namespaces.dedup();
@@ -86,21 +86,21 @@ enum Within<'a> {
 }
 
 #[derive(Default)]
-struct Index<'a> {
-    by_former_name: FxHashMap<(&'a str, Within<'a>), Vec<&'a Resource>>,
+struct NameIndex<'a> {
+    by_previous_name: FxHashMap<(&'a str, Within<'a>), Vec<&'a Resource>>,
     /// Each namespace that objects started in, with the places where such objects are now.
     moves: FxHashSet<(&'a str, Within<'a>)>,
 }
 
-impl<'a> Index<'a> {
+impl<'a> NameIndex<'a> {
     fn new(resources: &'a [(usize, Arc<Resource>)]) -> Self {
         let mut index = Self::default();
         for (_, resource) in resources {
             let (first, now) = (resource.original().scope, resource.id.scope());
             index.moves.extend([(first, Within::Anywhere), (first, Within::Now(now))]);
-            for former in resource.formers() {
+            for previous in resource.previous_ids() {
                 for within in [Within::Anywhere, Within::Now(now), Within::Originally(first)] {
-                    let found = index.by_former_name.entry((former.name, within)).or_default();
+                    let found = index.by_previous_name.entry((previous.name, within)).or_default();
                     if found.last().is_none_or(|last| !std::ptr::eq(*last, &**resource)) {
                         found.push(resource);
                     }
@@ -113,7 +113,7 @@ impl<'a> Index<'a> {
 
 /// One kind of reference in one object.
 struct Reference<'a> {
-    index: &'a Index<'a>,
+    index: &'a NameIndex<'a>,
     referrer: &'a Resource,
     subject_namespaces: &'a [&'a str],
     target: &'a Gvk,
@@ -137,7 +137,7 @@ impl<'a> Reference<'a> {
             Value::Map(map) => {
                 let name = map
                     .get("name")
-                    .ok_or_else(|| Stop::invalid("this reference has no `name`", "add it"))?;
+                    .ok_or_else(|| invalid("this reference has no `name`", "add it"))?;
                 let namespace = map.get("namespace").map(edit::raw_text);
                 let Some(found) = self.choose(edit::raw_text(name), namespace, true)? else {
                     return Ok(None);
@@ -172,7 +172,7 @@ impl<'a> Reference<'a> {
                 && self.subject_namespaces.contains(&theirs.namespace.as_str()));
         is_in_reach
             && [self.target].into_iter().chain(&self.role).all(|gvk| {
-                candidate.formers().any(|former| gvk.selects_as(&theirs.gvk, former.kind))
+                candidate.previous_ids().any(|previous| gvk.selects_as(&theirs.gvk, previous.kind))
             })
     }
 
@@ -183,7 +183,7 @@ impl<'a> Reference<'a> {
         name: &str,
         namespace: Option<&str>,
         sets_namespace: bool,
-    ) -> Outcome<Option<&'a Resource>> {
+    ) -> Result<Option<&'a Resource>> {
         let visible = self.visible();
         let places = match namespace {
             Some(first) if visible.iter().any(|now| self.index.moves.contains(&(first, *now))) => {
@@ -192,9 +192,9 @@ impl<'a> Reference<'a> {
             Some(now) => vec![Within::Now(now)],
             None => visible,
         };
-        let by_former_name: &FxHashMap<(&str, Within), _> = &self.index.by_former_name;
+        let by_previous_name: &FxHashMap<(&str, Within), _> = &self.index.by_previous_name;
         let named =
-            places.into_iter().filter_map(|within| by_former_name.get(&(name, within))).flatten();
+            places.into_iter().filter_map(|within| by_previous_name.get(&(name, within))).flatten();
         let mut found: Vec<&Resource> =
             named.copied().filter(|candidate| self.can_name(candidate)).collect();
         for is_loose in [true, false] {
@@ -208,7 +208,7 @@ impl<'a> Reference<'a> {
                 || (sets_namespace && other.id.namespace != first.id.namespace)
         });
         let Some(other) = differing else { return Ok(Some(first)) };
-        Err(Stop::invalid(
+        Err(invalid(
             format!("the name `{name}` could mean {} or {}", first.id, other.id),
             "give them different names in their bases, or write the final name here",
         ))

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use compact_str::format_compact;
 
+use crate::kustomize::builtin::error::Result;
 use crate::kustomize::builtin::objects::{FIRST_KINDS, LAST_KINDS, Resource, rank};
 use crate::kustomize::builtin::setting::Setting;
-use crate::kustomize::builtin::stop::Outcome;
 
 /// Sorts the objects as `sortOptions` asks.
-pub fn sort(resources: &mut [&Arc<Resource>], options: Setting) -> Outcome<()> {
+pub fn sort(resources: &mut [&Arc<Resource>], options: Setting) -> Result<()> {
     let custom = options.get("legacySortOptions");
     match options.text("order") {
         _ if !options.is_set() => {}

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Location;
-use crate::kustomize::builtin::accumulate::Accumulation;
+use crate::kustomize::builtin::accumulate::ResAccumulator;
 use crate::kustomize::builtin::edit::{self, Edit};
+use crate::kustomize::builtin::error::{Result, invalid};
 use crate::kustomize::builtin::fields::{Create, FieldSpec};
-use crate::kustomize::builtin::objects::{Gvk, Set};
+use crate::kustomize::builtin::objects::{Gvk, ResMap};
 use crate::kustomize::builtin::setting::Setting;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::{Kind, Marks, Node, Scalar, Value};
 
 /// A declared var: the field that it reads, and where it is written.
@@ -23,7 +23,7 @@ pub struct Var {
 type Values<'a> = FxHashMap<&'a str, Scalar>;
 
 /// Ties each of a kustomization's vars to its object, which may be renamed later.
-pub fn declare(all: &mut Accumulation, settings: Setting) -> Outcome<()> {
+pub fn declare(all: &mut ResAccumulator, settings: Setting) -> Result<()> {
     for entry in settings.list("vars") {
         let (var, object) = (entry.text("name"), entry.get("objref"));
         let mut gvk = Gvk::of(object);
@@ -62,16 +62,16 @@ pub fn declare(all: &mut Accumulation, settings: Setting) -> Outcome<()> {
 }
 
 /// Adds a var. Fails if its name is taken.
-pub fn add(vars: &mut BTreeMap<String, Var>, name: &str, var: Var) -> Outcome<()> {
+pub fn add(vars: &mut BTreeMap<String, Var>, name: &str, var: Var) -> Result<()> {
     let location = var.location.clone();
     let Some(first) = vars.insert(name.to_owned(), var) else { return Ok(()) };
     let message = format!("the var `{name}` is declared twice");
-    let stop = Stop::invalid(message, "rename one of them, or use `replacements`");
-    Err(stop.at(location).note(format!("the first is at {}", first.location)))
+    let error = invalid(message, "rename one of them, or use `replacements`");
+    Err(error.at(location).note(format!("the first is at {}", first.location)))
 }
 
 /// Replaces `$(NAME)` in the fields that `specs` list.
-pub fn expand(set: &mut Set, vars: &BTreeMap<String, Var>, specs: &[FieldSpec]) -> Outcome<()> {
+pub fn expand(set: &mut ResMap, vars: &BTreeMap<String, Var>, specs: &[FieldSpec]) -> Result<()> {
     if vars.is_empty() {
         return Ok(());
     }
@@ -84,7 +84,7 @@ pub fn expand(set: &mut Set, vars: &BTreeMap<String, Var>, specs: &[FieldSpec]) 
                     expand_field(field, &values)
                 })
             })
-            .map_err(|stop| stop.at(object.origin.clone()))?;
+            .map_err(|error| error.at(object.origin.clone()))?;
         }
     }
     Ok(())
@@ -92,7 +92,7 @@ pub fn expand(set: &mut Set, vars: &BTreeMap<String, Var>, specs: &[FieldSpec]) 
 
 /// Reads the value of each var. A var that reads a list or a mapping has no value, and stays as it
 /// is written.
-fn values<'a>(set: &Set, vars: &'a BTreeMap<String, Var>) -> Outcome<Values<'a>> {
+fn values<'a>(set: &ResMap, vars: &'a BTreeMap<String, Var>) -> Result<Values<'a>> {
     let mut objects = FxHashMap::default();
     for (_, resource) in set.iter() {
         objects.extend(resource.vars.iter().map(|name| (name.as_str(), resource)));
@@ -102,7 +102,7 @@ fn values<'a>(set: &Set, vars: &'a BTreeMap<String, Var>) -> Outcome<Values<'a>>
         let Some(object) = objects.get(name.as_str()) else {
             let message = format!("the var `{name}` reads no object");
             let fix = "correct `objref`; its `apiVersion` must match too";
-            return Err(Stop::invalid(message, fix).at(var.location.clone()));
+            return Err(invalid(message, fix).at(var.location.clone()));
         };
         let value = match edit::lookup(&object.node, &parts(&var.path)) {
             Ok(Some(Node { value: Value::Scalar(scalar), .. })) => var_value(scalar),
@@ -111,7 +111,7 @@ fn values<'a>(set: &Set, vars: &'a BTreeMap<String, Var>) -> Outcome<Values<'a>>
         };
         let Some(value) = value else {
             let message = format!("{} has no `{}` for the var `{name}`", object.id, var.path);
-            return Err(Stop::invalid(message, "correct `fieldPath`").at(var.location.clone()));
+            return Err(invalid(message, "correct `fieldPath`").at(var.location.clone()));
         };
         values.insert(name, value);
     }
@@ -146,7 +146,7 @@ fn expand_field(field: &Node, values: &Values) -> Edit {
         Value::Map(_) => edit::children(field, |_, value| Ok(expand_scalar(value, values))),
         Value::List(_) => edit::children(field, |_, item| match item.as_scalar() {
             Some(scalar) if scalar.kind == Kind::String => Ok(expand_scalar(item, values)),
-            _ => Err(Stop::invalid(
+            _ => Err(invalid(
                 "with `vars`, every item of this list must be text",
                 "put numbers and booleans in quotes",
             )),

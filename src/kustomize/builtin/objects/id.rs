@@ -56,7 +56,7 @@ impl Gvk {
 
 /// An object's type, name and namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Id {
+pub struct ResId {
     pub gvk: Gvk,
     pub name: CompactString,
     /// As written.
@@ -64,7 +64,7 @@ pub struct Id {
     pub is_cluster_scoped: bool,
 }
 
-impl Id {
+impl ResId {
     /// Reads an object's identity.
     pub fn of(node: &Node) -> Self {
         fn text(node: &Node) -> &str {
@@ -91,7 +91,7 @@ pub fn namespace_or_default(namespace: &str) -> &str {
     if namespace.is_empty() { "default" } else { namespace }
 }
 
-impl fmt::Display for Id {
+impl fmt::Display for ResId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.namespace.as_str() {
             "" => write!(f, "{}/{}", self.gvk.kind, self.name),

@@ -1,13 +1,13 @@
 //! Kubernetes' label selectors, such as `app=web,tier notin (db),!legacy`.
 
 use crate::kustomize::builtin::edit::raw_text;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::error::{Result, invalid};
 use crate::yaml::Node;
 
 /// A parsed label selector.
-pub struct LabelSelector<'a>(Vec<(&'a str, Test<'a>)>);
+pub struct LabelSelector<'a>(Vec<(&'a str, Operator<'a>)>);
 
-enum Test<'a> {
+enum Operator<'a> {
     Exists,
     Absent,
     In(Vec<&'a str>),
@@ -17,7 +17,7 @@ enum Test<'a> {
 }
 
 impl<'a> LabelSelector<'a> {
-    pub fn parse(text: &'a str) -> Outcome<Self> {
+    pub fn parse(text: &'a str) -> Result<Self> {
         if text.trim().is_empty() {
             return Ok(Self(Vec::new()));
         }
@@ -29,7 +29,7 @@ impl<'a> LabelSelector<'a> {
         let terms: Option<_> =
             terms.map(|term| requirement(term.trim()).filter(|(key, _)| is_key(key))).collect();
         terms.map(Self).ok_or_else(|| {
-            Stop::invalid(format!("`{text}` is not a label selector"), "write terms such as `app=web,tier in (a,b),!old`; a value must be a valid label value")
+            invalid(format!("`{text}` is not a label selector"), "write terms such as `app=web,tier in (a,b),!old`; a value must be a valid label value")
         })
     }
 
@@ -41,20 +41,24 @@ impl<'a> LabelSelector<'a> {
         self.0.iter().all(|(key, test)| {
             let value = pairs.get(key).map(raw_text);
             match test {
-                Test::Exists => value.is_some(),
-                Test::Absent => value.is_none(),
-                Test::In(values) => value.is_some_and(|value| values.contains(&value)),
-                Test::NotIn(values) => value.is_none_or(|value| !values.contains(&value)),
-                Test::Above(limit) => value.and_then(number).is_some_and(|number| number > *limit),
-                Test::Below(limit) => value.and_then(number).is_some_and(|number| number < *limit),
+                Operator::Exists => value.is_some(),
+                Operator::Absent => value.is_none(),
+                Operator::In(values) => value.is_some_and(|value| values.contains(&value)),
+                Operator::NotIn(values) => value.is_none_or(|value| !values.contains(&value)),
+                Operator::Above(limit) => {
+                    value.and_then(number).is_some_and(|number| number > *limit)
+                }
+                Operator::Below(limit) => {
+                    value.and_then(number).is_some_and(|number| number < *limit)
+                }
             }
         })
     }
 }
 
-fn requirement(term: &str) -> Option<(&str, Test<'_>)> {
+fn requirement(term: &str) -> Option<(&str, Operator<'_>)> {
     if let Some(key) = term.strip_prefix('!') {
-        return Some((key.trim(), Test::Absent));
+        return Some((key.trim(), Operator::Absent));
     }
     let (key, rest) = term.split_at(
         term.find(|c: char| c.is_whitespace() || "=!<>".contains(c)).unwrap_or(term.len()),
@@ -65,13 +69,13 @@ fn requirement(term: &str) -> Option<(&str, Test<'_>)> {
         .find(|operator| rest.starts_with(operator))?;
     let operand = rest.strip_prefix(operator)?.trim();
     let test = match operator {
-        "=" | "==" if is_value(operand) => Test::In(vec![operand]),
-        "!=" if is_value(operand) => Test::NotIn(vec![operand]),
-        "in" => Test::In(value_list(operand)?),
-        "notin" => Test::NotIn(value_list(operand)?),
-        ">" if is_value(operand) => Test::Above(number(operand)?),
-        "<" if is_value(operand) => Test::Below(number(operand)?),
-        "" if operand.is_empty() => Test::Exists,
+        "=" | "==" if is_value(operand) => Operator::In(vec![operand]),
+        "!=" if is_value(operand) => Operator::NotIn(vec![operand]),
+        "in" => Operator::In(value_list(operand)?),
+        "notin" => Operator::NotIn(value_list(operand)?),
+        ">" if is_value(operand) => Operator::Above(number(operand)?),
+        "<" if is_value(operand) => Operator::Below(number(operand)?),
+        "" if operand.is_empty() => Operator::Exists,
         _ => return None,
     };
     Some((key, test))

@@ -5,14 +5,14 @@ mod kinds;
 mod label_selector;
 mod pattern;
 mod read;
+mod resmap;
 mod resource;
 mod selector;
-mod set;
 
-pub use id::{Gvk, Id, NO_NAMESPACE, namespace_or_default};
+pub use id::{Gvk, NO_NAMESPACE, ResId, namespace_or_default};
 pub use kinds::{FIRST_KINDS, LAST_KINDS, rank};
 pub use pattern::{Pattern, regex};
 pub use read::{check, parse_inline, read, read_inline, relocate};
+pub use resmap::ResMap;
 pub use resource::Resource;
 pub use selector::Selector;
-pub use set::Set;

@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::error::{Result, invalid, unsupported};
 
 /// A regular expression, compiled only if it has to be.
 pub enum Pattern<'a> {
@@ -18,7 +18,7 @@ impl<'a> Pattern<'a> {
     }
 
     /// Creates a pattern for a whole text. The empty one matches everything.
-    pub fn whole(text: &'a str) -> Outcome<Self> {
+    pub fn whole(text: &'a str) -> Result<Self> {
         match Self::is_simple(text) {
             true => Ok(Self::Simple(text)),
             false => regex(&format!("^(?:{text})$"), text).map(Self::Compiled),
@@ -53,7 +53,7 @@ impl<'a> Pattern<'a> {
 }
 
 /// Compiles Go's syntax. `written` is the user's part of it.
-pub fn regex(pattern: &str, written: &str) -> Outcome<Regex> {
+pub fn regex(pattern: &str, written: &str) -> Result<Regex> {
     // Go refuses to repeat a repetition, as in `app-**`.
     let repeats_twice = written.as_bytes().windows(2).any(|pair| {
         matches!(pair, [b'*' | b'+' | b'?' | b'}', b'*' | b'+'] | [b'*' | b'+' | b'?', b'{'])
@@ -61,10 +61,10 @@ pub fn regex(pattern: &str, written: &str) -> Outcome<Regex> {
     if repeats_twice
         || ["\\Q", "\\<", "\\>", "&&", "~~"].iter().any(|differs| written.contains(differs))
     {
-        return Err(Stop::unsupported(format!("the regular expression `{written}`")));
+        return Err(unsupported(format!("the regular expression `{written}`")));
     }
     Regex::new(pattern).or_else(|_| Regex::new(&with_literal_braces(pattern))).map_err(|_| {
-        Stop::invalid(
+        invalid(
             format!("`{written}` is not a regular expression"),
             "kustomize reads this as one: write `.*` for any text, and `\\` before other signs",
         )

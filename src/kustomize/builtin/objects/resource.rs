@@ -2,10 +2,10 @@
 
 use compact_str::CompactString;
 
-use super::Id;
+use super::ResId;
 use crate::diagnostic::Location;
 use crate::kustomize::builtin::edit;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::error::{BuildError, Result};
 use crate::yaml::Node;
 
 /// Stands in for the annotations in which kustomize keeps the history.
@@ -16,7 +16,7 @@ const HISTORY_ANNOTATION: &str = "internal.config.kubernetes.io/history";
 pub struct Resource {
     pub node: Node,
     /// Read from `node` after each change.
-    pub id: Id,
+    pub id: ResId,
     pub origin: Location,
     pub history: History,
     /// The vars that read this object.
@@ -29,7 +29,7 @@ pub struct Resource {
 #[derive(Clone, Default)]
 pub struct History {
     /// Oldest first.
-    formers: Vec<Former>,
+    previous_ids: Vec<PreviousId>,
     pub prefixes: Vec<CompactString>,
     pub suffixes: Vec<CompactString>,
     pub is_generated: bool,
@@ -37,7 +37,7 @@ pub struct History {
 }
 
 #[derive(Clone)]
-struct Former {
+struct PreviousId {
     kind: CompactString,
     name: CompactString,
     scope: CompactString,
@@ -54,16 +54,16 @@ pub struct Alias<'a> {
 impl Resource {
     /// Creates an object with no history.
     pub fn new(node: Node, origin: Location) -> Self {
-        let id = Id::of(&node);
+        let id = ResId::of(&node);
         Self { id, node, origin, history: History::default(), vars: Vec::new(), last_twin: 0 }
     }
 
     /// Records the present identity. Call it before a change that may rename or move the object.
     pub fn remember_id(&mut self) {
         let Alias { kind, name, scope } = self.current();
-        let former = Former { kind: kind.into(), name: name.into(), scope: scope.into() };
-        self.history.formers.reserve_exact(1);
-        self.history.formers.push(former);
+        let previous = PreviousId { kind: kind.into(), name: name.into(), scope: scope.into() };
+        self.history.previous_ids.reserve_exact(1);
+        self.history.previous_ids.push(previous);
     }
 
     /// Returns the present identity.
@@ -72,33 +72,37 @@ impl Resource {
     }
 
     /// Returns the former identities, oldest first.
-    pub fn formers(&self) -> impl Iterator<Item = Alias<'_>> {
-        self.history.formers.iter().map(|Former { kind, name, scope }| Alias { kind, name, scope })
+    pub fn previous_ids(&self) -> impl Iterator<Item = Alias<'_>> {
+        self.history.previous_ids.iter().map(|PreviousId { kind, name, scope }| Alias {
+            kind,
+            name,
+            scope,
+        })
     }
 
     /// Returns the former identities, and then the present one.
     pub fn aliases(&self) -> impl Iterator<Item = Alias<'_>> {
-        self.formers().chain([self.current()])
+        self.previous_ids().chain([self.current()])
     }
 
     /// Like `aliases`, but the present namespace is as written, even if that is none.
     pub fn written_aliases(&self) -> impl Iterator<Item = Alias<'_>> {
-        self.formers().chain([Alias { scope: &self.id.namespace, ..self.current() }])
+        self.previous_ids().chain([Alias { scope: &self.id.namespace, ..self.current() }])
     }
 
     /// Returns the first identity that the object had.
     pub fn original(&self) -> Alias<'_> {
-        self.formers().next().unwrap_or_else(|| self.current())
+        self.previous_ids().next().unwrap_or_else(|| self.current())
     }
 
     /// Brings `id` and the twins up to date with `node`.
-    pub fn refresh(&mut self) -> Outcome<()> {
+    pub fn refresh(&mut self) -> Result<()> {
         if self.last_twin != 0
             && let Some(aligned) = edit::twins::align(&self.node)?
         {
             self.node = aligned;
         }
-        self.id = Id::of(&self.node);
+        self.id = ResId::of(&self.node);
         Ok(())
     }
 
@@ -106,9 +110,9 @@ impl Resource {
     /// `annotations` exists even if the user wrote none, and replacing it loses the history.
     pub fn with_history_exposed(
         &mut self,
-        change: impl FnOnce(&mut Node) -> Outcome<()>,
-    ) -> Outcome<()> {
-        if self.history.formers.is_empty() && !self.history.is_generated {
+        change: impl FnOnce(&mut Node) -> Result<()>,
+    ) -> Result<()> {
+        if self.history.previous_ids.is_empty() && !self.history.is_generated {
             return change(&mut self.node);
         }
         let metadata = edit::metadata_mut(&mut self.node)?;
@@ -127,7 +131,7 @@ impl Resource {
     }
 
     /// Says which object a failure is about.
-    pub fn explain(&self, stop: Stop) -> Stop {
-        stop.note(format!("in {}, written at {}", self.id, self.origin))
+    pub fn explain(&self, error: BuildError) -> BuildError {
+        error.note(format!("in {}, written at {}", self.id, self.origin))
     }
 }

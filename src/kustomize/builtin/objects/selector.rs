@@ -1,9 +1,9 @@
 //! The `target` of a patch, and the `select` and `reject` of a replacement.
 
 use super::label_selector::LabelSelector;
-use super::{Pattern, Resource, Set};
+use super::{Pattern, ResMap, Resource};
+use crate::kustomize::builtin::error::Result;
 use crate::kustomize::builtin::setting::Setting;
-use crate::kustomize::builtin::stop::Outcome;
 
 const IDENTITY: [&str; 5] = ["group", "version", "kind", "name", "namespace"];
 
@@ -21,7 +21,7 @@ pub struct Selector<'a> {
 
 impl<'a> Selector<'a> {
     /// Reads a selector, and compiles its patterns.
-    pub fn of(setting: Setting<'a>) -> Outcome<Self> {
+    pub fn of(setting: Setting<'a>) -> Result<Self> {
         let pattern = |key| setting.get(key).blame(Pattern::whole(setting.text(key)));
         let terms = |key| setting.get(key).blame(LabelSelector::parse(setting.text(key)));
         Ok(Self {
@@ -44,7 +44,7 @@ impl<'a> Selector<'a> {
     }
 
     /// Finds a patch's targets, by their first or their present name and namespace.
-    pub fn patch_targets(&self, set: &Set) -> Vec<usize> {
+    pub fn patch_targets(&self, set: &ResMap) -> Vec<usize> {
         set.find(self.name.exact(), |resource| {
             let both = [resource.original(), resource.current()];
             self.fits_type(resource, &resource.id.gvk.kind)
@@ -55,7 +55,7 @@ impl<'a> Selector<'a> {
     }
 
     /// Finds a replacement's targets, by any identity that they have had.
-    pub fn replacement_targets(&self, set: &Set, rejects: &[Self]) -> Vec<usize> {
+    pub fn replacement_targets(&self, set: &ResMap, rejects: &[Self]) -> Vec<usize> {
         set.find(self.name.exact(), |resource| {
             self.fits_an_identity(resource)
                 && self.fits_metadata(resource)

@@ -3,57 +3,57 @@
 
 use crate::diagnostic::Location;
 use crate::kustomize::builtin::edit;
+use crate::kustomize::builtin::error::{BuildError, Result, invalid};
 use crate::kustomize::builtin::objects::{self, Resource};
 use crate::kustomize::builtin::setting::Setting;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::kustomize::load::Documents;
 use crate::yaml::{Entry, KeyStyle, Kind, Map, Node, Scalar, Value};
 
-const LONGEST_PATH: usize = 200;
+const MAX_PATH_LEN: usize = 200;
 
 /// A JSON patch's operations, each with where it is written.
 pub struct JsonPatch(Vec<(Node, Location)>);
 
 impl JsonPatch {
     /// Reads a patch. `inline` is the setting that holds the text, if no file does.
-    pub fn new(documents: &Documents, inline: Option<Setting>) -> Outcome<Self> {
+    pub fn new(documents: &Documents, inline: Option<Setting>) -> Result<Self> {
         let source = &documents.source;
         let list = documents.nodes.first().unwrap_or(Node::null());
         if list.items().is_empty() || list.items().iter().any(|item| item.as_map().is_none()) {
             let message = "a JSON patch must be a list of operations";
             let fix = "write items such as `- {op: remove, path: /spec/replicas}`";
-            return Err(Stop::invalid(message, fix).at(locate(list, documents, inline)));
+            return Err(invalid(message, fix).at(locate(list, documents, inline)));
         }
         let is_json = source.text.starts_with('[');
         if is_json && serde_json::from_str::<serde::de::IgnoredAny>(&source.text).is_err() {
             let message = "a patch that starts with `[` must be strict JSON";
             let fix = "put keys and text in double quotes, or write a YAML list";
-            return Err(Stop::invalid(message, fix).at(locate(list, documents, inline)));
+            return Err(invalid(message, fix).at(locate(list, documents, inline)));
         }
-        Stop::on_oddity(documents.oddity.filter(|_| !is_json), source).map_err(
-            |stop| match inline {
-                Some(entry) => objects::relocate(stop, entry, &source.text),
-                None => stop,
-            },
-        )?;
+        BuildError::on_oddity(documents.oddity.filter(|_| !is_json), source).map_err(|error| {
+            match inline {
+                Some(entry) => objects::relocate(error, entry, &source.text),
+                None => error,
+            }
+        })?;
         let mut operations = Vec::new();
         for item in list.items() {
             let location = locate(item, documents, inline);
             match edit::through_json(&as_yaml_1_1(item)) {
                 Ok(operation) => operations.push((operation, location)),
-                Err(stop) => return Err(stop.at(location)),
+                Err(error) => return Err(error.at(location)),
             }
         }
         Ok(Self(operations))
     }
 
     /// Performs the operations on an object.
-    pub fn apply(&self, resource: &mut Resource) -> Outcome<()> {
+    pub fn apply(&self, resource: &mut Resource) -> Result<()> {
         let history = resource.history.clone();
         resource.with_history_exposed(|node| {
             *node = edit::through_json(node)?;
             self.0.iter().try_for_each(|(operation, location)| {
-                perform(node, operation).map_err(|stop| stop.at(location.clone()))
+                perform(node, operation).map_err(|error| error.at(location.clone()))
             })
         })?;
         (resource.history, resource.last_twin) = (history, 0);
@@ -100,37 +100,35 @@ fn as_yaml_1_1(node: &Node) -> Node {
     }
 }
 
-fn required<'a>(operation: &'a Node, key: &str) -> Outcome<&'a str> {
+fn required<'a>(operation: &'a Node, key: &str) -> Result<&'a str> {
     let text = operation[key].text();
-    text.ok_or_else(|| {
-        Stop::invalid(format!("this operation has no `{key}`"), format!("add `{key}`"))
-    })
+    text.ok_or_else(|| invalid(format!("this operation has no `{key}`"), format!("add `{key}`")))
 }
 
-fn perform(object: &mut Node, operation: &Node) -> Outcome<()> {
+fn perform(object: &mut Node, operation: &Node) -> Result<()> {
     let value = &operation["value"];
     match (required(operation, "op")?, required(operation, "path")?) {
         ("replace", "") if value.as_map().is_some() => *object = value.clone(),
         ("test", "") if object == value => {}
-        ("add", path) => Slot::find(object, path)?.add(value.clone())?,
-        ("remove", path) => drop(Slot::find(object, path)?.remove()?),
-        ("replace", path) => Slot::find(object, path)?.replace(value.clone())?,
+        ("add", path) => PointerTarget::find(object, path)?.add(value.clone())?,
+        ("remove", path) => drop(PointerTarget::find(object, path)?.remove()?),
+        ("replace", path) => PointerTarget::find(object, path)?.replace(value.clone())?,
         ("test", path) => {
-            if Slot::find(object, path)?.get()? != *value {
-                return Err(Stop::invalid(
+            if PointerTarget::find(object, path)?.get()? != *value {
+                return Err(invalid(
                     format!("the test of `{path}` failed"),
                     "correct the value, or the patch's target",
                 ));
             }
         }
         (verb @ ("move" | "copy"), path) => {
-            let from = Slot::find(object, required(operation, "from")?)?;
+            let from = PointerTarget::find(object, required(operation, "from")?)?;
             let value = if verb == "move" { from.remove()? } else { from.get()? };
             edit::check_copy(&value)?;
-            Slot::find(object, path)?.add(value)?;
+            PointerTarget::find(object, path)?.add(value)?;
         }
         (other, _) => {
-            return Err(Stop::invalid(
+            return Err(invalid(
                 format!("`{other}` is no operation"),
                 "use `add`, `remove`, `replace`, `move`, `copy` or `test`",
             ));
@@ -140,20 +138,20 @@ fn perform(object: &mut Node, operation: &Node) -> Outcome<()> {
 }
 
 /// The place that a pointer names, which may be empty.
-struct Slot<'a> {
+struct PointerTarget<'a> {
     parent: &'a mut Node,
     key: String,
     pointer: &'a str,
 }
 
-impl<'a> Slot<'a> {
-    fn find(object: &'a mut Node, pointer: &'a str) -> Outcome<Self> {
+impl<'a> PointerTarget<'a> {
+    fn find(object: &'a mut Node, pointer: &'a str) -> Result<Self> {
         // Whatever stands before the first slash is ignored.
         let escaped = pointer.split('/').skip(1);
         let mut keys: Vec<_> =
             escaped.map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
         let key =
-            keys.pop().filter(|_| keys.len() < LONGEST_PATH).ok_or_else(|| missing(pointer))?;
+            keys.pop().filter(|_| keys.len() < MAX_PATH_LEN).ok_or_else(|| missing(pointer))?;
         let mut parent = object;
         for key in &keys {
             parent = child(parent, key).ok_or_else(|| missing(pointer))?;
@@ -166,14 +164,14 @@ impl<'a> Slot<'a> {
     }
 
     /// Returns the value. A missing key reads as null.
-    fn get(self) -> Outcome<Node> {
+    fn get(self) -> Result<Node> {
         match self.parent.as_map() {
             Some(_) => Ok(self.parent[&self.key].clone()),
             None => child(self.parent, &self.key).cloned().ok_or_else(|| missing(self.pointer)),
         }
     }
 
-    fn add(self, value: Node) -> Outcome<()> {
+    fn add(self, value: Node) -> Result<()> {
         let Some(items) = self.parent.as_list_mut() else { return self.replace(value) };
         let at =
             if self.key == "-" { Some(items.len()) } else { index(&self.key, items.len() + 1) };
@@ -181,7 +179,7 @@ impl<'a> Slot<'a> {
         Ok(())
     }
 
-    fn replace(self, value: Node) -> Outcome<()> {
+    fn replace(self, value: Node) -> Result<()> {
         if let Some(slot) = child(self.parent, &self.key) {
             *slot = value;
             return Ok(());
@@ -191,7 +189,7 @@ impl<'a> Slot<'a> {
         Ok(())
     }
 
-    fn remove(self) -> Outcome<Node> {
+    fn remove(self) -> Result<Node> {
         let removed = match self.parent.as_list_mut() {
             Some(items) => index(&self.key, items.len()).map(|at| items.remove(at)),
             None => self.parent.as_map_mut().and_then(|map| map.remove(&self.key)),
@@ -212,8 +210,8 @@ fn index(key: &str, length: usize) -> Option<usize> {
     usize::try_from(at).ok().or_else(|| length.checked_add_signed(at)).filter(|at| *at < length)
 }
 
-fn missing(pointer: &str) -> Stop {
-    Stop::invalid(
+fn missing(pointer: &str) -> BuildError {
+    invalid(
         format!("the object has no `{pointer}`"),
         "correct the path, or add its parent first; write `~1` for a `/` in a key",
     )

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::merge::{self, DIRECTIVE, Directive, Merged, Old};
 use super::schema::Schema;
 use crate::kustomize::builtin::edit::{self, raw_text};
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::error::{Result, unsupported};
 use crate::yaml::Node;
 
 /// An item's value for each key. Empty where it has none.
@@ -50,7 +50,7 @@ pub fn merge(old: Old, patch: Option<&Node>, keys: &[&str], item: Schema) -> Mer
 }
 
 /// Removes and returns the directive for the whole list: an item that holds only `$patch`.
-fn take_directive(patch: &mut Vec<Node>) -> Outcome<Option<Directive>> {
+fn take_directive(patch: &mut Vec<Node>) -> Result<Option<Directive>> {
     let first = patch.iter().find(|item| item.get(DIRECTIVE).is_some());
     let Some(marker) = first.filter(|item| item.entries().count() == 1).cloned() else {
         return Ok(None);
@@ -60,11 +60,11 @@ fn take_directive(patch: &mut Vec<Node>) -> Outcome<Option<Directive>> {
     Ok(directive)
 }
 
-fn union<'a>(items: impl Iterator<Item = &'a Node>) -> Outcome<Vec<Node>> {
+fn union<'a>(items: impl Iterator<Item = &'a Node>) -> Result<Vec<Node>> {
     let mut seen = FxHashSet::default();
     let scalars = items.filter(|item| seen.insert(raw_text(item))).map(|item| match item.text() {
         Some(_) => Ok(item.clone()),
-        None => Err(Stop::unsupported("how a list of names is merged when it holds other things")),
+        None => Err(unsupported("how a list of names is merged when it holds other things")),
     });
     scalars.collect()
 }
@@ -76,7 +76,7 @@ struct Lists {
 }
 
 impl Lists {
-    fn merge(mut self, all_keys: &[&str], schema: Schema) -> Outcome<Vec<Node>> {
+    fn merge(mut self, all_keys: &[&str], schema: Schema) -> Result<Vec<Node>> {
         let identities = self.identities(all_keys);
         if identities.is_empty() {
             return Ok(self.kept);
@@ -165,7 +165,7 @@ fn combined(ours: &Identity, theirs: &Identity) -> Option<Identity> {
 }
 
 /// Adds an item of the object's own list to the result, in the place of any that it matches.
-fn put_back(result: &mut Vec<Node>, item: &Node, keys: &[&str]) -> Outcome<()> {
+fn put_back(result: &mut Vec<Node>, item: &Node, keys: &[&str]) -> Result<()> {
     if item.as_map().is_none() && !item.is_null() {
         return Err(edit::expected("a mapping", item));
     }

@@ -4,14 +4,14 @@
 use super::lists;
 use super::schema::Schema;
 use crate::kustomize::builtin::edit;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::error::{Result, invalid};
 use crate::yaml::{Entry, KeyStyle, Map, Node, Scalar, Style, Value};
 
 /// The key under which a patch says how to merge.
 pub const DIRECTIVE: &str = "$patch";
 
 /// The merged node, or `None` if it is removed.
-pub type Merged = Outcome<Option<Node>>;
+pub type Merged = Result<Option<Node>>;
 
 /// What a part of a patch meets.
 #[derive(Clone, Copy)]
@@ -32,13 +32,13 @@ pub enum Directive {
 
 impl Directive {
     /// Reads a mapping's directive, if it has one.
-    pub fn of(map: &Node) -> Outcome<Option<Self>> {
+    pub fn of(map: &Node) -> Result<Option<Self>> {
         map.get(DIRECTIVE)
             .map(|value| match edit::raw_text(value) {
                 "merge" => Ok(Self::Merge),
                 "replace" => Ok(Self::Replace),
                 "delete" => Ok(Self::Delete),
-                other => Err(Stop::invalid(
+                other => Err(invalid(
                     format!("`$patch: {other}` is unknown"),
                     "use `merge`, `replace` or `delete`",
                 )),
@@ -48,7 +48,7 @@ impl Directive {
 }
 
 /// Merges a patch into a whole object, which becomes null if the patch deletes it.
-pub fn object(node: &mut Node, patch: &Node) -> Outcome<()> {
+pub fn object(node: &mut Node, patch: &Node) -> Result<()> {
     *node = merge(Old::Present(node), Some(patch), Schema::Unknown)?.unwrap_or(Node::NULL);
     Ok(())
 }
@@ -69,7 +69,7 @@ pub fn merge(old: Old, patch: Option<&Node>, schema: Schema) -> Merged {
             let (theirs, ours) = (edit::describe(patch), edit::describe(old));
             let message = format!("the patch has {theirs} where the object has {ours}");
             let fix = "correct the patch, or use a JSON patch to change the field's shape";
-            return Err(Stop::invalid(message, fix));
+            return Err(invalid(message, fix));
         }
         (old, _) => old,
     };
@@ -147,7 +147,7 @@ fn mapping(old: Old, patch: Option<&Node>, schema: Schema) -> Merged {
         let merged = match entry.key_style {
             KeyStyle::Repeated => Some(entry.value.clone()),
             _ => merge(old, patch.get(&entry.key), schema.field(&entry.key))
-                .map_err(|stop| stop.below(&entry.key))?,
+                .map_err(|error| error.below(&entry.key))?,
         };
         let Some(mut value) = merged else { continue };
         if let Value::Scalar(scalar) = &mut value.value {

@@ -7,12 +7,12 @@ mod schema;
 
 use json::JsonPatch;
 
-use super::accumulate::Accumulation;
+use super::accumulate::ResAccumulator;
 use super::edit;
-use super::objects::{self, Resource, Selector, Set};
+use super::error::{Result, invalid, unsupported};
+use super::loader::Loader;
+use super::objects::{self, ResMap, Resource, Selector};
 use super::setting::Setting;
-use super::site::Site;
-use super::stop::{Outcome, Stop};
 use crate::diagnostic::suggest;
 use crate::kustomize::UnmatchedKind;
 use crate::kustomize::load::Documents;
@@ -20,25 +20,25 @@ use crate::yaml::Node;
 
 /// What a strategic-merge patch may change that is otherwise put back.
 #[derive(Clone, Copy, Default)]
-struct Allowed {
+struct PatchOptions {
     name: bool,
     kind: bool,
 }
 
 /// Applies an entry of `patches`, which is a JSON or a strategic-merge patch.
-pub fn either_kind(all: &mut Accumulation, site: &Site, entry: Setting) -> Outcome<()> {
+pub fn either_kind(all: &mut ResAccumulator, loader: &Loader, entry: Setting) -> Result<()> {
     let inline = entry.text("patch").trim();
-    let (documents, written) = load(site, entry, "patch", inline)?;
+    let (documents, written) = load(loader, entry, "patch", inline)?;
     let target = entry.get("target");
     if documents.nodes.first().is_some_and(|first| !first.items().is_empty()) {
         if !target.is_set() {
-            return Err(Stop::invalid(
+            return Err(invalid(
                 "a JSON patch needs a `target`",
                 "add `target` with the kind and name of the object",
             ));
         }
         let patch = JsonPatch::new(&documents, written)?;
-        return select(all, site, entry)?.into_iter().try_for_each(|at| {
+        return select(all, loader, entry)?.into_iter().try_for_each(|at| {
             all.set.update(at, |resource| {
                 resource.remember_id();
                 patch.apply(resource)
@@ -50,8 +50,10 @@ pub fn either_kind(all: &mut Accumulation, site: &Site, entry: Setting) -> Outco
         None => objects::read(&documents)?,
     };
     let options = entry.get("options");
-    let allowed =
-        Allowed { name: options.flag("allowNameChange"), kind: options.flag("allowKindChange") };
+    let allowed = PatchOptions {
+        name: options.flag("allowNameChange"),
+        kind: options.flag("allowKindChange"),
+    };
     match (&patches[..], target.is_set()) {
         ([], _) => Ok(()),
         (_, false) => patches.iter().try_for_each(|patch| {
@@ -63,13 +65,13 @@ pub fn either_kind(all: &mut Accumulation, site: &Site, entry: Setting) -> Outco
             };
             all.set
                 .update(at, |resource| merge_into(resource, &node, allowed))
-                .map_err(|stop| stop.at(patch.origin.clone()))
+                .map_err(|error| error.at(patch.origin.clone()))
         }),
         ([patch], true) => {
-            let targets = select(all, site, entry)?;
+            let targets = select(all, loader, entry)?;
             merge_into_each(&mut all.set, &targets, patch, allowed)
         }
-        _ => Err(Stop::invalid(
+        _ => Err(invalid(
             "a patch with a `target` can hold only one document",
             "give each document its own entry",
         )),
@@ -79,15 +81,15 @@ pub fn either_kind(all: &mut Accumulation, site: &Site, entry: Setting) -> Outco
 /// Applies `patchesStrategicMerge`. Each entry is a path or the patch itself; the plugin also has
 /// `inline`.
 pub fn strategic_merge(
-    all: &mut Accumulation,
-    site: &Site,
+    all: &mut ResAccumulator,
+    loader: &Loader,
     entries: Setting,
     inline: Option<Setting>,
-) -> Outcome<()> {
+) -> Result<()> {
     let mut patches = Vec::new();
     for entry in entries.items() {
         patches.extend(match objects::read_inline(entry, entry.as_str()) {
-            Err(_) if !entry.as_str().contains('\n') => objects::read(&site.documents(entry)?)?,
+            Err(_) if !entry.as_str().contains('\n') => objects::read(&loader.documents(entry)?)?,
             inline => inline?,
         });
     }
@@ -99,37 +101,37 @@ pub fn strategic_merge(
     }
     for patch in &patches {
         let at = named_by(&all.set, patch)?;
-        merge_into_each(&mut all.set, &[at], patch, Allowed::default())?;
+        merge_into_each(&mut all.set, &[at], patch, PatchOptions::default())?;
     }
     Ok(())
 }
 
 /// Applies an entry of `patchesJson6902`, whose own text is under `key`.
-pub fn json(all: &mut Accumulation, site: &Site, entry: Setting, key: &str) -> Outcome<()> {
+pub fn json(all: &mut ResAccumulator, loader: &Loader, entry: Setting, key: &str) -> Result<()> {
     if entry.get("target").text("name").is_empty() {
-        return Err(Stop::invalid(
+        return Err(invalid(
             "this patch's `target` has no `name`",
             "add it, or move the patch to `patches`",
         ));
     }
-    let (documents, written) = load(site, entry, key, entry.text(key))?;
+    let (documents, written) = load(loader, entry, key, entry.text(key))?;
     let patch = JsonPatch::new(&documents, written)?;
-    select(all, site, entry)?
+    select(all, loader, entry)?
         .into_iter()
         .try_for_each(|at| all.set.update(at, |resource| patch.apply(resource)))
 }
 
 /// Returns the patch's documents, and the setting that holds them if they are inline.
 fn load<'a>(
-    site: &Site,
+    loader: &Loader,
     entry: Setting<'a>,
     key: &str,
     inline: &str,
-) -> Outcome<(Documents, Option<Setting<'a>>)> {
+) -> Result<(Documents, Option<Setting<'a>>)> {
     match (inline.is_empty(), entry.text("path").is_empty()) {
-        (true, false) => Ok((site.documents(entry.get("path"))?, None)),
+        (true, false) => Ok((loader.documents(entry.get("path"))?, None)),
         (false, true) => Ok((objects::parse_inline(entry.get(key), inline)?, Some(entry.get(key)))),
-        _ => Err(Stop::invalid(
+        _ => Err(invalid(
             format!("a patch needs either `path` or `{key}`"),
             "give exactly one of them",
         )),
@@ -138,19 +140,19 @@ fn load<'a>(
 
 /// Finds a patch's targets. A target that matches nothing is no error to kustomize, so it is only
 /// recorded.
-fn select(all: &mut Accumulation, site: &Site, entry: Setting) -> Outcome<Vec<usize>> {
+fn select(all: &mut ResAccumulator, loader: &Loader, entry: Setting) -> Result<Vec<usize>> {
     let target = entry.get("target");
     let found = Selector::of(target)?.patch_targets(&all.set);
     match found.is_empty() {
-        true => all.matches.miss(site, entry, UnmatchedKind::Patch, Selector::describe(target)),
+        true => all.matches.miss(loader, entry, UnmatchedKind::Patch, Selector::describe(target)),
         false => all.matches.hit(entry),
     }
     Ok(found)
 }
 
-fn named_by(set: &Set, patch: &Resource) -> Outcome<usize> {
+fn named_by(set: &ResMap, patch: &Resource) -> Result<usize> {
     let id = &patch.id;
-    let stop = match set.with_id(id)[..] {
+    let error = match set.with_id(id)[..] {
         [at] => return Ok(at),
         [] => {
             let mut of_kind: Vec<_> = set.iter().map(|(_, resource)| resource).collect();
@@ -164,38 +166,36 @@ fn named_by(set: &Set, patch: &Resource) -> Outcome<usize> {
                 Some(near) => format!("the namespace must match too: there is {}", near.id),
                 None => suggest(&id.name, of_kind.iter().map(|resource| resource.id.name.as_str())),
             };
-            Stop::invalid(format!("there is no {id} to patch"), fix)
+            invalid(format!("there is no {id} to patch"), fix)
         }
-        _ => {
-            Stop::invalid(format!("several objects are or were {id}"), "give the patch a `target`")
-        }
+        _ => invalid(format!("several objects are or were {id}"), "give the patch a `target`"),
     };
-    Err(stop.at(patch.origin.clone()))
+    Err(error.at(patch.origin.clone()))
 }
 
 fn merge_into_each(
-    set: &mut Set,
+    set: &mut ResMap,
     targets: &[usize],
     patch: &Resource,
-    allowed: Allowed,
-) -> Outcome<()> {
+    allowed: PatchOptions,
+) -> Result<()> {
     let node = with_text_values(&patch.node, &["labels", "annotations"])?;
     for at in targets {
         let merged = set.update(*at, |resource| {
             let Some(version) = resource.node["apiVersion"].text() else {
-                return Err(Stop::unsupported("how to merge into an object with no `apiVersion`"));
+                return Err(unsupported("how to merge into an object with no `apiVersion`"));
             };
             let fitted = edit::with(&node, "apiVersion", edit::bare(version).into());
             merge_into(resource, &fitted, allowed)
         });
-        merged.map_err(|stop| stop.at(patch.origin.clone()))?;
+        merged.map_err(|error| error.at(patch.origin.clone()))?;
     }
     set.check_unique()
 }
 
 /// Turns the values under these `metadata` keys into text. So a `null` that was meant to remove a
 /// label sets it to the text "null".
-fn with_text_values(patch: &Node, keys: &[&str]) -> Outcome<Node> {
+fn with_text_values(patch: &Node, keys: &[&str]) -> Result<Node> {
     let mut copy = patch.clone();
     for key in keys.iter().filter(|key| patch["metadata"].get(key).is_some()) {
         let metadata = edit::metadata_mut(&mut copy)?;
@@ -204,7 +204,7 @@ fn with_text_values(patch: &Node, keys: &[&str]) -> Outcome<Node> {
     Ok(copy)
 }
 
-fn merge_into(resource: &mut Resource, patch: &Node, allowed: Allowed) -> Outcome<()> {
+fn merge_into(resource: &mut Resource, patch: &Node, allowed: PatchOptions) -> Result<()> {
     if allowed.name || allowed.kind {
         resource.remember_id();
     }

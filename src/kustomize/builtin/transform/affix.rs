@@ -3,26 +3,26 @@
 use compact_str::CompactString;
 
 use crate::kustomize::builtin::edit;
+use crate::kustomize::builtin::error::Result;
 use crate::kustomize::builtin::fields::{Create, FieldSpec};
-use crate::kustomize::builtin::objects::{Resource, Set};
-use crate::kustomize::builtin::stop::Outcome;
+use crate::kustomize::builtin::objects::{ResMap, Resource};
 
 /// Puts `prefix` before the fields that `specs` list.
-pub fn prefix(set: &mut Set, prefix: &str, specs: &[FieldSpec]) -> Outcome<()> {
+pub fn prefix(set: &mut ResMap, prefix: &str, specs: &[FieldSpec]) -> Result<()> {
     apply(set, (prefix, ""), specs, |resource| &mut resource.history.prefixes)
 }
 
 /// Puts `suffix` after the fields that `specs` list.
-pub fn suffix(set: &mut Set, suffix: &str, specs: &[FieldSpec]) -> Outcome<()> {
+pub fn suffix(set: &mut ResMap, suffix: &str, specs: &[FieldSpec]) -> Result<()> {
     apply(set, ("", suffix), specs, |resource| &mut resource.history.suffixes)
 }
 
 fn apply(
-    set: &mut Set,
+    set: &mut ResMap,
     (before, after): (&str, &str),
     specs: &[FieldSpec],
     record: fn(&mut Resource) -> &mut Vec<CompactString>,
-) -> Outcome<()> {
+) -> Result<()> {
     if before.is_empty() && after.is_empty() {
         return Ok(());
     }

@@ -5,17 +5,17 @@ use std::fmt::Write;
 use super::target_path;
 use crate::diagnostic::Source;
 use crate::kustomize::builtin::edit;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::error::{Result, invalid, unsupported};
 use crate::yaml::{self, KeyStyle, Kind, Node, Scalar, Style, Value};
 
 /// Parses the JSON or YAML that a string holds.
-pub fn parse(text: &str) -> Outcome<Node> {
+pub fn parse(text: &str) -> Result<Node> {
     let first =
         yaml::parse(&Source::new("", text)).ok().map(|documents| documents.into_iter().next());
     match first {
         Some(Some(node)) => Ok(node),
         Some(None) if matches!(text.trim(), "null" | "~") => Ok(Node::NULL),
-        _ => Err(Stop::invalid(
+        _ => Err(invalid(
             "the path goes on below a value that holds no JSON or YAML",
             "correct the path; `create` cannot fill a key that is there but empty",
         )),
@@ -28,7 +28,7 @@ pub fn replace(
     parts: &[String],
     value: &Node,
     create: Option<&Node>,
-) -> Outcome<bool> {
+) -> Result<bool> {
     let found = (1..parts.len()).find_map(|length| {
         let (outer, inner) = parts.split_at(length);
         Some((outer, inner, edit::lookup(object, outer).ok()??.text()?.to_owned()))
@@ -48,9 +48,8 @@ pub fn replace(
             let Ok(settled) = edit::settle(&document, None) else { return Ok(false) };
             edit::to_json(&settled.unwrap_or(document), text.contains('\n') && text.contains("  "))
         }
-        false => rewrite_yaml(&text, &document).ok_or_else(|| {
-            Stop::unsupported("how kustomize would lay out the YAML in this string")
-        })?,
+        false => rewrite_yaml(&text, &document)
+            .ok_or_else(|| unsupported("how kustomize would lay out the YAML in this string"))?,
     };
     let written = Node::from(written.as_str());
     edit::check_copy(&written)?;

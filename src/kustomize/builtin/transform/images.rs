@@ -5,22 +5,22 @@ use compact_str::CompactString;
 use regex::Regex;
 
 use crate::kustomize::UnmatchedKind;
-use crate::kustomize::builtin::accumulate::Accumulation;
+use crate::kustomize::builtin::accumulate::ResAccumulator;
 use crate::kustomize::builtin::edit::{self, Edit};
+use crate::kustomize::builtin::error::Result;
 use crate::kustomize::builtin::fields::{Create, FieldSpec};
+use crate::kustomize::builtin::loader::Loader;
 use crate::kustomize::builtin::objects::{Pattern, Resource, regex};
 use crate::kustomize::builtin::setting::Setting;
-use crate::kustomize::builtin::site::Site;
-use crate::kustomize::builtin::stop::Outcome;
 use crate::yaml::Node;
 
 /// Runs the image overrides in `entries`, and records which of them matched.
 pub fn apply(
-    all: &mut Accumulation,
-    site: &Site,
+    all: &mut ResAccumulator,
+    loader: &Loader,
     entries: Vec<Setting>,
     specs: &[FieldSpec],
-) -> Outcome<()> {
+) -> Result<()> {
     if entries.is_empty() {
         return Ok(());
     }
@@ -36,7 +36,7 @@ pub fn apply(
         })?;
     }
     for entry in entries {
-        let name = entry.blame(Name::new(entry.text("name")))?;
+        let name = entry.blame(ImagePattern::new(entry.text("name")))?;
         let mut holders: Vec<_> =
             images.iter().filter(|(image, _)| name.matches(image)).map(|(_, at)| *at).collect();
         holders.sort_unstable();
@@ -55,7 +55,9 @@ pub fn apply(
         }
         match is_used {
             true => all.matches.hit(entry),
-            false => all.matches.miss(site, entry, UnmatchedKind::Image, entry.text("name").into()),
+            false => {
+                all.matches.miss(loader, entry, UnmatchedKind::Image, entry.text("name").into())
+            }
         }
     }
     Ok(())
@@ -102,13 +104,13 @@ fn in_containers(node: &Node, change: Rewrite) -> Edit {
 }
 
 /// An override's `name`, which is a regular expression.
-enum Name<'a> {
+enum ImagePattern<'a> {
     Simple(&'a str),
     Compiled(Regex),
 }
 
-impl<'a> Name<'a> {
-    fn new(name: &'a str) -> Outcome<Self> {
+impl<'a> ImagePattern<'a> {
+    fn new(name: &'a str) -> Result<Self> {
         const PART: &str = "[a-zA-Z0-9_.{}-]*";
         match Pattern::is_simple(name) {
             true => Ok(Self::Simple(name)),

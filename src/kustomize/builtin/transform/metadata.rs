@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use crate::kustomize::builtin::edit;
+use crate::kustomize::builtin::error::{Result, unsupported};
 use crate::kustomize::builtin::fields::{Create, FieldSpec};
-use crate::kustomize::builtin::objects::Set;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::objects::ResMap;
 use crate::yaml::Node;
 
 /// Adds labels or annotations to the fields that `specs` list.
-pub fn apply(set: &mut Set, pairs: &BTreeMap<&str, &str>, specs: &[FieldSpec]) -> Outcome<()> {
+pub fn apply(set: &mut ResMap, pairs: &BTreeMap<&str, &str>, specs: &[FieldSpec]) -> Result<()> {
     if pairs.is_empty() {
         return Ok(());
     }
@@ -29,9 +29,8 @@ pub fn apply(set: &mut Set, pairs: &BTreeMap<&str, &str>, specs: &[FieldSpec]) -
                 })?;
             }
             if !is_single {
-                resource.last_twin =
-                    u16::try_from(usize::from(resource.last_twin) + pairs.len())
-                        .map_err(|_| Stop::unsupported("an object with this many labels"))?;
+                resource.last_twin = u16::try_from(usize::from(resource.last_twin) + pairs.len())
+                    .map_err(|_| unsupported("an object with this many labels"))?;
             }
             Ok(())
         })?;
@@ -39,11 +38,7 @@ pub fn apply(set: &mut Set, pairs: &BTreeMap<&str, &str>, specs: &[FieldSpec]) -
     Ok(())
 }
 
-fn with_pairs(
-    field: &Node,
-    pairs: &BTreeMap<&str, &str>,
-    first_twin: Option<u16>,
-) -> Outcome<Node> {
+fn with_pairs(field: &Node, pairs: &BTreeMap<&str, &str>, first_twin: Option<u16>) -> Result<Node> {
     let mut field = field.clone();
     let map = edit::map_mut(&mut field)?;
     let mut twins = first_twin.into_iter().flat_map(|first| first..=u16::MAX);

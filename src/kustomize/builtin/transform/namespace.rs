@@ -1,10 +1,10 @@
 //! `namespace`. It also renames Namespace objects, and is set on every kind that is not known.
 
 use crate::kustomize::builtin::edit::{self, Edit};
+use crate::kustomize::builtin::error::Result;
 use crate::kustomize::builtin::fields::{Create, FieldSpec};
-use crate::kustomize::builtin::objects::{Resource, Set};
+use crate::kustomize::builtin::objects::{ResMap, Resource};
 use crate::kustomize::builtin::setting::Setting;
-use crate::kustomize::builtin::stop::Outcome;
 use crate::yaml::Node;
 
 /// The options of a `NamespaceTransformer`.
@@ -23,7 +23,7 @@ impl Default for Options {
 
 impl Options {
     /// Reads the options from the transformer's configuration.
-    pub fn of(config: Setting) -> Outcome<Self> {
+    pub fn of(config: Setting) -> Result<Self> {
         let mode = config.get("setRoleBindingSubjects");
         let subjects = match mode.as_str() {
             "" | "defaultOnly" => Self::default().subjects,
@@ -41,7 +41,12 @@ impl Options {
 }
 
 /// Moves every object into `namespace`.
-pub fn apply(set: &mut Set, namespace: &str, specs: &[FieldSpec], options: Options) -> Outcome<()> {
+pub fn apply(
+    set: &mut ResMap,
+    namespace: &str,
+    specs: &[FieldSpec],
+    options: Options,
+) -> Result<()> {
     if namespace.is_empty() {
         return Ok(());
     }
@@ -60,7 +65,7 @@ pub fn move_one(
     namespace: &str,
     specs: &[FieldSpec],
     options: Options,
-) -> Outcome<()> {
+) -> Result<()> {
     let Resource { node, id, .. } = resource;
     if !id.is_cluster_scoped
         && let Some(metadata) = with_namespace(&node["metadata"], namespace, options)?

@@ -2,17 +2,17 @@
 
 use super::{embedded, target_path};
 use crate::kustomize::builtin::edit;
-use crate::kustomize::builtin::objects::{Gvk, Selector, Set, namespace_or_default};
-use crate::kustomize::builtin::setting::{Checked, Reading, Setting};
-use crate::kustomize::builtin::site::Site;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::error::{Result, invalid, unsupported};
+use crate::kustomize::builtin::loader::Loader;
+use crate::kustomize::builtin::objects::{Gvk, ResMap, Selector, namespace_or_default};
+use crate::kustomize::builtin::setting::{CheckedFile, Setting, Strictness};
 use crate::kustomize::shape::REPLACEMENTS;
 use crate::yaml::{Duplicates, Node, Value};
 
 const DEFAULT_PATH: &str = "metadata.name";
 
 /// Runs each replacement, whether inline or in a file.
-pub fn apply(set: &mut Set, site: &Site, entries: Setting) -> Outcome<()> {
+pub fn apply(set: &mut ResMap, loader: &Loader, entries: Setting) -> Result<()> {
     for entry in entries.items() {
         if entry.text("path").is_empty() {
             entry.blame(replace(set, entry))?;
@@ -24,7 +24,7 @@ pub fn apply(set: &mut Set, site: &Site, entries: Setting) -> Outcome<()> {
                 "split it into two entries",
             ));
         }
-        let (mut node, source) = site.first_document(entry.get("path"), Duplicates::LastWins)?;
+        let (mut node, source) = loader.first_document(entry.get("path"), Duplicates::LastWins)?;
         match node.value {
             Value::List(_) => {}
             Value::Map(_) => node = vec![node].into(),
@@ -35,17 +35,18 @@ pub fn apply(set: &mut Set, site: &Site, entries: Setting) -> Outcome<()> {
                 ));
             }
         }
-        let file = Checked::new(node, source, "replacements", REPLACEMENTS, Reading::Lenient)?;
+        let file =
+            CheckedFile::new(node, source, "replacements", REPLACEMENTS, Strictness::Lenient)?;
         file.setting().items().try_for_each(|entry| entry.blame(replace(set, entry)))?;
     }
     Ok(())
 }
 
-fn replace(set: &mut Set, entry: Setting) -> Outcome<()> {
+fn replace(set: &mut ResMap, entry: Setting) -> Result<()> {
     let (source, fixed) = (entry.get("source"), entry.get("sourceValue"));
     if source.is_set() == fixed.is_set() || entry.list("targets").next().is_none() {
         let fix = "give it `targets`, and either `source` or `sourceValue`";
-        return Err(Stop::invalid("this replacement is incomplete or has two sources", fix));
+        return Err(invalid("this replacement is incomplete or has two sources", fix));
     }
     let from = source.is_set().then(|| source.blame(find_source(set, source))).transpose()?;
     let mut value = match from {
@@ -56,7 +57,7 @@ fn replace(set: &mut Set, entry: Setting) -> Outcome<()> {
         if !target.get("select").is_set() {
             return Err(target.invalid("this target selects nothing", "add `select`"));
         }
-        let rejects = target.list("reject").map(Selector::of).collect::<Outcome<Vec<_>>>()?;
+        let rejects = target.list("reject").map(Selector::of).collect::<Result<Vec<_>>>()?;
         let mut paths: Vec<_> =
             target.list("fieldPaths").map(|path| (path, path.as_str())).collect();
         paths.extend(paths.is_empty().then_some((target, DEFAULT_PATH)));
@@ -76,7 +77,7 @@ fn replace(set: &mut Set, entry: Setting) -> Outcome<()> {
                         value = fresh;
                     } else if fresh != value {
                         let what = "a replacement that writes into its own source";
-                        return Err(Stop::unsupported(what).at(written.location()));
+                        return Err(unsupported(what).at(written.location()));
                     }
                 }
             }
@@ -85,7 +86,7 @@ fn replace(set: &mut Set, entry: Setting) -> Outcome<()> {
     Ok(())
 }
 
-fn find_source(set: &Set, source: Setting) -> Outcome<usize> {
+fn find_source(set: &ResMap, source: Setting) -> Result<usize> {
     let (gvk, name, namespace) = (Gvk::of(source), source.text("name"), source.text("namespace"));
     let found = set.find(Some(name).filter(|name| !name.is_empty()), |resource| {
         resource.written_aliases().any(|alias| {
@@ -99,17 +100,17 @@ fn find_source(set: &Set, source: Setting) -> Outcome<usize> {
         [] => ("no object is".to_owned(), "correct its kind and name"),
         _ => (format!("{} objects are", found.len()), "add a name or a namespace"),
     };
-    Err(Stop::invalid(format!("{subject} the source `{}`", Selector::describe(source)), fix))
+    Err(invalid(format!("{subject} the source `{}`", Selector::describe(source)), fix))
 }
 
-fn source_value(set: &Set, at: usize, source: Setting) -> Outcome<Node> {
+fn source_value(set: &ResMap, at: usize, source: Setting) -> Result<Node> {
     let path =
         Some(source.text("fieldPath")).filter(|path| !path.is_empty()).unwrap_or(DEFAULT_PATH);
     let object = set.get(at).map_or(Node::null(), |resource| &resource.node);
     let Some(field) =
         edit::lookup(object, &edit::split_dotted(path))?.filter(|field| !edit::is_empty(field))
     else {
-        return Err(Stop::invalid(format!("the source has no `{path}`"), "correct `fieldPath`"));
+        return Err(invalid(format!("the source has no `{path}`"), "correct `fieldPath`"));
     };
     edit::check_copy(field)?;
     let options = source.get("options");
@@ -119,7 +120,7 @@ fn source_value(set: &Set, at: usize, source: Setting) -> Outcome<Node> {
     }
     let mut scalar =
         field.as_scalar().ok_or_else(|| edit::expected("text to split", field))?.clone();
-    let index = options.whole("index");
+    let index = options.integer("index");
     let part =
         usize::try_from(index).ok().and_then(|at| edit::raw_text(field).split(delimiter).nth(at));
     let part = part.ok_or_else(|| {
@@ -133,10 +134,10 @@ fn source_value(set: &Set, at: usize, source: Setting) -> Outcome<Node> {
     Ok(scalar.into())
 }
 
-fn copy_to(object: &mut Node, path: &str, value: &Node, options: Setting) -> Outcome<()> {
+fn copy_to(object: &mut Node, path: &str, value: &Node, options: Setting) -> Result<()> {
     let parts = edit::split_dotted(path);
     if parts.iter().skip(1).any(String::is_empty) {
-        return Err(Stop::unsupported("a path with an empty step"));
+        return Err(unsupported("a path with an empty step"));
     }
     let create = options.flag("create").then_some(value);
     if embedded::replace(object, &parts, value, create)? {
@@ -145,12 +146,12 @@ fn copy_to(object: &mut Node, path: &str, value: &Node, options: Setting) -> Out
     let count = target_path::each(object, &parts, create, &mut |field| {
         match options.text("delimiter") {
             "" => target_path::assign(field, value),
-            delimiter => splice(field, value, delimiter, options.whole("index"))?,
+            delimiter => splice(field, value, delimiter, options.integer("index"))?,
         }
         Ok(())
     })?;
     if count == 0 {
-        return Err(Stop::invalid(
+        return Err(invalid(
             format!("the target has no `{path}`"),
             "correct the path, or add `options: {create: true}`",
         ));
@@ -159,7 +160,7 @@ fn copy_to(object: &mut Node, path: &str, value: &Node, options: Setting) -> Out
 }
 
 /// Replaces one part of the field's text. An index beyond either end adds a part there.
-fn splice(field: &mut Node, value: &Node, delimiter: &str, index: i64) -> Outcome<()> {
+fn splice(field: &mut Node, value: &Node, delimiter: &str, index: i64) -> Result<()> {
     let old = field.as_scalar().ok_or_else(|| edit::expected("text to split", field))?;
     let mut parts: Vec<_> = old.text.split(delimiter).collect();
     let new = value.text().unwrap_or_default();

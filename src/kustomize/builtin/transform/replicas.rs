@@ -1,16 +1,16 @@
 //! `replicas`.
 
 use crate::kustomize::builtin::edit;
+use crate::kustomize::builtin::error::{Result, invalid};
 use crate::kustomize::builtin::fields::{Create, FieldSpec};
-use crate::kustomize::builtin::objects::Set;
+use crate::kustomize::builtin::objects::ResMap;
 use crate::kustomize::builtin::setting::Setting;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::Scalar;
 
 /// Sets the replica count of the objects that `entry` names.
-pub fn apply(set: &mut Set, entry: Setting, specs: &[FieldSpec]) -> Outcome<()> {
+pub fn apply(set: &mut ResMap, entry: Setting, specs: &[FieldSpec]) -> Result<()> {
     let name = entry.text("name");
-    let count = Scalar::plain(entry.whole("count").to_string());
+    let count = Scalar::plain(entry.integer("count").to_string());
     let mut is_found = false;
     for spec in specs {
         let named = set.find(Some(name), |resource| {
@@ -30,7 +30,7 @@ pub fn apply(set: &mut Set, entry: Setting, specs: &[FieldSpec]) -> Outcome<()> 
     }
     if !is_found {
         let fix = "name a Deployment, StatefulSet, ReplicaSet or ReplicationController; patch other kinds";
-        return Err(Stop::invalid(format!("nothing named `{name}` has replicas"), fix));
+        return Err(invalid(format!("nothing named `{name}` has replicas"), fix));
     }
     Ok(())
 }

@@ -2,14 +2,14 @@
 //! missing ones, and the value in `[name=web]` is a regular expression that may match anywhere.
 
 use super::embedded;
-use crate::kustomize::builtin::edit::{self, Step};
+use crate::kustomize::builtin::edit::{self, PathSegment};
+use crate::kustomize::builtin::error::{Result, invalid};
 use crate::kustomize::builtin::objects::{Pattern, regex};
-use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::{Entry, Map, Node, Style, Value};
 
-const LONGEST_PATH: usize = 200;
+const MAX_PATH_LEN: usize = 200;
 
-type Change<'a> = &'a mut dyn FnMut(&mut Node) -> Outcome<()>;
+type Change<'a> = &'a mut dyn FnMut(&mut Node) -> Result<()>;
 
 /// Sets a field to `value`. A scalar keeps its type and takes only the text.
 pub fn assign(field: &mut Node, value: &Node) {
@@ -25,20 +25,17 @@ pub fn each(
     parts: &[String],
     create: Option<&Node>,
     change: Change,
-) -> Outcome<usize> {
+) -> Result<usize> {
     let Some((part, rest)) = parts.split_first() else { return change(node).map(|()| 1) };
-    if parts.len() > LONGEST_PATH {
-        return Err(Stop::invalid(
-            format!("this path has more than {LONGEST_PATH} steps"),
-            "shorten it",
-        ));
+    if parts.len() > MAX_PATH_LEN {
+        return Err(invalid(format!("this path has more than {MAX_PATH_LEN} steps"), "shorten it"));
     }
-    let step = Step::parse(part)?;
+    let step = PathSegment::parse(part)?;
     if node.is_null() {
         // What kustomize makes below a null is lost, but counts as found.
-        return Ok(usize::from(create.is_some() && !matches!(step, Step::Every)));
+        return Ok(usize::from(create.is_some() && !matches!(step, PathSegment::Every)));
     }
-    if let Step::Key(key) = step {
+    if let PathSegment::Key(key) = step {
         let map = edit::map_mut(node)?;
         if let (None, Some(shape)) = (map.get(key), create) {
             map.insert(key, blank(rest, shape));
@@ -55,18 +52,20 @@ pub fn each(
     let not_a_list = edit::expected("a list", node);
     let items = node.as_list_mut().ok_or(not_a_list)?;
     match step {
-        Step::Index(at) => {
+        PathSegment::Index(at) => {
             items.extend(create.filter(|_| at == items.len()).map(|shape| blank(rest, shape)));
             let item = items.get_mut(at).ok_or_else(|| {
-                Stop::invalid(
+                invalid(
                     format!("the list has no item {at}"),
                     "correct the index, which counts from 0",
                 )
             })?;
             each(item, rest, create, change)
         }
-        Step::Where { field, value } => each_where(items, (field, value), rest, create, change),
-        Step::Every | Step::Key(_) => {
+        PathSegment::Where { field, value } => {
+            each_where(items, (field, value), rest, create, change)
+        }
+        PathSegment::Every | PathSegment::Key(_) => {
             items.iter_mut().map(|item| each(item, rest, create, change)).sum()
         }
     }
@@ -78,7 +77,7 @@ fn each_where(
     rest: &[String],
     create: Option<&Node>,
     change: Change,
-) -> Outcome<usize> {
+) -> Result<usize> {
     let is_literal = Pattern::is_simple(value) && !value.contains('.');
     let compiled = (!is_literal).then(|| regex(value, value)).transpose()?;
     let fits = |item: &Node| item_matches(item, field, value, compiled.as_ref());
@@ -88,7 +87,7 @@ fn each_where(
             _ => Map(vec![Entry::new(field, edit::bare(value))]).into(),
         };
         if !fits(&new) {
-            return Err(Stop::invalid(
+            return Err(invalid(
                 format!("no item can be made to match `{value}`"),
                 "use a plain value with `create`",
             ));
@@ -118,10 +117,9 @@ fn as_written(node: &Node) -> String {
 }
 
 fn blank(rest: &[String], shape: &Node) -> Node {
-    match (rest.first().map(|next| Step::parse(next)), &shape.value) {
-        (Some(Ok(Step::Index(_) | Step::Where { .. })), _) | (None, Value::List(_)) => {
-            Vec::new().into()
-        }
+    match (rest.first().map(|next| PathSegment::parse(next)), &shape.value) {
+        (Some(Ok(PathSegment::Index(_) | PathSegment::Where { .. })), _)
+        | (None, Value::List(_)) => Vec::new().into(),
         (Some(_), _) | (None, Value::Map(_)) => Map::default().into(),
         (None, Value::Scalar(_)) => edit::bare("").into(),
     }

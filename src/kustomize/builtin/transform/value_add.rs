@@ -1,18 +1,18 @@
 //! `ValueAddTransformer`: sets fields to a value, or adds it to the file paths in them.
 
 use super::{namespace, target_path};
-use crate::kustomize::builtin::edit::{self, Step};
-use crate::kustomize::builtin::objects::{Selector, Set};
-use crate::kustomize::builtin::setting::{Checked, Reading, Setting};
-use crate::kustomize::builtin::site::Site;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::edit::{self, PathSegment};
+use crate::kustomize::builtin::error::{Result, invalid, unsupported};
+use crate::kustomize::builtin::loader::Loader;
+use crate::kustomize::builtin::objects::{ResMap, Selector};
+use crate::kustomize::builtin::setting::{CheckedFile, Setting, Strictness};
 use crate::kustomize::shape::PLUGIN;
 use crate::yaml::{Duplicates, Node};
 
 /// Runs a `ValueAddTransformer`.
-pub fn apply(set: &mut Set, site: &Site, config: Setting) -> Outcome<()> {
-    let value = match (config.text("value").trim(), site.path().name()) {
-        ("", "") => return Err(Stop::unsupported("the name of the repository's folder")),
+pub fn apply(set: &mut ResMap, loader: &Loader, config: Setting) -> Result<()> {
+    let value = match (config.text("value").trim(), loader.path().name()) {
+        ("", "") => return Err(unsupported("the name of the repository's folder")),
         ("", folder) => folder,
         (value, _) => value,
     };
@@ -20,31 +20,31 @@ pub fn apply(set: &mut Set, site: &Site, config: Setting) -> Outcome<()> {
         "" => None,
         _ => {
             let (node, source) =
-                site.first_document(config.get("targetFilePath"), Duplicates::LastWins)?;
-            Some(Checked::new(node, source, "targets", PLUGIN, Reading::Lenient)?)
+                loader.first_document(config.get("targetFilePath"), Duplicates::LastWins)?;
+            Some(CheckedFile::new(node, source, "targets", PLUGIN, Strictness::Lenient)?)
         }
     };
     let from_file = file.iter().flat_map(|file| file.setting().list("targets"));
     let targets: Vec<_> = config.list("targets").chain(from_file).collect();
     if targets.is_empty() {
-        return Err(Stop::invalid("this transformer has no targets", "add `targets`"));
+        return Err(invalid("this transformer has no targets", "add `targets`"));
     }
     targets.into_iter().try_for_each(|target| target.blame(add(set, target, value)))
 }
 
-fn add(set: &mut Set, target: Setting, value: &str) -> Outcome<()> {
+fn add(set: &mut ResMap, target: Setting, value: &str) -> Result<()> {
     let path = target.text("fieldPath");
     let position =
-        usize::try_from(target.whole("filePathPosition")).ok().filter(|_| !path.is_empty());
+        usize::try_from(target.integer("filePathPosition")).ok().filter(|_| !path.is_empty());
     let position = position.ok_or_else(|| {
-        Stop::invalid(
+        invalid(
             "this target names no place",
             "give a `fieldPath`, and no negative `filePathPosition`",
         )
     })?;
     let parts = edit::split(path, '/');
-    if !parts.iter().all(|part| matches!(Step::parse(part), Ok(Step::Key(key)) if key == key.trim() && !["", "-"].contains(&key))) {
-        return Err(Stop::unsupported("a `fieldPath` that leads into a list"));
+    if !parts.iter().all(|part| matches!(PathSegment::parse(part), Ok(PathSegment::Key(key)) if key == key.trim() && !["", "-"].contains(&key))) {
+        return Err(unsupported("a `fieldPath` that leads into a list"));
     }
     for at in Selector::of(target.get("selector"))?.patch_targets(set) {
         set.update(at, |resource| match path {
@@ -64,7 +64,7 @@ fn add(set: &mut Set, target: Setting, value: &str) -> Outcome<()> {
 }
 
 /// Sets the field to `value`, or adds `value` to its file path at `position`, counted from 1.
-fn set_value(field: &mut Node, position: usize, value: &str) -> Outcome<()> {
+fn set_value(field: &mut Node, position: usize, value: &str) -> Result<()> {
     let text = match position {
         0 => value.to_owned(),
         _ => insert(edit::raw_text(field), position - 1, value)?,
@@ -75,13 +75,13 @@ fn set_value(field: &mut Node, position: usize, value: &str) -> Outcome<()> {
     Ok(())
 }
 
-fn insert(path: &str, position: usize, value: &str) -> Outcome<String> {
+fn insert(path: &str, position: usize, value: &str) -> Result<String> {
     let (root, rest) = path.strip_prefix('/').map_or(("", path), |rest| ("/", rest));
     let mut parts: Vec<_> = rest.split('/').filter(|_| !rest.is_empty()).collect();
     parts.insert(position.min(parts.len()), value);
     let joined = parts.join("/");
     if joined.split('/').any(|part| matches!(part, "" | "." | "..")) {
-        return Err(Stop::unsupported("a file path with an empty part, `.` or `..`"));
+        return Err(unsupported("a file path with an empty part, `.` or `..`"));
     }
     Ok(format!("{root}{joined}"))
 }

@@ -5,33 +5,33 @@ use std::sync::{Arc, OnceLock};
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
-use super::{Id, Resource};
+use super::{ResId, Resource};
 use crate::diagnostic::Location;
 use crate::kustomize::builtin::edit::{self, Edit};
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::error::{BuildError, Result, invalid};
 
 /// Up to this many objects, a scan is faster than making the index.
-const MOST_SCANNED: usize = 32;
+const MAX_SCANNED: usize = 32;
 
 /// The objects of a kustomization, in order and indexed by name.
 #[derive(Default)]
-pub struct Set {
+pub struct ResMap {
     /// A removed object leaves a gap, so that positions stay valid.
     slots: Vec<Option<Arc<Resource>>>,
     /// Positions by every name that their objects have had.
     by_name: OnceLock<FxHashMap<CompactString, Vec<usize>>>,
-    may_repeat: bool,
+    may_have_duplicates: bool,
 }
 
 /// Two objects with one identity.
-pub struct Repeat {
-    pub id: Id,
+pub struct Duplicate {
+    pub id: ResId,
     pub first: usize,
     pub second: usize,
     origins: [Location; 2],
 }
 
-impl Set {
+impl ResMap {
     /// Returns one past the last position.
     pub fn end(&self) -> usize {
         self.slots.len()
@@ -52,7 +52,7 @@ impl Set {
         for resource in resources {
             self.slots.push(Some(resource));
             self.index(self.slots.len() - 1);
-            self.may_repeat = true;
+            self.may_have_duplicates = true;
         }
     }
 
@@ -60,7 +60,7 @@ impl Set {
     /// a present or former name of each of them.
     pub fn find(&self, name: Option<&str>, test: impl Fn(&Resource) -> bool) -> Vec<usize> {
         let passes = |at: &usize| self.get(*at).is_some_and(|resource| test(resource));
-        let Some(name) = name.filter(|_| self.end() > MOST_SCANNED) else {
+        let Some(name) = name.filter(|_| self.end() > MAX_SCANNED) else {
             return (0..self.end()).filter(passes).collect();
         };
         let by_name = self.by_name.get_or_init(|| {
@@ -72,7 +72,7 @@ impl Set {
     }
 
     /// Returns the positions of the objects that have or had this identity.
-    pub fn with_id(&self, id: &Id) -> Vec<usize> {
+    pub fn with_id(&self, id: &ResId) -> Vec<usize> {
         self.find(Some(&id.name), |resource| {
             let gvk = &resource.id.gvk;
             (&gvk.group, &gvk.version) == (&id.gvk.group, &id.gvk.version)
@@ -86,27 +86,27 @@ impl Set {
     pub fn update(
         &mut self,
         at: usize,
-        change: impl FnOnce(&mut Resource) -> Outcome<()>,
-    ) -> Outcome<()> {
+        change: impl FnOnce(&mut Resource) -> Result<()>,
+    ) -> Result<()> {
         let Some(slot) = self.slots.get_mut(at) else { return Ok(()) };
         let Some(resource) = slot.as_mut().map(Arc::make_mut) else { return Ok(()) };
         let before = resource.id.clone();
         change(resource)
             .and_then(|()| resource.refresh())
-            .map_err(|stop| resource.explain(stop))?;
+            .map_err(|error| resource.explain(error))?;
         if edit::is_empty(&resource.node) {
             *slot = None;
         } else if resource.id != before {
-            self.may_repeat = true;
+            self.may_have_duplicates = true;
             self.index(at);
         }
         Ok(())
     }
 
     /// Like `update`, but an object that does not change stays shared with other builds.
-    pub fn edit(&mut self, at: usize, change: impl FnOnce(&Resource) -> Edit) -> Outcome<()> {
+    pub fn edit(&mut self, at: usize, change: impl FnOnce(&Resource) -> Edit) -> Result<()> {
         let Some(resource) = self.get(at) else { return Ok(()) };
-        let Some(node) = change(resource).map_err(|stop| resource.explain(stop))? else {
+        let Some(node) = change(resource).map_err(|error| resource.explain(error))? else {
             return Ok(());
         };
         self.update(at, |resource| {
@@ -123,8 +123,8 @@ impl Set {
     }
 
     /// Finds two objects with one identity, if any identity has changed since the last call.
-    pub fn repeat(&mut self) -> Option<Repeat> {
-        if !std::mem::take(&mut self.may_repeat) {
+    pub fn duplicate(&mut self) -> Option<Duplicate> {
+        if !std::mem::take(&mut self.may_have_duplicates) {
             return None;
         }
         let mut seen = FxHashMap::with_capacity_and_hasher(self.end(), Default::default());
@@ -133,13 +133,13 @@ impl Set {
             let (first, origin) =
                 seen.insert((&id.gvk, &id.name, id.scope()), (second, &resource.origin))?;
             let origins = [origin.clone(), resource.origin.clone()];
-            Some(Repeat { id: id.clone(), first, second, origins })
+            Some(Duplicate { id: id.clone(), first, second, origins })
         })
     }
 
     /// Fails if two objects have one identity.
-    pub fn check_unique(&mut self) -> Outcome<()> {
-        self.repeat().map_or(Ok(()), |repeat| Err(repeat.into()))
+    pub fn check_unique(&mut self) -> Result<()> {
+        self.duplicate().map_or(Ok(()), |duplicate| Err(duplicate.into()))
     }
 }
 
@@ -152,7 +152,7 @@ fn add_names(by_name: &mut FxHashMap<CompactString, Vec<usize>>, at: usize, reso
     }
 }
 
-impl Repeat {
+impl Duplicate {
     pub fn places(&self) -> String {
         match self.origins.each_ref().map(Location::to_string) {
             [first, second] if first == second => format!("both come from {first}"),
@@ -161,11 +161,11 @@ impl Repeat {
     }
 }
 
-impl From<Repeat> for Stop {
-    fn from(repeat: Repeat) -> Self {
-        let [_, second] = &repeat.origins;
-        let message = format!("two objects end up as {}", repeat.id);
-        let stop = Stop::invalid(message, "remove one, or give it another name or namespace");
-        stop.note(repeat.places()).at(second.clone())
+impl From<Duplicate> for BuildError {
+    fn from(duplicate: Duplicate) -> Self {
+        let [_, second] = &duplicate.origins;
+        let message = format!("two objects end up as {}", duplicate.id);
+        let error = invalid(message, "remove one, or give it another name or namespace");
+        error.note(duplicate.places()).at(second.clone())
     }
 }

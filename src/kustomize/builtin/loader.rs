@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::setting::{Reading, Setting};
-use super::stop::{Outcome, Stop};
+use super::error::{BuildError, Result, invalid, unsupported};
+use super::setting::{Setting, Strictness};
 use super::{Builtin, edit};
 use crate::diagnostic::Source;
 use crate::kustomize::load::{Documents, File, Place, Target, View};
@@ -12,38 +12,38 @@ use crate::kustomize::shape::KUSTOMIZATION;
 use crate::tree::{RepoPath, Tree};
 use crate::yaml::{self, Duplicates, Node};
 
-const DEEPEST_NESTING: usize = 100;
+const MAX_DEPTH: usize = 100;
 
 /// Loads what one kustomization names, under kustomize's load restrictions.
 #[derive(Clone)]
-pub struct Site<'a> {
+pub struct Loader<'a> {
     pub builtin: &'a Builtin,
     pub place: Place<'a>,
-    listed_by: Option<&'a Site<'a>>,
+    listed_by: Option<&'a Loader<'a>>,
 }
 
-impl<'a> Site<'a> {
+impl<'a> Loader<'a> {
     /// Creates the loader of the kustomization at which a build starts.
     pub fn root(builtin: &'a Builtin, place: Place<'a>) -> Self {
         Self { builtin, place, listed_by: None }
     }
 
     /// Creates the loader of a kustomization that this one lists. Fails on a cycle.
-    pub fn enter(&'a self, place: Place<'a>) -> Outcome<Self> {
-        let site = Self { builtin: self.builtin, place, listed_by: Some(self) };
-        let chain = std::iter::successors(Some(self), |site| site.listed_by);
-        if let Some(length) = chain.clone().position(|other| other.is_same_as(&site)) {
-            let mut names: Vec<_> = chain.take(length + 1).map(Site::name).collect();
+    pub fn enter(&'a self, place: Place<'a>) -> Result<Self> {
+        let loader = Self { builtin: self.builtin, place, listed_by: Some(self) };
+        let chain = std::iter::successors(Some(self), |loader| loader.listed_by);
+        if let Some(length) = chain.clone().position(|other| other.is_same_as(&loader)) {
+            let mut names: Vec<_> = chain.take(length + 1).map(Loader::name).collect();
             names.reverse();
-            names.push(site.name());
+            names.push(loader.name());
             let message = format!("kustomizations list each other: {}", names.join(" -> "));
-            return Err(Stop::invalid(message, "remove one of these entries"));
+            return Err(invalid(message, "remove one of these entries"));
         }
-        if chain.count() >= DEEPEST_NESTING {
-            let message = format!("kustomizations are nested more than {DEEPEST_NESTING} deep");
-            return Err(Stop::invalid(message, "list the bases side by side"));
+        if chain.count() >= MAX_DEPTH {
+            let message = format!("kustomizations are nested more than {MAX_DEPTH} deep");
+            return Err(invalid(message, "list the bases side by side"));
         }
-        Ok(site)
+        Ok(loader)
     }
 
     fn is_same_as(&self, other: &Self) -> bool {
@@ -77,10 +77,10 @@ impl<'a> Site<'a> {
     }
 
     /// Refuses a kustomization that kustomize would refuse, or that only kustomize can build.
-    pub fn check(&self) -> Outcome<()> {
+    pub fn check(&self) -> Result<()> {
         let settings = self.settings();
-        Stop::on_oddity(self.place.folder.kustomization.oddity, settings.source)?;
-        settings.check("kustomization", KUSTOMIZATION, Reading::Strict)?;
+        BuildError::on_oddity(self.place.folder.kustomization.oddity, settings.source)?;
+        settings.check("kustomization", KUSTOMIZATION, Strictness::Strict)?;
         let version = match settings.text("kind") {
             "" | "Kustomization" => "kustomize.config.k8s.io/v1beta1",
             "Component" => "kustomize.config.k8s.io/v1alpha1",
@@ -100,26 +100,26 @@ impl<'a> Site<'a> {
         }
         for key in ["helmCharts", "helmChartInflationGenerator", "openapi", "validators"] {
             if !edit::is_empty(&settings.node[key]) {
-                return Err(Stop::unsupported(format!("`{key}`")).at(settings.key_location(key)));
+                return Err(unsupported(format!("`{key}`")).at(settings.key_location(key)));
             }
         }
         Ok(())
     }
 
     /// Returns the error for a path that leads nowhere.
-    pub fn missing(&self, path: &str) -> Stop {
+    pub fn missing(&self, path: &str) -> BuildError {
         unless_in_submodule(self.place.view, self.place.missing(path).into())
     }
 
     /// Applies kustomize's load restrictor. `file` is where any links lead.
-    pub fn permit(&self, file: &File) -> Outcome<()> {
+    pub fn permit(&self, file: &File) -> Result<()> {
         if file.path.is_within(self.path())
             || (self.builtin.unrestricted_loading && self.is_local())
         {
             return Ok(());
         }
         let (name, root) = (self.place.view.name(&file.path), self.name());
-        Err(Stop::invalid(
+        Err(invalid(
             format!(
                 "`{name}` is outside `{root}`, and kustomize loads only files below a kustomization"
             ),
@@ -127,16 +127,16 @@ impl<'a> Site<'a> {
         ))
     }
 
-    fn file(&self, path: &str) -> Outcome<Arc<File>> {
+    fn file(&self, path: &str) -> Result<Arc<File>> {
         match self.place.find(path)?.target {
             Target::File(file) => self.permit(&file).map(|()| file),
-            Target::Folder(_) => Err(Stop::invalid(format!("`{path}` is a folder"), "name a file")),
+            Target::Folder(_) => Err(invalid(format!("`{path}` is a folder"), "name a file")),
             Target::Missing => Err(self.missing(path)),
         }
     }
 
     /// Reads a file or a URL.
-    pub fn bytes(&self, path: &str) -> Outcome<Vec<u8>> {
+    pub fn bytes(&self, path: &str) -> Result<Vec<u8>> {
         match is_http(path) {
             true => Ok(self.builtin.fetcher.file(path)?.to_vec()),
             false => Ok(self.place.view.bytes(&self.file(path)?.path)?),
@@ -144,7 +144,7 @@ impl<'a> Site<'a> {
     }
 
     /// Reads a file or a URL as text.
-    pub fn source(&self, path: &str) -> Outcome<Arc<Source>> {
+    pub fn source(&self, path: &str) -> Result<Arc<Source>> {
         let name = match is_http(path) {
             true => path.to_owned(),
             false => self.place.view.name(&self.file(path)?.path),
@@ -153,7 +153,7 @@ impl<'a> Site<'a> {
     }
 
     /// Parses the file that `entry` names.
-    pub fn documents(&self, entry: Setting) -> Outcome<Documents> {
+    pub fn documents(&self, entry: Setting) -> Result<Documents> {
         let path = entry.as_str();
         entry.blame(match is_http(path) {
             true => Documents::parse(entry.blame(self.source(path))?),
@@ -166,20 +166,20 @@ impl<'a> Site<'a> {
         &self,
         entry: Setting,
         duplicates: Duplicates,
-    ) -> Outcome<(Node, Arc<Source>)> {
+    ) -> Result<(Node, Arc<Source>)> {
         let source = entry.blame(self.source(entry.as_str()))?;
         let (documents, oddity) = yaml::parse_for_kustomize(&source, duplicates)?;
-        Stop::on_oddity(oddity, &source)?;
+        BuildError::on_oddity(oddity, &source)?;
         Ok((documents.into_iter().next().unwrap_or(Node::NULL), source))
     }
 }
 
 /// Leaves a missing path to kustomize if the repository has submodules. kustomize checks out a
 /// remote base's submodules, so what is missing here may be in one.
-pub fn unless_in_submodule(view: View, missing: Stop) -> Stop {
+pub fn unless_in_submodule(view: View, missing: BuildError) -> BuildError {
     let gitmodules = RepoPath::root().child(".gitmodules");
     if view.repository.remote.is_none() || view.item(&gitmodules).is_none() {
         return missing;
     }
-    Stop::unsupported("the submodules of a remote base").note(&missing.diagnostic.message)
+    unsupported("the submodules of a remote base").note(&missing.diagnostic.message)
 }

@@ -6,18 +6,18 @@ use crate::diagnostic::{Diagnostic, Location, Source};
 use crate::yaml::Oddity;
 
 /// A result that fails with a [`BuildError`].
-pub type Outcome<T> = Result<T, Stop>;
+pub type Result<T, E = BuildError> = std::result::Result<T, E>;
 
 /// Why the built-in renderer did not finish a build.
 #[derive(Clone, Debug)]
-pub struct Stop {
-    pub cause: Cause,
+pub struct BuildError {
+    pub kind: ErrorKind,
     pub diagnostic: Diagnostic,
 }
 
 /// Whether kustomize would fail too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
+pub enum ErrorKind {
     /// kustomize fails too.
     Invalid,
     /// Only the kustomize program can tell the result.
@@ -26,24 +26,23 @@ pub enum Cause {
     UnknownKey,
 }
 
-impl Stop {
-    /// Returns the error for input on which kustomize fails too.
-    pub fn invalid(message: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
-        Diagnostic::error(message).fix(fix).into()
-    }
+/// Returns the error for input on which kustomize fails too.
+pub fn invalid(message: impl AsRef<str>, fix: impl AsRef<str>) -> BuildError {
+    Diagnostic::error(message).fix(fix).into()
+}
 
-    /// Returns the error for input that only the kustomize program can build.
-    pub fn unsupported(what: impl std::fmt::Display) -> Self {
-        let diagnostic = Diagnostic::error(format!("the built-in renderer does not know {what}"))
-            .fix("use `--renderer auto`, with kustomize on the PATH");
-        Self { cause: Cause::Unsupported, diagnostic }
-    }
+/// Returns the error for input that only the kustomize program can build.
+pub fn unsupported(what: impl std::fmt::Display) -> BuildError {
+    let diagnostic = Diagnostic::error(format!("the built-in renderer does not know {what}"))
+        .fix("use `--renderer auto`, with kustomize on the PATH");
+    BuildError { kind: ErrorKind::Unsupported, diagnostic }
+}
 
+impl BuildError {
     /// Leaves a file to kustomize if that might read it differently.
-    pub fn on_oddity(oddity: Option<Oddity>, source: &Arc<Source>) -> Outcome<()> {
+    pub fn on_oddity(oddity: Option<Oddity>, source: &Arc<Source>) -> Result<()> {
         let Some(Oddity { what, span }) = oddity else { return Ok(()) };
-        Err(Self::unsupported(format!("how kustomize reads {what}"))
-            .at(source.locate(span.bytes())))
+        Err(unsupported(format!("how kustomize reads {what}")).at(source.locate(span.bytes())))
     }
 
     /// Sets the location unless there is one: the innermost place is the most useful.
@@ -66,8 +65,8 @@ impl Stop {
     }
 }
 
-impl From<Diagnostic> for Stop {
+impl From<Diagnostic> for BuildError {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self { cause: Cause::Invalid, diagnostic }
+        Self { kind: ErrorKind::Invalid, diagnostic }
     }
 }

@@ -6,7 +6,7 @@ use crate::diagnostic::{Diagnostic, Location};
 use crate::kustomize::load::View;
 use crate::tree::RepoPath;
 
-const LONGEST_CAUSE: usize = 240;
+const MAX_CAUSE_LEN: usize = 240;
 
 /// Each of these ends a link of the chain that only says where kustomize was.
 const LINK_ENDS: [&str; 8] = [
@@ -48,7 +48,7 @@ fn cause(chain: &str) -> String {
     let rest = chain[start..].trim_start_matches(['"', '\\']);
     let end = QUOTE_STARTS.iter().filter_map(|quote| rest.find(quote)).min().unwrap_or(rest.len());
     let cause =
-        rest[..rest.floor_char_boundary(end.min(LONGEST_CAUSE))].trim_end_matches([' ', ':', '"']);
+        rest[..rest.floor_char_boundary(end.min(MAX_CAUSE_LEN))].trim_end_matches([' ', ':', '"']);
     if cause.is_empty() { "its message quotes your files".to_owned() } else { cause.to_owned() }
 }
 

@@ -9,8 +9,10 @@ pub fn without_credentials(text: &str) -> String {
     while let Some((before, after)) = rest.split_once("://") {
         clean.push_str(before);
         clean.push_str("://");
-        let ends_authority = |c: char| c == '/' || c == '`' || c == '"' || c.is_whitespace();
-        let authority = after.split(ends_authority).next().unwrap_or_default();
+        let authority = after
+            .split(|c: char| c.is_whitespace() || "/`\"".contains(c))
+            .next()
+            .unwrap_or_default();
         rest = match authority.rfind('@') {
             Some(at) if !before.ends_with("ssh") || authority[..at].contains(':') => {
                 &after[at + 1..]
@@ -21,9 +23,8 @@ pub fn without_credentials(text: &str) -> String {
     clean + rest
 }
 
-/// `line` without its value, if `file` could make that value a secret.
-///
-/// This works on text because the file may be the one that does not parse.
+/// Returns `line` without its value, if `file` could make that value a secret. This works on text
+/// because the file may be the one that does not parse.
 pub fn source_line(line: &str, file: &str) -> String {
     let holds_secret = file.lines().any(|line| {
         let bare: String = line.chars().filter(|c| !" \"'".contains(*c)).collect();

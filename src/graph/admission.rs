@@ -6,7 +6,7 @@
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
-use super::catalog::{Catalog, Held};
+use super::catalog::{Catalog, UnitObject};
 use super::edge::{Evidence, Strength};
 use super::rules::pod_template;
 use super::selector;
@@ -18,10 +18,10 @@ use crate::yaml::Node;
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 struct Webhook<'a> {
-    configuration: Held<'a>,
+    configuration: UnitObject<'a>,
     node: &'a Node,
     /// The Service that answers, if the stack holds it.
-    service: Option<Held<'a>>,
+    service: Option<UnitObject<'a>>,
 }
 
 /// A creation, as the API server presents it to webhooks.
@@ -34,6 +34,7 @@ struct Request<'a> {
     labels: &'a Node,
 }
 
+/// The admission and conversion webhooks of a stack.
 pub(super) struct Webhooks<'a> {
     kinds: &'a Kinds,
     catalog: &'a Catalog<'a>,
@@ -41,7 +42,7 @@ pub(super) struct Webhooks<'a> {
     /// Indices into `all`, by each API group that a webhook's rules name, `*` included.
     by_group: FxHashMap<&'a str, Vec<usize>>,
     /// The Services of conversion webhooks that a CRD names, by group and kind.
-    converters: FxHashMap<(&'a str, &'a str), Held<'a>>,
+    converters: FxHashMap<(&'a str, &'a str), UnitObject<'a>>,
 }
 
 impl<'a> Webhooks<'a> {
@@ -51,7 +52,7 @@ impl<'a> Webhooks<'a> {
         for (unit, holder) in units.iter().enumerate() {
             for object in &holder.objects {
                 if is_configuration(object) {
-                    webhooks.add_configuration(Held { unit, object });
+                    webhooks.add_configuration(UnitObject { unit, object });
                 } else if kinds::is_crd(object) {
                     webhooks.add_converter(&object.node["spec"]);
                 }
@@ -60,7 +61,7 @@ impl<'a> Webhooks<'a> {
         webhooks
     }
 
-    fn add_configuration(&mut self, configuration: Held<'a>) {
+    fn add_configuration(&mut self, configuration: UnitObject<'a>) {
         let default_policy =
             if configuration.object.version() == "v1beta1" { "Ignore" } else { "Fail" };
         for node in configuration.object.node["webhooks"].items() {
@@ -82,38 +83,28 @@ impl<'a> Webhooks<'a> {
         }
     }
 
-    fn service(&self, webhook: &Node) -> Option<Held<'a>> {
+    fn service(&self, webhook: &Node) -> Option<UnitObject<'a>> {
         let service = &webhook["clientConfig"]["service"];
         let (namespace, name) = (service["namespace"].text()?, service["name"].text()?);
         self.catalog.object(&ObjectId::new("", "Service", namespace, name))
     }
 
-    /// The other units that must be ready for the object and its pods to be admitted properly.
-    pub fn intercepting(&self, held: Held) -> Vec<(usize, Evidence)> {
-        let object = held.object;
+    /// Returns the other units that must be ready for the object and its pods to be admitted
+    /// properly.
+    pub fn intercepting(&self, subject: UnitObject) -> Vec<(usize, Evidence)> {
+        let object = subject.object;
         let mut found = Vec::new();
-        let mut add = |provider: Held, strength, predicate: String| {
-            let id = self.kinds.id(object);
-            let evidence = Evidence {
-                rule: "webhook",
-                strength,
-                reason: format!("{id} {predicate}"),
-                object: Some(id),
-                provider: Some(self.kinds.id(provider.object)),
-                location: object.origin.clone(),
-            };
-            found.push((provider.unit, evidence));
-        };
         if let Some(&service) = self.converters.get(&(object.group(), object.kind()))
-            && service.unit != held.unit
+            && service.unit != subject.unit
         {
-            add(service, Strength::Preferred, format!("is converted by {}", service.object.id()));
+            let predicate = format!("is converted by {}", service.object.id());
+            found.push(self.evidence(object, service, Strength::Preferred, &predicate));
         }
         for (request, verb) in self.requests(object) {
             for webhook in self.candidates(request.group) {
                 // What runs a webhook cannot wait for it.
                 let units = [Some(webhook.configuration), webhook.service];
-                if units.iter().flatten().any(|provider| provider.unit == held.unit) {
+                if units.iter().flatten().any(|provider| provider.unit == subject.unit) {
                     continue;
                 }
                 let Some(strength) = self.strength(webhook, &request, object) else { continue };
@@ -125,15 +116,36 @@ impl<'a> Webhooks<'a> {
                 if let Some(service) =
                     webhook.service.filter(|service| service.unit != webhook.configuration.unit)
                 {
-                    add(service, strength, format!("{predicate}, from {}", service.object.id()));
+                    let predicate = format!("{predicate}, from {}", service.object.id());
+                    found.push(self.evidence(object, service, strength, &predicate));
                 }
-                add(webhook.configuration, strength, predicate);
+                found.push(self.evidence(object, webhook.configuration, strength, &predicate));
             }
         }
         found
     }
 
-    /// What applying the object creates: itself, and its pods.
+    /// Returns the provider's unit, and the evidence that `object` waits for it.
+    fn evidence(
+        &self,
+        object: &Object,
+        provider: UnitObject,
+        strength: Strength,
+        predicate: &str,
+    ) -> (usize, Evidence) {
+        let id = self.kinds.id(object);
+        let evidence = Evidence {
+            rule: "webhook",
+            strength,
+            reason: format!("{id} {predicate}"),
+            object: Some(id),
+            provider: Some(self.kinds.id(provider.object)),
+            location: object.origin.clone(),
+        };
+        (provider.unit, evidence)
+    }
+
+    /// Returns what applying the object creates: itself, and its pods.
     fn requests<'o>(&self, object: &'o Object) -> Vec<(Request<'o>, &'static str)> {
         // The API server never sends admission objects to webhooks.
         if self.all.is_empty() || object.group() == "admissionregistration.k8s.io" {
@@ -164,17 +176,15 @@ impl<'a> Webhooks<'a> {
         indices.into_iter().map(|index| &self.all[index])
     }
 
-    /// `None` if the webhook does not intercept the request.
+    /// Returns how much the object depends on the webhook, or `None` if that does not intercept the
+    /// request.
     fn strength(&self, webhook: &Webhook, request: &Request, object: &Object) -> Option<Strength> {
         let node = webhook.node;
         let exact = node["matchPolicy"].text() == Some("Exact");
         let is_namespace = object.is("", "Namespace");
-        let own_label = |key: &str| match key {
-            NAME_LABEL if is_namespace => Some(object.name()),
-            _ => request.labels[key].text(),
-        };
+        let own_name = is_namespace.then(|| object.name());
         if !node["rules"].items().iter().any(|rule| request.matches(rule, exact))
-            || !selector::matches(&node["objectSelector"], own_label)
+            || !selects(&node["objectSelector"], request.labels, own_name)
         {
             return None;
         }
@@ -186,33 +196,32 @@ impl<'a> Webhooks<'a> {
                 let namespace = self.catalog.object(&ObjectId::new("", "Namespace", "", name));
                 // A namespace from outside may carry a label that exempts it.
                 certain &= namespace.is_some() || by_namespace.entries().next().is_none();
-                selector::matches(by_namespace, |key| match key {
-                    NAME_LABEL => Some(name),
-                    _ => namespace?.object.labels()[key].text(),
-                })
+                let labels = namespace.map_or(Node::null(), |namespace| namespace.object.labels());
+                selects(by_namespace, labels, Some(name))
             }
-            None => !is_namespace || selector::matches(by_namespace, own_label),
+            None => !is_namespace || selects(by_namespace, request.labels, own_name),
         };
 
         // Built-in kinds are accepted before the webhook exists. Only a pod then stays wrong.
         let mutating = webhook.configuration.object.kind() == "MutatingWebhookConfiguration";
         let is_pod = request.group.is_empty() && request.resource == "pods";
         let matters = if is_pod { mutating } else { !kinds::is_built_in(object) };
-        selected.then_some(if certain && matters {
-            Strength::Required
-        } else {
-            Strength::Preferred
-        })
+        let strength = if certain && matters { Strength::Required } else { Strength::Preferred };
+        selected.then_some(strength)
     }
+}
+
+/// Whether a selector matches `labels`. For a Namespace, `name` is its name, which the API server
+/// adds as a label.
+fn selects(selector: &Node, labels: &Node, name: Option<&str>) -> bool {
+    selector::matches(selector, |key| name.filter(|_| key == NAME_LABEL).or(labels[key].text()))
 }
 
 impl Request<'_> {
     fn matches(&self, rule: &Node, exact_version: bool) -> bool {
         let lists = |field: &str, value: &str| rule[field].texts().any(|v| v == "*" || v == value);
-        let names_resource = |entry: &str| {
-            let resource = entry.strip_suffix("/*").unwrap_or(entry);
-            resource == "*" || resource == self.resource
-        };
+        let mut resources =
+            rule["resources"].texts().map(|text| text.strip_suffix("/*").unwrap_or(text));
         let in_scope = match rule["scope"].text() {
             Some("Cluster") => self.namespace.is_none(),
             Some("Namespaced") => self.namespace.is_some(),
@@ -222,7 +231,7 @@ impl Request<'_> {
             && lists("operations", "CREATE")
             && lists("apiGroups", self.group)
             && (!exact_version || lists("apiVersions", self.version))
-            && rule["resources"].texts().any(names_resource)
+            && resources.any(|resource| resource == "*" || resource == self.resource)
     }
 }
 
@@ -231,7 +240,7 @@ pub(super) fn is_configuration(object: &Object) -> bool {
         && object.kind().ends_with("WebhookConfiguration")
 }
 
-/// Everything but the identity that this module, or `Kinds`, reads of an object.
+/// Returns everything but the identity that this module, or `Kinds`, reads of an object.
 pub(super) fn inputs(object: &Object) -> Vec<&Node> {
     let node = &object.node;
     let mut inputs = vec![&node["apiVersion"], object.labels(), &node["webhooks"]];

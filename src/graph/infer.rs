@@ -6,12 +6,11 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::admission::Webhooks;
-use super::catalog::{Catalog, Held, Provider, is_in_every_cluster};
+use super::catalog::{Catalog, Provider, UnitObject, is_in_every_cluster};
 use super::edge::{Edge, Evidence, Status, Strength};
 use super::facts::{Facts, Need, Target};
 use crate::config::Provided;
-use crate::k8s::Kinds;
-use crate::k8s::{Object, ObjectId};
+use crate::k8s::{Kinds, Object, ObjectId};
 use crate::stack::Unit;
 
 /// Something that objects need and no unit provides.
@@ -25,11 +24,12 @@ pub struct Outside {
 }
 
 impl Outside {
-    /// That of the strongest need.
+    /// Returns the strength of the strongest need.
     pub fn strength(&self) -> Strength {
         self.users.iter().map(|user| user.evidence.strength).fold(Strength::Optional, Ord::min)
     }
 
+    /// Returns the units that need it, each once.
     pub fn units(&self) -> Vec<usize> {
         let mut units: Vec<usize> = self.users.iter().map(|user| user.unit).collect();
         units.dedup();
@@ -37,6 +37,7 @@ impl Outside {
     }
 }
 
+/// An object that needs something from outside, and its unit.
 #[derive(Clone, Debug)]
 pub struct User {
     pub unit: usize,
@@ -58,13 +59,16 @@ struct Context<'a> {
     by_name: FxHashMap<&'a str, usize>,
 }
 
+/// Finds the edges between the units, and what they need from outside.
 pub(super) fn edges(
     units: &[Unit],
     kinds: &Kinds,
     provided: &Provided,
 ) -> (Vec<Edge>, Vec<Outside>) {
-    let facts_of = |unit: &Unit| unit.objects.iter().map(|o| Facts::of(o, kinds)).collect();
-    let facts: Vec<Vec<Facts>> = units.par_iter().map(facts_of).collect();
+    let facts: Vec<Vec<Facts>> = units
+        .par_iter()
+        .map(|unit| unit.objects.iter().map(|object| Facts::of(object, kinds)).collect())
+        .collect();
     let catalog = &Catalog::new(units, &facts, kinds, provided);
     let context = Context {
         units,
@@ -111,18 +115,18 @@ impl Context<'_> {
             }
         }
         for (object, facts) in unit.objects.iter().zip(facts) {
-            let held = Held { unit: index, object };
-            facts.needs.into_iter().for_each(|need| self.link(held, need, &mut links));
-            for (other, evidence) in self.webhooks.intercepting(held) {
+            let subject = UnitObject { unit: index, object };
+            facts.needs.into_iter().for_each(|need| self.link(subject, need, &mut links));
+            for (other, evidence) in self.webhooks.intercepting(subject) {
                 links.inside.entry(other).or_default().push(evidence);
             }
         }
         links
     }
 
-    fn link(&self, held: Held, need: Need, links: &mut Links) {
+    fn link(&self, subject: UnitObject, need: Need, links: &mut Links) {
         let providers = self.catalog.providers(&need.target);
-        if providers.iter().any(|provider| provider.unit() == held.unit) {
+        if providers.iter().any(|provider| provider.unit() == subject.unit) {
             return;
         }
         for &provider in &providers {
@@ -137,11 +141,11 @@ impl Context<'_> {
                     (None, format!(", from the `provides` of {}", self.units[other].name))
                 }
             };
-            let evidence = self.evidence(held.object, &need, id, &suffix);
+            let evidence = self.evidence(subject.object, &need, id, &suffix);
             links.inside.entry(provider.unit()).or_default().push(evidence);
         }
         if providers.is_empty() && !is_in_every_cluster(&need.target) {
-            let evidence = self.evidence(held.object, &need, None, "");
+            let evidence = self.evidence(subject.object, &need, None, "");
             links.outside.push((need.target, evidence));
         }
     }

@@ -10,6 +10,7 @@ use crate::diagnostic::{Diagnostic, Location, Result, Source};
 use crate::tree::{Item, RepoPath, Tree};
 use crate::yaml::Node;
 
+/// The files, folders and URLs that a build reads.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     /// Each local kustomization's or chart's folder.
@@ -23,6 +24,7 @@ pub struct Inputs {
     pub helm_charts: Vec<Location>,
 }
 
+/// A URL that a kustomization names.
 #[derive(Clone, Debug)]
 pub struct RemoteInput {
     pub url: String,
@@ -33,7 +35,7 @@ pub struct RemoteInput {
 
 /// The inputs, and what the kustomize program must not be left to find out.
 #[derive(Default)]
-pub struct Survey {
+pub struct InputScan {
     pub inputs: Inputs,
     /// The first reason why the inputs may be incomplete, or may lie outside the repository.
     pub fault: Option<Diagnostic>,
@@ -41,33 +43,39 @@ pub struct Survey {
     pub chart_download: Option<Location>,
     /// The first configuration of a plugin that is not part of kustomize.
     pub plugin: Option<Location>,
-    ahead: Vec<(RepoPath, Location)>,
+    pending: Vec<(RepoPath, Location)>,
 }
 
-impl Survey {
+impl InputScan {
+    /// Follows everything that the kustomization in `folder` names.
     pub fn of(view: View, folder: &RepoPath) -> Self {
         Self::besides(view, folder, BTreeSet::new())
     }
 
-    /// Does not look into the `known` folders.
+    /// Like [`Self::of`], but does not look into the `known` folders.
     pub fn besides(view: View, folder: &RepoPath, known: BTreeSet<RepoPath>) -> Self {
-        let mut survey = Self::default();
-        survey.inputs.folders = known;
-        if let Some(root) = survey.note(view.find(folder), || None) {
+        let mut scan = Self::default();
+        scan.inputs.folders = known;
+        if let Some(root) = scan.note(view.find(folder), || None) {
             if root.folder.path != *folder {
-                survey.inputs.links.insert(folder.clone());
+                scan.inputs.links.insert(folder.clone());
             }
-            survey.inputs.folders.insert(root.folder.path.clone());
-            survey.kustomization(&root);
+            scan.inputs.folders.insert(root.folder.path.clone());
+            scan.kustomization(&root);
         }
-        while let Some((path, listed)) = survey.ahead.pop() {
-            if survey.inputs.folders.insert(path.clone())
-                && let Some(place) = survey.note(view.open(&path), || Some(listed))
+        while let Some((path, listed)) = scan.pending.pop() {
+            if scan.inputs.folders.insert(path.clone())
+                && let Some(place) = scan.note(view.open(&path), || Some(listed))
             {
-                survey.kustomization(&place);
+                scan.kustomization(&place);
             }
         }
-        survey
+        scan
+    }
+
+    /// Whether the build reads one of the files that `view` lays over the tree.
+    pub fn reads_extra_files(&self, view: View) -> bool {
+        self.inputs.files.iter().any(|file| view.extra.contains_key(file))
     }
 
     fn note<T>(&mut self, result: Result<T>, at: impl FnOnce() -> Option<Location>) -> Option<T> {
@@ -75,48 +83,47 @@ impl Survey {
     }
 
     fn kustomization(&mut self, place: &Place) {
-        let Kustomization { path, source, fields, .. } = &place.folder.kustomization;
-        let at = |node: &Node| source.locate(node.span.bytes());
-        self.file(place, path.name(), || at(fields));
-        let already_ahead = self.ahead.len();
+        let Kustomization { path, fields, .. } = &place.folder.kustomization;
+        self.file(place, path.name(), || place.locate(fields));
+        let already_pending = self.pending.len();
         for (key, value) in fields.entries() {
             for item in value.items() {
                 match key {
                     "resources" | "components" => drop(self.entry(place, item)),
                     "generators" | "transformers" | "validators" => self.plugin_entry(place, item),
                     "helmCharts" => {
-                        self.chart(place, item, &fields["helmGlobals"], at(item));
+                        self.chart(place, item, &fields["helmGlobals"], place.locate(item))
                     }
-                    "helmChartInflationGenerator" => self.chart(place, item, item, at(item)),
+                    "helmChartInflationGenerator" => {
+                        self.chart(place, item, item, place.locate(item))
+                    }
                     _ => {
                         for (node, text) in paths_in(key, item) {
-                            self.file(place, text, || at(node));
+                            self.file(place, text, || place.locate(node));
                         }
                     }
                 }
             }
         }
         if let Some(text) = fields["openapi"]["path"].text() {
-            self.file(place, text, || at(&fields["openapi"]));
+            self.file(place, text, || place.locate(&fields["openapi"]));
         }
         // Visits entries in the order written.
-        self.ahead[already_ahead..].reverse();
+        self.pending[already_pending..].reverse();
     }
 
-    /// An entry that names a file, a kustomization or a URL.
+    /// Follows an entry that names a file, a kustomization or a URL.
     fn entry(&mut self, place: &Place, entry: &Node) -> Option<Target> {
         let text = entry.text()?;
         let at = || place.locate(entry);
         // A local file wins over a remote base of the same spelling, such as `a@b:c/d.yaml`.
-        let is_file =
-            || place.find(text).is_ok_and(|found| matches!(found.target, Target::File(_)));
-        if is_http(text) || (is_remote(text) && !is_file()) {
+        if is_http(text) || (is_remote(text) && !is_file(place, text)) {
             self.remote(text, at());
             return None;
         }
         let target = self.find(place, text, at)?;
         match &target {
-            Target::Folder(path) => self.ahead.push((path.clone(), at())),
+            Target::Folder(path) => self.pending.push((path.clone(), at())),
             Target::Missing => drop(self.fault.get_or_insert_with(|| place.missing(text).at(at()))),
             Target::File(_) => {}
         }
@@ -124,11 +131,8 @@ impl Survey {
     }
 
     fn remote(&mut self, url: &str, location: Location) {
-        self.inputs.remotes.push(RemoteInput {
-            url: url.to_owned(),
-            location,
-            moving: may_move(url),
-        });
+        let moving = may_move(url);
+        self.inputs.remotes.push(RemoteInput { url: url.to_owned(), location, moving });
     }
 
     fn file(&mut self, place: &Place, text: &str, at: impl Fn() -> Location) {
@@ -148,7 +152,8 @@ impl Survey {
         Some(found.target)
     }
 
-    /// The paths in a plugin's configuration start at the kustomization that runs the plugin.
+    /// Follows an entry that configures a plugin. The paths in a plugin's configuration start at
+    /// the kustomization that runs the plugin.
     fn plugin_entry(&mut self, place: &Place, entry: &Node) {
         let text = entry.text().unwrap_or_default();
         let inline = Documents::parse(Source::new("", text)).ok();
@@ -211,15 +216,15 @@ impl Survey {
     }
 
     fn chart_folder(&mut self, view: View, folder: RepoPath) {
-        let mut ahead = view.children(&folder);
+        let mut pending = view.children(&folder);
         self.inputs.folders.insert(folder);
-        while let Some((path, item)) = ahead.pop() {
+        while let Some((path, item)) = pending.pop() {
             match item {
                 Item::File => drop(self.inputs.files.insert(path)),
-                Item::Folder => ahead.extend(view.children(&path)),
+                Item::Folder => pending.extend(view.children(&path)),
                 Item::Link { .. } => {
                     if self.inputs.links.insert(path.clone()) {
-                        ahead.extend(self.note(view.resolve(&path), || None).flatten());
+                        pending.extend(self.note(view.resolve(&path), || None).flatten());
                     }
                 }
             }
@@ -227,11 +232,15 @@ impl Survey {
     }
 }
 
+fn is_file(place: &Place, text: &str) -> bool {
+    place.find(text).is_ok_and(|found| matches!(found.target, Target::File(_)))
+}
+
 fn as_path(node: &Node) -> Option<(&Node, &str)> {
     Some((node, node.text()?))
 }
 
-/// The files that one item of the kustomization's list `key` names.
+/// Returns the files that one item of the kustomization's list `key` names.
 fn paths_in<'a>(key: &str, item: &'a Node) -> Vec<(&'a Node, &'a str)> {
     match key {
         "configurations" | "crds" | "patchesStrategicMerge" => as_path(item).into_iter().collect(),
@@ -239,26 +248,26 @@ fn paths_in<'a>(key: &str, item: &'a Node) -> Vec<(&'a Node, &'a str)> {
             as_path(&item["path"]).into_iter().collect()
         }
         "configMapGenerator" | "secretGenerator" => {
-            let without_key = |(node, text): (&'a Node, &'a str)| {
-                (node, text.split_once('=').map_or(text, |(_, path)| path))
-            };
-            let files = item["files"].items().iter().filter_map(as_path).map(without_key);
+            let files =
+                item["files"].items().iter().filter_map(as_path).map(|(node, text)| {
+                    (node, text.split_once('=').map_or(text, |(_, path)| path))
+                });
             item["envs"].items().iter().filter_map(as_path).chain(files).collect()
         }
         _ => Vec::new(),
     }
 }
 
-/// The file itself, or those that the kustomization lists as resources, however deep.
+/// Returns the file itself, or those that the kustomization lists as resources, however deep.
 fn resource_files(view: View, target: Target) -> Vec<Arc<File>> {
-    let (mut files, mut ahead, mut seen) = (Vec::new(), vec![target], BTreeSet::new());
-    while let Some(target) = ahead.pop() {
+    let (mut files, mut pending, mut seen) = (Vec::new(), vec![target], BTreeSet::new());
+    while let Some(target) = pending.pop() {
         match target {
             Target::File(file) => files.push(file),
             Target::Folder(path) if seen.insert(path.clone()) => {
                 let Ok(place) = view.open(&path) else { continue };
                 let entries = place.fields()["resources"].texts();
-                ahead.extend(entries.filter_map(|text| Some(place.find(text).ok()?.target)));
+                pending.extend(entries.filter_map(|text| Some(place.find(text).ok()?.target)));
             }
             _ => {}
         }

@@ -3,11 +3,12 @@
 
 use crate::yaml::{Node, Value};
 
+/// The type that kustomize expects of a field.
 #[derive(Clone, Copy)]
 pub enum Shape {
     Text,
-    Flag,
-    Whole,
+    Bool,
+    Integer,
     /// Text by key, such as labels.
     Pairs,
     /// Not looked into.
@@ -17,9 +18,10 @@ pub enum Shape {
     Fields(&'static [&'static [Field]]),
 }
 
+/// A key and the shape of its value.
 pub type Field = (&'static str, Shape);
 
-use Shape::{Any, Fields, Flag, List, Pairs, Text, Whole};
+use Shape::{Any, Bool, Fields, Integer, List, Pairs, Text};
 
 const TEXTS: Shape = List(&Text);
 const TYPE: &[Field] = &[("group", Text), ("version", Text), ("kind", Text)];
@@ -28,8 +30,8 @@ const METADATA: &[Field] = &[("labels", Pairs), ("annotations", Pairs)];
 
 const SELECTOR: Shape =
     Fields(&[TYPE, NAME, &[("labelSelector", Text), ("annotationSelector", Text)]]);
-const FIELD_SPECS: Shape = List(&Fields(&[TYPE, &[("path", Text), ("create", Flag)]]));
-const REPLICA: Shape = Fields(&[&[("name", Text), ("count", Whole)]]);
+const FIELD_SPECS: Shape = List(&Fields(&[TYPE, &[("path", Text), ("create", Bool)]]));
+const REPLICA: Shape = Fields(&[&[("name", Text), ("count", Integer)]]);
 const IMAGE: Shape = Fields(&[&[
     ("name", Text),
     ("newName", Text),
@@ -39,10 +41,10 @@ const IMAGE: Shape = Fields(&[&[
 ]]);
 
 const PATCH_SOURCE: &[Field] = &[("path", Text), ("patch", Text), ("target", SELECTOR)];
-const PATCH_FLAGS: &[Field] = &[("allowNameChange", Flag), ("allowKindChange", Flag)];
+const PATCH_FLAGS: &[Field] = &[("allowNameChange", Bool), ("allowKindChange", Bool)];
 const PATCH: Shape = Fields(&[PATCH_SOURCE, &[("options", Fields(&[PATCH_FLAGS]))]]);
 
-const GENERATOR_FLAGS: &[Field] = &[("disableNameSuffixHash", Flag), ("immutable", Flag)];
+const GENERATOR_FLAGS: &[Field] = &[("disableNameSuffixHash", Bool), ("immutable", Bool)];
 const GENERATOR_OPTIONS: Shape = Fields(&[METADATA, GENERATOR_FLAGS]);
 const GENERATOR_SOURCES: &[Field] = &[
     ("name", Text),
@@ -55,7 +57,7 @@ const GENERATOR_SOURCES: &[Field] = &[
 const GENERATOR: &[Field] = &[("env", Text), ("options", GENERATOR_OPTIONS)];
 
 const FIELD_OPTIONS: Shape =
-    Fields(&[&[("delimiter", Text), ("index", Whole), ("encoding", Text), ("create", Flag)]]);
+    Fields(&[&[("delimiter", Text), ("index", Integer), ("encoding", Text), ("create", Bool)]]);
 const REPLACEMENT_TARGET: Shape = Fields(&[&[
     ("select", SELECTOR),
     ("reject", List(&SELECTOR)),
@@ -67,12 +69,13 @@ const REPLACEMENT: &[Field] = &[
     ("sourceValue", Text),
     ("targets", List(&REPLACEMENT_TARGET)),
 ];
+/// A list of replacements.
 pub const REPLACEMENTS: Shape = List(&Fields(&[REPLACEMENT, &[("path", Text)]]));
 
 const LABELS: Shape = Fields(&[&[
     ("pairs", Pairs),
-    ("includeSelectors", Flag),
-    ("includeTemplates", Flag),
+    ("includeSelectors", Bool),
+    ("includeTemplates", Bool),
     ("fields", FIELD_SPECS),
 ]]);
 const VAR: Shape = Fields(&[&[
@@ -97,6 +100,7 @@ const HELM_CHART: Shape = Fields(&[
     ],
 ]);
 
+/// A kustomization file.
 pub const KUSTOMIZATION: Shape = Fields(&[&[
     ("apiVersion", Text),
     ("kind", Text),
@@ -144,7 +148,7 @@ pub const PLUGIN: Shape = Fields(&[
         ("options", Fields(&[METADATA, PATCH_FLAGS, GENERATOR_FLAGS])),
         ("type", Text),
         ("fieldSpecs", FIELD_SPECS),
-        ("unsetOnly", Flag),
+        ("unsetOnly", Bool),
         ("setRoleBindingSubjects", Text),
         ("prefix", Text),
         ("suffix", Text),
@@ -161,7 +165,7 @@ pub const PLUGIN: Shape = Fields(&[
             List(&Fields(&[&[
                 ("selector", SELECTOR),
                 ("fieldPath", Text),
-                ("filePathPosition", Whole),
+                ("filePathPosition", Integer),
             ]])),
         ),
     ],
@@ -183,6 +187,7 @@ pub const CONFIGURATION: Shape = Fields(&[&[
 ]]);
 
 impl Shape {
+    /// Returns the known keys of a mapping.
     pub fn fields(self) -> impl Iterator<Item = Field> {
         let groups = if let Fields(groups) = self { groups } else { &[] };
         groups.iter().flat_map(|group| group.iter().copied())

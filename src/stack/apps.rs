@@ -2,7 +2,7 @@
 
 use crate::config::Config;
 use crate::kustomize::Kustomization;
-use crate::stack::generated;
+use crate::stack::{generated, is_in_stacks};
 use crate::tree::{Item, RepoPath, Tree};
 
 /// Folders that hold other people's or built files.
@@ -16,6 +16,7 @@ pub struct App {
     pub variants: Vec<RepoPath>,
 }
 
+/// The apps and the stacks of a repository.
 #[derive(Debug, Default)]
 pub struct Scan {
     pub apps: Vec<App>,
@@ -24,11 +25,11 @@ pub struct Scan {
 }
 
 impl Scan {
-    /// Everything below `top`, in path order.
+    /// Scans everything below `top`, in path order.
     pub fn of(tree: &dyn Tree, top: &RepoPath) -> Self {
         let mut scan = Self::default();
-        let mut ahead = vec![top.clone()];
-        while let Some(folder) = ahead.pop() {
+        let mut pending = vec![top.clone()];
+        while let Some(folder) = pending.pop() {
             let mut children = subfolders(tree, &folder);
             // A folder with a configuration of its own is another project.
             children.retain(|child| tree.item(&child.child(Config::FILE_NAME)).is_none());
@@ -42,13 +43,13 @@ impl Scan {
                 variants.extend(found);
                 !is_variant
             });
-            if folder.parent().segments().any(|segment| segment == "stacks") {
+            if is_in_stacks(&folder) {
                 let own = std::iter::once(folder).chain(variants);
                 scan.stacks.extend(own.filter(|folder| is_stack(tree, folder)));
             } else if !variants.is_empty() {
                 scan.apps.push(App { path: folder, variants });
             }
-            ahead.extend(children.into_iter().rev());
+            pending.extend(children.into_iter().rev());
         }
         scan
     }
@@ -64,10 +65,9 @@ impl App {
 }
 
 fn subfolders(tree: &dyn Tree, folder: &RepoPath) -> Vec<RepoPath> {
-    let is_searched = |name: &str| !name.starts_with('.') && !SKIPPED.contains(&name);
-    let children = tree.children(folder).into_iter();
-    let folders = children.filter(|(path, item)| *item == Item::Folder && is_searched(path.name()));
-    folders.map(|(path, _)| path).collect()
+    let folders = tree.children(folder).into_iter().filter(|(_, item)| *item == Item::Folder);
+    let paths = folders.map(|(path, _)| path);
+    paths.filter(|path| !path.name().starts_with('.') && !SKIPPED.contains(&path.name())).collect()
 }
 
 fn kustomization_file(tree: &dyn Tree, folder: &RepoPath) -> Option<RepoPath> {
@@ -75,15 +75,14 @@ fn kustomization_file(tree: &dyn Tree, folder: &RepoPath) -> Option<RepoPath> {
     files.find(|file| tree.item(file).is_some())
 }
 
-/// The folder itself, or the first kustomizations on each way down, as in `overlays/aws/prod`.
+/// Returns the folder itself, or the first kustomizations on each way down, as in
+/// `overlays/aws/prod`.
 fn outermost_kustomizations(tree: &dyn Tree, folder: &RepoPath) -> Vec<RepoPath> {
     if kustomization_file(tree, folder).is_some() {
         return vec![folder.clone()];
     }
-    subfolders(tree, folder)
-        .iter()
-        .flat_map(|child| outermost_kustomizations(tree, child))
-        .collect()
+    let children = subfolders(tree, folder);
+    children.iter().flat_map(|child| outermost_kustomizations(tree, child)).collect()
 }
 
 fn is_stack(tree: &dyn Tree, folder: &RepoPath) -> bool {

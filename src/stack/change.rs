@@ -1,7 +1,7 @@
 //! Takes a stack's kustomization apart into changes that each go to some of its units.
 
-use super::flatten::{Step, Work, amends, local_path};
-use super::overlay::{Copy, Overlay};
+use super::flatten::{Step, StepKind, amends, local_path};
+use super::overlay::{FileCopy, Overlay};
 use super::selector::Selector;
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::kustomize::{Kustomization, is_remote};
@@ -30,25 +30,28 @@ const TRANSFORM_FIELDS: [&str; 18] = [
     "buildMetadata",
 ];
 
+/// One thing that a stack does to its objects, such as a patch or an image override.
 #[derive(Debug)]
-pub struct Change {
+pub struct StackEdit {
     field: &'static str,
-    value: Value,
-    copies: Vec<Copy>,
-    pub reach: Reach,
+    value: FieldValue,
+    copies: Vec<FileCopy>,
+    pub scope: EditScope,
     /// A patch's text, in which it may name an image or an object.
     pub text: String,
 }
 
+/// What an edit puts into a kustomization's field.
 #[derive(Debug)]
-enum Value {
+enum FieldValue {
     Whole(Node),
     Item(Node),
     Folder(RepoPath),
 }
 
+/// The objects that an edit applies to.
 #[derive(Debug)]
-pub enum Reach {
+pub enum EditScope {
     Everything,
     /// `must_match` if kustomize fails when it finds no such object.
     Objects {
@@ -66,49 +69,57 @@ pub enum Reach {
     Unknown,
 }
 
-impl Change {
+impl StackEdit {
+    /// Adds the edit, and the files that it needs, to an overlay.
     pub fn add_to(&self, overlay: &mut Overlay) {
         match &self.value {
-            Value::Whole(node) => overlay.fields.insert(self.field, node.clone()),
-            Value::Item(node) => overlay.push(self.field, node.clone()),
-            Value::Folder(path) => overlay.folders.push((self.field, path.clone())),
+            FieldValue::Whole(node) => overlay.fields.insert(self.field, node.clone()),
+            FieldValue::Item(node) => overlay.push(self.field, node.clone()),
+            FieldValue::Folder(path) => overlay.folders.push((self.field, path.clone())),
         }
         overlay.copies.extend(self.copies.iter().cloned());
     }
 
-    fn new(field: &'static str, value: Value, reach: Reach) -> Self {
-        Self { field, value, copies: Vec::new(), reach, text: String::new() }
+    fn new(field: &'static str, value: FieldValue, scope: EditScope) -> Self {
+        Self { field, value, copies: Vec::new(), scope, text: String::new() }
+    }
+
+    /// Creates an edit that adds `item` to the list in `field`.
+    fn item(field: &'static str, item: &Node, scope: EditScope) -> Self {
+        Self::new(field, FieldValue::Item(item.clone()), scope)
     }
 }
 
-pub fn changes_of(tree: &dyn Tree, step: &Step) -> Result<Vec<Change>> {
-    let reader = Reader { tree, file: &step.kustomization };
-    let mut changes = Vec::new();
-    match &step.work {
-        Work::RemoteComponent(url) => {
-            changes.push(Change::new("components", Value::Item(url.clone()), Reach::Unknown));
+/// Takes a step apart into its edits, in the order that kustomize applies them.
+pub fn edits_of(tree: &dyn Tree, step: &Step) -> Result<Vec<StackEdit>> {
+    let reader = EditReader { tree, file: &step.kustomization };
+    let mut edits = Vec::new();
+    match &step.kind {
+        StepKind::RemoteComponent(url) => {
+            edits.push(StackEdit::item("components", url, EditScope::Unknown));
         }
-        Work::Generate => {
+        StepKind::Generate => {
             for field in ["configMapGenerator", "secretGenerator"] {
                 for item in reader.file.fields[field].items().iter().filter(|item| amends(item)) {
                     let kind = generated_kind(field);
                     let selector = Selector::named(kind, &item["name"], &item["namespace"]);
-                    let reach = Reach::Objects { selector, must_match: true };
-                    changes.push(Change { reach, ..reader.generator(field, item)? });
+                    let scope = EditScope::Objects { selector, must_match: true };
+                    edits.push(StackEdit { scope, ..reader.generator(field, item)? });
                 }
             }
         }
-        Work::Transform => {
+        StepKind::Transform => {
             for field in TRANSFORM_FIELDS {
                 if let Some(node) = reader.file.fields.get(field) {
-                    changes.extend(reader.transform(field, node)?);
+                    reader.transform(field, node, &mut edits)?;
                 }
             }
         }
     }
-    Ok(changes)
+    Ok(edits)
 }
 
+/// Returns the kind of object that a generator field makes, if that is known.
 pub fn generated_kind(field: &str) -> Option<&'static str> {
     match field {
         "configMapGenerator" => Some("ConfigMap"),
@@ -117,13 +128,15 @@ pub fn generated_kind(field: &str) -> Option<&'static str> {
     }
 }
 
-pub struct Reader<'a> {
+/// Reads the edits of one kustomization, and copies the files that they name.
+pub struct EditReader<'a> {
     pub tree: &'a dyn Tree,
     pub file: &'a Kustomization,
 }
 
-impl Reader<'_> {
-    pub fn generator(&self, field: &'static str, item: &Node) -> Result<Change> {
+impl EditReader<'_> {
+    /// Reads one item of a generator field.
+    pub fn generator(&self, field: &'static str, item: &Node) -> Result<StackEdit> {
         if field == "generators" {
             return self.plugin(field, item);
         }
@@ -135,61 +148,71 @@ impl Reader<'_> {
                 None => self.data(node, &mut copies)?,
             }
         }
-        Ok(Change { copies, ..Change::new(field, Value::Item(item), Reach::Everything) })
+        Ok(StackEdit {
+            copies,
+            ..StackEdit::new(field, FieldValue::Item(item), EditScope::Everything)
+        })
     }
 
     /// Copies the file that `[key=]path` names, and points `listed` at the copy.
-    fn data(&self, listed: &mut Node, copies: &mut Vec<Copy>) -> Result<()> {
+    fn data(&self, listed: &mut Node, copies: &mut Vec<FileCopy>) -> Result<()> {
         let Some(text) = listed.text().filter(|text| !is_remote(text)) else { return Ok(()) };
         let (key, path) = text.split_at(text.find('=').map_or(0, |at| at + 1));
         let copy = self.copy(&Node { span: listed.span, ..path.into() })?;
         *listed = format!("{key}{}", copy.name).as_str().into();
-        copies.push(Copy { is_data: true, ..copy });
+        copies.push(FileCopy { is_data: true, ..copy });
         Ok(())
     }
 
-    fn transform(&self, field: &'static str, node: &Node) -> Result<Vec<Change>> {
-        let each = |change: &dyn Fn(&Node) -> Result<Vec<Change>>| {
-            let changes: Result<Vec<_>> = node.items().iter().map(change).collect();
-            Ok(changes?.into_iter().flatten().collect())
-        };
-        let item =
-            |item: &Node, reach| Ok(vec![Change::new(field, Value::Item(item.clone()), reach)]);
-        let required = |selector| Reach::Objects { selector, must_match: true };
+    /// Adds the edits of one transformer field to `changes`.
+    fn transform(
+        &self,
+        field: &'static str,
+        node: &Node,
+        edits: &mut Vec<StackEdit>,
+    ) -> Result<()> {
+        let items = node.items().iter();
         match field {
             "patchesStrategicMerge" | "patches" | "patchesJson6902" => {
-                each(&|patch| self.patches(field, patch))
+                for item in items {
+                    edits.extend(self.patches(field, item)?);
+                }
             }
-            "replacements" => each(&|replacement| self.replacements(replacement)),
-            "transformers" => each(&|plugin| Ok(vec![self.plugin(field, plugin)?])),
-            "configurations" | "crds" => each(&|path| {
-                Ok(vec![Change { reach: Reach::Everything, ..self.plugin(field, path)? }])
-            }),
-            "replicas" => each(&|count| {
-                item(count, required(Selector::named(None, &count["name"], &Node::NULL)))
-            }),
-            "vars" => each(&|var| item(var, required(Selector::of_target(&var["objref"])))),
-            "images" => each(&|image| {
-                let name = image["name"].text().unwrap_or_default().to_owned();
-                let renamed_to = image["newName"].text().map(str::to_owned);
-                item(image, Reach::Image { name, renamed_to })
-            }),
+            "replacements" => {
+                for item in items {
+                    edits.extend(self.replacements(item)?);
+                }
+            }
+            "transformers" | "configurations" | "crds" => {
+                for item in items {
+                    let scope = if field == "transformers" {
+                        EditScope::Unknown
+                    } else {
+                        EditScope::Everything
+                    };
+                    edits.push(StackEdit { scope, ..self.plugin(field, item)? });
+                }
+            }
+            "replicas" | "vars" | "images" => {
+                edits.extend(
+                    items.map(|item| StackEdit::item(field, item, item_scope(field, item))),
+                );
+            }
             _ => {
                 let (mut node, mut copies) = (node.clone(), Vec::new());
                 let schema = node.as_map_mut().filter(|_| field == "openapi");
                 if let Some(path) = schema.and_then(|map| map.get_mut("path")) {
                     self.data(path, &mut copies)?;
                 }
-                Ok(vec![Change {
-                    copies,
-                    ..Change::new(field, Value::Whole(node), Reach::Everything)
-                }])
+                let edit = StackEdit::new(field, FieldValue::Whole(node), EditScope::Everything);
+                edits.push(StackEdit { copies, ..edit });
             }
         }
+        Ok(())
     }
 
-    /// One change per document, since each may be meant for another unit.
-    fn patches(&self, field: &'static str, item: &Node) -> Result<Vec<Change>> {
+    /// Returns one edit per document, since each may be meant for another unit.
+    fn patches(&self, field: &'static str, item: &Node) -> Result<Vec<StackEdit>> {
         let is_bare = item.as_map().is_none();
         let (path, inline) = match item.text() {
             Some(text) if text.contains(['\n', '{']) => (&Node::NULL, Some(text)),
@@ -197,12 +220,12 @@ impl Reader<'_> {
             None => (&item["path"], item["patch"].text()),
         };
         if path.text().is_some_and(is_remote) {
-            return Ok(vec![Change::new(field, Value::Item(item.clone()), Reach::Unknown)]);
+            return Ok(vec![StackEdit::item(field, item, EditScope::Unknown)]);
         }
         let copy =
             path.text().filter(|path| !path.is_empty()).map(|_| self.copy(path)).transpose()?;
         let text = match &copy {
-            Some(copy) => String::from_utf8_lossy(&copy.content).into_owned(),
+            Some(copy) => copy.source()?.text.clone(),
             None => inline.unwrap_or_default().to_owned(),
         };
         let target = item.get("target").filter(|target| !target.is_null());
@@ -210,101 +233,125 @@ impl Reader<'_> {
             Some(target) => vec![(text.as_str(), Selector::of_target(target))],
             None => documents(&text),
         };
-        let change = |(number, (part, selector)): (usize, &(&str, Selector))| {
-            let own_copy = copy.clone().map(|copy| match parts.len() {
-                1 => copy,
-                _ => {
-                    let (stem, end) = copy.name.rsplit_once('.').unwrap_or((&copy.name, "yaml"));
-                    let name = format!("{stem}.{}.{end}", number + 1);
-                    Copy { name, content: part.as_bytes().to_vec(), ..copy }
-                }
-            });
+        let mut edits = Vec::new();
+        for (number, (part, selector)) in (1..).zip(&parts) {
+            let mut own_copy = copy.clone();
+            if let Some(copy) = own_copy.as_mut().filter(|_| parts.len() > 1) {
+                let (stem, extension) = copy.name.rsplit_once('.').unwrap_or((&copy.name, "yaml"));
+                copy.name = format!("{stem}.{number}.{extension}");
+                copy.content = part.as_bytes().to_vec();
+            }
             let (key, value) = own_copy.as_ref().map_or(("patch", *part), |c| ("path", &c.name));
             let mut node = if is_bare { value.into() } else { item.clone() };
             if let Some(map) = node.as_map_mut() {
                 map.insert(key, value);
             }
-            let reach = Reach::Objects { selector: selector.clone(), must_match: target.is_none() };
+            let scope =
+                EditScope::Objects { selector: selector.clone(), must_match: target.is_none() };
             let (copies, text) = (own_copy.into_iter().collect(), part.to_string());
-            Change { copies, text, ..Change::new(field, Value::Item(node), reach) }
-        };
-        Ok(parts.iter().enumerate().map(change).collect())
+            edits.push(StackEdit {
+                copies,
+                text,
+                ..StackEdit::new(field, FieldValue::Item(node), scope)
+            });
+        }
+        Ok(edits)
     }
 
-    fn replacements(&self, item: &Node) -> Result<Vec<Change>> {
+    fn replacements(&self, item: &Node) -> Result<Vec<StackEdit>> {
         let mut listed = vec![item.clone()];
         if item["path"].text().is_some() {
-            let copy = self.copy(&item["path"])?;
-            let source = Source::from_bytes(copy.original.as_str(), copy.content)?;
-            listed = yaml::parse(&source)?;
+            listed = yaml::parse(&self.copy(&item["path"])?.source()?)?;
             listed = listed.first().and_then(Node::as_list).map_or(listed.clone(), <[_]>::to_vec);
         }
-        let change = |item: Node| {
-            let targets = item["targets"].items().iter();
-            let reach = Reach::Replacement {
-                source: item.get("source").map(Selector::of_target),
-                targets: targets.map(|target| Selector::of_target(&target["select"])).collect(),
-            };
-            Change::new("replacements", Value::Item(item), reach)
-        };
-        Ok(listed.into_iter().map(change).collect())
+        let field = "replacements";
+        Ok(listed
+            .iter()
+            .map(|item| StackEdit::item(field, item, item_scope(field, item)))
+            .collect())
     }
 
-    /// An item that may be a file, a folder, a URL, or the configuration itself.
-    fn plugin(&self, field: &'static str, item: &Node) -> Result<Change> {
+    /// Reads an item that may be a file, a folder, a URL, or the configuration itself.
+    fn plugin(&self, field: &'static str, item: &Node) -> Result<StackEdit> {
         let text = item.text().unwrap_or_default();
         if text.contains(['\n', '{']) || is_remote(text) {
-            return Ok(Change::new(field, Value::Item(item.clone()), Reach::Unknown));
+            return Ok(StackEdit::item(field, item, EditScope::Unknown));
         }
         let path = local_path(self.file, item)?;
         if matches!(self.tree.resolve(&path)?, Some((_, Item::Folder))) {
-            return Ok(Change::new(field, Value::Folder(path), Reach::Unknown));
+            return Ok(StackEdit::new(field, FieldValue::Folder(path), EditScope::Unknown));
         }
         let copy = self.copy(item)?;
-        let change = Change::new(field, Value::Item(copy.name.as_str().into()), Reach::Unknown);
-        Ok(Change { copies: vec![copy], ..change })
+        // A trial build would take a file that is not text for a plugin without effect.
+        copy.source()?;
+        let edit =
+            StackEdit::new(field, FieldValue::Item(copy.name.as_str().into()), EditScope::Unknown);
+        Ok(StackEdit { copies: vec![copy], ..edit })
     }
 
-    fn copy(&self, listed: &Node) -> Result<Copy> {
+    fn copy(&self, listed: &Node) -> Result<FileCopy> {
         let original = local_path(self.file, listed)?;
         let name = original.strip_prefix(&self.file.path.parent()).unwrap_or(original.as_str());
         copy_file(self.tree, &original, name).map_err(|error| error.at(self.file.locate(listed)))
     }
 }
 
-pub fn copy_file(tree: &dyn Tree, original: &RepoPath, name: &str) -> Result<Copy> {
+/// Returns what an item of `replacements`, `images`, `replicas` or `vars` applies to.
+fn item_scope(field: &str, item: &Node) -> EditScope {
+    match field {
+        "replacements" => EditScope::Replacement {
+            source: item.get("source").map(Selector::of_target),
+            targets: (item["targets"].items().iter())
+                .map(|target| Selector::of_target(&target["select"]))
+                .collect(),
+        },
+        "images" => EditScope::Image {
+            name: item["name"].text().unwrap_or_default().to_owned(),
+            renamed_to: item["newName"].text().map(str::to_owned),
+        },
+        "replicas" => {
+            let selector = Selector::named(None, &item["name"], &Node::NULL);
+            EditScope::Objects { selector, must_match: true }
+        }
+        _ => {
+            EditScope::Objects { selector: Selector::of_target(&item["objref"]), must_match: true }
+        }
+    }
+}
+
+/// Reads `original`, for an overlay to hold as `name`.
+pub fn copy_file(tree: &dyn Tree, original: &RepoPath, name: &str) -> Result<FileCopy> {
     let Some((real, Item::File)) = tree.resolve(original)? else {
         return Err(Diagnostic::error(format!("the file `{original}` does not exist"))
             .fix("correct the path, or add the file"));
     };
     // JSON has no comments.
     let is_data = name.ends_with(".json");
-    Ok(Copy {
-        name: name.to_owned(),
-        original: original.clone(),
-        content: tree.bytes(&real)?,
-        is_data,
-    })
+    let content = tree.bytes(&real)?;
+    Ok(FileCopy { name: name.to_owned(), original: original.clone(), content, is_data })
 }
 
-/// Each strategic-merge patch in `text`, with its target.
+/// Splits `text` into its strategic-merge patches, each with its target.
 fn documents(text: &str) -> Vec<(&str, Selector)> {
     let mut parts = Vec::new();
     let (mut start, mut end) = (0, 0);
     for line in text.split_inclusive('\n') {
-        if line
-            .strip_prefix("---")
-            .is_some_and(|rest| matches!(rest.trim().as_bytes(), [] | [b'#', ..]))
-        {
+        let rest = line.strip_prefix("---").map(str::trim);
+        if rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('#')) {
             parts.extend(text.get(start..end));
             start = end + line.len();
         }
         end += line.len();
     }
     parts.extend(text.get(start..));
-    let with_target = |part| match yaml::parse_with(&Source::new("", part), Duplicates::LastWins) {
-        Ok(patches) => patches.iter().find(|p| !p.is_null()).map(|p| (part, Selector::of_patch(p))),
-        Err(_) => Some((part, Selector::default())),
-    };
-    parts.into_iter().filter_map(with_target).collect()
+    parts.into_iter().filter_map(|part| Some((part, patch_target(part)?))).collect()
+}
+
+/// Returns the target of one document, or `None` if it is empty. A broken one matches everything,
+/// so that the build reports it.
+fn patch_target(document: &str) -> Option<Selector> {
+    match yaml::parse_with(&Source::new("", document), Duplicates::LastWins) {
+        Ok(patches) => patches.first().map(Selector::of_patch),
+        Err(_) => Some(Selector::default()),
+    }
 }

@@ -18,9 +18,10 @@ use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Result, Source};
 
-/// Far above any manifest: Kubernetes refuses objects over 1.5 MiB.
+/// The size limit for a file. It is far above any manifest: Kubernetes refuses objects over 1.5
+/// MiB.
 pub const LARGEST_FILE: u64 = 128 << 20;
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
 /// Whole files by path.
 pub type Files = BTreeMap<RepoPath, Vec<u8>>;
@@ -28,6 +29,7 @@ pub type Files = BTreeMap<RepoPath, Vec<u8>>;
 /// New contents by path; `None` removes the file.
 pub type Edits = BTreeMap<RepoPath, Option<Vec<u8>>>;
 
+/// What is at a path.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Item {
     File,
@@ -37,15 +39,16 @@ pub enum Item {
 
 /// A repository's files at one moment. Only [`Tree::resolve`] and its callers follow links.
 pub trait Tree: Send + Sync {
+    /// Returns what is at `path`, if anything.
     fn item(&self, path: &RepoPath) -> Option<Item>;
 
-    /// The bytes of a regular file.
+    /// Reads a regular file.
     fn bytes(&self, path: &RepoPath) -> Result<Vec<u8>>;
 
-    /// A folder's children in name order; none if it is not a folder.
+    /// Lists a folder's children in name order; none if it is not a folder.
     fn children(&self, folder: &RepoPath) -> Vec<(RepoPath, Item)>;
 
-    /// The folder that holds exactly these files, if there is one.
+    /// Returns the folder that holds exactly these files, if there is one.
     fn on_disk(&self) -> Option<&Path> {
         None
     }
@@ -56,25 +59,19 @@ pub trait Tree: Send + Sync {
         folder: &RepoPath,
         path: &RepoPath,
     ) -> Result<Option<(RepoPath, Item)>> {
-        let mut ahead: Vec<String> =
+        let mut pending: Vec<String> =
             path.strip_prefix(folder).map_or_else(Vec::new, reversed_segments);
         let (mut real, mut found, mut links) = (folder.clone(), Item::Folder, 0);
-        while let Some(segment) = ahead.pop() {
-            let leaves = || {
-                Diagnostic::error(format!(
-                    "`{path}` is a symbolic link that leaves the repository or loops"
-                ))
-                .fix("replace the link with the files it stands for")
-            };
-            let next = real.join(&segment).ok_or_else(leaves)?;
+        while let Some(segment) = pending.pop() {
+            let next = real.join(&segment).ok_or_else(|| bad_link(path))?;
             match self.item(&next) {
                 None => return Ok(None),
-                Some(Item::Link { target }) if target.starts_with('/') || links == MOST_LINKS => {
-                    return Err(leaves());
+                Some(Item::Link { target }) if target.starts_with('/') || links == MAX_LINKS => {
+                    return Err(bad_link(path));
                 }
                 Some(Item::Link { target }) => {
                     links += 1;
-                    ahead.extend(reversed_segments(&target));
+                    pending.extend(reversed_segments(&target));
                 }
                 Some(item) => (real, found) = (next, item),
             }
@@ -82,12 +79,12 @@ pub trait Tree: Send + Sync {
         Ok(Some((real, found)))
     }
 
-    /// The file or folder that `path` leads to. `None` if nothing is there.
+    /// Finds the file or folder that `path` leads to. Returns `None` if nothing is there.
     fn resolve(&self, path: &RepoPath) -> Result<Option<(RepoPath, Item)>> {
         self.resolve_below(&RepoPath::root(), path)
     }
 
-    /// A text file, through any links. `None` if there is no such file.
+    /// Reads a text file, through any links. Returns `None` if there is no such file.
     fn source(&self, path: &RepoPath) -> Result<Option<Arc<Source>>> {
         match self.resolve(path)? {
             Some((real, Item::File)) => {
@@ -97,32 +94,40 @@ pub trait Tree: Send + Sync {
         }
     }
 
-    /// Every regular file below `folder`, in path order.
+    /// Lists every regular file below `folder`, in path order.
     fn files_below(&self, folder: &RepoPath) -> Vec<RepoPath> {
-        let files = |(path, item)| match item {
-            Item::File => vec![path],
-            Item::Folder => self.files_below(&path),
-            Item::Link { .. } => Vec::new(),
-        };
-        self.children(folder).into_iter().flat_map(files).collect()
+        let mut files = Vec::new();
+        for (path, item) in self.children(folder) {
+            match item {
+                Item::File => files.push(path),
+                Item::Folder => files.extend(self.files_below(&path)),
+                Item::Link { .. } => {}
+            }
+        }
+        files
     }
+}
+
+fn bad_link(path: &RepoPath) -> Diagnostic {
+    Diagnostic::error(format!("`{path}` is a symbolic link that leaves the repository or loops"))
+        .fix("replace the link with the files it stands for")
 }
 
 fn reversed_segments(path: &str) -> Vec<String> {
     path.rsplit('/').filter(|segment| !segment.is_empty()).map(str::to_owned).collect()
 }
 
+/// Fails for a file that is larger than [`LARGEST_FILE`].
 pub fn check_size(path: &RepoPath, size: u64) -> Result<()> {
     if size > LARGEST_FILE {
-        return Err(Diagnostic::error(format!(
-            "`{path}` is larger than {} MiB",
-            LARGEST_FILE >> 20
-        ))
-        .fix("split the file, or leave it out of the kustomization"));
+        let error =
+            Diagnostic::error(format!("`{path}` is larger than {} MiB", LARGEST_FILE >> 20));
+        return Err(error.fix("split the file, or leave it out of the kustomization"));
     }
     Ok(())
 }
 
+/// Returns the error for a file that cannot be read.
 pub fn unreadable(path: &RepoPath, cause: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::error(format!("cannot read `{path}`: {cause}"))
 }

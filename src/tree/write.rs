@@ -7,20 +7,22 @@ use std::path::{Path, PathBuf};
 use super::{Edits, RepoPath};
 use crate::diagnostic::{Diagnostic, Result};
 
-/// New contents are first written beside their files, so a full disk fails before anything changes.
+/// Makes all of the edits below `root`, or none. New contents are first written beside their files,
+/// so a full disk fails before anything changes.
 pub fn write_edits(root: &Path, edits: &Edits) -> Result<()> {
     // Two runs take turns. Where a folder cannot be locked, each file is still replaced whole.
     let _turn = fs::File::open(root).and_then(|folder| folder.lock().map(|()| folder));
-    let mut change = Change::new(root);
-    let result = change.make(edits);
+    let mut transaction = Transaction::new(root);
+    let result = transaction.make(edits);
     if result.is_err() {
-        change.undo();
+        transaction.undo();
     }
-    change.clean_up(edits, result.is_ok());
+    transaction.clean_up(edits, result.is_ok());
     result
 }
 
-struct Change<'a> {
+/// The edits that are under way, and what is needed to undo them.
+struct Transaction<'a> {
     root: &'a Path,
     /// The last folder that was found to be real.
     checked: RepoPath,
@@ -30,22 +32,17 @@ struct Change<'a> {
     done: Vec<(PathBuf, Option<PathBuf>)>,
 }
 
-impl<'a> Change<'a> {
+impl<'a> Transaction<'a> {
     fn new(root: &'a Path) -> Self {
         let (made_folders, temporary, done) = Default::default();
         Self { root, checked: RepoPath::root(), made_folders, temporary, done }
     }
 
     fn make(&mut self, edits: &Edits) -> Result<()> {
-        let failed = |path: &RepoPath, error: io::Error| {
-            Diagnostic::error(format!("cannot write `{path}`: {error}"))
-                .note("no file was changed")
-                .fix("check the free space, the permissions, and that no link is in the way")
-        };
         let mut staged = Vec::new();
         for (number, (path, content)) in edits.iter().enumerate() {
             let files = self.stage(number, path, content.as_deref());
-            staged.push((path, files.map_err(|error| failed(path, error))?));
+            staged.push((path, files.map_err(|error| unwritable(path, error))?));
         }
         for (path, (new, old)) in staged {
             let file = path.under(self.root);
@@ -54,13 +51,13 @@ impl<'a> Change<'a> {
                 (None, Some(_)) => fs::remove_file(&file),
                 (None, None) => continue,
             }
-            .map_err(|error| failed(path, error))?;
+            .map_err(|error| unwritable(path, error))?;
             self.done.push((file, old));
         }
         Ok(())
     }
 
-    /// Temporary files with the new content and with the old.
+    /// Creates temporary files with the new content and with the old.
     fn stage(
         &mut self,
         number: usize,
@@ -69,20 +66,18 @@ impl<'a> Change<'a> {
     ) -> io::Result<(Option<PathBuf>, Option<PathBuf>)> {
         self.make_folder(&path.parent())?;
         let file = path.under(self.root);
-        let beside = |end| {
-            file.with_file_name(format!(".stackbridge-{}-{number}.{end}", std::process::id()))
-        };
+        let stem = format!(".stackbridge-{}-{number}", std::process::id());
         let existing = fs::symlink_metadata(&file).ok();
         if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
             return Err(io::Error::other("it is a folder or a symbolic link"));
         }
-        let old = existing.is_some().then(|| beside("old"));
+        let old = existing.is_some().then(|| file.with_file_name(format!("{stem}.old")));
         if let Some(old) = &old {
             self.temporary.push(old.clone());
             fs::hard_link(&file, old).or_else(|_| fs::copy(&file, old).map(drop))?;
         }
         let Some(content) = content else { return Ok((None, old)) };
-        let new = beside("new");
+        let new = file.with_file_name(format!("{stem}.new"));
         let mut handle = fs::File::create_new(&new)?;
         self.temporary.push(new.clone());
         handle.write_all(content)?;
@@ -90,7 +85,8 @@ impl<'a> Change<'a> {
         Ok((Some(new), old))
     }
 
-    /// A link on the way could lead out of the repository, and `.git` holds programs that git runs.
+    /// Creates a folder, unless a link or `.git` is on the way. A link on the way could lead out of
+    /// the repository, and `.git` holds programs that git runs.
     fn make_folder(&mut self, folder: &RepoPath) -> io::Result<()> {
         let unchecked: Vec<_> =
             folder.ancestors().take_while(|a| !self.checked.is_within(a)).collect();
@@ -102,9 +98,8 @@ impl<'a> Change<'a> {
                 }
                 Ok(found) if found.is_dir() => {}
                 Ok(_) => {
-                    return Err(io::Error::other(format!(
-                        "`{above}` is a file or a symbolic link"
-                    )));
+                    let message = format!("`{above}` is a file or a symbolic link");
+                    return Err(io::Error::other(message));
                 }
                 Err(_) => {
                     fs::create_dir(&place)?;
@@ -122,11 +117,14 @@ impl<'a> Change<'a> {
         }
     }
 
-    /// `remove_dir` takes only an empty folder, so its failures are expected.
+    /// Removes temporary files and emptied folders. `remove_dir` takes only an empty folder, so its
+    /// failures are expected.
     fn clean_up(&self, edits: &Edits, succeeded: bool) {
-        let is_left =
-            |file: &&PathBuf| !succeeded || file.extension().is_some_and(|end| end == "old");
-        self.temporary.iter().filter(is_left).for_each(|file| drop(fs::remove_file(file)));
+        for file in &self.temporary {
+            if !succeeded || file.extension().is_some_and(|extension| extension == "old") {
+                let _ = fs::remove_file(file);
+            }
+        }
         if !succeeded {
             self.made_folders.iter().rev().for_each(|folder| drop(fs::remove_dir(folder)));
             return;
@@ -136,6 +134,12 @@ impl<'a> Change<'a> {
             let _ = folders.try_for_each(|folder| fs::remove_dir(folder.under(self.root)));
         }
     }
+}
+
+fn unwritable(path: &RepoPath, error: io::Error) -> Diagnostic {
+    Diagnostic::error(format!("cannot write `{path}`: {error}"))
+        .note("no file was changed")
+        .fix("check the free space, the permissions, and that no link is in the way")
 }
 
 #[cfg(test)]

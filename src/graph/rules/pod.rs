@@ -5,8 +5,8 @@ use crate::graph::facts::Recorder;
 use crate::k8s::Object;
 use crate::yaml::Node;
 
-/// The `metadata` and `spec` of the pods that an object runs. Custom resources count if they keep
-/// a template where a Deployment does, as Argo Rollouts and Knative do.
+/// Returns the `metadata` and `spec` of the pods that an object runs. Custom resources count if
+/// they keep a template where a Deployment does, as Argo Rollouts and Knative do.
 pub fn pod_template(object: &Object) -> Option<&Node> {
     let spec = &object.node["spec"];
     let template = match (object.group(), object.kind()) {
@@ -26,13 +26,8 @@ pub(super) fn describe(object: &Object, out: &mut Recorder) {
     for volume in spec["volumes"].items() {
         refer(out, "mounts", "ConfigMap", &volume["configMap"], "name");
         refer(out, "mounts", "Secret", &volume["secret"], "secretName");
-        refer(
-            out,
-            "mounts",
-            "PersistentVolumeClaim",
-            &volume["persistentVolumeClaim"],
-            "claimName",
-        );
+        let claim = &volume["persistentVolumeClaim"];
+        refer(out, "mounts", "PersistentVolumeClaim", claim, "claimName");
         for source in volume["projected"]["sources"].items() {
             refer(out, "mounts", "ConfigMap", &source["configMap"], "name");
             refer(out, "mounts", "Secret", &source["secret"], "name");

@@ -2,10 +2,12 @@
 
 use rustc_hash::FxHashSet;
 
-use super::site::Site;
+use super::loader::Loader;
+use super::setting::Setting;
 use crate::diagnostic::Location;
 use crate::kustomize::{Unmatched, UnmatchedKind};
 
+/// The patches and image overrides that matched, and those that did not.
 #[derive(Default)]
 pub struct Matches {
     hits: Vec<Location>,
@@ -13,36 +15,40 @@ pub struct Matches {
 }
 
 impl Matches {
-    pub fn hit(&mut self, location: Location) {
-        self.hits.push(location);
+    /// Records that the entry found something to change.
+    pub fn hit(&mut self, entry: Setting) {
+        self.hits.push(entry.location());
     }
 
-    /// The user cannot edit a remote base, so its misses are of no interest.
+    /// Records that the entry matched nothing, unless it is in a remote base: the user cannot edit
+    /// that.
     pub fn miss(
         &mut self,
-        site: &Site,
+        loader: &Loader,
+        entry: Setting,
         what: UnmatchedKind,
         description: String,
-        location: Location,
     ) {
-        if site.is_local() {
-            self.misses.push(Unmatched { what, description, location });
+        if loader.is_local() {
+            self.misses.push(Unmatched { what, description, location: entry.location() });
         }
     }
 
+    /// Adds the records of a base.
     pub fn absorb(&mut self, other: &Self) {
         /// Beyond this, repeats are removed, or bases that are listed twice over would double them.
-        const MANY: usize = 1 << 18;
+        const DEDUP_THRESHOLD: usize = 1 << 18;
         self.hits.extend_from_slice(&other.hits);
         self.misses.extend_from_slice(&other.misses);
-        if other.hits.len() + other.misses.len() > MANY {
+        if other.hits.len() + other.misses.len() > DEDUP_THRESHOLD {
             let mut seen = FxHashSet::default();
             self.hits.retain(|hit| seen.insert(key(hit)));
             self.misses.retain(|miss| seen.insert(key(&miss.location)));
         }
     }
 
-    /// Each once. A component's patch counts only if it missed wherever the component was used.
+    /// Returns each miss once. A component's patch counts only if it missed wherever the component
+    /// was used.
     pub fn unmatched(&self) -> Vec<Unmatched> {
         if self.misses.is_empty() {
             return Vec::new();

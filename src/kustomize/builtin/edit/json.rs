@@ -2,10 +2,11 @@
 
 use super::scalars::is_ambiguous;
 use super::{Edit, children, settle, timestamp};
-use crate::kustomize::builtin::stop::Outcome;
+use crate::kustomize::builtin::error::Result;
 use crate::yaml::{KeyStyle, Kind, Marks, Node, Scalar, Sorted, Style, Value};
 
-/// A settled node with sorted keys, and with the characters escaped that Go escapes for HTML.
+/// Writes a settled node with sorted keys, and with the characters escaped that Go escapes for
+/// HTML.
 pub fn to_json(node: &Node, is_pretty: bool) -> String {
     let json = match is_pretty {
         true => serde_json::to_string_pretty(&Sorted(node)),
@@ -20,7 +21,7 @@ pub fn to_json(node: &Node, is_pretty: bool) -> String {
     text
 }
 
-/// The shortest spelling, with an exponent from a million up.
+/// Formats a number as Go does: the shortest spelling, with an exponent from a million up.
 pub fn go_float(number: f64) -> String {
     let scientific = format!("{number:e}");
     let (digits, exponent) = scientific.split_once('e').unwrap_or((&scientific, "0"));
@@ -30,8 +31,9 @@ pub fn go_float(number: f64) -> String {
     }
 }
 
-/// Written as JSON, decoded, and written as YAML again: needless quotes go, and numbers are floats.
-pub fn through_json(node: &Node) -> Outcome<Node> {
+/// Returns the node as if written as JSON, decoded, and written as YAML again: needless quotes go,
+/// and numbers are floats.
+pub fn through_json(node: &Node) -> Result<Node> {
     convert(node, &|scalar| match scalar.kind {
         Kind::String if needs_quotes(&scalar.text) => Scalar::string(scalar.text.clone()),
         Kind::String => Scalar { style: Style::Plain, ..Scalar::string(scalar.text.clone()) },
@@ -41,8 +43,9 @@ pub fn through_json(node: &Node) -> Outcome<Node> {
     })
 }
 
-/// Decoded where it stands, written as JSON, and read as YAML: every string has quotes.
-pub fn through_json_text(node: &Node) -> Outcome<Node> {
+/// Returns the node as if decoded where it stands, written as JSON, and read as YAML: every string
+/// has quotes.
+pub fn through_json_text(node: &Node) -> Result<Node> {
     let unmarked = without_marks(node)?;
     convert(unmarked.as_ref().unwrap_or(node), &|scalar| match scalar.kind {
         Kind::String => Scalar::string(scalar.text.clone()),
@@ -71,7 +74,7 @@ fn needs_quotes(text: &str) -> bool {
         || timestamp::normalize(text).is_some()
 }
 
-fn convert(node: &Node, respell: &dyn Fn(&Scalar) -> Scalar) -> Outcome<Node> {
+fn convert(node: &Node, respell: &dyn Fn(&Scalar) -> Scalar) -> Result<Node> {
     let settled = settle(node, None)?.unwrap_or_else(|| node.clone());
     Ok(respell_all(&settled, respell)?.unwrap_or(settled))
 }
@@ -79,15 +82,11 @@ fn convert(node: &Node, respell: &dyn Fn(&Scalar) -> Scalar) -> Outcome<Node> {
 fn respell_all(node: &Node, respell: &dyn Fn(&Scalar) -> Scalar) -> Edit {
     let Some(old) = node.as_scalar() else {
         let mut changed = children(node, |_, child| respell_all(child, respell))?;
-        let needs_quoting =
-            |key: &str| Kind::of(key) != Kind::String || timestamp::normalize(key).is_some();
-        if node.entries().any(|(key, _)| needs_quoting(key)) {
-            let entries = changed
-                .get_or_insert_with(|| node.clone())
-                .as_map_mut()
-                .into_iter()
-                .flat_map(|map| &mut map.0);
-            entries.for_each(|entry| entry.key_style = KeyStyle::Quoted);
+        let mut keys = node.entries().map(|(key, _)| key);
+        if keys.any(|key| Kind::of(key) != Kind::String || timestamp::normalize(key).is_some())
+            && let Some(map) = changed.get_or_insert_with(|| node.clone()).as_map_mut()
+        {
+            map.0.iter_mut().for_each(|entry| entry.key_style = KeyStyle::Quoted);
         }
         return Ok(changed);
     };

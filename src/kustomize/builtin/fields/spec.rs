@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::kustomize::builtin::edit::{self, Edit, Step};
+use crate::kustomize::builtin::edit::{self, Edit, PathSegment};
+use crate::kustomize::builtin::error::{Result, invalid};
 use crate::kustomize::builtin::objects::Gvk;
 use crate::kustomize::builtin::setting::Setting;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::{Map, Node, Value};
 
+/// A path to fields in the objects of some kinds.
 #[derive(Clone)]
 pub struct FieldSpec {
     pub gvk: Gvk,
@@ -31,37 +32,39 @@ pub enum Create {
     Scalar,
 }
 
+impl Segment {
+    fn parse(part: &str) -> Self {
+        let key = part.strip_suffix("[]").unwrap_or(part).trim();
+        let is_key =
+            !matches!(key, "" | "-") && matches!(PathSegment::parse(key), Ok(PathSegment::Key(_)));
+        Self { key: key.to_owned(), is_list: part.ends_with("[]"), is_key }
+    }
+}
+
 impl FieldSpec {
+    /// Creates a spec that makes no missing field.
     pub fn new(gvk: Gvk, path: &str) -> Self {
-        let segment = |part: String| {
-            let key = part.strip_suffix("[]").unwrap_or(&part).trim().to_owned();
-            let is_key =
-                !matches!(key.as_str(), "" | "-") && matches!(Step::parse(&key), Ok(Step::Key(_)));
-            Segment { key, is_list: part.ends_with("[]"), is_key }
-        };
-        Self {
-            gvk,
-            path: path.into(),
-            creates: false,
-            segments: edit::split(path, '/').into_iter().map(segment).collect(),
-        }
+        let segments = edit::split(path, '/').iter().map(|part| Segment::parse(part)).collect();
+        Self { gvk, path: path.into(), creates: false, segments }
     }
 
-    /// `kinds` is as for [`filter`].
+    /// Like [`Self::new`], with `kinds` as for [`filter`].
     pub fn of(kinds: &str, path: &str) -> Self {
         Self::new(filter(kinds), path)
     }
 
+    /// Sets `create: true`.
     pub fn creating(self) -> Self {
         Self { creates: true, ..self }
     }
 
+    /// Reads a list of specs.
     pub fn list(specs: Setting) -> Vec<Self> {
-        let read = |spec: Setting| Self {
-            creates: spec.flag("create"),
-            ..Self::new(Gvk::of(spec), spec.text("path"))
-        };
-        specs.items().map(read).collect()
+        specs.items().map(Self::read).collect()
+    }
+
+    fn read(spec: Setting) -> Self {
+        Self { creates: spec.flag("create"), ..Self::new(Gvk::of(spec), spec.text("path")) }
     }
 
     /// Calls `change` on each field at the path, whatever the object's kind.
@@ -73,7 +76,7 @@ impl FieldSpec {
     ) -> Edit {
         let create = if self.creates { create } else { Create::Nothing };
         descend(object, &self.segments, create, change)
-            .map_err(|stop| stop.note(format!("on the path `{}`", self.path)))
+            .map_err(|error| error.note(format!("on the path `{}`", self.path)))
     }
 
     /// Like `edit`, in place.
@@ -82,7 +85,7 @@ impl FieldSpec {
         object: &mut Node,
         create: Create,
         change: &mut dyn FnMut(&Node) -> Edit,
-    ) -> Outcome<()> {
+    ) -> Result<()> {
         if let Some(changed) = self.edit(object, create, change)? {
             *object = changed;
         }
@@ -90,7 +93,7 @@ impl FieldSpec {
     }
 }
 
-/// `*`, `Kind`, or `group/version/Kind` with any part left empty.
+/// Parses `*`, `Kind`, or `group/version/Kind` with any part left empty.
 pub fn filter(kinds: &str) -> Gvk {
     let mut parts = kinds.trim_matches('*').rsplitn(3, '/');
     let [kind, version, group] = [(); 3].map(|()| parts.next().unwrap_or_default().into());
@@ -107,7 +110,7 @@ fn descend(
     let map = match &node.value {
         Value::Map(map) if segment.is_key => map,
         Value::Map(_) => {
-            return Err(Stop::invalid(
+            return Err(invalid(
                 format!("`{}` cannot be a step of a field's path", segment.key),
                 "name only keys: the path goes through every item of a list",
             ));
@@ -135,15 +138,16 @@ fn descend(
         .map(|child| edit::with(node, &segment.key, child)))
 }
 
-/// A spec is left out if it covers one that is there already: the narrower one hides it.
-pub fn merge(specs: &mut Vec<FieldSpec>, more: &[FieldSpec]) -> Outcome<()> {
+/// Adds `more` to `specs`. A spec is left out if it covers one that is there already: the narrower
+/// one hides it.
+pub fn merge(specs: &mut Vec<FieldSpec>, more: &[FieldSpec]) -> Result<()> {
     for new in more {
         match specs.iter().find(|old| old.path == new.path && new.gvk.selects(&old.gvk)) {
             None => specs.push(new.clone()),
             Some(old) if old.creates == new.creates => {}
             Some(_) => {
                 let message = format!("two field specs for `{}` disagree on `create`", new.path);
-                return Err(Stop::invalid(
+                return Err(invalid(
                     message,
                     "give both the same `create`; one of them may be built into kustomize",
                 ));

@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Location;
-use crate::kustomize::builtin::accumulate::Accumulation;
+use crate::kustomize::builtin::accumulate::ResAccumulator;
 use crate::kustomize::builtin::edit::{self, Edit};
+use crate::kustomize::builtin::error::{Result, invalid};
 use crate::kustomize::builtin::fields::{Create, FieldSpec};
-use crate::kustomize::builtin::objects::{Gvk, Set};
+use crate::kustomize::builtin::objects::{Gvk, ResMap};
 use crate::kustomize::builtin::setting::Setting;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::{Kind, Marks, Node, Scalar, Value};
 
+/// A declared var: the field that it reads, and where it is written.
 #[derive(Clone)]
 pub struct Var {
     path: String,
@@ -22,7 +23,7 @@ pub struct Var {
 type Values<'a> = FxHashMap<&'a str, Scalar>;
 
 /// Ties each of a kustomization's vars to its object, which may be renamed later.
-pub fn declare(all: &mut Accumulation, settings: Setting) -> Outcome<()> {
+pub fn declare(all: &mut ResAccumulator, settings: Setting) -> Result<()> {
     for entry in settings.list("vars") {
         let (var, object) = (entry.text("name"), entry.get("objref"));
         let mut gvk = Gvk::of(object);
@@ -54,29 +55,23 @@ pub fn declare(all: &mut Accumulation, settings: Setting) -> Outcome<()> {
             }
         }
         let path = Some(entry.get("fieldref").text("fieldPath")).filter(|path| !path.is_empty());
-        add(
-            &mut all.vars,
-            var,
-            Var { path: path.unwrap_or("metadata.name").to_owned(), location: entry.location() },
-        )?;
+        let path = path.unwrap_or("metadata.name").to_owned();
+        add(&mut all.vars, var, Var { path, location: entry.location() })?;
     }
     Ok(())
 }
 
-pub fn add(vars: &mut BTreeMap<String, Var>, name: &str, var: Var) -> Outcome<()> {
+/// Adds a var. Fails if its name is taken.
+pub fn add(vars: &mut BTreeMap<String, Var>, name: &str, var: Var) -> Result<()> {
     let location = var.location.clone();
-    match vars.insert(name.to_owned(), var) {
-        None => Ok(()),
-        Some(first) => Err(Stop::invalid(
-            format!("the var `{name}` is declared twice"),
-            "rename one of them, or use `replacements`",
-        )
-        .at(location)
-        .note(format!("the first is at {}", first.location))),
-    }
+    let Some(first) = vars.insert(name.to_owned(), var) else { return Ok(()) };
+    let message = format!("the var `{name}` is declared twice");
+    let error = invalid(message, "rename one of them, or use `replacements`");
+    Err(error.at(location).note(format!("the first is at {}", first.location)))
 }
 
-pub fn expand(set: &mut Set, vars: &BTreeMap<String, Var>, specs: &[FieldSpec]) -> Outcome<()> {
+/// Replaces `$(NAME)` in the fields that `specs` list.
+pub fn expand(set: &mut ResMap, vars: &BTreeMap<String, Var>, specs: &[FieldSpec]) -> Result<()> {
     if vars.is_empty() {
         return Ok(());
     }
@@ -89,56 +84,60 @@ pub fn expand(set: &mut Set, vars: &BTreeMap<String, Var>, specs: &[FieldSpec]) 
                     expand_field(field, &values)
                 })
             })
-            .map_err(|stop| stop.at(object.origin.clone()))?;
+            .map_err(|error| error.at(object.origin.clone()))?;
         }
     }
     Ok(())
 }
 
-/// A var that reads a list or a mapping has no value, and stays as it is written.
-fn values<'a>(set: &Set, vars: &'a BTreeMap<String, Var>) -> Outcome<Values<'a>> {
+/// Reads the value of each var. A var that reads a list or a mapping has no value, and stays as it
+/// is written.
+fn values<'a>(set: &ResMap, vars: &'a BTreeMap<String, Var>) -> Result<Values<'a>> {
     let mut objects = FxHashMap::default();
     for (_, resource) in set.iter() {
         objects.extend(resource.vars.iter().map(|name| (name.as_str(), resource)));
     }
     let mut values = Values::default();
     for (name, var) in vars {
-        let fail = |message: String, fix| Stop::invalid(message, fix).at(var.location.clone());
-        let object = objects.get(name.as_str()).ok_or_else(|| {
-            fail(
-                format!("the var `{name}` reads no object"),
-                "correct `objref`; its `apiVersion` must match too",
-            )
-        })?;
-        let missing = || {
-            fail(
-                format!("{} has no `{}` for the var `{name}`", object.id, var.path),
-                "correct `fieldPath`",
-            )
+        let Some(object) = objects.get(name.as_str()) else {
+            let message = format!("the var `{name}` reads no object");
+            let fix = "correct `objref`; its `apiVersion` must match too";
+            return Err(invalid(message, fix).at(var.location.clone()));
         };
-        let field =
-            edit::lookup(&object.node, &parts(&var.path)).ok().flatten().ok_or_else(missing)?;
-        let Some(Scalar { text, kind, .. }) = field.as_scalar() else { continue };
-        let value = match kind {
-            Kind::Int => Scalar::plain(text.parse::<i64>().map_err(|_| missing())?.to_string()),
-            Kind::Float => Scalar::plain(edit::go_float(text.parse().map_err(|_| missing())?)),
-            Kind::Bool => Scalar::plain(text.to_ascii_lowercase()),
-            Kind::Null | Kind::String => Scalar::string(text.clone()),
+        let value = match edit::lookup(&object.node, &parts(&var.path)) {
+            Ok(Some(Node { value: Value::Scalar(scalar), .. })) => var_value(scalar),
+            Ok(Some(_)) => continue,
+            _ => None,
+        };
+        let Some(value) = value else {
+            let message = format!("{} has no `{}` for the var `{name}`", object.id, var.path);
+            return Err(invalid(message, "correct `fieldPath`").at(var.location.clone()));
         };
         values.insert(name, value);
     }
     Ok(values)
 }
 
-/// Here `ports[0]` is allowed too.
+/// Spells a field's value as Go prints it. Returns `None` for a number that Go cannot parse.
+fn var_value(Scalar { text, kind, .. }: &Scalar) -> Option<Scalar> {
+    Some(match kind {
+        Kind::Int => Scalar::plain(text.parse::<i64>().ok()?.to_string()),
+        Kind::Float => Scalar::plain(edit::go_float(text.parse().ok()?)),
+        Kind::Bool => Scalar::plain(text.to_ascii_lowercase()),
+        Kind::Null | Kind::String => Scalar::string(text.clone()),
+    })
+}
+
+/// Splits a var's `fieldPath`, in which `ports[0]` is allowed too.
 fn parts(path: &str) -> Vec<String> {
-    let split = |part: String| match part.strip_suffix(']').and_then(|open| open.rsplit_once('[')) {
-        Some((key, index)) if index.parse::<usize>().is_ok() => {
-            vec![key.to_owned(), index.to_owned()]
+    let mut parts = Vec::new();
+    for part in edit::split_dotted(path) {
+        match part.strip_suffix(']').and_then(|open| open.rsplit_once('[')) {
+            Some((key, at)) if at.parse::<usize>().is_ok() => parts.extend([key.into(), at.into()]),
+            _ => parts.push(part),
         }
-        _ => vec![part],
-    };
-    edit::split_dotted(path).into_iter().flat_map(split).collect()
+    }
+    parts
 }
 
 fn expand_field(field: &Node, values: &Values) -> Edit {
@@ -147,7 +146,7 @@ fn expand_field(field: &Node, values: &Values) -> Edit {
         Value::Map(_) => edit::children(field, |_, value| Ok(expand_scalar(value, values))),
         Value::List(_) => edit::children(field, |_, item| match item.as_scalar() {
             Some(scalar) if scalar.kind == Kind::String => Ok(expand_scalar(item, values)),
-            _ => Err(Stop::invalid(
+            _ => Err(invalid(
                 "with `vars`, every item of this list must be text",
                 "put numbers and booleans in quotes",
             )),
@@ -162,13 +161,11 @@ fn expand_scalar(node: &Node, values: &Values) -> Option<Node> {
     }
     let whole = old.text.strip_prefix("$(").and_then(|rest| values.get(rest.strip_suffix(')')?));
     let new = whole.cloned().unwrap_or_else(|| Scalar::string(substitute(&old.text, values)));
-    Some(
-        Scalar { marks: Marks { twin: old.marks.twin, is_ahead: true, ..Marks::NONE }, ..new }
-            .into(),
-    )
+    let marks = Marks { twin: old.marks.twin, is_ahead: true, ..Marks::NONE };
+    Some(Scalar { marks, ..new }.into())
 }
 
-/// `$$` stands for `$`, and an unknown name stays.
+/// Replaces each `$(NAME)` in `text`. `$$` stands for `$`, and an unknown name stays.
 fn substitute(mut text: &str, values: &Values) -> String {
     let mut result = String::new();
     while let Some((before, after)) = text.split_once('$') {

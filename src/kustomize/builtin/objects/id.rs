@@ -20,45 +20,43 @@ pub struct Gvk {
 }
 
 impl Gvk {
+    /// Creates a type from an `apiVersion` and a `kind`.
     pub fn new(api_version: &str, kind: &str) -> Self {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         Self { group: group.into(), version: version.into(), kind: kind.into() }
     }
 
+    /// Reads `group`, `version` and `kind` from a setting.
     pub fn of(setting: Setting) -> Self {
         let [group, version, kind] =
             ["group", "version", "kind"].map(|key| setting.text(key).into());
         Self { group, version, kind }
     }
 
+    /// Whether this filter matches `other`.
     pub fn selects(&self, other: &Self) -> bool {
         self.selects_as(other, &other.kind)
     }
 
     /// Whether it would select `other` if that were of this `kind`.
     pub fn selects_as(&self, other: &Self, kind: &str) -> bool {
-        let fits = |wanted: &str, found: &str| wanted.is_empty() || wanted == found;
-        fits(&self.kind, kind)
-            && fits(&self.group, &other.group)
-            && fits(&self.version, &other.version)
+        (self.kind.is_empty() || self.kind == kind)
+            && (self.group.is_empty() || self.group == other.group)
+            && (self.version.is_empty() || self.version == other.version)
     }
 
-    /// Empty parts sort last.
+    /// Returns the text by which kustomize sorts types. Empty parts sort last.
     pub fn sort_text(&self) -> CompactString {
-        let or = |part: &CompactString, blank: &str| {
-            if part.is_empty() { blank.into() } else { part.clone() }
-        };
-        format_compact!(
-            "{}_{}_{}",
-            or(&self.group, "~G"),
-            or(&self.version, "~V"),
-            or(&self.kind, "~K")
-        )
+        let [group, version, kind] =
+            [(&self.group, "~G"), (&self.version, "~V"), (&self.kind, "~K")]
+                .map(|(part, blank)| if part.is_empty() { blank } else { part.as_str() });
+        format_compact!("{group}_{version}_{kind}")
     }
 }
 
+/// An object's type, name and namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Id {
+pub struct ResId {
     pub gvk: Gvk,
     pub name: CompactString,
     /// As written.
@@ -66,7 +64,8 @@ pub struct Id {
     pub is_cluster_scoped: bool,
 }
 
-impl Id {
+impl ResId {
+    /// Reads an object's identity.
     pub fn of(node: &Node) -> Self {
         fn text(node: &Node) -> &str {
             node.text().unwrap_or_default()
@@ -81,17 +80,18 @@ impl Id {
         }
     }
 
-    /// The namespace that counts when identities are compared.
+    /// Returns the namespace that counts when identities are compared.
     pub fn scope(&self) -> &str {
         if self.is_cluster_scoped { NO_NAMESPACE } else { namespace_or_default(&self.namespace) }
     }
 }
 
+/// Returns `namespace`, or `default` if it is empty.
 pub fn namespace_or_default(namespace: &str) -> &str {
     if namespace.is_empty() { "default" } else { namespace }
 }
 
-impl fmt::Display for Id {
+impl fmt::Display for ResId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.namespace.as_str() {
             "" => write!(f, "{}/{}", self.gvk.kind, self.name),

@@ -2,7 +2,8 @@
 
 use super::Gvk;
 
-/// Any kind that is not listed counts as namespaced, ClusterIssuer for example.
+/// Whether kustomize knows the type as cluster-scoped. Any kind that is not listed counts as
+/// namespaced, ClusterIssuer for example.
 pub fn is_cluster_scoped(gvk: &Gvk) -> bool {
     let group = match gvk.kind.as_str() {
         "Namespace" | "Node" | "NodeProxyOptions" | "PersistentVolume" | "ComponentStatus" => {
@@ -29,6 +30,7 @@ pub fn is_cluster_scoped(gvk: &Gvk) -> bool {
         && matches!(gvk.version.as_str(), "v1" | "v1beta1")
 }
 
+/// The kinds that kustomize's legacy order puts first.
 pub const FIRST_KINDS: &[&str] = &[
     "Namespace",
     "ResourceQuota",
@@ -53,10 +55,13 @@ pub const FIRST_KINDS: &[&str] = &[
     "CronJob",
     "PodDisruptionBudget",
 ];
+/// The kinds that kustomize's legacy order puts last.
 pub const LAST_KINDS: &[&str] = &["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
 
 /// Sorts the kinds in `first` before all others, and those in `last` after them.
 pub fn rank(kind: &str, first: &[&str], last: &[&str]) -> usize {
-    let find = |kinds: &[&str]| kinds.iter().rposition(|known| *known == kind);
-    find(last).map(|at| first.len() + 1 + at).or_else(|| find(first)).unwrap_or(first.len())
+    match last.iter().rposition(|known| *known == kind) {
+        Some(at) => first.len() + 1 + at,
+        None => first.iter().rposition(|known| *known == kind).unwrap_or(first.len()),
+    }
 }

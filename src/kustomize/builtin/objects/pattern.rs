@@ -2,8 +2,9 @@
 
 use regex::Regex;
 
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::error::{Result, invalid, unsupported};
 
+/// A regular expression, compiled only if it has to be.
 pub enum Pattern<'a> {
     /// Matches itself, except that `.` matches any character.
     Simple(&'a str),
@@ -11,18 +12,20 @@ pub enum Pattern<'a> {
 }
 
 impl<'a> Pattern<'a> {
+    /// Whether `.` is the only special character in `text`.
     pub fn is_simple(text: &str) -> bool {
         text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./:@ =,".contains(&byte))
     }
 
-    /// A pattern for a whole text. The empty one matches everything.
-    pub fn whole(text: &'a str) -> Outcome<Self> {
+    /// Creates a pattern for a whole text. The empty one matches everything.
+    pub fn whole(text: &'a str) -> Result<Self> {
         match Self::is_simple(text) {
             true => Ok(Self::Simple(text)),
             false => regex(&format!("^(?:{text})$"), text).map(Self::Compiled),
         }
     }
 
+    /// Whether the pattern matches all of `text`.
     pub fn matches(&self, text: &str) -> bool {
         match self {
             Self::Simple("") => true,
@@ -31,16 +34,16 @@ impl<'a> Pattern<'a> {
         }
     }
 
-    /// The rest of `text`, if it starts with the simple `pattern`.
+    /// Returns the rest of `text`, if it starts with the simple `pattern`.
     pub fn strip_simple<'t>(pattern: &str, text: &'t str) -> Option<&'t str> {
         let mut rest = text.chars();
-        let fits = |wanted| {
-            rest.next().is_some_and(|found| found == wanted || (wanted == '.' && found != '\n'))
-        };
-        pattern.chars().all(fits).then_some(rest.as_str())
+        for wanted in pattern.chars() {
+            rest.next().filter(|&found| found == wanted || (wanted == '.' && found != '\n'))?;
+        }
+        Some(rest.as_str())
     }
 
-    /// The only text that it matches, if there is just one.
+    /// Returns the only text that it matches, if there is just one.
     pub fn exact(&self) -> Option<&'a str> {
         match self {
             Self::Simple(text) if !text.is_empty() && !text.contains('.') => Some(text),
@@ -50,7 +53,7 @@ impl<'a> Pattern<'a> {
 }
 
 /// Compiles Go's syntax. `written` is the user's part of it.
-pub fn regex(pattern: &str, written: &str) -> Outcome<Regex> {
+pub fn regex(pattern: &str, written: &str) -> Result<Regex> {
     // Go refuses to repeat a repetition, as in `app-**`.
     let repeats_twice = written.as_bytes().windows(2).any(|pair| {
         matches!(pair, [b'*' | b'+' | b'?' | b'}', b'*' | b'+'] | [b'*' | b'+' | b'?', b'{'])
@@ -58,17 +61,17 @@ pub fn regex(pattern: &str, written: &str) -> Outcome<Regex> {
     if repeats_twice
         || ["\\Q", "\\<", "\\>", "&&", "~~"].iter().any(|differs| written.contains(differs))
     {
-        return Err(Stop::unsupported(format!("the regular expression `{written}`")));
+        return Err(unsupported(format!("the regular expression `{written}`")));
     }
     Regex::new(pattern).or_else(|_| Regex::new(&with_literal_braces(pattern))).map_err(|_| {
-        Stop::invalid(
+        invalid(
             format!("`{written}` is not a regular expression"),
             "kustomize reads this as one: write `.*` for any text, and `\\` before other signs",
         )
     })
 }
 
-/// Go takes a brace that starts no count, as in `{{image}}`, for itself.
+/// Escapes each brace that starts no count, as in `{{image}}`, since Go takes it for itself.
 fn with_literal_braces(pattern: &str) -> String {
     let mut parts = pattern.split('{');
     let mut result = parts.next().unwrap_or_default().to_owned();

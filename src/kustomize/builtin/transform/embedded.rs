@@ -5,40 +5,41 @@ use std::fmt::Write;
 use super::target_path;
 use crate::diagnostic::Source;
 use crate::kustomize::builtin::edit;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::error::{Result, invalid, unsupported};
 use crate::yaml::{self, KeyStyle, Kind, Node, Scalar, Style, Value};
 
-pub fn parse(text: &str) -> Outcome<Node> {
+/// Parses the JSON or YAML that a string holds.
+pub fn parse(text: &str) -> Result<Node> {
     let first =
         yaml::parse(&Source::new("", text)).ok().map(|documents| documents.into_iter().next());
     match first {
         Some(Some(node)) => Ok(node),
         Some(None) if matches!(text.trim(), "null" | "~") => Ok(Node::NULL),
-        _ => Err(Stop::invalid(
+        _ => Err(invalid(
             "the path goes on below a value that holds no JSON or YAML",
             "correct the path; `create` cannot fill a key that is there but empty",
         )),
     }
 }
 
-/// Whether the path led into a string, which has then been rewritten.
+/// Sets a field inside a string. Returns whether the path led into one.
 pub fn replace(
     object: &mut Node,
     parts: &[String],
     value: &Node,
     create: Option<&Node>,
-) -> Outcome<bool> {
+) -> Result<bool> {
     let found = (1..parts.len()).find_map(|length| {
         let (outer, inner) = parts.split_at(length);
         Some((outer, inner, edit::lookup(object, outer).ok()??.text()?.to_owned()))
     });
     let Some((outer, inner, text)) = found else { return Ok(false) };
     let mut document = parse(&text)?;
-    let mut assign = |field: &mut Node| {
+    let count = target_path::each(&mut document, inner, create, &mut |field| {
         target_path::assign(field, value);
         Ok(())
-    };
-    if target_path::each(&mut document, inner, create, &mut assign)? == 0 {
+    })?;
+    if count == 0 {
         return Ok(false);
     }
     let written = match text.trim_start().starts_with(['{', '[']) {
@@ -47,9 +48,8 @@ pub fn replace(
             let Ok(settled) = edit::settle(&document, None) else { return Ok(false) };
             edit::to_json(&settled.unwrap_or(document), text.contains('\n') && text.contains("  "))
         }
-        false => rewrite_yaml(&text, &document).ok_or_else(|| {
-            Stop::unsupported("how kustomize would lay out the YAML in this string")
-        })?,
+        false => rewrite_yaml(&text, &document)
+            .ok_or_else(|| unsupported("how kustomize would lay out the YAML in this string"))?,
     };
     let written = Node::from(written.as_str());
     edit::check_copy(&written)?;
@@ -69,8 +69,8 @@ fn replace_node(node: &Node, wanted: Option<*const Node>, value: &Node) -> edit:
     Ok(Some(changed))
 }
 
-/// Only block collections of one-line scalars, without comments: for the rest, the layout depends
-/// on details of kustomize's YAML writer.
+/// Writes block collections of one-line scalars, without comments. For the rest it returns `None`,
+/// since the layout depends on details of kustomize's YAML writer.
 fn rewrite_yaml(old: &str, document: &Node) -> Option<String> {
     if old.contains(['#', '&', '!', '{', '[', '\\']) || old.contains("---") || !old.is_ascii() {
         return None;
@@ -80,16 +80,15 @@ fn rewrite_yaml(old: &str, document: &Node) -> Option<String> {
     Some(text.trim().to_owned())
 }
 
-/// The first line's indentation has been written already.
+/// Writes a node in block style. The first line's indentation has been written already.
 fn write_block(text: &mut String, node: &Node, indent: usize) -> Option<()> {
-    let line = |text: &mut String, indent: usize| write!(text, "\n{:indent$}", "").ok();
     match &node.value {
         Value::Scalar(scalar) => text.push_str(&spell(scalar)?),
         _ if edit::is_empty(node) => return None,
         Value::List(items) => {
             for (at, item) in items.iter().enumerate() {
                 if at > 0 {
-                    line(text, indent)?;
+                    write!(text, "\n{:indent$}", "").ok()?;
                 }
                 text.push_str("- ");
                 write_block(text, item, indent + 2)?;
@@ -98,14 +97,14 @@ fn write_block(text: &mut String, node: &Node, indent: usize) -> Option<()> {
         Value::Map(map) => {
             for (at, entry) in map.0.iter().enumerate() {
                 if at > 0 {
-                    line(text, indent)?;
+                    write!(text, "\n{:indent$}", "").ok()?;
                 }
                 (entry.key_style == KeyStyle::Plain && is_plain(&entry.key)).then_some(())?;
                 write!(text, "{}:", entry.key).ok()?;
                 let below = indent + if entry.value.as_map().is_some() { 2 } else { 0 };
                 match entry.value.as_scalar() {
                     Some(_) => text.push(' '),
-                    None => line(text, below)?,
+                    None => write!(text, "\n{:below$}", "").ok()?,
                 }
                 write_block(text, &entry.value, below)?;
             }

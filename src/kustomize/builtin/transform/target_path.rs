@@ -2,16 +2,16 @@
 //! missing ones, and the value in `[name=web]` is a regular expression that may match anywhere.
 
 use super::embedded;
-use crate::kustomize::builtin::edit::{self, Step};
+use crate::kustomize::builtin::edit::{self, PathSegment};
+use crate::kustomize::builtin::error::{Result, invalid};
 use crate::kustomize::builtin::objects::{Pattern, regex};
-use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::yaml::{Entry, Map, Node, Style, Value};
 
-const LONGEST_PATH: usize = 200;
+const MAX_PATH_LEN: usize = 200;
 
-type Change<'a> = &'a mut dyn FnMut(&mut Node) -> Outcome<()>;
+type Change<'a> = &'a mut dyn FnMut(&mut Node) -> Result<()>;
 
-/// A scalar keeps its type and takes only the text.
+/// Sets a field to `value`. A scalar keeps its type and takes only the text.
 pub fn assign(field: &mut Node, value: &Node) {
     match &mut field.value {
         Value::Scalar(scalar) => edit::set_text(scalar, edit::raw_text(value)),
@@ -25,20 +25,17 @@ pub fn each(
     parts: &[String],
     create: Option<&Node>,
     change: Change,
-) -> Outcome<usize> {
+) -> Result<usize> {
     let Some((part, rest)) = parts.split_first() else { return change(node).map(|()| 1) };
-    if parts.len() > LONGEST_PATH {
-        return Err(Stop::invalid(
-            format!("this path has more than {LONGEST_PATH} steps"),
-            "shorten it",
-        ));
+    if parts.len() > MAX_PATH_LEN {
+        return Err(invalid(format!("this path has more than {MAX_PATH_LEN} steps"), "shorten it"));
     }
-    let step = Step::parse(part)?;
+    let step = PathSegment::parse(part)?;
     if node.is_null() {
         // What kustomize makes below a null is lost, but counts as found.
-        return Ok(usize::from(create.is_some() && !matches!(step, Step::Every)));
+        return Ok(usize::from(create.is_some() && !matches!(step, PathSegment::Every)));
     }
-    if let Step::Key(key) = step {
+    if let PathSegment::Key(key) = step {
         let map = edit::map_mut(node)?;
         if let (None, Some(shape)) = (map.get(key), create) {
             map.insert(key, blank(rest, shape));
@@ -55,18 +52,20 @@ pub fn each(
     let not_a_list = edit::expected("a list", node);
     let items = node.as_list_mut().ok_or(not_a_list)?;
     match step {
-        Step::Index(at) => {
+        PathSegment::Index(at) => {
             items.extend(create.filter(|_| at == items.len()).map(|shape| blank(rest, shape)));
             let item = items.get_mut(at).ok_or_else(|| {
-                Stop::invalid(
+                invalid(
                     format!("the list has no item {at}"),
                     "correct the index, which counts from 0",
                 )
             })?;
             each(item, rest, create, change)
         }
-        Step::Where { field, value } => each_where(items, (field, value), rest, create, change),
-        Step::Every | Step::Key(_) => {
+        PathSegment::Where { field, value } => {
+            each_where(items, (field, value), rest, create, change)
+        }
+        PathSegment::Every | PathSegment::Key(_) => {
             items.iter_mut().map(|item| each(item, rest, create, change)).sum()
         }
     }
@@ -78,22 +77,17 @@ fn each_where(
     rest: &[String],
     create: Option<&Node>,
     change: Change,
-) -> Outcome<usize> {
+) -> Result<usize> {
     let is_literal = Pattern::is_simple(value) && !value.contains('.');
     let compiled = (!is_literal).then(|| regex(value, value)).transpose()?;
-    let fits = |item: &Node| {
-        let text = if field.is_empty() { Some(item) } else { item.get(field) }.map(as_written);
-        text.is_some_and(|text| {
-            compiled.as_ref().map_or_else(|| text.contains(value), |regex| regex.is_match(&text))
-        })
-    };
+    let fits = |item: &Node| item_matches(item, field, value, compiled.as_ref());
     if create.is_some() && !items.iter().any(fits) {
         let new = match field {
             "" => edit::bare(value).into(),
             _ => Map(vec![Entry::new(field, edit::bare(value))]).into(),
         };
         if !fits(&new) {
-            return Err(Stop::invalid(
+            return Err(invalid(
                 format!("no item can be made to match `{value}`"),
                 "use a plain value with `create`",
             ));
@@ -104,7 +98,15 @@ fn each_where(
     items.iter_mut().filter(|item| fits(item)).map(|item| each(item, rest, create, change)).sum()
 }
 
-/// The expression sees a scalar's quotes.
+/// Whether the item's `field`, or without one the item itself, holds `value` or matches `regex`.
+fn item_matches(item: &Node, field: &str, value: &str, regex: Option<&regex::Regex>) -> bool {
+    let text = if field.is_empty() { Some(item) } else { item.get(field) }.map(as_written);
+    text.is_some_and(|text| {
+        regex.map_or_else(|| text.contains(value), |regex| regex.is_match(&text))
+    })
+}
+
+/// Returns a node's text with its quotes, since the expression sees them.
 fn as_written(node: &Node) -> String {
     match node.as_scalar() {
         Some(scalar) if scalar.style == Style::DoubleQuoted => format!("\"{}\"", scalar.text),
@@ -115,10 +117,9 @@ fn as_written(node: &Node) -> String {
 }
 
 fn blank(rest: &[String], shape: &Node) -> Node {
-    match (rest.first().map(|next| Step::parse(next)), &shape.value) {
-        (Some(Ok(Step::Index(_) | Step::Where { .. })), _) | (None, Value::List(_)) => {
-            Vec::new().into()
-        }
+    match (rest.first().map(|next| PathSegment::parse(next)), &shape.value) {
+        (Some(Ok(PathSegment::Index(_) | PathSegment::Where { .. })), _)
+        | (None, Value::List(_)) => Vec::new().into(),
         (Some(_), _) | (None, Value::Map(_)) => Map::default().into(),
         (None, Value::Scalar(_)) => edit::bare("").into(),
     }

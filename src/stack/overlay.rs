@@ -1,8 +1,9 @@
 //! Generated overlays: kustomizations that wrap a unit's entries in what the stack adds.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, Source};
 use crate::stack::generated::{self, Owner};
 use crate::tree::{Files, RepoPath};
 use crate::yaml::{self, Map, Node};
@@ -13,10 +14,11 @@ pub enum Resource {
     Folder(RepoPath),
     Remote(String),
     /// kustomize reads no file outside an overlay's folder, so the overlay holds a copy.
-    File(Copy),
+    File(FileCopy),
     Overlay(Overlay),
 }
 
+/// A generated kustomization, before it is written.
 #[derive(Clone, Debug, Default)]
 pub struct Overlay {
     /// Its folder's name, if another overlay wraps it.
@@ -25,17 +27,25 @@ pub struct Overlay {
     pub fields: Map,
     /// Folders that a field lists.
     pub folders: Vec<(&'static str, RepoPath)>,
-    pub copies: Vec<Copy>,
+    pub copies: Vec<FileCopy>,
 }
 
+/// A user's file that an overlay holds a copy of.
 #[derive(Clone, Debug)]
-pub struct Copy {
+pub struct FileCopy {
     /// Its path in the overlay.
     pub name: String,
     pub original: RepoPath,
     pub content: Vec<u8>,
     /// A generator reads it, so not a byte may change and it gets no header.
     pub is_data: bool,
+}
+
+impl FileCopy {
+    /// Decodes the content. Fails if the file is not text.
+    pub fn source(&self) -> Result<Arc<Source>> {
+        Source::from_bytes(self.original.as_str(), self.content.clone())
+    }
 }
 
 impl Overlay {
@@ -47,7 +57,7 @@ impl Overlay {
         }
     }
 
-    /// The originals of every copy, in this overlay and in those that it wraps.
+    /// Returns the originals of every copy, in this overlay and in those that it wraps.
     pub fn originals(&self) -> BTreeSet<RepoPath> {
         let inner = self.resources.iter().flat_map(|resource| match resource {
             Resource::File(copy) => [copy.original.clone()].into(),
@@ -57,16 +67,12 @@ impl Overlay {
         inner.chain(self.copies.iter().map(|copy| copy.original.clone())).collect()
     }
 
+    /// Returns the overlay's files as they are written to `folder`.
     pub fn files(&self, folder: &RepoPath, owner: &Owner) -> Result<Files> {
         let mut files = Files::new();
-        let mut copies: Vec<Copy> = self.copies.clone();
+        let mut copies: Vec<FileCopy> = self.copies.clone();
         let mut used: BTreeSet<String> = copies.iter().map(|copy| copy.name.clone()).collect();
         used.insert("kustomization.yaml".to_owned());
-        let mut unused = |wish: &str| {
-            let numbered = (2..).map(|number| format!("{number}-{wish}"));
-            let mut names = [wish.to_owned()].into_iter().chain(numbered);
-            names.find(|name| used.insert(name.clone())).unwrap_or_default()
-        };
 
         let mut resources: Vec<Node> = Vec::new();
         for resource in &self.resources {
@@ -74,12 +80,12 @@ impl Overlay {
                 Resource::Folder(path) => path.relative_to(folder),
                 Resource::Remote(url) => url.clone(),
                 Resource::File(copy) => {
-                    let name = unused(&copy.name);
-                    copies.push(Copy { name: name.clone(), ..copy.clone() });
+                    let name = unused_name(&copy.name, &mut used);
+                    copies.push(FileCopy { name: name.clone(), ..copy.clone() });
                     name
                 }
                 Resource::Overlay(inner) => {
-                    let name = unused(&inner.name);
+                    let name = unused_name(&inner.name, &mut used);
                     files.extend(inner.files(&folder.child(&name), owner)?);
                     name
                 }
@@ -106,10 +112,17 @@ impl Overlay {
             let content = if copy.is_data {
                 copy.content
             } else {
-                generated::copy_of(owner, &copy.original, &copy.content)
+                generated::copy_of(owner, &*copy.source()?)
             };
             files.insert(folder.child(&copy.name), content);
         }
         Ok(files)
     }
+}
+
+/// Returns `wanted`, with a number before it if it is taken, and marks the result as used.
+fn unused_name(wanted: &str, used: &mut BTreeSet<String>) -> String {
+    let numbered = (2..).map(|number| format!("{number}-{wanted}"));
+    let mut names = [wanted.to_owned()].into_iter().chain(numbered);
+    names.find(|name| used.insert(name.clone())).unwrap_or_default()
 }

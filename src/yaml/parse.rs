@@ -5,13 +5,13 @@ use std::sync::Arc;
 use granit_parser::{Event, Parser, ScalarStyle};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::dialect::{Oddity, Position, Watch};
+use super::dialect::{DialectChecker, Oddity, Position};
 use super::node::{Entry, KeyStyle, Map, Node, Span, Value};
 use super::scalar::{Marks, Scalar, Style};
 use crate::diagnostic::{Diagnostic, Result, Source};
 
-const DEEPEST_NESTING: usize = 200;
-const MOST_ALIASED_NODES: usize = 1_000_000;
+const MAX_DEPTH: usize = 200;
+const MAX_ALIASED_NODES: usize = 1_000_000;
 
 /// What a key that appears twice in one mapping means.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,21 +22,22 @@ pub enum Duplicates {
     Keep,
 }
 
-/// Every document of `source` that is not empty.
+/// Parses every document of `source` that is not empty.
 pub fn parse(source: &Arc<Source>) -> Result<Vec<Node>> {
     parse_with(source, Duplicates::Reject)
 }
 
+/// Like [`parse`], with a choice of what a repeated key means.
 pub fn parse_with(source: &Arc<Source>, duplicates: Duplicates) -> Result<Vec<Node>> {
     parse_for_kustomize(source, duplicates).map(|(documents, _)| documents)
 }
 
-/// Also tells whether kustomize might read the text differently.
+/// Like [`parse_with`], and also tells whether kustomize might read the text differently.
 pub fn parse_for_kustomize(
     source: &Arc<Source>,
     duplicates: Duplicates,
 ) -> Result<(Vec<Node>, Option<Oddity>)> {
-    let mut watch = Watch::new(&source.text);
+    let mut checker = DialectChecker::new(&source.text);
     let options = granit_parser::options! {
         emit_comments: false,
         block_scalar_eof_without_line_feed: true,
@@ -58,15 +59,15 @@ pub fn parse_for_kustomize(
         })?;
         let bytes = span.byte_range().unwrap_or_default();
         let span = Span { start: bytes.start as u32, end: bytes.end as u32 };
-        watch.see(&event, span, builder.position());
+        checker.check_event(&event, span, builder.position());
         builder.take(event, span)?;
     }
     builder.pending.retain(|document| !document.is_null());
-    Ok((builder.pending, watch.found))
+    Ok((builder.pending, checker.found))
 }
 
 /// A collection whose end has not been reached.
-struct Open {
+struct OpenCollection {
     /// Where its children start in `Builder::pending`.
     first: usize,
     anchor: usize,
@@ -78,7 +79,7 @@ struct Open {
 struct Builder<'a> {
     source: &'a Arc<Source>,
     duplicates: Duplicates,
-    open: Vec<Open>,
+    open: Vec<OpenCollection>,
     /// Finished documents, then the children of each open collection.
     pending: Vec<Node>,
     anchors: FxHashMap<usize, Node>,
@@ -96,16 +97,13 @@ impl Builder<'_> {
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
                 self.check_depth(1, span)?;
-                self.open.push(Open {
+                let first_byte = self.source.text.as_bytes().get(span.start as usize);
+                self.open.push(OpenCollection {
                     first: self.pending.len(),
                     anchor: anchor_id,
                     start: span.start,
                     is_mapping: matches!(event, Event::MappingStart { .. }),
-                    is_flow: self.is_in_flow()
-                        || matches!(
-                            self.source.text.as_bytes().get(span.start as usize),
-                            Some(b'[' | b'{')
-                        ),
+                    is_flow: self.is_in_flow() || matches!(first_byte, Some(b'[' | b'{')),
                 });
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
@@ -116,10 +114,8 @@ impl Builder<'_> {
                     }
                     _ => Value::Map(Arc::new(self.mapping(open.first)?)),
                 };
-                self.finish(
-                    Node { value, span: Span { start: open.start, end: span.end } },
-                    open.anchor,
-                );
+                let span = Span { start: open.start, end: span.end };
+                self.finish(Node { value, span }, open.anchor);
             }
             Event::Alias { anchor_id, .. } => {
                 let node = self.expand(anchor_id, span)?;
@@ -135,9 +131,10 @@ impl Builder<'_> {
     }
 
     fn position(&self) -> Position {
-        let awaits_key =
-            |open: &Open| open.is_mapping && (self.pending.len() - open.first).is_multiple_of(2);
-        Position { is_in_flow: self.is_in_flow(), is_key: self.open.last().is_some_and(awaits_key) }
+        let mapping = self.open.last().filter(|open| open.is_mapping);
+        let is_key =
+            mapping.is_some_and(|open| (self.pending.len() - open.first).is_multiple_of(2));
+        Position { is_in_flow: self.is_in_flow(), is_key }
     }
 
     fn finish(&mut self, node: Node, anchor: usize) {
@@ -156,8 +153,8 @@ impl Builder<'_> {
             ));
         };
         node.walk(&mut |_| self.aliased_nodes += 1);
-        if self.aliased_nodes > MOST_ALIASED_NODES {
-            let message = format!("aliases expand to more than {MOST_ALIASED_NODES} values");
+        if self.aliased_nodes > MAX_ALIASED_NODES {
+            let message = format!("aliases expand to more than {MAX_ALIASED_NODES} values");
             return Err(self.error(&message, span, "nest fewer aliases"));
         }
         self.check_depth(node.depth(), span)?;
@@ -165,8 +162,8 @@ impl Builder<'_> {
     }
 
     fn check_depth(&self, more: usize, span: Span) -> Result<()> {
-        if self.open.len() + more > DEEPEST_NESTING {
-            let message = format!("YAML is nested more than {DEEPEST_NESTING} levels deep");
+        if self.open.len() + more > MAX_DEPTH {
+            let message = format!("YAML is nested more than {MAX_DEPTH} levels deep");
             return Err(self.error(&message, span, "flatten the structure"));
         }
         Ok(())
@@ -182,11 +179,8 @@ impl Builder<'_> {
                     merged.push(value)
                 }
                 Value::Scalar(scalar) => {
-                    let key_style = if scalar.style == Style::Plain {
-                        KeyStyle::Plain
-                    } else {
-                        KeyStyle::Quoted
-                    };
+                    let is_plain = scalar.style == Style::Plain;
+                    let key_style = if is_plain { KeyStyle::Plain } else { KeyStyle::Quoted };
                     entries.push(Entry { key: scalar.text, key_span: key.span, key_style, value })
                 }
                 _ => {
@@ -226,10 +220,8 @@ impl Builder<'_> {
     }
 
     fn without_duplicates(&self, mut entries: Vec<Entry>) -> Result<Map> {
-        const SCANNED_DIRECTLY: usize = 32;
-        let repeats =
-            |(at, entry): (usize, &Entry)| entries[..at].iter().any(|other| other.key == entry.key);
-        if entries.len() <= SCANNED_DIRECTLY && !entries.iter().enumerate().any(repeats) {
+        const MAX_SCANNED: usize = 32;
+        if entries.len() <= MAX_SCANNED && !has_repeated_key(&entries) {
             return Ok(Map(entries));
         }
         if self.duplicates == Duplicates::Keep {
@@ -258,6 +250,10 @@ impl Builder<'_> {
     fn error(&self, message: &str, span: Span, fix: &str) -> Diagnostic {
         Diagnostic::error(message).at(self.source.locate(span.bytes())).fix(fix)
     }
+}
+
+fn has_repeated_key(entries: &[Entry]) -> bool {
+    entries.iter().enumerate().any(|(at, entry)| entries[..at].iter().any(|e| e.key == entry.key))
 }
 
 fn scalar(text: &str, style: ScalarStyle, core_tag: Option<&str>, span: Span) -> Scalar {

@@ -7,25 +7,25 @@
 
 mod accumulate;
 mod edit;
+mod error;
 mod fields;
 mod finish;
 mod generator;
+mod loader;
 mod matches;
 mod objects;
 mod patch;
 mod plugins;
 mod setting;
-mod site;
 mod steps;
-mod stop;
 mod transform;
 
 use std::sync::Arc;
 
-use accumulate::Accumulation;
-use site::Site;
-pub use stop::Cause;
-use stop::Outcome;
+use accumulate::ResAccumulator;
+pub use error::ErrorKind;
+use error::Result;
+use loader::Loader;
 
 use super::load::View;
 use super::memo::Memo;
@@ -37,13 +37,15 @@ use crate::tree::RepoPath;
 /// A remote repository's URL and reference, if any, and a folder in it.
 type Address = (Option<(String, String)>, RepoPath);
 
+/// The built-in renderer, with the bases that it has built so far.
 pub struct Builtin {
     fetcher: Fetcher,
     unrestricted_loading: bool,
-    accumulated: Memo<Address, Outcome<Arc<Accumulation>>>,
+    accumulated: Memo<Address, Result<Arc<ResAccumulator>>>,
 }
 
 impl Builtin {
+    /// Creates a renderer that has built nothing yet.
     pub fn new(options: &BuildOptions) -> Self {
         Self {
             fetcher: Fetcher::new(options.offline),
@@ -52,9 +54,10 @@ impl Builtin {
         }
     }
 
-    pub fn build(&self, view: View, folder: &RepoPath) -> Outcome<(Vec<Object>, Vec<Unmatched>)> {
-        let site = Site::root(self, view.find(folder)?);
-        let accumulated = accumulate::base(&site)?;
-        Ok((finish::finish(&accumulated, site.settings())?, accumulated.matches.unmatched()))
+    /// Builds the kustomization in `folder`, and tells which of its entries matched nothing.
+    pub fn build(&self, view: View, folder: &RepoPath) -> Result<(Vec<Object>, Vec<Unmatched>)> {
+        let loader = Loader::root(self, view.find(folder)?);
+        let accumulated = accumulate::base(&loader)?;
+        Ok((finish::finish(&accumulated, loader.settings())?, accumulated.matches.unmatched()))
     }
 }

@@ -22,6 +22,7 @@ pub enum Target {
     Missing,
 }
 
+/// The result of looking up a path.
 #[derive(Clone)]
 pub struct Found {
     pub target: Target,
@@ -30,21 +31,22 @@ pub struct Found {
 }
 
 impl Place<'_> {
+    /// Returns the kustomization's fields.
     pub fn fields(&self) -> &Node {
         &self.folder.kustomization.fields
     }
 
+    /// Returns where one of the kustomization's nodes is written.
     pub fn locate(&self, node: &Node) -> Location {
         self.folder.kustomization.locate(node)
     }
 
-    /// Fails only for a path that leaves the repository.
+    /// Looks up a path as the kustomization writes it. Fails only for a path that leaves the
+    /// repository.
     pub fn find(&self, text: &str) -> Result<Found> {
         let here = &self.folder.path;
-        let is_overlaid = || {
-            !self.view.extra.is_empty() && here.join(text).is_some_and(|p| self.view.overlays(&p))
-        };
-        let is_shared = !is_overlaid();
+        let is_shared = self.view.extra.is_empty()
+            || !here.join(text).is_some_and(|path| self.view.overlays(&path));
         if is_shared && let Some(found) = self.folder.found.get(text) {
             return Ok(found);
         }
@@ -66,7 +68,7 @@ impl Place<'_> {
         Ok(if is_shared { self.folder.found.keep(text.into(), found) } else { found })
     }
 
-    /// The error for a path that leads nowhere.
+    /// Returns the error for a path that leads nowhere.
     pub fn missing(&self, text: &str) -> Diagnostic {
         let path = self.folder.path.join(text).unwrap_or_default();
         let absent = path.ancestors().take_while(|above| self.view.item(above).is_none()).last();

@@ -1,13 +1,13 @@
 //! Renders with the `kustomize` program, or with the copy of it inside `kubectl`.
 
-mod complaint;
 mod staging;
+mod stderr;
 
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::BuildOptions;
-use super::inputs::Survey;
+use super::inputs::InputScan;
 use super::load::View;
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::k8s::Object;
@@ -17,6 +17,7 @@ use crate::yaml;
 /// The release that Flux and Argo CD bundle, and that the built-in renderer follows.
 const EXPECTED_VERSION: &str = "5.8";
 
+/// The `kustomize` or `kubectl` on the `PATH`.
 pub struct Program {
     name: &'static str,
     verb: &'static str,
@@ -24,18 +25,22 @@ pub struct Program {
 }
 
 impl Program {
+    /// Looks for `kustomize`, and then for `kubectl`.
     pub fn find() -> Option<Self> {
-        let ask = |name, verb, question: &[&str], label: &str| {
-            let output = Command::new(name).args(question).stdin(Stdio::null()).output().ok()?;
-            let answer = String::from_utf8_lossy(&output.stdout);
-            let version = answer.split_once(label).and_then(|(_, rest)| version_in(rest));
-            Some(Self { name, verb, version })
-        };
-        ask("kustomize", "build", &["version"], "")
-            .or_else(|| ask("kubectl", "kustomize", &["version", "--client"], "Kustomize"))
+        Self::probe("kustomize", "build", &["version"], "")
+            .or_else(|| Self::probe("kubectl", "kustomize", &["version", "--client"], "Kustomize"))
     }
 
-    /// `reason` says why the built-in renderer would not do.
+    /// Runs the program with `args`, and reads the version that it prints after `label`.
+    fn probe(name: &'static str, verb: &'static str, args: &[&str], label: &str) -> Option<Self> {
+        let output = Command::new(name).args(args).stdin(Stdio::null()).output().ok()?;
+        let answer = String::from_utf8_lossy(&output.stdout);
+        let version = answer.split_once(label).and_then(|(_, rest)| version_in(rest));
+        Some(Self { name, verb, version })
+    }
+
+    /// Returns the error for when there is no program. `reason` says why the built-in renderer
+    /// would not do.
     pub fn missing(reason: Option<&Diagnostic>) -> Diagnostic {
         let error = Diagnostic::error("neither `kustomize` nor `kubectl` is on the PATH")
             .fix(format!("install kustomize {EXPECTED_VERSION}"));
@@ -45,6 +50,7 @@ impl Program {
         }
     }
 
+    /// Returns a warning if the program is not the release that Flux and Argo CD bundle.
     pub fn version_warning(&self) -> Option<Diagnostic> {
         let version = self.version.as_deref().unwrap_or("of an unknown version");
         let is_expected =
@@ -58,25 +64,21 @@ impl Program {
         })
     }
 
+    /// Runs the program on `folder`, in a temporary copy if the files are not all on disk.
     pub fn build(
         &self,
         view: View,
         folder: &RepoPath,
-        survey: &Survey,
+        scan: &InputScan,
         options: &BuildOptions,
     ) -> Result<Vec<Object>> {
-        let is_overlaid = survey.inputs.files.iter().any(|file| view.extra.contains_key(file));
         // Helm unpacks what it downloads beside the kustomization, so it gets a copy too.
-        let in_place = view
-            .repository
-            .tree
-            .on_disk()
-            .filter(|_| !is_overlaid && survey.chart_download.is_none());
+        let needs_copy = scan.reads_extra_files(view) || scan.chart_download.is_some();
         let copy;
-        let root = match in_place {
+        let root = match view.repository.tree.on_disk().filter(|_| !needs_copy) {
             Some(root) => root,
             None => {
-                copy = staging::copy(view, &survey.inputs)?;
+                copy = staging::copy(view, &scan.inputs)?;
                 copy.path()
             }
         };
@@ -86,7 +88,7 @@ impl Program {
             .map_err(|error| Diagnostic::error(format!("cannot run `{}`: {error}", self.name)))?;
         if !output.status.success() {
             let stderr = String::from_utf8_lossy(&output.stderr);
-            return Err(complaint::explain(&stderr, root, view, folder));
+            return Err(stderr::explain(&stderr, root, view, folder));
         }
         let source = Source::from_bytes(format!("kustomize's output for {folder}"), output.stdout)?;
         Ok(yaml::parse(&source)?.into_iter().map(|node| Object { node, origin: None }).collect())
@@ -116,22 +118,22 @@ impl Program {
 }
 
 /// Refuses what the program would get wrong, or would do against the options.
-pub fn permit(survey: &Survey, options: &BuildOptions) -> Result<()> {
-    if let Some(fault) = &survey.fault {
+pub fn permit(scan: &InputScan, options: &BuildOptions) -> Result<()> {
+    if let Some(fault) = &scan.fault {
         return Err(fault.clone());
     }
-    if let Some(chart) = survey.inputs.helm_charts.first().filter(|_| !options.enable_helm) {
+    if let Some(chart) = scan.inputs.helm_charts.first().filter(|_| !options.enable_helm) {
         return Err(Diagnostic::error("this kustomization renders a Helm chart, and Helm is off")
             .at(chart.clone())
             .fix("pass `--enable-helm`, and switch Helm on in the engine too"));
     }
-    if let Some(plugin) = survey.plugin.as_ref().filter(|_| !options.enable_plugins) {
+    if let Some(plugin) = scan.plugin.as_ref().filter(|_| !options.enable_plugins) {
         return Err(Diagnostic::error("this plugin runs code, and plugins are off")
             .at(plugin.clone())
             .fix("pass `--enable-plugins` if you trust the repository"));
     }
-    let remote = survey.inputs.remotes.first().map(|remote| &remote.location);
-    match remote.or(survey.chart_download.as_ref()) {
+    let remote = scan.inputs.remotes.first().map(|remote| &remote.location);
+    match remote.or(scan.chart_download.as_ref()) {
         Some(download) if options.offline => {
             Err(Diagnostic::error("the kustomize program would have to download this")
                 .at(download.clone())

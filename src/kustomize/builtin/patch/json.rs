@@ -3,75 +3,76 @@
 
 use crate::diagnostic::Location;
 use crate::kustomize::builtin::edit;
+use crate::kustomize::builtin::error::{BuildError, Result, invalid};
 use crate::kustomize::builtin::objects::{self, Resource};
 use crate::kustomize::builtin::setting::Setting;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
 use crate::kustomize::load::Documents;
 use crate::yaml::{Entry, KeyStyle, Kind, Map, Node, Scalar, Value};
 
-const LONGEST_PATH: usize = 200;
+const MAX_PATH_LEN: usize = 200;
 
+/// A JSON patch's operations, each with where it is written.
 pub struct JsonPatch(Vec<(Node, Location)>);
 
 impl JsonPatch {
-    /// `inline` is the setting that holds the text, if no file does.
-    pub fn new(documents: &Documents, inline: Option<Setting>) -> Outcome<Self> {
+    /// Reads a patch. `inline` is the setting that holds the text, if no file does.
+    pub fn new(documents: &Documents, inline: Option<Setting>) -> Result<Self> {
         let source = &documents.source;
-        let locate = |node: &Node| {
-            inline.map_or_else(
-                || source.locate(node.span.bytes()),
-                |entry| entry.location_within(&source.text, node.span),
-            )
-        };
         let list = documents.nodes.first().unwrap_or(Node::null());
-        let refuse = |message, fix| Err(Stop::invalid(message, fix).at(locate(list)));
         if list.items().is_empty() || list.items().iter().any(|item| item.as_map().is_none()) {
-            return refuse(
-                "a JSON patch must be a list of operations",
-                "write items such as `- {op: remove, path: /spec/replicas}`",
-            );
+            let message = "a JSON patch must be a list of operations";
+            let fix = "write items such as `- {op: remove, path: /spec/replicas}`";
+            return Err(invalid(message, fix).at(locate(list, documents, inline)));
         }
-        if source.text.starts_with('[')
-            && serde_json::from_str::<serde::de::IgnoredAny>(&source.text).is_err()
-        {
-            return refuse(
-                "a patch that starts with `[` must be strict JSON",
-                "put keys and text in double quotes, or write a YAML list",
-            );
+        let is_json = source.text.starts_with('[');
+        if is_json && serde_json::from_str::<serde::de::IgnoredAny>(&source.text).is_err() {
+            let message = "a patch that starts with `[` must be strict JSON";
+            let fix = "put keys and text in double quotes, or write a YAML list";
+            return Err(invalid(message, fix).at(locate(list, documents, inline)));
         }
-        if let Err(stop) =
-            Stop::on_oddity(documents.oddity.filter(|_| !source.text.starts_with('[')), source)
-        {
-            return Err(inline.map_or_else(
-                || stop.clone(),
-                |entry| objects::relocate(stop.clone(), entry, &source.text),
-            ));
+        BuildError::on_oddity(documents.oddity.filter(|_| !is_json), source).map_err(|error| {
+            match inline {
+                Some(entry) => objects::relocate(error, entry, &source.text),
+                None => error,
+            }
+        })?;
+        let mut operations = Vec::new();
+        for item in list.items() {
+            let location = locate(item, documents, inline);
+            match edit::through_json(&as_yaml_1_1(item)) {
+                Ok(operation) => operations.push((operation, location)),
+                Err(error) => return Err(error.at(location)),
+            }
         }
-        let operation = |item: &Node| match edit::through_json(&as_yaml_1_1(item)) {
-            Ok(operation) => Ok((operation, locate(item))),
-            Err(stop) => Err(stop.at(locate(item))),
-        };
-        list.items().iter().map(operation).collect::<Outcome<_>>().map(Self)
+        Ok(Self(operations))
     }
 
-    pub fn apply(&self, resource: &mut Resource) -> Outcome<()> {
+    /// Performs the operations on an object.
+    pub fn apply(&self, resource: &mut Resource) -> Result<()> {
         let history = resource.history.clone();
         resource.with_history_exposed(|node| {
             *node = edit::through_json(node)?;
             self.0.iter().try_for_each(|(operation, location)| {
-                perform(node, operation).map_err(|stop| stop.at(location.clone()))
+                perform(node, operation).map_err(|error| error.at(location.clone()))
             })
         })?;
         (resource.history, resource.last_twin) = (history, 0);
         let annotations = resource.node["metadata"]["annotations"].clone();
-        let metadata = edit::child_map(edit::map_mut(&mut resource.node)?, "metadata")?;
+        let metadata = edit::metadata_mut(&mut resource.node)?;
         edit::set_pairs(metadata, "annotations", edit::pairs(&annotations));
         Ok(())
     }
 }
 
-/// A patch is read by other rules than an object: `on` is true, a date is text, any key is text,
-/// and the last of two equal keys wins.
+fn locate(node: &Node, documents: &Documents, inline: Option<Setting>) -> Location {
+    match inline {
+        Some(entry) => entry.location_within(&documents.source.text, node.span),
+        None => documents.source.locate(node.span.bytes()),
+    }
+}
+
+/// Retypes a node as YAML 1.1 reads it. A patch is read by other rules than an object: `on` is
+/// true, a date is text, any key is text, and the last of two equal keys wins.
 fn as_yaml_1_1(node: &Node) -> Node {
     match &node.value {
         Value::Scalar(scalar) => match scalar.as_old_bool() {
@@ -99,35 +100,35 @@ fn as_yaml_1_1(node: &Node) -> Node {
     }
 }
 
-fn perform(object: &mut Node, operation: &Node) -> Outcome<()> {
-    let pointer = |key: &str| {
-        operation[key].text().ok_or_else(|| {
-            Stop::invalid(format!("this operation has no `{key}`"), format!("add `{key}`"))
-        })
-    };
+fn required<'a>(operation: &'a Node, key: &str) -> Result<&'a str> {
+    let text = operation[key].text();
+    text.ok_or_else(|| invalid(format!("this operation has no `{key}`"), format!("add `{key}`")))
+}
+
+fn perform(object: &mut Node, operation: &Node) -> Result<()> {
     let value = &operation["value"];
-    match (pointer("op")?, pointer("path")?) {
+    match (required(operation, "op")?, required(operation, "path")?) {
         ("replace", "") if value.as_map().is_some() => *object = value.clone(),
         ("test", "") if object == value => {}
-        ("add", path) => Slot::find(object, path)?.add(value.clone())?,
-        ("remove", path) => drop(Slot::find(object, path)?.remove()?),
-        ("replace", path) => Slot::find(object, path)?.replace(value.clone())?,
+        ("add", path) => PointerTarget::find(object, path)?.add(value.clone())?,
+        ("remove", path) => drop(PointerTarget::find(object, path)?.remove()?),
+        ("replace", path) => PointerTarget::find(object, path)?.replace(value.clone())?,
         ("test", path) => {
-            if Slot::find(object, path)?.get()? != *value {
-                return Err(Stop::invalid(
+            if PointerTarget::find(object, path)?.get()? != *value {
+                return Err(invalid(
                     format!("the test of `{path}` failed"),
                     "correct the value, or the patch's target",
                 ));
             }
         }
         (verb @ ("move" | "copy"), path) => {
-            let from = Slot::find(object, pointer("from")?)?;
+            let from = PointerTarget::find(object, required(operation, "from")?)?;
             let value = if verb == "move" { from.remove()? } else { from.get()? };
             edit::check_copy(&value)?;
-            Slot::find(object, path)?.add(value)?;
+            PointerTarget::find(object, path)?.add(value)?;
         }
         (other, _) => {
-            return Err(Stop::invalid(
+            return Err(invalid(
                 format!("`{other}` is no operation"),
                 "use `add`, `remove`, `replace`, `move`, `copy` or `test`",
             ));
@@ -137,22 +138,20 @@ fn perform(object: &mut Node, operation: &Node) -> Outcome<()> {
 }
 
 /// The place that a pointer names, which may be empty.
-struct Slot<'a> {
+struct PointerTarget<'a> {
     parent: &'a mut Node,
     key: String,
     pointer: &'a str,
 }
 
-impl<'a> Slot<'a> {
-    fn find(object: &'a mut Node, pointer: &'a str) -> Outcome<Self> {
+impl<'a> PointerTarget<'a> {
+    fn find(object: &'a mut Node, pointer: &'a str) -> Result<Self> {
         // Whatever stands before the first slash is ignored.
-        let mut keys: Vec<_> = pointer
-            .split('/')
-            .skip(1)
-            .map(|key| key.replace("~1", "/").replace("~0", "~"))
-            .collect();
+        let escaped = pointer.split('/').skip(1);
+        let mut keys: Vec<_> =
+            escaped.map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
         let key =
-            keys.pop().filter(|_| keys.len() < LONGEST_PATH).ok_or_else(|| missing(pointer))?;
+            keys.pop().filter(|_| keys.len() < MAX_PATH_LEN).ok_or_else(|| missing(pointer))?;
         let mut parent = object;
         for key in &keys {
             parent = child(parent, key).ok_or_else(|| missing(pointer))?;
@@ -164,15 +163,15 @@ impl<'a> Slot<'a> {
         }
     }
 
-    /// A missing key reads as null.
-    fn get(self) -> Outcome<Node> {
+    /// Returns the value. A missing key reads as null.
+    fn get(self) -> Result<Node> {
         match self.parent.as_map() {
             Some(_) => Ok(self.parent[&self.key].clone()),
             None => child(self.parent, &self.key).cloned().ok_or_else(|| missing(self.pointer)),
         }
     }
 
-    fn add(self, value: Node) -> Outcome<()> {
+    fn add(self, value: Node) -> Result<()> {
         let Some(items) = self.parent.as_list_mut() else { return self.replace(value) };
         let at =
             if self.key == "-" { Some(items.len()) } else { index(&self.key, items.len() + 1) };
@@ -180,7 +179,7 @@ impl<'a> Slot<'a> {
         Ok(())
     }
 
-    fn replace(self, value: Node) -> Outcome<()> {
+    fn replace(self, value: Node) -> Result<()> {
         if let Some(slot) = child(self.parent, &self.key) {
             *slot = value;
             return Ok(());
@@ -190,7 +189,7 @@ impl<'a> Slot<'a> {
         Ok(())
     }
 
-    fn remove(self) -> Outcome<Node> {
+    fn remove(self) -> Result<Node> {
         let removed = match self.parent.as_list_mut() {
             Some(items) => index(&self.key, items.len()).map(|at| items.remove(at)),
             None => self.parent.as_map_mut().and_then(|map| map.remove(&self.key)),
@@ -211,8 +210,8 @@ fn index(key: &str, length: usize) -> Option<usize> {
     usize::try_from(at).ok().or_else(|| length.checked_add_signed(at)).filter(|at| *at < length)
 }
 
-fn missing(pointer: &str) -> Stop {
-    Stop::invalid(
+fn missing(pointer: &str) -> BuildError {
+    invalid(
         format!("the object has no `{pointer}`"),
         "correct the path, or add its parent first; write `~1` for a `/` in a key",
     )

@@ -6,7 +6,7 @@ use crate::diagnostic::{Diagnostic, Location};
 use crate::kustomize::load::View;
 use crate::tree::RepoPath;
 
-const LONGEST_CAUSE: usize = 240;
+const MAX_CAUSE_LEN: usize = 240;
 
 /// Each of these ends a link of the chain that only says where kustomize was.
 const LINK_ENDS: [&str; 8] = [
@@ -24,6 +24,7 @@ const LINK_ENDS: [&str; 8] = [
 const QUOTE_STARTS: [&str; 9] =
     ["\n", "\\n", "{", "map[", "with config", "literal source", "patch: \"", "from [", " bytes"];
 
+/// Turns the program's error output into a diagnostic that quotes no object.
 pub fn explain(stderr: &str, root: &Path, view: View, folder: &RepoPath) -> Diagnostic {
     let real_root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
     let chain = stderr.split_once("Error: ").or(stderr.split_once("error: "));
@@ -35,21 +36,23 @@ pub fn explain(stderr: &str, root: &Path, view: View, folder: &RepoPath) -> Diag
         .fix(format!("correct it; `kustomize build {folder}` prints the whole message"))
 }
 
+/// Returns where the text after the last `link` of the chain starts.
+fn after_link(chain: &str, link: &str) -> Option<usize> {
+    let start = chain.rfind(link)? + link.len();
+    let end = if link.ends_with('\'') { "': " } else { ": " };
+    Some(start + chain[start..].find(end)? + end.len())
+}
+
 fn cause(chain: &str) -> String {
-    let after_link = |link: &str| {
-        let start = chain.rfind(link)? + link.len();
-        let end = if link.ends_with('\'') { "': " } else { ": " };
-        Some(start + chain[start..].find(end)? + end.len())
-    };
-    let start = LINK_ENDS.into_iter().filter_map(after_link).max().unwrap_or(0);
+    let start = LINK_ENDS.iter().filter_map(|link| after_link(chain, link)).max().unwrap_or(0);
     let rest = chain[start..].trim_start_matches(['"', '\\']);
     let end = QUOTE_STARTS.iter().filter_map(|quote| rest.find(quote)).min().unwrap_or(rest.len());
     let cause =
-        rest[..rest.floor_char_boundary(end.min(LONGEST_CAUSE))].trim_end_matches([' ', ':', '"']);
+        rest[..rest.floor_char_boundary(end.min(MAX_CAUSE_LEN))].trim_end_matches([' ', ':', '"']);
     if cause.is_empty() { "its message quotes your files".to_owned() } else { cause.to_owned() }
 }
 
-/// The innermost kustomization that the chain names, at a value that the cause names too.
+/// Finds the innermost kustomization that the chain names, at a value that the cause names too.
 fn locate(chain: &str, cause: &str, view: View, folder: &RepoPath) -> Option<Location> {
     let named = chain.rsplit(" path '").filter_map(|rest| RepoPath::new(rest.split_once('\'')?.0));
     let place = named.chain([folder.clone()]).find_map(|path| view.find(&path).ok())?;

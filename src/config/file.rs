@@ -156,6 +156,12 @@ impl Config {
         Some(self.source.as_ref()?.locate(span?.bytes()))
     }
 
+    /// Finds where an environment's `stack` was written. That of `--stack` was written nowhere.
+    pub fn locate_stack(&self, environment: &Environment) -> Option<Location> {
+        environment.location.as_ref()?;
+        self.locate(&["environments", &environment.name, "stack"])
+    }
+
     /// Where a unit's setting was written: in the environment, or else for all of them.
     pub fn locate_unit(&self, environment: &str, unit: &str, keys: &[&str]) -> Option<Location> {
         let own = self.document["environments"][environment]["units"].get(unit);

@@ -45,7 +45,7 @@ impl Layout {
         locked: &LockedUnits,
     ) -> Result<Self> {
         let stack = &environment.stack;
-        let listed_at = config.locate(&["environments", &environment.name, "stack"]);
+        let listed_at = config.locate_stack(environment);
         let mut split_names = BTreeSet::new();
         let found = flatten(tree, stack, listed_at.clone(), &mut |folder| {
             let (name, split) = split_setting(tree, environment, folder)?;

@@ -47,7 +47,7 @@ impl Workspace {
         stack::check_owners(&units, &kinds)?;
         let whole = whole?;
         if whole.objects.is_empty() {
-            let listed_at = self.config.locate(&["environments", &environment.name, "stack"]);
+            let listed_at = self.config.locate_stack(environment);
             return Err(stack::empty_stack(&environment.stack).at(listed_at));
         }
         if environment.settings.source == SourceKind::Rendered {

@@ -21,6 +21,33 @@ fn a_missing_path() {
 }
 
 #[test]
+fn a_bad_stack_option_is_not_blamed_on_the_configuration() {
+    let project = Project::two_apps();
+    project.write("apps/none/kustomization.yaml", "resources: []\n");
+    project.write("stacks/empty/kustomization.yaml", "resources: []\n");
+    project.write("stacks/hollow/kustomization.yaml", "resources: [../../apps/none]\n");
+    for (stack, cause) in [
+        ("stacks/deb", "does not exist"),
+        ("stack/dev", "does not exist"),
+        ("stacks/empty", "holds no objects"),
+        ("stacks/hollow", "holds no objects"),
+    ] {
+        let said = project.refuses(&format!("graph --stack {stack}")).says(cause).stderr;
+        assert!(!said.contains("stackbridge.yaml"), "{said}");
+    }
+}
+
+#[test]
+fn a_generated_file_that_is_not_text_is_stale_and_not_shown() {
+    let project = Project::two_apps();
+    project.run("generate").exits(0);
+    let mut files = project.files().into_iter();
+    let (path, content) = files.find(|(path, _)| path.starts_with("stacks/flux/")).unwrap();
+    project.write(&path, [&content[..], b"# caf\xe9\n"].concat());
+    project.run("generate --check").exits(1).prints("(not shown: it is not UTF-8 text)");
+}
+
+#[test]
 fn a_typo_in_the_configuration() {
     let project = Project::two_apps();
     for (engine, rest, line, cause, fix) in [

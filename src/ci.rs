@@ -10,7 +10,7 @@ use crate::registry::protocol::variable;
 /// Just under the 1 MiB beyond which GitHub drops a step's summary.
 pub const SUMMARY_LIMIT: usize = 1_000_000;
 
-/// The line, with its line end, that shows `diagnostic` beside the file in a pull request.
+/// Builds the line, with its line end, that shows `diagnostic` beside the file in a pull request.
 pub fn annotation(title: &str, diagnostic: &Diagnostic) -> String {
     let level = match diagnostic.severity {
         Severity::Error => "error",
@@ -37,7 +37,7 @@ fn property(text: &str) -> String {
     data(text).replace(':', "%3A").replace(',', "%2C")
 }
 
-/// `text` for the log, where the runner will take none of its lines for a command.
+/// Wraps `text` for the log, so that the runner takes none of its lines for a command.
 pub fn verbatim(text: &str) -> String {
     // No text can hold its own hash.
     let token: String = Sha256::digest(text).iter().take(16).map(|b| format!("{b:02x}")).collect();
@@ -63,15 +63,16 @@ fn append(file_variable: &str, text: &str) -> Result<()> {
     })
 }
 
-/// The number of the pull request that started this job.
+/// Returns the number of the pull request that started this job.
 pub fn pull_request() -> Option<u64> {
-    let from_event = || {
-        let event = std::fs::read(variable("GITHUB_EVENT_PATH")?).ok()?;
-        serde_json::from_slice::<serde_json::Value>(&event).ok()?["pull_request"]["number"].as_u64()
-    };
-    let from_ref =
-        || variable("GITHUB_REF")?.strip_prefix("refs/pull/")?.split('/').next()?.parse().ok();
-    from_event().or_else(from_ref)
+    pull_request_of_event().or_else(|| {
+        variable("GITHUB_REF")?.strip_prefix("refs/pull/")?.split('/').next()?.parse().ok()
+    })
+}
+
+fn pull_request_of_event() -> Option<u64> {
+    let event = std::fs::read(variable("GITHUB_EVENT_PATH")?).ok()?;
+    serde_json::from_slice::<serde_json::Value>(&event).ok()?["pull_request"]["number"].as_u64()
 }
 
 #[cfg(test)]

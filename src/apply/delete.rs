@@ -1,6 +1,6 @@
 //! Plans the removal of all that `apply` installed.
 
-use super::{Plan, Policy, Site, inventory, plan, removal};
+use super::{Plan, Policy, Target, inventory, plan, removal};
 use crate::config::{Environment, Lifecycle, OnRemoval};
 use crate::diagnostic::{Diagnostic, Result};
 
@@ -16,18 +16,18 @@ pub struct Deletion {
 
 impl Deletion {
     /// Plans the removal of what the inventory holds.
-    pub fn plan(&self, site: &Site) -> Result<Plan> {
+    pub fn plan(&self, target: &Target) -> Result<Plan> {
         let mut plan = Plan::default();
-        let records = inventory::load(&site.cluster, site.inventory_namespace)?;
+        let records = inventory::load(&target.cluster, target.inventory_namespace)?;
         plan::with_readers(|| {
-            removal::plan(site, &mut plan, records, &|unit, recorded| self.policy(unit, recorded))
+            removal::plan(target, &mut plan, records, &|unit, recorded| self.policy(unit, recorded))
         })?;
         if plan.departures.is_empty() {
             if plan.warnings.is_empty() {
                 // Neither the configuration nor the cluster knows it, so it is likely a typo.
                 self.environment.as_ref().map_err(Clone::clone)?;
             }
-            let (namespace, label) = (site.inventory_namespace, &self.label);
+            let (namespace, label) = (target.inventory_namespace, &self.label);
             let warning = format!("the inventory in `{namespace}` holds nothing of `{label}`");
             plan.warnings.push(Diagnostic::warning(warning));
         }

@@ -2,7 +2,7 @@
 
 use super::manifest::{Manifest, Stage};
 use super::ownership;
-use super::task::{Fault, Task};
+use super::task::{ObjectError, Task, TaskResult};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::Object;
 
@@ -37,11 +37,7 @@ impl Phase {
 
 impl Hook {
     pub fn of(object: &Object) -> Result<Option<Self>> {
-        let list = |key| -> Vec<String> {
-            let words = object.annotation(key).unwrap_or_default().split(',');
-            words.map(|word| word.trim().to_lowercase()).filter(|word| !word.is_empty()).collect()
-        };
-        let events = list("helm.sh/hook");
+        let events = annotation_list(object, "helm.sh/hook");
         // Helm 2 marked CRDs this way. They are ordinary objects now.
         if events.iter().all(|event| event == "crd-install") {
             return Ok(None);
@@ -52,15 +48,25 @@ impl Hook {
                 .at(object.origin.clone())
                 .fix("write a whole number in quotes, such as \"-5\"")
         })?;
-        Ok(Some(Self { events, weight, delete_policies: list("helm.sh/hook-delete-policy") }))
+        Ok(Some(Self {
+            events,
+            weight,
+            delete_policies: annotation_list(object, "helm.sh/hook-delete-policy"),
+        }))
     }
 
-    fn is_deleted(manifest: &Manifest, policy: &str) -> bool {
+    fn has_delete_policy(manifest: &Manifest, policy: &str) -> bool {
         manifest.hook.as_ref().is_some_and(|hook| hook.delete_policies.iter().any(|p| p == policy))
     }
 }
 
-/// The hooks of one phase, in the order that they run.
+/// Splits an annotation at its commas into lower-case words.
+fn annotation_list(object: &Object, key: &str) -> Vec<String> {
+    let words = object.annotation(key).unwrap_or_default().split(',');
+    words.map(|word| word.trim().to_lowercase()).filter(|word| !word.is_empty()).collect()
+}
+
+/// Returns the hooks of one phase, in the order that they run.
 pub fn in_phase(hooks: &[Manifest], phase: Phase) -> Vec<&Manifest> {
     let runs = |hook: &Hook| hook.events.iter().any(|event| event == phase.name());
     let mut due: Vec<_> = hooks.iter().filter(|m| m.hook.as_ref().is_some_and(runs)).collect();
@@ -68,35 +74,35 @@ pub fn in_phase(hooks: &[Manifest], phase: Phase) -> Vec<&Manifest> {
     due
 }
 
-/// Runs them one by one. As in Helm, a Job or Pod is awaited even when nothing else is.
-pub fn run(task: &Task, hooks: &[Manifest], phase: Phase, revision: u64) -> Result<(), Fault> {
+/// Runs a phase's hooks one by one. As in Helm, a Job or Pod is awaited even when nothing else is.
+pub fn run(task: &Task, hooks: &[Manifest], phase: Phase, revision: u64) -> TaskResult<()> {
     let due = in_phase(hooks, phase);
     for manifest in &due {
         task.report(&format!("running the {} hook {}", phase.name(), manifest.id));
         start(task, manifest, &format!("{revision}-{}", phase.name()))?;
-        if let Err(fault) = task.until_finished(manifest) {
-            if !fault.timed_out && Hook::is_deleted(manifest, "hook-failed") {
+        if let Err(error) = task.until_finished(manifest) {
+            if !error.timed_out && Hook::has_delete_policy(manifest, "hook-failed") {
                 remove(task, manifest)?;
             }
-            let reason = format!("the {} hook did not succeed: {}", phase.name(), fault.reason);
-            return Err(Fault { reason, ..fault });
+            let reason = format!("the {} hook did not succeed: {}", phase.name(), error.reason);
+            return Err(ObjectError { reason, ..error });
         }
     }
     // Only now, since a later hook may use an earlier one's ServiceAccount.
-    let mut spent = due.iter().rev().filter(|m| Hook::is_deleted(m, "hook-succeeded"));
+    let mut spent = due.iter().rev().filter(|m| Hook::has_delete_policy(m, "hook-succeeded"));
     spent.try_for_each(|manifest| remove(task, manifest))
 }
 
-fn start(task: &Task, manifest: &Manifest, run: &str) -> Result<(), Fault> {
+fn start(task: &Task, manifest: &Manifest, run: &str) -> TaskResult<()> {
     if let Some(live) = task.live(manifest)? {
-        let ours = ownership::is_created_by(&live, task.site.environment);
+        let ours = ownership::is_created_by(&live, task.target.environment);
         let same_run = live["metadata"]["annotations"][RUN] == run;
         if ours && same_run && super::readiness::may_still_succeed(&live) {
             return Ok(());
         }
         if !ours && matches!(manifest.id.kind.as_str(), "Job" | "Pod") {
             let reason = "this hook exists, and something else created it: delete it and run again";
-            return Err(Fault::of(manifest, reason));
+            return Err(ObjectError::of(manifest, reason));
         }
         remove(task, manifest)?;
     }
@@ -106,12 +112,12 @@ fn start(task: &Task, manifest: &Manifest, run: &str) -> Result<(), Fault> {
 }
 
 /// Deletes a hook's object, unless it is somebody else's or would take data along.
-fn remove(task: &Task, manifest: &Manifest) -> Result<(), Fault> {
+fn remove(task: &Task, manifest: &Manifest) -> TaskResult<()> {
     if manifest.stage == Stage::Containers || manifest.id.kind.starts_with("PersistentVolume") {
         return Ok(());
     }
     match task.live(manifest)? {
-        Some(live) if ownership::is_created_by(&live, task.site.environment) => {
+        Some(live) if ownership::is_created_by(&live, task.target.environment) => {
             let resource = task.resource(manifest)?;
             task.delete(&manifest.id, &resource, &live)?;
             task.until_gone(&manifest.id, &resource, &live)
@@ -127,13 +133,14 @@ mod tests {
     use super::*;
     use crate::apply::manifest::tests::manifest;
 
+    fn hook(kind: &str, name: &str, events: &str, weight: &str) -> Manifest {
+        let annotations = json!({"helm.sh/hook": events, "helm.sh/hook-weight": weight});
+        manifest(json!({"apiVersion": "v1", "kind": kind,
+            "metadata": {"name": name, "annotations": annotations}}))
+    }
+
     #[test]
     fn hooks_run_by_weight_then_kind_then_name() {
-        let hook = |kind, name, events, weight| {
-            let annotations = json!({"helm.sh/hook": events, "helm.sh/hook-weight": weight});
-            manifest(json!({"apiVersion": "v1", "kind": kind,
-                "metadata": {"name": name, "annotations": annotations}}))
-        };
         let hooks = [
             hook("Pod", "ten", "pre-install", "10"),
             hook("Pod", "b", "pre-upgrade, pre-install", "2"),

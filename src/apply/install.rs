@@ -1,46 +1,36 @@
 //! Applies the units along the graph, each in stages.
 
-use std::collections::HashMap;
-use std::time::Duration;
-
 use super::manifest::Stage;
-use super::plan::{Action, Change, Plan, UnitPlan};
+use super::plan::{Action, Plan, PlannedChange, UnitPlan};
 use super::schedule::{self, Node, State};
-use super::task::{Fault, Task};
-use super::{Job, Progress, hooks};
+use super::task::{ObjectError, Task};
+use super::{Job, Runner, hooks};
 
-pub fn all<'a>(
-    plan: &'a Plan,
-    task: &(impl Fn(&'a str, Option<Duration>) -> Task<'a> + Sync),
-    progress: &dyn Progress,
-) -> Vec<State> {
-    let units = &plan.units;
-    let position: HashMap<_, _> = units.iter().enumerate().map(|(at, u)| (u.name(), at)).collect();
-    let node = |unit: &'a UnitPlan| Node {
-        name: unit.name(),
-        after: unit
-            .desired
-            .needs
-            .iter()
-            .filter_map(|n| position.get(n.as_str()).copied())
-            .collect(),
-    };
+/// Installs each unit after those that it needs.
+pub fn all(runner: Runner, plan: &Plan) -> Vec<State> {
+    let (units, positions) = (&plan.units, plan.positions());
+    let mut nodes = Vec::new();
+    for unit in units {
+        let needs = unit.desired.needs.iter().filter_map(|need| positions.get(need.as_str()));
+        nodes.push(Node { name: unit.name(), after: needs.copied().collect() });
+    }
     schedule::run(
-        &units.iter().map(node).collect::<Vec<_>>(),
-        |at| install(&task(units[at].name(), units[at].desired.timeout), &units[at]).into(),
-        |at, state| progress.finished(units[at].name(), Job::Install, state),
+        &nodes,
+        |at| install(runner, &units[at]).into(),
+        |at, state| runner.progress.finished(units[at].name(), Job::Install, state),
     )
 }
 
-fn install(task: &Task, unit: &UnitPlan) -> Result<(), Vec<Fault>> {
+fn install(runner: Runner, unit: &UnitPlan) -> Result<(), Vec<ObjectError>> {
+    let task = &Task::new(runner, unit.name(), unit.desired.timeout);
     task.report("applying");
     let (starting, finishing) = (unit.starting_record(), unit.finishing_record());
     if unit.before.as_ref() != Some(&starting) {
         task.record(&starting)?;
     }
 
-    let is_container = |change: &Change| change.manifest.stage == Stage::Containers;
-    let (containers, rest) = unit.changes.split_at(unit.changes.partition_point(is_container));
+    let end = unit.changes.partition_point(|change| change.manifest.stage == Stage::Containers);
+    let (containers, rest) = unit.changes.split_at(end);
     put(task, unit, containers)?;
     // Even without waiting: no custom resource is accepted until its CRD is established.
     task.until_ready(containers.iter().map(|change| &change.manifest).collect())?;
@@ -65,10 +55,10 @@ fn install(task: &Task, unit: &UnitPlan) -> Result<(), Vec<Fault>> {
 }
 
 /// Tries every object of the stage, so that one run names all that the server refuses.
-fn put(task: &Task, unit: &UnitPlan, stage: &[Change]) -> Result<(), Vec<Fault>> {
-    let desired = &unit.desired;
+fn put(task: &Task, unit: &UnitPlan, stage: &[PlannedChange]) -> Result<(), Vec<ObjectError>> {
+    let (manager, updates) = (unit.desired.field_manager, unit.desired.updates);
     let due = stage.iter().filter(|change| change.action != Action::Unchanged);
-    let results = due.map(|c| task.put(&c.manifest, desired.field_manager, desired.updates));
-    let faults: Vec<Fault> = results.filter_map(Result::err).collect();
-    if faults.is_empty() { Ok(()) } else { Err(faults) }
+    let results = due.map(|change| task.put(&change.manifest, manager, updates));
+    let errors: Vec<ObjectError> = results.filter_map(Result::err).collect();
+    if errors.is_empty() { Ok(()) } else { Err(errors) }
 }

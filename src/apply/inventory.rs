@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::manifest::{Manifest, Stage};
-use super::{Identity, Policy, Site};
+use super::{Identity, Policy, Target};
 use crate::cluster::{Answer, Cluster, Failure, Mode, Resource};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::ObjectId;
@@ -15,6 +15,7 @@ const LABEL: &str = "stackbridge/inventory";
 const KEY: &str = "inventory.json";
 const VERSION: u32 = 1;
 
+/// The inventory of one unit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
@@ -39,6 +40,7 @@ pub struct Record {
     pub objects: Vec<Entry>,
 }
 
+/// An object in the inventory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
@@ -69,13 +71,13 @@ impl Entry {
 }
 
 impl Record {
-    pub fn empty(site: &Site, unit: &str, secret: String) -> Self {
+    pub fn empty(target: &Target, unit: &str, secret: String) -> Self {
         Self {
             secret,
             version: VERSION,
-            repository: site.repository.clone(),
-            environment: site.environment.to_owned(),
-            stack: match site.identity {
+            repository: target.repository.clone(),
+            environment: target.environment.to_owned(),
+            stack: match target.identity {
                 Identity::Name { .. } => None,
                 Identity::Stack(stack) => Some(stack.to_owned()),
             },
@@ -88,22 +90,22 @@ impl Record {
         }
     }
 
-    /// Whether it is of the site's environment, the repository aside. A stack that was applied
+    /// Whether it is of the target's environment, the repository aside. A stack that was applied
     /// before it was configured is the same environment afterwards.
-    pub fn is_of(&self, site: &Site) -> bool {
+    pub fn is_of(&self, target: &Target) -> bool {
         let recorded = self.stack.as_deref();
-        self.environment == site.environment
-            && match site.identity {
+        self.environment == target.environment
+            && match target.identity {
                 Identity::Name { stack } => recorded.is_none() || recorded == stack,
                 Identity::Stack(stack) => recorded == Some(stack),
             }
     }
 }
 
-/// A name for a new record's Secret. It is numbered if another stack has the plain one, which
+/// Picks a name for a new record's Secret. It is numbered if another stack has the plain one, which
 /// clashes with nothing: no environment's or unit's name has a dot.
-pub fn free_secret_name(site: &Site, unit: &str, records: &[Record]) -> String {
-    let plain = format!("stackbridge.{}.{unit}", site.environment);
+pub fn free_secret_name(target: &Target, unit: &str, records: &[Record]) -> String {
+    let plain = format!("stackbridge.{}.{unit}", target.environment);
     let (mut name, mut number) = (plain.clone(), 1_usize);
     while records.iter().any(|record| record.secret == name) {
         number += 1;
@@ -112,7 +114,7 @@ pub fn free_secret_name(site: &Site, unit: &str, records: &[Record]) -> String {
     name
 }
 
-/// The records of every environment.
+/// Reads the records of every environment.
 pub fn load(cluster: &Cluster, namespace: &str) -> Result<Vec<Record>> {
     let secrets = secrets(cluster).and_then(|secrets| cluster.list(&secrets, namespace, LABEL));
     let secrets = secrets.map_err(|failure| {
@@ -128,25 +130,27 @@ pub fn load(cluster: &Cluster, namespace: &str) -> Result<Vec<Record>> {
     }))
 }
 
-pub fn save(site: &Site, record: &Record) -> Answer<()> {
+/// Writes a record to its Secret.
+pub fn save(target: &Target, record: &Record) -> Answer<()> {
     let secret = json!({
         "apiVersion": "v1",
         "kind": "Secret",
         "metadata": {
             "name": record.secret,
-            "namespace": site.inventory_namespace,
+            "namespace": target.inventory_namespace,
             "labels": {LABEL: record.environment},
         },
         "type": LABEL,
         "data": {KEY: BASE64_STANDARD.encode(json!(record).to_string())},
     });
-    site.cluster.apply(&secrets(&site.cluster)?, &secret, Mode::Write).map(drop)
+    target.cluster.apply(&secrets(&target.cluster)?, &secret, Mode::Write).map(drop)
 }
 
-pub fn forget(site: &Site, name: &str) -> Answer<()> {
-    let secrets = secrets(&site.cluster)?;
-    let live = site.cluster.get(&secrets, site.inventory_namespace, name)?;
-    live.map_or(Ok(()), |live| site.cluster.delete(&secrets, &live))
+/// Deletes a record's Secret, if it exists.
+pub fn forget(target: &Target, name: &str) -> Answer<()> {
+    let secrets = secrets(&target.cluster)?;
+    let live = target.cluster.get(&secrets, target.inventory_namespace, name)?;
+    live.map_or(Ok(()), |live| target.cluster.delete(&secrets, &live))
 }
 
 fn decode(secret: &Value) -> Option<Record> {

@@ -42,7 +42,8 @@ pub enum Stage {
 }
 
 impl Manifest {
-    /// `namespaced` is `None` while the kind's CRD is unknown. `own` has the unit's CRDs.
+    /// Prepares `object` for the server. `namespaced` is `None` while the kind's CRD is unknown.
+    /// `own` has the unit's CRDs.
     pub fn new(object: &Object, namespaced: Option<bool>, own: &[&Object]) -> Result<Self> {
         let mut body = serde_json::to_value(&object.node).map_err(|error| {
             Diagnostic::error(format!("{} is not JSON: {error}", object.id()))
@@ -64,7 +65,7 @@ impl Manifest {
         })
     }
 
-    /// `message` without the values of this object, if it is a Secret. The API server quotes
+    /// Hides this object's values in `message`, if it is a Secret. The API server quotes
     /// what it refuses.
     pub fn redact(&self, message: &str) -> String {
         if self.id.kind != "Secret" {
@@ -86,7 +87,7 @@ impl Manifest {
     }
 }
 
-/// The namespace that an object lands in.
+/// Returns the namespace that an object lands in.
 pub fn namespace(id: &ObjectId, namespaced: bool) -> &str {
     match id.namespace.as_str() {
         _ if !namespaced => "",
@@ -96,13 +97,8 @@ pub fn namespace(id: &ObjectId, namespaced: bool) -> &str {
 }
 
 fn stage(object: &Object, own: &[&Object]) -> Stage {
-    let defines_it = |crd: &&Object| {
-        let spec = &crd.node["spec"];
-        spec["group"].text() == Some(object.group())
-            && spec["names"]["kind"].text() == Some(object.kind())
-    };
     match object.kind() {
-        _ if own.iter().any(defines_it) => Stage::OwnCustomResources,
+        _ if own.iter().any(|crd| defines(crd, object)) => Stage::OwnCustomResources,
         _ if !kinds::is_built_in(object) => Stage::CustomResources,
         "Namespace" | "CustomResourceDefinition" => Stage::Containers,
         "Role" | "ClusterRole" => Stage::Roles,
@@ -121,49 +117,51 @@ fn stage(object: &Object, own: &[&Object]) -> Stage {
     }
 }
 
-/// Server-side apply cannot remove a key that was set through `stringData`.
+fn defines(crd: &Object, object: &Object) -> bool {
+    let spec = &crd.node["spec"];
+    spec["group"].text() == Some(object.group())
+        && spec["names"]["kind"].text() == Some(object.kind())
+}
+
+/// Moves `stringData` into `data`: server-side apply cannot remove a key that was set through it.
 fn encode_string_data(secret: &mut Value) {
     let Some(fields) = secret.as_object_mut() else { return };
     let Some(Value::Object(plain)) = fields.get("stringData") else { return };
-    let encode = |(key, value): (&String, &Value)| {
-        let text = if value.is_null() { "" } else { value.as_str()? };
-        Some((key.clone(), Value::from(BASE64_STANDARD.encode(text))))
-    };
-    let Some(encoded) = plain.iter().map(encode).collect::<Option<Vec<_>>>() else { return };
     let mut data = fields.get("data").and_then(Value::as_object).cloned().unwrap_or_default();
-    data.extend(encoded);
+    for (key, value) in plain {
+        let Some(text) = value.as_str().or(value.is_null().then_some("")) else { return };
+        data.insert(key.clone(), BASE64_STANDARD.encode(text).into());
+    }
     fields.shift_remove("stringData");
     fields.insert("data".to_owned(), data.into());
 }
 
 /// Drops placeholders that a controller fills in, which every run would otherwise put back.
 fn leave_to_controllers(object: &Object, body: &mut Value) {
-    let is_placeholder = |bundle: &Value| {
-        let decoded = BASE64_STANDARD.decode(bundle.as_str().unwrap_or_default());
-        decoded.is_ok_and(|bytes| bytes.trim_ascii().is_empty())
-    };
-    let drop_placeholder = |holder: Option<&mut Value>| {
-        if let Some(Value::Object(fields)) = holder {
-            fields.retain(|key, value| key != "caBundle" || !is_placeholder(value));
-        }
-    };
     match object.kind() {
         _ if !kinds::is_built_in(object) => {}
         "ClusterRole" if !object.node["aggregationRule"].is_null() => {
             body.as_object_mut().and_then(|fields| fields.shift_remove("rules"));
         }
         "CustomResourceDefinition" => {
-            drop_placeholder(body.pointer_mut("/spec/conversion/webhook/clientConfig"));
+            drop_empty_ca_bundle(body.pointer_mut("/spec/conversion/webhook/clientConfig"));
         }
-        "APIService" => drop_placeholder(body.get_mut("spec")),
+        "APIService" => drop_empty_ca_bundle(body.get_mut("spec")),
         "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration" => {
             let webhooks = body.get_mut("webhooks").and_then(Value::as_array_mut);
-            webhooks
-                .into_iter()
-                .flatten()
-                .for_each(|w| drop_placeholder(w.get_mut("clientConfig")));
+            for webhook in webhooks.into_iter().flatten() {
+                drop_empty_ca_bundle(webhook.get_mut("clientConfig"));
+            }
         }
         _ => {}
+    }
+}
+
+fn drop_empty_ca_bundle(holder: Option<&mut Value>) {
+    let Some(Value::Object(fields)) = holder else { return };
+    let bundle = fields.get("caBundle").and_then(Value::as_str).unwrap_or_default();
+    if BASE64_STANDARD.decode(bundle).is_ok_and(|bytes| bytes.trim_ascii().is_empty()) {
+        fields.shift_remove("caBundle");
     }
 }
 

@@ -22,7 +22,7 @@ pub use plan::{Action, Plan, UnitPlan, Validation};
 pub use prepare::{InstallScope, prepare};
 pub use removal::{Departure, Fate};
 pub use schedule::State;
-pub use task::Fault;
+pub use task::ObjectError;
 
 use std::time::Duration;
 
@@ -34,7 +34,7 @@ use crate::stack::Unit;
 use crate::workspace::Workspace;
 
 /// Where an environment is installed.
-pub struct Site<'a> {
+pub struct Target<'a> {
     pub cluster: Cluster,
     pub environment: &'a str,
     /// Tells this environment from one of the same name in another repository.
@@ -52,7 +52,7 @@ pub enum Identity<'a> {
     Stack(&'a str),
 }
 
-impl<'a> Site<'a> {
+impl<'a> Target<'a> {
     /// Connects to the kubeconfig `context` for an environment, which is `known` if it has settings.
     pub fn connect(
         context: Option<&str>,
@@ -80,7 +80,7 @@ pub fn installed_units(cluster: &Cluster, environment: &str) -> Result<Vec<Strin
 }
 
 /// A unit, as far as installing it goes.
-pub struct Desired {
+pub struct DesiredUnit {
     name: String,
     objects: Vec<Object>,
     needs: Vec<String>,
@@ -111,7 +111,7 @@ impl From<OnRemoval> for Policy {
     }
 }
 
-impl Desired {
+impl DesiredUnit {
     pub fn of(unit: &Unit, needs: Vec<String>) -> Self {
         Self {
             name: unit.name.clone(),
@@ -125,9 +125,11 @@ impl Desired {
         }
     }
 
-    /// `units`, to be created only, and then the engine's `root`.
+    /// Makes `units` create-only, and adds a last unit for the engine's `root`.
     pub fn bootstrap(mut units: Vec<Self>, root: Vec<Object>) -> Vec<Self> {
-        units.iter_mut().for_each(|unit| unit.updates = false);
+        for unit in &mut units {
+            unit.updates = false;
+        }
         if !root.is_empty() {
             units.push(Self {
                 // No unit's name has a dot.
@@ -147,6 +149,7 @@ impl Desired {
     }
 }
 
+/// How a run waits.
 #[derive(Clone, Copy)]
 pub struct Options {
     /// Whether to wait until objects are ready, or gone.
@@ -155,12 +158,13 @@ pub struct Options {
     pub timeout: Duration,
 }
 
-/// Told what happens, from any thread.
+/// Receives what happens during a run, from any thread.
 pub trait Progress: Sync {
     fn working(&self, unit: &str, activity: &str);
     fn finished(&self, unit: &str, job: Job, state: &State);
 }
 
+/// The kind of work on a unit.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Job {
     Install,
@@ -180,10 +184,18 @@ impl Report {
     }
 }
 
+/// What all the tasks of a run share.
+#[derive(Clone, Copy)]
+struct Runner<'a> {
+    target: &'a Target<'a>,
+    options: Options,
+    progress: &'a dyn Progress,
+}
+
 /// Carries out the plan. A unit that fails holds back only those that need it.
-pub fn run(site: &Site, plan: &Plan, options: Options, progress: &dyn Progress) -> Report {
-    let task = |unit, timeout| task::Task::new(site, unit, options, timeout, progress);
-    let units = install::all(plan, &task, progress);
-    let departures = removal::all(plan, &units, &task, progress);
+pub fn run(target: &Target, plan: &Plan, options: Options, progress: &dyn Progress) -> Report {
+    let runner = Runner { target, options, progress };
+    let units = install::all(runner, plan);
+    let departures = removal::all(runner, plan, &units);
     Report { units, departures }
 }

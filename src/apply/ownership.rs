@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::k8s::json::items;
+
 /// Names the environment. It is set in the request that creates the object, so no interruption
 /// can lose it, and an object that somebody else made never has it.
 const CREATED_BY: &str = "stackbridge/created-by";
@@ -30,7 +32,7 @@ pub fn is_created_by(live: &Value, environment: &str) -> bool {
 /// Whether this is the empty shell that Kubernetes' aggregation controller creates when it fills
 /// in a ClusterRole that has just been deleted.
 pub fn is_revived_role(live: &Value) -> bool {
-    let mut managers = live["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let mut managers = items(&live["metadata"]["managedFields"]);
     live["kind"] == "ClusterRole"
         && live["aggregationRule"].is_null()
         && live["metadata"]["labels"].is_null()
@@ -42,7 +44,7 @@ pub fn is_terminating(live: &Value) -> bool {
     !live["metadata"]["deletionTimestamp"].is_null()
 }
 
-/// The request for `body`, in `namespace`, given what is there now.
+/// Builds the request for `body`, in `namespace`, given what is there now.
 pub fn request(body: &Value, namespace: &str, live: Option<&Value>, environment: &str) -> Value {
     let mut body = body.clone();
     if let Some(Value::Object(metadata)) = body.get_mut("metadata") {
@@ -64,10 +66,10 @@ pub fn request(body: &Value, namespace: &str, live: Option<&Value>, environment:
     body
 }
 
-/// istiod sets its validator to `Fail` once it can answer. Every run would open it again.
+/// Keeps the `failurePolicy: Fail` that istiod sets once it can answer. Each run would undo it.
 fn keep_istio_validator_closed(body: &mut Value, live: &Value) {
     for webhook in body.get_mut("webhooks").and_then(Value::as_array_mut).into_iter().flatten() {
-        let mut installed = live["webhooks"].as_array().into_iter().flatten();
+        let mut installed = items(&live["webhooks"]);
         if webhook["name"].as_str().is_some_and(|name| name.ends_with("validation.istio.io"))
             && installed.any(|w| w["name"] == webhook["name"] && w["failurePolicy"] == "Fail")
         {
@@ -85,19 +87,20 @@ pub fn annotate(body: &mut Value, key: &str, value: &str) {
     }
 }
 
-/// The engine that has taken the object over. A mark that we applied ourselves is just a label.
+/// Names the engine that has taken the object over. A mark that we applied is just a label.
 pub fn engine(live: &Value) -> Option<&'static str> {
-    let managers = || live["metadata"]["managedFields"].as_array().into_iter().flatten();
-    let is_ours = |key: &str| {
-        let field = format!("f:{key}");
-        let owners = managers().filter(|manager| {
-            let metadata = &manager["fieldsV1"]["f:metadata"];
-            ["f:labels", "f:annotations"].iter().any(|map| metadata[map].get(&field).is_some())
-        });
-        owners.map(|owner| owner["manager"].as_str()).eq([Some(crate::cluster::FIELD_MANAGER)])
-    };
-    let marked = ENGINES.iter().find(|(key, _)| mark(live, key).is_some() && !is_ours(key));
+    let marked = ENGINES.iter().find(|(key, _)| mark(live, key).is_some() && !is_ours(live, key));
     marked.map(|(_, engine)| *engine)
+}
+
+/// Whether we are the only field manager of the label or annotation `key`.
+fn is_ours(live: &Value, key: &str) -> bool {
+    let field = format!("f:{key}");
+    let owners = items(&live["metadata"]["managedFields"]).filter(|manager| {
+        let metadata = &manager["fieldsV1"]["f:metadata"];
+        ["f:labels", "f:annotations"].iter().any(|map| metadata[map].get(&field).is_some())
+    });
+    owners.map(|owner| owner["manager"].as_str()).eq([Some(crate::cluster::FIELD_MANAGER)])
 }
 
 /// The mark that asks every deployer not to delete the object, as `key: value`.
@@ -127,26 +130,27 @@ mod tests {
         assert!(!is_created_by(&request(&body, "", Some(&created), "prod"), "prod"));
     }
 
+    fn webhooks(istio: &str, other: &str) -> Value {
+        json!({"webhooks": [{"name": "rev.validation.istio.io", "failurePolicy": istio},
+            {"name": "a.test", "failurePolicy": other}]})
+    }
+
     #[test]
     fn istio_s_validator_is_not_opened_again() {
-        let webhooks = |istio, other| {
-            json!({"webhooks": [{"name": "rev.validation.istio.io", "failurePolicy": istio},
-                {"name": "a.test", "failurePolicy": other}]})
-        };
         let live = webhooks("Fail", "Fail");
         let sent = request(&webhooks("Ignore", "Ignore"), "", Some(&live), "dev");
         assert_eq!(sent, webhooks("Fail", "Ignore"));
     }
 
+    fn marked_by(manager: &str) -> Value {
+        let fields = json!({"f:metadata": {"f:annotations": {"f:meta.helm.sh/release-name": {}}}});
+        json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "web"},
+            "managedFields": [{"manager": manager, "fieldsV1": fields}]}})
+    }
+
     #[test]
     fn an_engine_s_mark_counts_unless_the_manifest_holds_it() {
-        let live = |manager| {
-            let fields =
-                json!({"f:metadata": {"f:annotations": {"f:meta.helm.sh/release-name": {}}}});
-            json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "web"},
-                "managedFields": [{"manager": manager, "fieldsV1": fields}]}})
-        };
-        assert_eq!(engine(&live("helm")), Some("Helm"));
-        assert_eq!(engine(&live("stackbridge")), None);
+        assert_eq!(engine(&marked_by("helm")), Some("Helm"));
+        assert_eq!(engine(&marked_by("stackbridge")), None);
     }
 }

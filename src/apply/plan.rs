@@ -1,6 +1,6 @@
 //! What a run would do, found by reading the cluster and by dry runs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rayon::prelude::*;
 use serde_json::Value;
@@ -11,15 +11,16 @@ use super::inventory::{self, Entry, Record};
 use super::manifest::{self, Manifest};
 use super::prepare::{InstallScope, Installation};
 use super::removal::{self, Departure};
-use super::{Desired, Site, ownership};
+use super::{DesiredUnit, Target, ownership};
 use crate::cluster::{Failure, Mode};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::k8s::kinds::{self, Kinds};
 use crate::k8s::{Object, ObjectId};
 
-/// Reading is mostly waiting for the network.
+/// The threads that read the cluster. Reading is mostly waiting for the network.
 const READERS: usize = 16;
 
+/// What a run would create, update and delete.
 #[derive(Default)]
 pub struct Plan {
     pub units: Vec<UnitPlan>,
@@ -28,10 +29,11 @@ pub struct Plan {
     pub warnings: Vec<Diagnostic>,
 }
 
+/// What a run would do to one unit of the stack.
 pub struct UnitPlan {
     /// In stage order.
-    pub changes: Vec<Change>,
-    pub(super) desired: Desired,
+    pub changes: Vec<PlannedChange>,
+    pub(super) desired: DesiredUnit,
     pub(super) hooks: Vec<Manifest>,
     /// The hooks to run before and after. `None` if the unit has not changed.
     pub(super) phases: Option<[Phase; 2]>,
@@ -42,7 +44,8 @@ pub struct UnitPlan {
     installed: bool,
 }
 
-pub struct Change {
+/// An object of the stack, and what applying it would do.
+pub struct PlannedChange {
     pub manifest: Manifest,
     pub action: Action,
     /// Why the server refused the dry run. Earlier objects of the run may yet mend that.
@@ -51,6 +54,7 @@ pub struct Change {
     engine: Option<&'static str>,
 }
 
+/// What applying an object does to the cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Create,
@@ -68,13 +72,17 @@ pub enum Validation {
 
 impl Plan {
     /// Plans the installation, and the pruning of what the inventory holds beyond it.
-    pub fn apply(site: &Site, installation: Installation, validation: Validation) -> Result<Self> {
+    pub fn apply(
+        target: &Target,
+        installation: Installation,
+        validation: Validation,
+    ) -> Result<Self> {
         with_readers(|| {
-            let records = inventory::load(&site.cluster, site.inventory_namespace)?;
-            let mut plan = Self::of_units(site, installation.units, &records, validation)?;
+            let records = inventory::load(&target.cluster, target.inventory_namespace)?;
+            let mut plan = Self::of_units(target, installation.units, &records, validation)?;
             if installation.scope == InstallScope::Everything {
-                plan.warnings.extend(engine_warnings(&plan.units));
-                removal::plan(site, &mut plan, records, &|_, recorded| recorded)?;
+                plan.warnings.extend(engine_warnings(&plan));
+                removal::plan(target, &mut plan, records, &|_, recorded| recorded)?;
             }
             Ok(plan)
         })
@@ -84,7 +92,7 @@ impl Plan {
     pub fn refusals(&self, severity: Severity) -> Vec<Diagnostic> {
         let mut refusals = Vec::new();
         for unit in &self.units {
-            for Change { manifest, refusal, .. } in &unit.changes {
+            for PlannedChange { manifest, refusal, .. } in &unit.changes {
                 let Some(reason) = refusal else { continue };
                 let (name, id) = (unit.name(), &manifest.id);
                 let message = format!("unit `{name}`: the server refuses {id} in a dry run");
@@ -98,57 +106,61 @@ impl Plan {
 
     /// Whether running it would do more than wait and keep the inventory.
     pub fn changes_anything(&self) -> bool {
-        let changes = |unit: &UnitPlan| {
-            unit.changes.iter().any(|change| change.action != Action::Unchanged)
-                || unit.due_hooks().next().is_some()
-        };
-        self.units.iter().any(changes) || self.departures.iter().any(|d| !d.objects.is_empty())
+        self.changes().any(|change| change.action != Action::Unchanged)
+            || self.units.iter().any(|unit| unit.due_hooks().next().is_some())
+            || self.departures.iter().any(|departure| !departure.objects.is_empty())
+    }
+
+    /// Returns the changes of every unit.
+    pub fn changes(&self) -> impl Iterator<Item = &PlannedChange> {
+        self.units.iter().flat_map(|unit| &unit.changes)
+    }
+
+    /// Maps each unit's name to its position in `units`.
+    pub(super) fn positions(&self) -> HashMap<&str, usize> {
+        self.units.iter().map(UnitPlan::name).zip(0..).collect()
     }
 
     fn of_units(
-        site: &Site,
-        units: Vec<Desired>,
+        target: &Target,
+        units: Vec<DesiredUnit>,
         records: &[Record],
         validation: Validation,
     ) -> Result<Self> {
         if !units.is_empty() {
-            require_inventory_namespace(site)?;
+            require_inventory_namespace(target)?;
         }
         let kinds = Kinds::of(units.iter().flat_map(|unit| &unit.objects));
-        let ours = records.iter().filter(|record| record.is_of(site));
-        let ours: BTreeMap<&str, &Record> = ours.map(|r| (r.unit.as_str(), r)).collect();
-        let plan = |unit: Desired| {
-            let before = ours.get(unit.name.as_str()).map(|&record| record.clone());
-            let secret = match &before {
-                Some(before) => before.secret.clone(),
-                None => inventory::free_secret_name(site, &unit.name, records),
-            };
-            UnitPlan::new(site, unit, &kinds, before, secret, validation)
-        };
-        let units = Diagnostic::collect(units.into_par_iter().map(plan).collect::<Vec<_>>())?;
+        let units = units
+            .into_par_iter()
+            .map(|unit| UnitPlan::new(target, unit, &kinds, records, validation));
+        let units = Diagnostic::collect(units.collect::<Vec<_>>())?;
         Ok(Self { units, ..Self::default() })
     }
 }
 
 impl UnitPlan {
     fn new(
-        site: &Site,
-        desired: Desired,
+        target: &Target,
+        desired: DesiredUnit,
         kinds: &Kinds,
-        before: Option<Record>,
-        secret: String,
+        records: &[Record],
         validation: Validation,
     ) -> Result<Self> {
-        let crds: Vec<&Object> = desired.objects.iter().filter(|o| kinds::is_crd(o)).collect();
-        let manifest = |object: &Object| {
-            let served = || site.cluster.resource(object.api_version(), object.kind()).ok()?;
-            let namespaced = kinds.is_namespaced(object).or_else(|| Some(served()?.namespaced));
-            Manifest::new(object, namespaced, &crds)
+        let before =
+            records.iter().rfind(|old| old.unit == desired.name && old.is_of(target)).cloned();
+        let secret = match &before {
+            Some(before) => before.secret.clone(),
+            None => inventory::free_secret_name(target, &desired.name, records),
         };
-        let mut manifests = Diagnostic::collect(desired.objects.iter().map(manifest))?;
+        let crds = Vec::from_iter(desired.objects.iter().filter(|object| kinds::is_crd(object)));
+        let objects = desired.objects.iter();
+        let manifests = objects
+            .map(|object| Manifest::new(object, is_namespaced(target, kinds, object), &crds));
+        let mut manifests = Diagnostic::collect(manifests)?;
         manifests.sort_by(|a, b| (a.stage, &a.id).cmp(&(b.stage, &b.id)));
 
-        let mut after = Record::empty(site, &desired.name, secret);
+        let mut after = Record::empty(target, &desired.name, secret);
         after.needs.clone_from(&desired.needs);
         after.objects = manifests.iter().map(|m| Entry::new(m, desired.policy)).collect();
         // What is not updated stays as the last run left it, and so must its digest.
@@ -164,18 +176,21 @@ impl UnitPlan {
 
         let (hooks, objects): (Vec<_>, Vec<_>) =
             manifests.into_iter().partition(|m| m.hook.is_some());
-        let changes = objects.into_par_iter().map(|m| Change::new(site, &desired, m, validation));
-        let changes: Vec<Change> = changes.collect::<Result<_>>()?;
+        let changes =
+            objects.into_par_iter().map(|m| PlannedChange::new(target, &desired, m, validation));
+        let changes: Vec<PlannedChange> = changes.collect::<Result<_>>()?;
 
         let installed = match &before {
             Some(before) => before.finished.is_some(),
             None => !changes.is_empty() && changes.iter().all(|c| c.action != Action::Create),
         };
         // Going back after a run that stopped halfway is a change too.
-        let is_current = |r: &Record| r.started == after.started && r.finished == after.finished;
+        let is_current = before.as_ref().is_some_and(|before| {
+            before.started == after.started && before.finished == after.finished
+        });
         let phases = match installed {
             false => Some([Phase::PreInstall, Phase::PostInstall]),
-            true if !desired.updates || before.as_ref().is_some_and(is_current) => None,
+            true if !desired.updates || is_current => None,
             true => Some([Phase::PreUpgrade, Phase::PostUpgrade]),
         };
         Ok(Self { changes, desired, hooks, phases, before, after, installed })
@@ -185,14 +200,14 @@ impl UnitPlan {
         &self.desired.name
     }
 
-    /// The hooks that will run, in order.
+    /// Returns the hooks that will run, in order.
     pub fn due_hooks(&self) -> impl Iterator<Item = (Phase, &ObjectId)> {
         self.phases.into_iter().flatten().flat_map(|phase| {
             hooks::in_phase(&self.hooks, phase).into_iter().map(move |hook| (phase, &hook.id))
         })
     }
 
-    /// Written first. It lists the old and the new, and does not yet call the unit finished.
+    /// Builds the record to write first. It lists the old and the new, and is not yet finished.
     pub(super) fn starting_record(&self) -> Record {
         let mut record = self.finishing_record();
         if self.phases.is_some() {
@@ -204,7 +219,7 @@ impl UnitPlan {
         record
     }
 
-    /// Written when the unit is ready. It still lists what is to be pruned.
+    /// Builds the record to write when the unit is ready. It still lists what is to be pruned.
     pub(super) fn finishing_record(&self) -> Record {
         let mut record = self.after.clone();
         let current: BTreeSet<ObjectId> = record.objects.iter().map(Entry::id).collect();
@@ -215,18 +230,15 @@ impl UnitPlan {
     }
 }
 
-impl Change {
+impl PlannedChange {
     fn new(
-        site: &Site,
-        unit: &Desired,
+        target: &Target,
+        unit: &DesiredUnit,
         manifest: Manifest,
         validation: Validation,
     ) -> Result<Self> {
-        let Site { cluster, environment, .. } = site;
+        let Target { cluster, environment, .. } = target;
         let id = manifest.id.clone();
-        let unreadable = |failure: Failure| {
-            Diagnostic::error(format!("cannot read {id} of unit `{}`: {failure}", unit.name))
-        };
         let mut change =
             Self { manifest, action: Action::Create, refusal: None, uid: None, engine: None };
         let manifest = &change.manifest;
@@ -243,7 +255,10 @@ impl Change {
             Err(Failure { status: Some(500 | 503), .. }) => {
                 return Ok(Self { action: Action::Update, ..change });
             }
-            Err(failure) => return Err(unreadable(failure)),
+            Err(failure) => {
+                let message = format!("cannot read {id} of unit `{}`: {failure}", unit.name);
+                return Err(Diagnostic::error(message));
+            }
         };
         change.uid =
             live.as_ref().and_then(|live| live["metadata"]["uid"].as_str()).map(Into::into);
@@ -259,7 +274,7 @@ impl Change {
         let namespace = manifest::namespace(&id, resource.namespaced);
         let body = ownership::request(&manifest.body, namespace, live.as_ref(), environment);
         match cluster.apply_as(unit.field_manager, &resource, &body, Mode::DryRun) {
-            Ok(result) if live.is_some_and(|live| essence(live) == essence(result.clone())) => {
+            Ok(result) if live.is_some_and(|live| normalize(live) == normalize(result.clone())) => {
                 change.action = Action::Unchanged;
             }
             // 404: its namespace is yet to be created.
@@ -270,8 +285,15 @@ impl Change {
     }
 }
 
-/// An object without what the server and the controllers keep changing.
-fn essence(mut object: Value) -> Value {
+/// Looks up an object's scope in the stack, or else on the server. `None` if neither knows it.
+fn is_namespaced(target: &Target, kinds: &Kinds, object: &Object) -> Option<bool> {
+    kinds.is_namespaced(object).or_else(|| {
+        Some(target.cluster.resource(object.api_version(), object.kind()).ok()??.namespaced)
+    })
+}
+
+/// Strips what the server and the controllers keep changing.
+fn normalize(mut object: Value) -> Value {
     if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
         metadata
             .retain(|key, _| !["managedFields", "resourceVersion", "generation"].contains(&&**key));
@@ -280,32 +302,32 @@ fn essence(mut object: Value) -> Value {
     object
 }
 
-/// The same for the same objects in any order, whichever renderer made them.
+/// Hashes the objects. Neither their order nor the renderer that made them matters.
 fn digest(objects: &[Object]) -> String {
-    let json = |object: &Object| serde_json::to_vec(&crate::yaml::Sorted(&object.node)).ok();
-    let sorted: BTreeSet<Vec<u8>> = objects.iter().filter_map(json).collect();
+    let json = objects.iter().map(|object| serde_json::to_vec(&crate::yaml::Sorted(&object.node)));
+    let sorted: BTreeSet<Vec<u8>> = json.flatten().collect();
     let hash = sorted.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
     hash.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-fn engine_warnings(units: &[UnitPlan]) -> Vec<Diagnostic> {
+fn engine_warnings(plan: &Plan) -> Vec<Diagnostic> {
     let mut managed: BTreeMap<&str, (usize, &ObjectId)> = BTreeMap::new();
-    for change in units.iter().flat_map(|unit| &unit.changes) {
+    for change in plan.changes() {
         if let Some(engine) = change.engine {
             managed.entry(engine).or_insert((0, &change.manifest.id)).0 += 1;
         }
     }
-    let warning = |(engine, (count, example))| {
+    let warnings = managed.into_iter().map(|(engine, (count, example))| {
         Diagnostic::warning(format!("{engine} manages {count} of these objects, such as {example}"))
             .note("it may undo what is applied here")
-    };
-    managed.into_iter().map(warning).collect()
+    });
+    warnings.collect()
 }
 
-fn require_inventory_namespace(site: &Site) -> Result<()> {
-    let name = site.inventory_namespace;
-    let Some(namespaces) = site.cluster.resource("v1", "Namespace")? else { return Ok(()) };
-    match site.cluster.get(&namespaces, "", name) {
+fn require_inventory_namespace(target: &Target) -> Result<()> {
+    let name = target.inventory_namespace;
+    let Some(namespaces) = target.cluster.resource("v1", "Namespace")? else { return Ok(()) };
+    match target.cluster.get(&namespaces, "", name) {
         Ok(None) => {
             Err(Diagnostic::error(format!("the inventory's namespace `{name}` does not exist"))
                 .fix("create it, or give --inventory-namespace another"))

@@ -1,6 +1,6 @@
 //! Works out what an environment installs, before any cluster is contacted.
 
-use super::Desired;
+use super::DesiredUnit;
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::Object;
@@ -18,7 +18,7 @@ pub enum InstallScope {
 
 /// The units to install, and what to know before they are.
 pub struct Installation {
-    pub(super) units: Vec<Desired>,
+    pub(super) units: Vec<DesiredUnit>,
     pub(super) scope: InstallScope,
     /// Warnings about the graph and the kustomize program.
     pub notices: Vec<Diagnostic>,
@@ -48,11 +48,11 @@ pub fn prepare(
     for index in chosen {
         let unit = &units[index];
         let needs = graph.needs(index).iter().map(|&other| units[other].name.clone());
-        desired.push(Desired::of(unit, needs.collect()));
+        desired.push(DesiredUnit::of(unit, needs.collect()));
         fallbacks.extend(unit.fallback.iter().map(|reason| (unit.name.clone(), reason.clone())));
     }
     if let Some(root) = root {
-        desired = Desired::bootstrap(desired, root);
+        desired = DesiredUnit::bootstrap(desired, root);
     }
     let notices = [graph.notices(), workspace.notices()].concat();
     let unsupported = substitution_warning(environment);

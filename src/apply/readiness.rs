@@ -2,6 +2,9 @@
 
 use serde_json::Value;
 
+use crate::k8s::json::items;
+use Readiness::{Failed, Pending, Ready};
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Readiness {
     Ready,
@@ -10,9 +13,7 @@ pub enum Readiness {
     Failed(String),
 }
 
-use crate::k8s::json::items;
-use Readiness::{Failed, Pending, Ready};
-
+/// Judges a live object by the rules of its kind, or else by its conditions.
 pub fn of(live: &Value) -> Readiness {
     let status = &live["status"];
     if super::ownership::is_terminating(live) {
@@ -80,18 +81,18 @@ pub fn lacks_promised_condition(live: &Value, crd: &Value) -> bool {
     let mut paths = versions
         .flat_map(|version| items(&version["additionalPrinterColumns"]))
         .filter_map(|column| column["jsonPath"].as_str());
-    let shows_ready = |path: &str| {
-        let bare: String = path.chars().filter(|c| !" '\"".contains(*c)).collect();
-        bare.starts_with(".status.conditions[?(@.type==Ready)]")
-    };
-    !has_ready_condition(live) && !is_never_reconciled(live) && paths.any(shows_ready)
+    !has_ready_condition(live) && !is_never_reconciled(live) && paths.any(selects_ready)
+}
+
+fn selects_ready(json_path: &str) -> bool {
+    json_path.replace([' ', '\'', '"'], "").starts_with(".status.conditions[?(@.type==Ready)]")
 }
 
 pub fn has_ready_condition(live: &Value) -> bool {
     conditions(live).any(|condition| condition["type"] == "Ready")
 }
 
-/// Flux gives no status to a suspended object or to an OCI HelmRepository.
+/// Whether the object is suspended or an OCI HelmRepository. Flux gives those no status.
 fn is_never_reconciled(live: &Value) -> bool {
     live["spec"]["suspend"] == true
         || (live["kind"] == "HelmRepository" && live["spec"]["type"] == "oci")
@@ -130,7 +131,7 @@ fn daemon_set(live: &Value) -> Readiness {
     pods(&live["status"], &counts[skipped..], count(&live["status"], "desiredNumberScheduled"))
 }
 
-/// The conventions that Flux and kpt read too.
+/// Judges by the kstatus conventions, which Flux and kpt read too.
 fn by_conditions(live: &Value) -> Readiness {
     let ready = conditions(live).find(|condition| condition["type"] == "Ready");
     if is_never_reconciled(live) {
@@ -208,13 +209,14 @@ mod tests {
         Pending(reason.to_owned())
     }
 
+    fn rollout(observed: u64, all: u64, updated: u64, available: u64) -> Readiness {
+        let status = json!({"observedGeneration": observed, "replicas": all,
+            "updatedReplicas": updated, "availableReplicas": available});
+        of(&live("apps/v1 Deployment", json!({"replicas": 2}), status))
+    }
+
     #[test]
     fn a_deployment_is_ready_when_its_rollout_is_over() {
-        let rollout = |observed, all, updated, available| {
-            let status = json!({"observedGeneration": observed, "replicas": all,
-                "updatedReplicas": updated, "availableReplicas": available});
-            of(&live("apps/v1 Deployment", json!({"replicas": 2}), status))
-        };
         assert_eq!(rollout(1, 2, 2, 2), pending("its controller has not seen the latest change"));
         assert_eq!(rollout(2, 3, 1, 2), pending("1 of 2 pods updated"));
         assert_eq!(rollout(2, 3, 2, 2), pending("old pods still running: 1"));
@@ -222,13 +224,14 @@ mod tests {
         assert_eq!(rollout(2, 2, 2, 2), Ready);
     }
 
-    #[test]
-    fn sets_follow_their_update_strategy() {
+    fn set(kind: &str, strategy: Value) -> Readiness {
         let status = json!({"observedGeneration": 2, "readyReplicas": 3, "updatedReplicas": 1,
             "desiredNumberScheduled": 3, "numberAvailable": 3});
-        let set = |kind, strategy| {
-            of(&live(kind, json!({"replicas": 3, "updateStrategy": strategy}), status.clone()))
-        };
+        of(&live(kind, json!({"replicas": 3, "updateStrategy": strategy}), status))
+    }
+
+    #[test]
+    fn sets_follow_their_update_strategy() {
         assert_eq!(set("apps/v1 StatefulSet", json!({})), pending("1 of 3 pods updated"));
         assert_eq!(set("apps/v1 StatefulSet", json!({"rollingUpdate": {"partition": 2}})), Ready);
         assert_eq!(set("apps/v1 DaemonSet", json!({})), pending("0 of 3 pods updated"));
@@ -236,10 +239,12 @@ mod tests {
         assert_ne!(of(&live("apps/v1 DaemonSet", json!({}), json!({}))), Ready);
     }
 
+    fn judged(condition: Value) -> Readiness {
+        of(&live("a.test/v1 A", json!({}), json!({"conditions": [condition]})))
+    }
+
     #[test]
     fn a_custom_resource_is_judged_by_its_conditions() {
-        let judged =
-            |condition| of(&live("a.test/v1 A", json!({}), json!({"conditions": [condition]})));
         assert_eq!(judged(json!({"type": "Ready", "status": "True"})), Ready);
         assert_eq!(judged(json!({"type": "Ready", "status": "False"})), pending("Ready is False"));
         assert_ne!(

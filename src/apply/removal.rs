@@ -10,8 +10,8 @@ use super::inventory::{Entry, Record};
 use super::manifest::{self, Stage};
 use super::plan::{Plan, UnitPlan};
 use super::schedule::{self, Node, State};
-use super::task::{Fault, Task};
-use super::{Job, Policy, Progress, Site, ownership};
+use super::task::{Task, TaskResult};
+use super::{Job, Policy, Runner, Target, ownership};
 use crate::cluster::Resource;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::ObjectId;
@@ -23,7 +23,7 @@ const AGGREGATION_LAG: Duration = Duration::from_secs(3);
 pub struct Departure {
     pub unit: String,
     /// In reverse stage order.
-    pub objects: Vec<Leaving>,
+    pub objects: Vec<StaleObject>,
     /// As recorded, since the stack may not know the unit any more.
     needs: Vec<String>,
     /// The Secret that holds the record.
@@ -32,7 +32,8 @@ pub struct Departure {
     stays: Option<usize>,
 }
 
-pub struct Leaving {
+/// A live object that the inventory lists and the stack does not.
+pub struct StaleObject {
     pub id: ObjectId,
     pub fate: Fate,
     stage: Stage,
@@ -47,71 +48,92 @@ pub enum Fate {
     Keep(String),
 }
 
-impl Leaving {
+impl StaleObject {
     /// Whether deleting it deletes other objects too.
     pub fn is_container(&self) -> bool {
         self.stage == Stage::Containers
+    }
+
+    /// Whether this Namespace or CRD holds the object `id`.
+    fn contains(&self, id: &ObjectId) -> bool {
+        let spec = &self.live["spec"];
+        match self.id.kind.as_str() {
+            "Namespace" => id.namespace == self.id.name,
+            _ => spec["group"] == id.group.as_str() && spec["names"]["kind"] == id.kind.as_str(),
+        }
+    }
+}
+
+/// What the plan's units hold, and so does not leave.
+struct Wanted<'a> {
+    units: &'a [UnitPlan],
+    positions: HashMap<&'a str, usize>,
+    ids: HashSet<ObjectId>,
+    /// One object can go by two names: in two groups, or from before its scope was known.
+    uids: HashSet<&'a str>,
+}
+
+impl<'a> Wanted<'a> {
+    fn of(plan: &'a Plan) -> Self {
+        let ids = plan.units.iter().flat_map(|unit| &unit.after.objects).map(Entry::id).collect();
+        let uids = plan.changes().filter_map(|change| change.uid.as_deref()).collect();
+        Self { units: &plan.units, positions: plan.positions(), ids, uids }
     }
 }
 
 /// Adds the departures to a plan that has its units.
 pub(super) fn plan(
-    site: &Site,
+    target: &Target,
     plan: &mut Plan,
     records: Vec<Record>,
     policy: &(dyn Fn(&str, Policy) -> Policy + Sync),
 ) -> Result<()> {
     let (ours, others): (Vec<_>, Vec<_>) = records
         .into_iter()
-        .partition(|record| record.is_of(site) && record.repository == site.repository);
-    plan.warnings.extend(namesake_warning(site, &others));
+        .partition(|record| record.is_of(target) && record.repository == target.repository);
+    plan.warnings.extend(namesake_warning(target, &others));
 
-    let units = &plan.units;
-    let position: HashMap<_, _> = units.iter().enumerate().map(|(at, u)| (u.name(), at)).collect();
-    let wanted: HashSet<ObjectId> =
-        units.iter().flat_map(|u| &u.after.objects).map(Entry::id).collect();
-    // One object can go by two names: in two groups, or from before its scope was known.
-    let changes = units.iter().flat_map(|unit| &unit.changes);
-    let wanted_uids: HashSet<&str> = changes.filter_map(|change| change.uid.as_deref()).collect();
-
-    let departure = |record: Record| {
-        let stays = position.get(record.unit.as_str()).copied();
-        let mut objects = Vec::new();
-        for entry in record.objects.iter().filter(|entry| !wanted.contains(&entry.id())) {
-            let Some((id, resource, live)) = find(site, &entry.id())? else { continue };
-            if !live["metadata"]["uid"].as_str().is_some_and(|uid| wanted_uids.contains(uid)) {
-                let policy = policy(&record.unit, entry.policy);
-                let kept = kept_by_policy(entry.stage, policy, stays.map(|at| &units[at]))
-                    .map(str::to_owned)
-                    .or_else(|| kept_by_marks(&live, site.environment));
-                let fate = kept.map_or(Fate::Delete, Fate::Keep);
-                objects.push(Leaving { id, fate, stage: entry.stage, resource, live });
-            }
-        }
-        objects.sort_by_key(|leaving| std::cmp::Reverse(leaving.stage));
-        Ok(Departure {
-            unit: record.unit,
-            objects,
-            needs: record.needs,
-            secret: record.secret,
-            stays,
-        })
-    };
-    let mut departures: Vec<Departure> =
-        ours.into_par_iter().map(departure).collect::<Result<_>>()?;
+    let wanted = Wanted::of(plan);
+    let departures =
+        ours.into_par_iter().map(|record| plan_departure(target, record, &wanted, policy));
+    let mut departures: Vec<Departure> = departures.collect::<Result<_>>()?;
 
     let elsewhere = others.iter().flat_map(|record| &record.objects).map(Entry::id);
-    spare_what_is_in_use(&mut departures, wanted.iter().cloned(), elsewhere.collect());
+    spare_what_is_in_use(&mut departures, wanted.ids.into_iter(), elsewhere.collect());
     plan.departures = departures;
     Ok(())
 }
 
-/// The live object, and its identity as the cluster sees it.
-fn find(site: &Site, id: &ObjectId) -> Result<Option<(ObjectId, Resource, Value)>> {
-    let found = site.cluster.preferred_resource(&id.group, &id.kind).and_then(|resource| {
+/// Finds the live objects of `record` that are no longer wanted, and decides the fate of each.
+fn plan_departure(
+    target: &Target,
+    record: Record,
+    wanted: &Wanted,
+    policy: &dyn Fn(&str, Policy) -> Policy,
+) -> Result<Departure> {
+    let stays = wanted.positions.get(record.unit.as_str()).copied();
+    let mut objects = Vec::new();
+    for entry in record.objects.iter().filter(|entry| !wanted.ids.contains(&entry.id())) {
+        let Some((id, resource, live)) = find(target, &entry.id())? else { continue };
+        if !live["metadata"]["uid"].as_str().is_some_and(|uid| wanted.uids.contains(uid)) {
+            let policy = policy(&record.unit, entry.policy);
+            let kept = kept_by_policy(entry.stage, policy, stays.map(|at| &wanted.units[at]))
+                .map(str::to_owned)
+                .or_else(|| kept_by_marks(&live, target.environment));
+            let fate = kept.map_or(Fate::Delete, Fate::Keep);
+            objects.push(StaleObject { id, fate, stage: entry.stage, resource, live });
+        }
+    }
+    objects.sort_by_key(|stale| std::cmp::Reverse(stale.stage));
+    Ok(Departure { unit: record.unit, objects, needs: record.needs, secret: record.secret, stays })
+}
+
+/// Reads the live object, and its identity as the cluster sees it.
+fn find(target: &Target, id: &ObjectId) -> Result<Option<(ObjectId, Resource, Value)>> {
+    let found = target.cluster.preferred_resource(&id.group, &id.kind).and_then(|resource| {
         let Some(resource) = resource else { return Ok(None) };
         let namespace = manifest::namespace(id, resource.namespaced);
-        let live = site.cluster.get(&resource, namespace, &id.name)?;
+        let live = target.cluster.get(&resource, namespace, &id.name)?;
         Ok(live
             .map(|live| (ObjectId { namespace: namespace.into(), ..id.clone() }, resource, live)))
     });
@@ -146,33 +168,28 @@ fn spare_what_is_in_use(
 ) {
     let mut staying: Vec<ObjectId> = wanted.chain(elsewhere.iter().cloned()).collect();
     let mut containers = Vec::new();
-    for leaving in departures.iter_mut().flat_map(|departure| &mut departure.objects) {
-        if leaving.fate == Fate::Delete && elsewhere.contains(&leaving.id) {
-            leaving.fate = Fate::Keep("another environment has it too".to_owned());
+    for stale in departures.iter_mut().flat_map(|departure| &mut departure.objects) {
+        if stale.fate == Fate::Delete && elsewhere.contains(&stale.id) {
+            stale.fate = Fate::Keep("another environment has it too".to_owned());
         }
-        match leaving.fate {
-            Fate::Keep(_) => staying.push(leaving.id.clone()),
-            Fate::Delete if leaving.is_container() => containers.push(leaving),
+        match stale.fate {
+            Fate::Keep(_) => staying.push(stale.id.clone()),
+            Fate::Delete if stale.is_container() => containers.push(stale),
             Fate::Delete => {}
         }
     }
     for container in containers {
-        let spec = &container.live["spec"];
-        let is_inside = |id: &&ObjectId| match container.id.kind.as_str() {
-            "Namespace" => id.namespace == container.id.name,
-            _ => spec["group"] == id.group.as_str() && spec["names"]["kind"] == id.kind.as_str(),
-        };
-        if let Some(inside) = staying.iter().filter(is_inside).min() {
+        if let Some(inside) = staying.iter().filter(|id| container.contains(id)).min() {
             container.fate = Fate::Keep(format!("{inside} would go with it"));
         }
     }
 }
 
-fn namesake_warning(site: &Site, others: &[Record]) -> Option<Diagnostic> {
-    let Site { environment, inventory_namespace, .. } = site;
+fn namesake_warning(target: &Target, others: &[Record]) -> Option<Diagnostic> {
+    let Target { environment, inventory_namespace, .. } = target;
     let namesake = others.iter().find(|record| record.environment == *environment)?;
     let (source, names, fix) = match &namesake.stack {
-        _ if namesake.repository != site.repository => (
+        _ if namesake.repository != target.repository => (
             "repository",
             format!("`{}`", namesake.repository),
             "use another --inventory-namespace; if the repository has only moved, `apply` takes its units over".to_owned(),
@@ -199,57 +216,55 @@ fn namesake_warning(site: &Site, others: &[Record]) -> Option<Diagnostic> {
 }
 
 /// Removes each unit's objects before those of the units that it needed.
-pub(super) fn all<'a>(
-    plan: &'a Plan,
-    installs: &[State],
-    task: &(impl Fn(&'a str, Option<Duration>) -> Task<'a> + Sync),
-    progress: &dyn Progress,
-) -> Vec<State> {
+pub(super) fn all(runner: Runner, plan: &Plan, installs: &[State]) -> Vec<State> {
     let departures = &plan.departures;
     let mut dependents: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
     for (at, departure) in departures.iter().enumerate() {
-        departure.needs.iter().for_each(|need| dependents.entry(need).or_default().push(at));
+        for need in &departure.needs {
+            dependents.entry(need).or_default().push(at);
+        }
     }
-    let node = |departure: &'a Departure| Node {
+    let nodes = departures.iter().map(|departure| Node {
         name: &departure.unit,
         after: dependents.get(departure.unit.as_str()).cloned().unwrap_or_default(),
-    };
-    let work = |at: usize| {
-        let departure = &departures[at];
-        let unit = departure.stays.map(|at| &plan.units[at]);
+    });
+    schedule::run(
+        &nodes.collect::<Vec<_>>(),
         // A unit that was not updated may still use what it had, and what it needed.
-        match departure.stays.map(|at| &installs[at]) {
-            Some(State::Failed(_)) => State::HeldBack(departure.unit.clone()),
+        |at| match departures[at].stays.map(|unit| &installs[unit]) {
+            Some(State::Failed(_)) => State::HeldBack(departures[at].unit.clone()),
             Some(held @ State::HeldBack(_)) => held.clone(),
-            Some(State::Done) | None => {
-                let task = task(&departure.unit, unit.and_then(|unit| unit.desired.timeout));
-                remove(&task, departure, unit).map_err(Vec::from).into()
+            _ => remove(runner, plan, &departures[at]).map_err(Vec::from).into(),
+        },
+        |at, state| {
+            if !departures[at].objects.is_empty() {
+                runner.progress.finished(&departures[at].unit, Job::Remove, state);
             }
-        }
-    };
-    let ended = |at: usize, state: &State| {
-        if !departures[at].objects.is_empty() {
-            progress.finished(&departures[at].unit, Job::Remove, state);
-        }
-    };
-    schedule::run(&departures.iter().map(node).collect::<Vec<_>>(), work, ended)
+        },
+    )
 }
 
-fn remove(task: &Task, departure: &Departure, unit: Option<&UnitPlan>) -> Result<(), Fault> {
-    let doomed: Vec<_> = departure.objects.iter().filter(|l| l.fate == Fate::Delete).collect();
-    for stage in doomed.chunk_by(|a, b| a.stage == b.stage) {
+fn remove(runner: Runner, plan: &Plan, departure: &Departure) -> TaskResult<()> {
+    let unit = departure.stays.map(|at| &plan.units[at]);
+    let task = Task::new(runner, &departure.unit, unit.and_then(|unit| unit.desired.timeout));
+    let mut pruned = Vec::from_iter(&departure.objects);
+    pruned.retain(|stale| stale.fate == Fate::Delete);
+    for stage in pruned.chunk_by(|a, b| a.stage == b.stage) {
         task.report("deleting");
-        stage.iter().try_for_each(|l| task.delete(&l.id, &l.resource, &l.live))?;
+        for stale in stage {
+            task.delete(&stale.id, &stale.resource, &stale.live)?;
+        }
         // A finalizer needs its controller, which a later stage or unit deletes.
         if task.waits {
-            stage.iter().try_for_each(|l| task.until_gone(&l.id, &l.resource, &l.live))?;
+            for stale in stage {
+                task.until_gone(&stale.id, &stale.resource, &stale.live)?;
+            }
         }
     }
-    let aggregated: Vec<_> =
-        doomed.iter().filter(|l| !l.live["aggregationRule"].is_null()).collect();
-    if !aggregated.is_empty() {
+    pruned.retain(|stale| !stale.live["aggregationRule"].is_null());
+    if !pruned.is_empty() {
         std::thread::sleep(AGGREGATION_LAG);
-        aggregated.iter().try_for_each(|l| task.delete_revived(&l.id, &l.resource))?;
+        pruned.iter().try_for_each(|role| task.delete_revived(&role.id, &role.resource))?;
     }
     // A unit has two records when its environment's `stack` becomes one that was applied by itself.
     match unit.filter(|unit| unit.after.secret == departure.secret) {

@@ -3,15 +3,16 @@
 use std::collections::VecDeque;
 use std::sync::mpsc;
 
-use super::task::Fault;
+use super::task::ObjectError;
 
-/// A job spends most of its time waiting for the cluster, so this is not about cores.
-const MOST_AT_ONCE: usize = 32;
+/// The limit on threads. A job mostly waits for the cluster, so this is not about cores.
+const MAX_CONCURRENT_JOBS: usize = 32;
 
+/// How a job ended.
 #[derive(Clone, Debug)]
 pub enum State {
     Done,
-    Failed(Vec<Fault>),
+    Failed(Vec<ObjectError>),
     /// Not started, because the named unit failed.
     HeldBack(String),
 }
@@ -30,7 +31,9 @@ pub fn run(
 ) -> Vec<State> {
     let mut followers = vec![Vec::new(); nodes.len()];
     for (at, node) in nodes.iter().enumerate() {
-        node.after.iter().for_each(|&earlier| followers[earlier].push(at));
+        for &earlier in &node.after {
+            followers[earlier].push(at);
+        }
     }
     let mut unmet: Vec<usize> = nodes.iter().map(|node| node.after.len()).collect();
     let mut due: VecDeque<usize> = (0..nodes.len()).filter(|&at| unmet[at] == 0).collect();
@@ -45,7 +48,7 @@ pub fn run(
                 unmet[stuck] = 0;
                 due.push_back(stuck);
             }
-            while running < MOST_AT_ONCE
+            while running < MAX_CONCURRENT_JOBS
                 && let Some(at) = due.pop_front()
             {
                 let culprit = nodes[at].after.iter().find_map(|&earlier| match &states[earlier] {
@@ -74,8 +77,8 @@ pub fn run(
     states.into_iter().flatten().collect()
 }
 
-impl From<Result<(), Vec<Fault>>> for State {
-    fn from(result: Result<(), Vec<Fault>>) -> Self {
+impl From<Result<(), Vec<ObjectError>>> for State {
+    fn from(result: Result<(), Vec<ObjectError>>) -> Self {
         result.map_or_else(Self::Failed, |()| Self::Done)
     }
 }
@@ -94,14 +97,15 @@ mod tests {
     fn a_failure_holds_back_its_dependents_only() {
         let nodes = nodes(&[("db", &[]), ("api", &[0]), ("web", &[1, 3]), ("cache", &[])]);
         let both_started = Barrier::new(2);
-        let work = |at| {
-            both_started.wait();
-            if at == 0 { State::Failed(Vec::new()) } else { State::Done }
-        };
-        assert_eq!(
-            format!("{:?}", run(&nodes, work, |_, _| ())),
-            r#"[Failed([]), HeldBack("db"), HeldBack("db"), Done]"#
+        let states = run(
+            &nodes,
+            |at| {
+                both_started.wait();
+                if at == 0 { State::Failed(Vec::new()) } else { State::Done }
+            },
+            |_, _| (),
         );
+        assert_eq!(format!("{states:?}"), r#"[Failed([]), HeldBack("db"), HeldBack("db"), Done]"#);
     }
 
     #[test]

@@ -2,33 +2,39 @@
 
 use std::time::{Duration, Instant};
 
+use backon::{Backoff, BackoffBuilder, BlockingRetryable, ExponentialBuilder};
 use serde_json::Value;
 
 use super::inventory::{self, Record};
 use super::manifest::{self, Manifest, Stage};
 use super::readiness::{self, Readiness};
-use super::{Options, Progress, Site, ownership};
+use super::{Progress, Runner, Target, ownership};
 use crate::cluster::{Answer, Failure, Mode, Resource};
 use crate::diagnostic::Location;
 use crate::k8s::ObjectId;
 
 /// How long a refused request is repeated when the user asked not to wait.
-const SHORT_PATIENCE: Duration = Duration::from_secs(30);
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const NO_WAIT_TIMEOUT: Duration = Duration::from_secs(30);
+const MIN_DELAY: Duration = Duration::from_millis(100);
+const MAX_DELAY: Duration = Duration::from_secs(2);
+/// The retries that go unreported: what is over within a moment is not worth a line.
+const QUIET_RETRIES: usize = 3;
 /// The server answers 500 to an unknown field, a value of the wrong type and bad base64 too.
 const MALFORMED: [&str; 3] =
     ["failed to create typed", "unable to convert unstructured object", "illegal base64 data"];
 
+pub type TaskResult<T> = Result<T, ObjectError>;
+
+/// Why an object could not be applied, awaited or deleted.
 #[derive(Clone, Debug)]
-pub struct Fault {
+pub struct ObjectError {
     pub object: Box<ObjectId>,
     pub reason: String,
     pub origin: Option<Location>,
     pub timed_out: bool,
 }
 
-impl Fault {
+impl ObjectError {
     fn new(object: &ObjectId, reason: String) -> Self {
         Self { object: object.clone().into(), reason, origin: None, timed_out: false }
     }
@@ -42,43 +48,48 @@ impl Fault {
     }
 }
 
-impl From<Fault> for Vec<Fault> {
-    fn from(fault: Fault) -> Self {
-        vec![fault]
+impl From<ObjectError> for Vec<ObjectError> {
+    fn from(error: ObjectError) -> Self {
+        vec![error]
     }
 }
 
-enum Setback {
-    /// Time may mend it.
-    Passing(String),
-    Lasting(String),
+enum AttemptError {
+    /// A later attempt may succeed.
+    Transient(String),
+    Permanent(String),
 }
 
-impl Setback {
-    /// Only once it is judged: what hides a Secret's values may hide the server's words too.
+impl AttemptError {
+    /// Hides a Secret's values. Classify the error first: this may hide the server's words too.
     fn redacted(self, manifest: &Manifest) -> Self {
         match self {
-            Self::Passing(reason) => Self::Passing(manifest.redact(&reason)),
-            Self::Lasting(reason) => Self::Lasting(manifest.redact(&reason)),
+            Self::Transient(reason) => Self::Transient(manifest.redact(&reason)),
+            Self::Permanent(reason) => Self::Permanent(manifest.redact(&reason)),
         }
     }
 }
 
-impl From<Failure> for Setback {
+impl From<Failure> for AttemptError {
     fn from(failure: Failure) -> Self {
-        let passes = match failure.status {
+        let is_transient = match failure.status {
             // 404: a new CRD is not served everywhere yet.
             None | Some(404 | 408 | 409 | 429 | 502..=504) => true,
             Some(500) => !MALFORMED.iter().any(|words| failure.message.contains(words)),
             Some(403) => failure.message.contains("being terminated"),
             Some(_) => false,
         };
-        if passes { Self::Passing(failure.message) } else { Self::Lasting(failure.message) }
+        if is_transient {
+            Self::Transient(failure.message)
+        } else {
+            Self::Permanent(failure.message)
+        }
     }
 }
 
+/// The requests and waits of one unit, which share its time limit.
 pub struct Task<'a> {
-    pub site: &'a Site<'a>,
+    pub target: &'a Target<'a>,
     pub waits: bool,
     unit: &'a str,
     started: Instant,
@@ -87,60 +98,57 @@ pub struct Task<'a> {
 }
 
 impl<'a> Task<'a> {
-    pub fn new(
-        site: &'a Site<'a>,
-        unit: &'a str,
-        options: Options,
-        timeout: Option<Duration>,
-        progress: &'a dyn Progress,
-    ) -> Self {
+    pub fn new(runner: Runner<'a>, unit: &'a str, timeout: Option<Duration>) -> Self {
+        let Runner { target, options, progress } = runner;
         let limit = timeout.unwrap_or(options.timeout);
-        Self { site, waits: options.wait, unit, started: Instant::now(), limit, progress }
+        Self { target, waits: options.wait, unit, started: Instant::now(), limit, progress }
     }
 
     pub fn report(&self, activity: &str) {
         self.progress.working(self.unit, activity);
     }
 
-    pub fn resource(&self, manifest: &Manifest) -> Result<Resource, Fault> {
+    pub fn resource(&self, manifest: &Manifest) -> TaskResult<Resource> {
         let (api_version, kind) = (&manifest.api_version, &manifest.id.kind);
-        let unknown = || Setback::Passing(format!("the cluster serves no {kind} in {api_version}"));
+        let unknown = format!("the cluster serves no {kind} in {api_version}");
         self.retry(&manifest.id, || {
-            self.site.cluster.resource(api_version, kind)?.ok_or_else(unknown)
+            self.target
+                .cluster
+                .resource(api_version, kind)?
+                .ok_or_else(|| AttemptError::Transient(unknown.clone()))
         })
-        .map_err(|fault| fault.about(manifest))
+        .map_err(|error| error.about(manifest))
     }
 
-    pub fn live(&self, manifest: &Manifest) -> Result<Option<Value>, Fault> {
+    pub fn live(&self, manifest: &Manifest) -> TaskResult<Option<Value>> {
         let resource = self.resource(manifest)?;
         self.retry(&manifest.id, || Ok(self.get(&resource, &manifest.id)?))
     }
 
     /// Creates the object, or brings it in line if `updates`.
-    pub fn put(&self, manifest: &Manifest, manager: &str, updates: bool) -> Result<(), Fault> {
+    pub fn put(&self, manifest: &Manifest, manager: &str, updates: bool) -> TaskResult<()> {
         let resource = self.resource(manifest)?;
         let namespace = manifest::namespace(&manifest.id, resource.namespaced);
-        let attempt = || {
+        let result = self.retry(&manifest.id, || {
             // Read again: a controller may have made it since the plan, and then it is not ours.
             let live = self.get(&resource, &manifest.id)?;
             if live.as_ref().is_some_and(ownership::is_terminating) {
-                return Err(Setback::Passing("it is still being deleted".to_owned()));
+                return Err(AttemptError::Transient("it is still being deleted".to_owned()));
             }
             if updates || live.is_none() {
-                let environment = self.site.environment;
+                let environment = self.target.environment;
                 let body =
                     ownership::request(&manifest.body, namespace, live.as_ref(), environment);
-                let answer = self.site.cluster.apply_as(manager, &resource, &body, Mode::Write);
-                answer.map_err(|failure| Setback::from(failure).redacted(manifest))?;
+                let answer = self.target.cluster.apply_as(manager, &resource, &body, Mode::Write);
+                answer.map_err(|failure| AttemptError::from(failure).redacted(manifest))?;
             }
             Ok(())
-        };
-        self.retry(&manifest.id, attempt)
-            .map_err(|fault| Fault { origin: manifest.origin.clone(), ..fault })
+        });
+        result.map_err(|error| ObjectError { origin: manifest.origin.clone(), ..error })
     }
 
-    pub fn delete(&self, id: &ObjectId, resource: &Resource, live: &Value) -> Result<(), Fault> {
-        self.retry(id, || match self.site.cluster.delete(resource, live) {
+    pub fn delete(&self, id: &ObjectId, resource: &Resource, live: &Value) -> TaskResult<()> {
+        self.retry(id, || match self.target.cluster.delete(resource, live) {
             // The name belongs to a newer object now.
             Err(Failure { status: Some(409), .. }) => Ok(()),
             answer => Ok(answer?),
@@ -148,68 +156,76 @@ impl<'a> Task<'a> {
     }
 
     /// Deletes an aggregated ClusterRole once more, if its controller has brought it back.
-    pub fn delete_revived(&self, id: &ObjectId, resource: &Resource) -> Result<(), Fault> {
+    pub fn delete_revived(&self, id: &ObjectId, resource: &Resource) -> TaskResult<()> {
         match self.retry(id, || Ok(self.get(resource, id)?))? {
             Some(live) if ownership::is_revived_role(&live) => self.delete(id, resource, &live),
             _ => Ok(()),
         }
     }
 
-    pub fn record(&self, record: &Record) -> Result<(), Fault> {
-        let id = ObjectId::new("", "Secret", self.site.inventory_namespace, &record.secret);
-        self.retry(&id, || Ok(inventory::save(self.site, record)?))
+    pub fn record(&self, record: &Record) -> TaskResult<()> {
+        let id = ObjectId::new("", "Secret", self.target.inventory_namespace, &record.secret);
+        self.retry(&id, || Ok(inventory::save(self.target, record)?))
     }
 
     /// Drops the record that this Secret holds.
-    pub fn forget(&self, secret: &str) -> Result<(), Fault> {
-        let id = ObjectId::new("", "Secret", self.site.inventory_namespace, secret);
-        self.retry(&id, || Ok(inventory::forget(self.site, secret)?))
+    pub fn forget(&self, secret: &str) -> TaskResult<()> {
+        let id = ObjectId::new("", "Secret", self.target.inventory_namespace, secret);
+        self.retry(&id, || Ok(inventory::forget(self.target, secret)?))
     }
 
-    /// Fails as soon as one of them does.
-    pub fn until_ready(&self, mut pending: Vec<&Manifest>) -> Result<(), Vec<Fault>> {
-        let mut pause = FIRST_PAUSE;
+    /// Waits until every object is ready, and fails as soon as one of them does.
+    pub fn until_ready(&self, mut pending: Vec<&Manifest>) -> Result<(), Vec<ObjectError>> {
+        let mut delays = self.delays(self.limit).enumerate();
         loop {
             let mut late = Vec::new();
             for manifest in std::mem::take(&mut pending) {
                 match self.readiness(manifest)? {
                     Readiness::Ready => {}
-                    Readiness::Failed(reason) => return Err(Fault::of(manifest, &reason).into()),
+                    Readiness::Failed(reason) => {
+                        return Err(ObjectError::of(manifest, &reason).into());
+                    }
                     Readiness::Pending(reason) => {
-                        late.push(Fault::of(manifest, &reason));
+                        late.push(ObjectError::of(manifest, &reason));
                         pending.push(manifest);
                     }
                 }
             }
             let Some(first) = late.first() else { return Ok(()) };
-            if !self.pause(first, &mut pause, self.limit) {
-                return Err(late.into_iter().map(|fault| self.timed_out(fault)).collect());
-            }
+            let Some((retries, delay)) = delays.next() else {
+                return Err(late.into_iter().map(|error| self.timed_out(error)).collect());
+            };
+            self.report_wait(retries, &first.object, &first.reason);
+            std::thread::sleep(delay);
         }
     }
 
     /// Waits for a hook: a Job or Pod to its end, and a CRD until it is served.
-    pub fn until_finished(&self, manifest: &Manifest) -> Result<(), Fault> {
+    pub fn until_finished(&self, manifest: &Manifest) -> TaskResult<()> {
         let judge = match manifest.id.kind.as_str() {
             "Job" | "Pod" if manifest.stage == Stage::Workloads => readiness::finished,
             _ if manifest.stage == Stage::Containers => readiness::of,
             _ => return Ok(()),
         };
         let resource = self.resource(manifest)?;
-        let attempt = || match self.get(&resource, &manifest.id)?.as_ref().map(judge) {
-            Some(Readiness::Ready) => Ok(()),
-            Some(Readiness::Pending(reason)) => Err(Setback::Passing(reason)),
-            Some(Readiness::Failed(reason)) => Err(Setback::Lasting(reason)),
-            None if expires(manifest) => Ok(()),
-            None => Err(Setback::Lasting("it was deleted before it finished".to_owned())),
-        };
-        self.repeat(&manifest.id, self.limit, attempt).map_err(|fault| fault.about(manifest))
+        let result = self.repeat(&manifest.id, self.limit, || {
+            match self.get(&resource, &manifest.id)?.as_ref().map(judge) {
+                Some(Readiness::Ready) => Ok(()),
+                Some(Readiness::Pending(reason)) => Err(AttemptError::Transient(reason)),
+                Some(Readiness::Failed(reason)) => Err(AttemptError::Permanent(reason)),
+                None if expires(manifest) => Ok(()),
+                None => {
+                    Err(AttemptError::Permanent("it was deleted before it finished".to_owned()))
+                }
+            }
+        });
+        result.map_err(|error| error.about(manifest))
     }
 
-    pub fn until_gone(&self, id: &ObjectId, resource: &Resource, was: &Value) -> Result<(), Fault> {
+    pub fn until_gone(&self, id: &ObjectId, resource: &Resource, was: &Value) -> TaskResult<()> {
         self.repeat(id, self.limit, || match self.get(resource, id)? {
             Some(live) if live["metadata"]["uid"] == was["metadata"]["uid"] => {
-                Err(Setback::Passing(match &live["metadata"]["finalizers"] {
+                Err(AttemptError::Transient(match &live["metadata"]["finalizers"] {
                     Value::Null => "it is still being deleted".to_owned(),
                     finalizers => format!("its finalizers {finalizers} have not finished"),
                 }))
@@ -218,7 +234,7 @@ impl<'a> Task<'a> {
         })
     }
 
-    fn readiness(&self, manifest: &Manifest) -> Result<Readiness, Fault> {
+    fn readiness(&self, manifest: &Manifest) -> TaskResult<Readiness> {
         let Some(live) = self.live(manifest)? else {
             let gone = Readiness::Failed("something deleted it".to_owned());
             return Ok(if expires(manifest) { Readiness::Ready } else { gone });
@@ -227,7 +243,7 @@ impl<'a> Task<'a> {
             matches!(manifest.stage, Stage::CustomResources | Stage::OwnCustomResources);
         if is_custom && !readiness::has_ready_condition(&live) {
             // Without the right to read CRDs, the object's own status has to do.
-            let crd = self.site.cluster.definition(&self.resource(manifest)?).unwrap_or_default();
+            let crd = self.target.cluster.definition(&self.resource(manifest)?).unwrap_or_default();
             if crd.is_some_and(|crd| readiness::lacks_promised_condition(&live, &crd)) {
                 return Ok(Readiness::Pending("its controller has not seen it".to_owned()));
             }
@@ -236,58 +252,63 @@ impl<'a> Task<'a> {
     }
 
     fn get(&self, resource: &Resource, id: &ObjectId) -> Answer<Option<Value>> {
-        self.site.cluster.get(resource, manifest::namespace(id, resource.namespaced), &id.name)
+        self.target.cluster.get(resource, manifest::namespace(id, resource.namespaced), &id.name)
     }
 
-    /// Repeats a request that time may mend, such as one whose webhook is not up yet.
+    /// Retries a request after a transient error, such as one whose webhook is not up yet.
     fn retry<T>(
         &self,
         id: &ObjectId,
-        attempt: impl Fn() -> Result<T, Setback>,
-    ) -> Result<T, Fault> {
-        let limit = if self.waits { self.limit } else { self.limit.min(SHORT_PATIENCE) };
+        attempt: impl Fn() -> Result<T, AttemptError>,
+    ) -> TaskResult<T> {
+        let limit = if self.waits { self.limit } else { self.limit.min(NO_WAIT_TIMEOUT) };
         self.repeat(id, limit, attempt)
     }
 
+    /// Repeats `attempt` until it succeeds, fails for good, or the task is older than `limit`.
     fn repeat<T>(
         &self,
         id: &ObjectId,
         limit: Duration,
-        attempt: impl Fn() -> Result<T, Setback>,
-    ) -> Result<T, Fault> {
-        let mut pause = FIRST_PAUSE;
-        loop {
-            let fault = match attempt() {
-                Ok(value) => return Ok(value),
-                Err(Setback::Lasting(reason)) => return Err(Fault::new(id, reason)),
-                Err(Setback::Passing(reason)) => Fault::new(id, reason),
-            };
-            if !self.pause(&fault, &mut pause, limit) {
-                return Err(self.timed_out(fault));
-            }
+        attempt: impl Fn() -> Result<T, AttemptError>,
+    ) -> TaskResult<T> {
+        let mut retries = 0;
+        let result = attempt
+            .retry(self.delays(limit))
+            .when(|error| matches!(error, AttemptError::Transient(_)))
+            .notify(|(AttemptError::Transient(reason) | AttemptError::Permanent(reason)), _| {
+                self.report_wait(retries, id, reason);
+                retries += 1;
+            })
+            .call();
+        result.map_err(|error| match error {
+            AttemptError::Transient(reason) => self.timed_out(ObjectError::new(id, reason)),
+            AttemptError::Permanent(reason) => ObjectError::new(id, reason),
+        })
+    }
+
+    /// Yields growing delays. The last one ends when the task is as old as `limit`.
+    fn delays(&self, limit: Duration) -> impl Backoff {
+        let started = self.started;
+        let backoff = ExponentialBuilder::new().with_min_delay(MIN_DELAY).with_max_delay(MAX_DELAY);
+        backoff.without_max_times().build().map_while(move |delay| {
+            let left = limit.saturating_sub(started.elapsed());
+            (!left.is_zero()).then_some(delay.min(left))
+        })
+    }
+
+    fn report_wait(&self, retries: usize, object: &ObjectId, reason: &str) {
+        if retries >= QUIET_RETRIES {
+            self.report(&format!("waiting for {object}: {reason}"));
         }
     }
 
-    /// Sleeps a little longer each time. False if the time is up.
-    fn pause(&self, cause: &Fault, pause: &mut Duration, limit: Duration) -> bool {
-        let left = limit.saturating_sub(self.started.elapsed());
-        if !left.is_zero() {
-            // What is over within a moment is not worth a line.
-            if *pause >= FIRST_PAUSE * 8 {
-                self.report(&format!("waiting for {}: {}", cause.object, cause.reason));
-            }
-            std::thread::sleep(left.min(*pause));
-            *pause = LONGEST_PAUSE.min(*pause * 2);
-        }
-        !left.is_zero()
-    }
-
-    fn timed_out(&self, fault: Fault) -> Fault {
+    fn timed_out(&self, error: ObjectError) -> ObjectError {
         let waited = self.started.elapsed().as_secs();
-        Fault {
-            reason: format!("{} (gave up after {waited}s)", fault.reason),
+        ObjectError {
+            reason: format!("{} (gave up after {waited}s)", error.reason),
             timed_out: true,
-            ..fault
+            ..error
         }
     }
 }

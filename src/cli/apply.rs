@@ -38,7 +38,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     for (unit, reason) in &installation.fallbacks {
         global.explain_fallback(unit, Some(reason));
     }
-    let site = args.cluster.connect(&workspace, &environment.name, Some(&environment))?;
+    let target = args.cluster.connect(&workspace, &environment.name, Some(&environment))?;
     let validation = if args.cluster.dry_run { Validation::All } else { Validation::Existing };
-    args.cluster.execute(&site, &Plan::apply(&site, installation, validation)?, format)
+    args.cluster.execute(&target, &Plan::apply(&target, installation, validation)?, format)
 }

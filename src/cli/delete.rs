@@ -41,7 +41,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     };
     let deletion = Deletion { environment, label, purge: args.purge };
     let known = deletion.environment.as_ref().ok();
-    let site =
+    let target =
         args.cluster.connect(&workspace, known.map_or(&given, |known| &known.name), known)?;
-    args.cluster.execute(&site, &deletion.plan(&site)?, format)
+    args.cluster.execute(&target, &deletion.plan(&target)?, format)
 }

@@ -52,7 +52,7 @@ impl Global {
         Workspace::open(&folder, self.config.as_deref(), options)
     }
 
-    /// The chosen format, if it is text, JSON or one of the command's `others`.
+    /// Returns the chosen format, if it is text, JSON or one of the command's `others`.
     pub fn format(&self, others: &[Format]) -> Result<Format> {
         let allowed = [&[Format::Text, Format::Json], others].concat();
         if allowed.contains(&self.format) {
@@ -76,6 +76,7 @@ impl Global {
         Ok(resolved)
     }
 
+    /// Says under `--verbose` why `what` needed the kustomize program, if it did.
     pub fn explain_fallback(&self, what: &str, reason: Option<&str>) {
         if let Some(reason) = reason.filter(|_| self.verbose) {
             print::say(&format!("`{what}` needed the kustomize program: {reason}"));
@@ -95,7 +96,7 @@ pub struct StackOptions {
 }
 
 impl StackOptions {
-    /// The environment of `--stack`, or else the named ones, or else all.
+    /// Returns the environment of `--stack`, or else the named ones, or else all.
     pub fn environments(
         &self,
         workspace: &Workspace,
@@ -114,7 +115,7 @@ impl StackOptions {
         Ok(vec![environment])
     }
 
-    /// The one environment that is meant. The name may be left out if there is only one.
+    /// Returns the one environment that is meant. The name may be left out if there is only one.
     pub fn environment(&self, workspace: &Workspace, name: Option<&String>) -> Result<Environment> {
         let mut found = self.environments(workspace, &Vec::from_iter(name.cloned()), None)?;
         let names: Vec<_> = found.iter().map(|found| format!("`{}`", found.name)).collect();

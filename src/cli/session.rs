@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use super::options::Format;
-use crate::apply::{self, Options, Plan, Site};
+use crate::apply::{self, Options, Plan, Target};
 use crate::config::{Duration, Environment};
 use crate::diagnostic::{Result, Severity};
 use crate::output::{self, apply::ProgressBars, print};
@@ -42,31 +42,31 @@ impl ClusterOptions {
         workspace: &Workspace,
         name: &'a str,
         known: Option<&'a Environment>,
-    ) -> Result<Site<'a>> {
-        Site::connect(self.context.as_deref(), &self.inventory_namespace, workspace, name, known)
+    ) -> Result<Target<'a>> {
+        Target::connect(self.context.as_deref(), &self.inventory_namespace, workspace, name, known)
     }
 
     /// Shows the plan, asks, carries it out and reports.
-    pub fn execute(&self, site: &Site, plan: &Plan, format: Format) -> Result<Outcome> {
+    pub fn execute(&self, target: &Target, plan: &Plan, format: Format) -> Result<Outcome> {
         let asks = !self.dry_run && !self.yes && plan.changes_anything();
         match format {
-            Format::Json if asks => print::say(&output::apply::plan_text(site, plan)),
+            Format::Json if asks => print::say(&output::apply::plan_text(target, plan)),
             Format::Json => {}
-            _ => print::styled(&output::apply::plan_text(site, plan))?,
+            _ => print::styled(&output::apply::plan_text(target, plan))?,
         }
         print::diagnostics(plan.warnings.iter().cloned());
         let severity = if self.dry_run { Severity::Error } else { Severity::Warning };
         let refusals = plan.refusals(severity);
         print::diagnostics(refusals.iter().cloned());
         if asks {
-            output::apply::confirm(&site.cluster.context)?;
+            output::apply::confirm(&target.cluster.context)?;
         }
 
         let options = Options { wait: !self.no_wait, timeout: self.timeout.length() };
         let result =
-            (!self.dry_run).then(|| apply::run(site, plan, options, &ProgressBars::new(plan)));
+            (!self.dry_run).then(|| apply::run(target, plan, options, &ProgressBars::new(plan)));
         if format == Format::Json {
-            print::json(&output::apply::json(site, plan, result.as_ref()))?;
+            print::json(&output::apply::json(target, plan, result.as_ref()))?;
         }
         let Some(result) = result else { return Ok(Outcome::found_if(!refusals.is_empty())) };
         output::apply::conclude(plan, &result);

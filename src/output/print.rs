@@ -13,21 +13,21 @@ use crate::diagnostic::{Diagnostic, Result, Severity};
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 
-/// More errors than this hide the first one.
-const MOST_DIAGNOSTICS: usize = 30;
+/// The limit on diagnostics at a time. More would scroll the first one out of sight.
+const MAX_DIAGNOSTICS: usize = 30;
 
-/// Text that may hold colour codes.
+/// Prints text that may hold colour codes.
 pub fn styled(text: &str) -> Result<()> {
     finish(anstream::stdout().lock().write_all(text.as_bytes()))
 }
 
-/// Data, byte for byte.
+/// Prints data, byte for byte.
 pub fn data(text: &str) -> Result<()> {
     let mut stdout = std::io::stdout().lock();
     finish(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
 }
 
-/// A command's report. Its keys keep their meaning for as long as `version` stays.
+/// Prints a command's report. Its keys keep their meaning for as long as `version` stays.
 pub fn json(report: &impl Serialize) -> Result<()> {
     #[derive(Serialize)]
     struct Versioned<T> {
@@ -38,29 +38,33 @@ pub fn json(report: &impl Serialize) -> Result<()> {
     foreign_json(&Versioned { version: 1, report })
 }
 
-/// JSON in a format that is not ours.
+/// Prints JSON in a format that is not ours.
 pub fn foreign_json(value: &impl Serialize) -> Result<()> {
     let text = serde_json::to_string_pretty(value);
     data(&(text.map_err(|error| Diagnostic::error(format!("cannot write JSON: {error}")))? + "\n"))
 }
 
-/// A line for the person at the terminal.
+/// Prints a line to stderr, for the person at the terminal.
 pub fn say(line: &str) {
     let _ = writeln!(anstream::stderr().lock(), "{line}");
 }
 
+/// Prints each distinct diagnostic to stderr.
 pub fn diagnostics(all: impl IntoIterator<Item = Diagnostic>) {
     // A broken base fails every unit and environment that uses it, in the same words.
     let mut seen = HashSet::new();
     let all = all.into_iter().flat_map(Diagnostic::flatten);
-    let all: Vec<_> = all.filter(|one| seen.insert((one.to_string(), one.fix.clone()))).collect();
-    all.iter().take(MOST_DIAGNOSTICS).for_each(|one| say(&report(one, None)));
-    if all.len() > MOST_DIAGNOSTICS {
-        say(&format!("... and {} more", all.len() - MOST_DIAGNOSTICS));
+    let mut all = Vec::from_iter(all);
+    all.retain(|diagnostic| seen.insert((diagnostic.to_string(), diagnostic.fix.clone())));
+    for diagnostic in all.iter().take(MAX_DIAGNOSTICS) {
+        say(&report(diagnostic, None));
+    }
+    if all.len() > MAX_DIAGNOSTICS {
+        say(&format!("... and {} more", all.len() - MAX_DIAGNOSTICS));
     }
 }
 
-/// A diagnostic with its file, line, source line and fix, in colour.
+/// Renders a diagnostic with its file, line, source line and fix, in colour.
 pub fn report(diagnostic: &Diagnostic, id: Option<&str>) -> String {
     let level = match diagnostic.severity {
         Severity::Error => Level::ERROR,
@@ -81,21 +85,28 @@ pub fn report(diagnostic: &Diagnostic, id: Option<&str>) -> String {
             group.element(snippet.annotation(AnnotationKind::Primary.span(underline)))
         };
     }
-    let printable = |text: &str| text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}");
-    let notes = diagnostic.notes.iter().map(|note| Level::NOTE.message(printable(note)));
-    let fix = diagnostic.fix.iter().map(|fix| Level::HELP.with_name("fix").message(printable(fix)));
+    let notes = diagnostic.notes.iter().map(|note| Level::NOTE.message(without_controls(note)));
+    let fix = diagnostic
+        .fix
+        .iter()
+        .map(|fix| Level::HELP.with_name("fix").message(without_controls(fix)));
     Renderer::styled().render(&[group.elements(notes.chain(fix))]) + "\n"
 }
 
-/// Indented lines whose second parts line up. The first parts must hold no colour codes.
+/// Replaces each control character but the line end.
+fn without_controls(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+}
+
+/// Writes indented lines whose second parts line up. The first parts must hold no colour codes.
 pub fn columns(rows: impl IntoIterator<Item = (String, String)>) -> String {
     let rows: Vec<_> = rows.into_iter().collect();
     let width = rows.iter().map(|(first, _)| first.chars().count()).max().unwrap_or(0).min(60);
-    let line = |(first, second)| format!("  {first:width$}  {second}").trim_end().to_owned() + "\n";
-    rows.into_iter().map(line).collect()
+    let lines = rows.iter().map(|(first, second)| format!("  {first:width$}  {second}"));
+    lines.map(|line| line.trim_end().to_owned() + "\n").collect()
 }
 
-/// A reader that has seen enough, such as `head`, is no error.
+/// Reports a failed write. A reader that has seen enough, such as `head`, is no error.
 fn finish(result: std::io::Result<()>) -> Result<()> {
     match result {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {

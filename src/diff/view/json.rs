@@ -103,11 +103,8 @@ struct Edge<'a> {
     reason: &'a str,
 }
 
+/// Builds the JSON report of a comparison with the commit `base`.
 pub fn json<'a>(report: &'a Report, base: &'a str) -> Document<'a> {
-    let job = |it: &'a EnvironmentDiff| Job {
-        environment: &it.name,
-        units: it.units.iter().map(|unit| unit.name.as_str()).collect(),
-    };
     Document {
         base,
         matrix: Matrix { include: report.affected().map(job).collect() },
@@ -115,13 +112,18 @@ pub fn json<'a>(report: &'a Report, base: &'a str) -> Document<'a> {
     }
 }
 
+fn job(diff: &EnvironmentDiff) -> Job<'_> {
+    let units = diff.units.iter().map(|unit| unit.name.as_str());
+    Job { environment: &diff.name, units: units.collect() }
+}
+
 fn environment(diff: &EnvironmentDiff) -> Environment<'_> {
     let problems = diff.problems.iter().map(Diagnostic::to_json);
-    let edges = diff.edges.iter().map(|it| Edge {
-        status: it.status.word(),
-        unit: &it.unit,
-        dependency: &it.dependency,
-        reason: &it.reason,
+    let edges = diff.edges.iter().map(|edge| Edge {
+        status: edge.status.word(),
+        unit: &edge.unit,
+        dependency: &edge.dependency,
+        reason: &edge.reason,
     });
     Environment {
         name: &diff.name,
@@ -150,7 +152,7 @@ fn unit(diff: &UnitDiff) -> Unit<'_> {
         name: &diff.name,
         status: diff.status.word(),
         images: images
-            .map(|it| Image { before: it.before.as_deref(), after: it.after.as_deref() })
+            .map(|image| Image { before: image.before.as_deref(), after: image.after.as_deref() })
             .collect(),
         objects: diff.objects.iter().map(object).collect(),
     }

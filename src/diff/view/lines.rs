@@ -9,9 +9,10 @@ use crate::markdown::printable;
 use crate::yaml::{self, Node, Scalar, Sorted, Value};
 
 const CONTEXT_LINES: usize = 2;
-const MOST_NAMED: usize = 3;
-const WIDEST_INLINE: usize = 110;
+const MAX_NAMED_USERS: usize = 3;
+const MAX_INLINE_WIDTH: usize = 110;
 
+/// How much of each change a report shows.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
     /// Only which objects change.
@@ -55,14 +56,15 @@ impl Line {
     }
 }
 
+/// Lists a unit's changed objects, each with its changed fields.
 pub fn of_unit(unit: &UnitDiff, detail: Detail) -> Vec<Line> {
     let shared = if detail == Detail::Full { Vec::new() } else { shared_labels(unit) };
     let mut lines = Vec::new();
     for object in &unit.objects {
-        let is_folded = |field: &&FieldChange| {
-            label_changes(object).next().is_some() && shared.iter().any(|it| it.0 == *field)
-        };
-        let own: Vec<&FieldChange> = object.fields.iter().filter(|it| !is_folded(it)).collect();
+        let mut own = Vec::from_iter(&object.fields);
+        if label_changes(object).next().is_some() {
+            own.retain(|field| !shared.iter().any(|(label, _)| label == field));
+        }
         let remarks = remarks(object, detail);
         if own.is_empty() && remarks.is_empty() {
             continue;
@@ -73,7 +75,7 @@ pub fn of_unit(unit: &UnitDiff, detail: Detail) -> Vec<Line> {
             let (schema, other): (Vec<_>, Vec<_>) = own
                 .into_iter()
                 .partition(|field| detail == Detail::Brief && field.path.in_schema().is_some());
-            lines.extend(cut(
+            lines.extend(truncate(
                 other.into_iter().flat_map(|field| of_field(field, detail)).collect(),
                 detail.limit(40),
             ));
@@ -94,12 +96,12 @@ pub fn of_unit(unit: &UnitDiff, detail: Detail) -> Vec<Line> {
     lines
 }
 
-/// A CRD's schema is huge and mostly prose, so this names its fields and counts the prose.
+/// Names the changed fields of a CRD's schema and only counts the descriptions, which are many.
 fn of_schema(mut fields: Vec<&FieldChange>) -> Vec<Line> {
     let (mut lines, mut descriptions) = (Vec::new(), 0);
     // What users can no longer write comes first, what is new last, and the deepest last of each.
-    fields.sort_by_cached_key(|it| {
-        (it.after.is_some(), it.before.is_none(), it.path.to_string().len())
+    fields.sort_by_cached_key(|field| {
+        (field.after.is_some(), field.before.is_none(), field.path.to_string().len())
     });
     for FieldChange { path, before, after } in fields {
         let Some((version, short)) = path.in_schema() else { continue };
@@ -110,7 +112,7 @@ fn of_schema(mut fields: Vec<&FieldChange>) -> Vec<Line> {
         }
         for (role, node) in [(Role::Before, before), (Role::After, after)] {
             let Some(node) = node else { continue };
-            let value = inline(node).map(|it| format!(": {}", clip(&it, "", Detail::Brief)));
+            let value = inline(node).map(|text| format!(": {}", clip(&text, "", Detail::Brief)));
             lines.push(Line::new(
                 role,
                 &format!("schema {version}: {short}{}", value.unwrap_or_default()),
@@ -118,7 +120,7 @@ fn of_schema(mut fields: Vec<&FieldChange>) -> Vec<Line> {
         }
     }
 
-    let mut lines = cut(lines, 8);
+    let mut lines = truncate(lines, 8);
     if descriptions > 0 {
         lines.push(Line::new(
             Role::Context,
@@ -128,18 +130,18 @@ fn of_schema(mut fields: Vec<&FieldChange>) -> Vec<Line> {
     lines
 }
 
-/// A Namespace's labels switch on injection and policies, so they are never noise.
+/// Returns the label changes that may be folded. A Namespace's may not: they switch on policies.
 fn label_changes(object: &ObjectDiff) -> impl Iterator<Item = &FieldChange> {
     let fields = object.fields.iter().filter(|field| field.path.is_within("metadata.labels"));
     fields.filter(|_| object.id.kind != "Namespace")
 }
 
-/// The label changes that several objects have, each with those objects' positions.
+/// Finds the label changes that several objects have, each with those objects' positions.
 fn shared_labels(unit: &UnitDiff) -> Vec<(&FieldChange, Vec<usize>)> {
     let mut shared: Vec<(&FieldChange, Vec<usize>)> = Vec::new();
     for (at, object) in unit.objects.iter().enumerate() {
         for field in label_changes(object) {
-            match shared.iter_mut().find(|it| it.0 == field) {
+            match shared.iter_mut().find(|(label, _)| *label == field) {
                 Some((_, objects)) => objects.push(at),
                 None => shared.push((field, vec![at])),
             }
@@ -159,7 +161,7 @@ fn remarks(object: &ObjectDiff, detail: Detail) -> String {
     }
     remarks.extend(object.moved_from.iter().map(|unit| format!("moved here from {unit}")));
     if let Some(rehash) = &object.rehash {
-        let named = rehash.users.iter().take(detail.limit(MOST_NAMED));
+        let named = rehash.users.iter().take(detail.limit(MAX_NAMED_USERS));
         let mut users: Vec<String> = named.map(|id| format!("{}/{}", id.kind, id.name)).collect();
         if users.len() < rehash.users.len() {
             users.push(format!("{} more", rehash.users.len() - users.len()));
@@ -170,18 +172,20 @@ fn remarks(object: &ObjectDiff, detail: Detail) -> String {
     remarks.join("; ")
 }
 
+/// Shows a field's old and new value, on one line each or as hunks.
 pub fn of_field(field: &FieldChange, detail: Detail) -> Vec<Line> {
     let FieldChange { path, before, after } = field;
     let mut lines = Vec::new();
     let [old, new] = [before, after].map(|node| node.as_ref().and_then(inline));
     if old.is_some() == before.is_some() && new.is_some() == after.is_some() {
         let alike = if old == new { "  (changed)" } else { "" };
-        let (old_text, new_text) = (old.as_deref(), new.as_deref());
-        let line = |text: Option<&str>, other: Option<&str>| {
-            Some(format!("{path}: {}", clip(text?, other.unwrap_or_default(), detail)))
-        };
-        lines.extend(line(old_text, new_text).map(|it| Line::new(Role::Before, &it)));
-        lines.extend(line(new_text, old_text).map(|it| Line::new(Role::After, &(it + alike))));
+        for (role, text, other, remark) in
+            [(Role::Before, &old, &new, ""), (Role::After, &new, &old, alike)]
+        {
+            let Some(text) = text else { continue };
+            let text = clip(text, other.as_deref().unwrap_or_default(), detail);
+            lines.push(Line::new(role, &format!("{path}: {text}{remark}")));
+        }
         return lines;
     }
     let [old, new] = [before, after].map(|node| node.as_ref().map(written).unwrap_or_default());
@@ -192,7 +196,7 @@ pub fn of_field(field: &FieldChange, detail: Detail) -> Vec<Line> {
     };
     let alike = if old == new { "  (a hidden value changed)" } else { "" };
     lines.push(Line::new(role, &format!("{path}:{alike}")));
-    lines.extend(cut(hunks(&old, &new, detail), detail.limit(20)));
+    lines.extend(truncate(hunks(&old, &new, detail), detail.limit(20)));
     lines
 }
 
@@ -216,7 +220,7 @@ fn hunks(old: &str, new: &str, detail: Detail) -> Vec<Line> {
     lines
 }
 
-/// Text as it is, and anything else as YAML.
+/// Writes text as it is, and anything else as YAML.
 fn written(node: &Node) -> String {
     match node.text() {
         Some(text) => text.to_owned(),
@@ -224,25 +228,32 @@ fn written(node: &Node) -> String {
     }
 }
 
-/// The node on one line, if it is one line of text or a small collection. Quotes stand only where
-/// the bare text would mislead, as `"1"` beside `1` does.
+/// Writes the node on one line, if it is one line of text or a small collection.
 fn inline(node: &Node) -> Option<String> {
-    let collection = |open, parts: Option<Vec<String>>, close| {
-        Some(format!("{open}{}{close}", parts?.join(", "))).filter(|it| it.len() <= WIDEST_INLINE)
-    };
-    match &node.value {
-        Value::Scalar(it) if it.text.trim_end().contains('\n') => None,
-        Value::Scalar(it) if it.text.trim() == it.text && *it == Scalar::plain(it.text.clone()) => {
-            Some(it.text.to_string())
+    let collection = match &node.value {
+        Value::Scalar(scalar) => return inline_scalar(scalar),
+        Value::List(items) => {
+            format!("[{}]", items.iter().map(inline).collect::<Option<Vec<_>>>()?.join(", "))
         }
-        Value::Scalar(it) => serde_json::to_string(it).ok(),
-        Value::List(items) => collection('[', items.iter().map(inline).collect(), ']'),
         Value::Map(_) => {
             let mut entries: Vec<_> = node.entries().collect();
             entries.sort_unstable_by_key(|entry| entry.0);
-            let entry = |(key, value)| Some(format!("{key}: {}", inline(value)?));
-            collection('{', entries.into_iter().map(entry).collect(), '}')
+            let parts =
+                entries.iter().map(|(key, value)| Some(format!("{key}: {}", inline(value)?)));
+            format!("{{{}}}", parts.collect::<Option<Vec<_>>>()?.join(", "))
         }
+    };
+    (collection.len() <= MAX_INLINE_WIDTH).then_some(collection)
+}
+
+/// Writes a scalar of one line, in quotes only where the bare text would mislead, as `"1"` does.
+fn inline_scalar(scalar: &Scalar) -> Option<String> {
+    match &scalar.text {
+        text if text.trim_end().contains('\n') => None,
+        text if text.trim() == *text && *scalar == Scalar::plain(text.clone()) => {
+            Some(text.to_string())
+        }
+        _ => serde_json::to_string(scalar).ok(),
     }
 }
 
@@ -256,14 +267,15 @@ fn clip(text: &str, other: &str, detail: Detail) -> String {
     let same = text.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
     let skipped = if same + LEAD < width { 0 } else { same - LEAD };
     let kept: String = text.chars().skip(skipped).take(width).collect();
-    let mark = |is_cut: bool| if is_cut { "…" } else { "" };
-    format!("{}{kept}{}", mark(skipped > 0), mark(skipped + width < length))
+    let start = if skipped > 0 { "…" } else { "" };
+    let end = if skipped + width < length { "…" } else { "" };
+    format!("{start}{kept}{end}")
 }
 
-fn cut(mut lines: Vec<Line>, most: usize) -> Vec<Line> {
-    let extra = lines.len().saturating_sub(most);
+fn truncate(mut lines: Vec<Line>, max: usize) -> Vec<Line> {
+    let extra = lines.len().saturating_sub(max);
     if extra > 1 {
-        lines.truncate(most);
+        lines.truncate(max);
         lines.push(Line::new(Role::Context, &format!("… {extra} more lines")));
     }
     lines

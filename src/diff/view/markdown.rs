@@ -7,13 +7,13 @@ use crate::diff::report::{Report, UnitDiff};
 use crate::markdown::{code, fence, header, html_code, prose, row};
 
 /// Up to this many lines, a report shows its units unfolded.
-const SHORT: usize = 60;
+const MAX_UNFOLDED_LINES: usize = 60;
 /// A list with more items is folded.
-const LONG_LIST: usize = 10;
+const MAX_UNFOLDED_ITEMS: usize = 10;
 /// Kept free for the last heading, and a line that says what was left out.
 const NOTE_ROOM: usize = 200;
 
-/// At most `limit` bytes, or 200 if that is more. It has no title of its own.
+/// Writes the report, with no title, in at most `limit` bytes, or 200 if that is more.
 pub fn markdown(report: &Report, detail: Detail, limit: usize) -> String {
     if report.affected().next().is_none() {
         return "No environment changes.\n".to_owned();
@@ -21,7 +21,8 @@ pub fn markdown(report: &Report, detail: Detail, limit: usize) -> String {
     let mut page = Page { text: String::new(), limit };
     page.list("❌ Builds", "", report.shared_problems().iter().map(problem), Rank::Urgent);
     page.list("⚠️ Dangers", "", dangers(report), Rank::Urgent);
-    let environments = report.environments.iter().map(|it| row([code(&it.name), outcome(it)]));
+    let environments =
+        report.environments.iter().map(|diff| row([code(&diff.name), outcome(diff)]));
     page.list("Environments", &header(&["Environment", "Change"]), environments, Rank::Ordinary);
     let settings = report.shared_settings().into_iter().map(|settings| {
         let lines = settings.item.iter().flat_map(|field| lines::of_field(field, detail));
@@ -78,7 +79,7 @@ impl Page {
         if left_out > 0 {
             kept += &format!("\n… and {left_out} more.\n");
         }
-        if rank == Rank::Ordinary && total > LONG_LIST {
+        if rank == Rank::Ordinary && total > MAX_UNFOLDED_ITEMS {
             kept = format!("<details><summary>{total} in all</summary>\n\n{kept}\n</details>\n");
         }
         let list = format!("#### {title}\n\n{kept}\n");
@@ -90,17 +91,18 @@ impl Page {
     /// Names as many units as fit, then gives more detail to the smallest first, so that one huge
     /// unit costs the others nothing.
     fn units(&mut self, units: &[Shared<UnitDiff>], detail: Detail) {
-        let wanted: Vec<_> = units.iter().map(|it| lines::of_unit(it.item, detail)).collect();
-        let is_open = wanted.iter().map(Vec::len).sum::<usize>() <= SHORT;
-        let forms = |(unit, wanted): (&Shared<UnitDiff>, Vec<Line>)| {
+        let wanted: Vec<_> = units.iter().map(|unit| lines::of_unit(unit.item, detail)).collect();
+        let is_open = wanted.iter().map(Vec::len).sum::<usize>() <= MAX_UNFOLDED_LINES;
+        let mut forms = Vec::new();
+        for (unit, wanted) in units.iter().zip(wanted) {
             let names = lines::of_unit(unit.item, Detail::Names);
-            [Vec::new(), names, wanted].map(|lines| section(unit, lines, is_open))
-        };
-        let forms: Vec<[String; 3]> = units.iter().zip(wanted).map(forms).collect();
+            forms.push([Vec::new(), names, wanted].map(|lines| section(unit, lines, is_open)));
+        }
         let mut chosen = vec![""; forms.len()];
         let mut room = self.room();
         for level in 0..3 {
-            let mut upgrades: Vec<_> = forms.iter().map(|it| &it[level]).zip(&mut chosen).collect();
+            let mut upgrades: Vec<_> =
+                forms.iter().map(|unit| &unit[level]).zip(&mut chosen).collect();
             upgrades.sort_by_key(|(form, _)| form.len());
             for (form, current) in upgrades {
                 if let Some(left) = (room + current.len()).checked_sub(form.len()) {
@@ -108,7 +110,7 @@ impl Page {
                 }
             }
         }
-        let cut = forms.iter().zip(&chosen).filter(|([.., wanted], it)| wanted != *it).count();
+        let cut = forms.iter().zip(&chosen).filter(|([.., wanted], form)| wanted != *form).count();
         if !units.is_empty() {
             self.text += &format!("#### Units\n\n{}", chosen.concat());
         }
@@ -136,17 +138,21 @@ fn problem(problem: &Shared<Diagnostic>) -> String {
     text
 }
 
-/// The last of those that have the same fix carries it.
+/// Lists the dangers. The last of those that have the same fix carries it.
 fn dangers(report: &Report) -> Vec<String> {
     let mut items = Vec::new();
     for same in
         report.shared_dangers().chunk_by(|a, b| a.item.diagnostic.fix == b.item.diagnostic.fix)
     {
-        items.extend(same.iter().map(|it| {
-            let message = prose(&it.item.diagnostic.message);
-            format!("- {message} ({} in {})\n", code(&it.item.unit), places(it))
-        }));
-        let fix = same.first().and_then(|it| it.item.diagnostic.fix.as_ref());
+        for danger in same {
+            let message = prose(&danger.item.diagnostic.message);
+            items.push(format!(
+                "- {message} ({} in {})\n",
+                code(&danger.item.unit),
+                places(danger)
+            ));
+        }
+        let fix = same.first().and_then(|danger| danger.item.diagnostic.fix.as_ref());
         if let Some((last, fix)) = items.last_mut().zip(fix) {
             *last += &format!("  - Fix: {}\n", prose(fix));
         }
@@ -158,7 +164,7 @@ fn images<'a>(unit: &'a Shared<UnitDiff>) -> impl Iterator<Item = String> + 'a {
     unit.item.images.iter().map(move |image| {
         let (name, before, after) = image.parts();
         let [from, to] =
-            [before, after].map(|it| it.map(|it| code(&short_version(it))).unwrap_or_default());
+            [before, after].map(|side| side.map_or(String::new(), |tag| code(&short_version(tag))));
         row([code(name), from, to, format!("{} in {}", code(&unit.item.name), places(unit))])
     })
 }

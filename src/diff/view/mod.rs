@@ -12,7 +12,6 @@ pub use text::text;
 
 use super::dangers::Danger;
 use super::fields::FieldChange;
-
 use super::report::{EdgeChange, EnvironmentDiff, Report, Status, UnitDiff};
 use crate::diagnostic::{Diagnostic, count};
 
@@ -23,38 +22,47 @@ pub struct Shared<'a, T: ?Sized> {
 }
 
 impl<T: ?Sized> Shared<'_, T> {
+    /// Joins the names of the environments.
     pub fn place(&self) -> String {
         self.environments.join(", ")
     }
 }
 
 impl Report {
+    /// Returns each build problem once, with the environments that have it.
     pub fn shared_problems(&self) -> Vec<Shared<'_, Diagnostic>> {
-        self.shared(|it| &it.problems, |it| it.to_string(), |a, b| a.notes == b.notes)
+        self.shared(|diff| &diff.problems, Diagnostic::to_string, |a, b| a.notes == b.notes)
     }
 
+    /// Returns each danger once, with the environments that have it.
     pub fn shared_dangers(&self) -> Vec<Shared<'_, Danger>> {
         self.shared(
-            |it| &it.dangers,
-            |it| (it.kind, &it.diagnostic.fix, &it.diagnostic.message),
+            |diff| &diff.dangers,
+            |danger| (danger.kind, &danger.diagnostic.fix, &danger.diagnostic.message),
             |a, b| a.unit == b.unit,
         )
     }
 
     fn shared_units(&self) -> Vec<Shared<'_, UnitDiff>> {
-        self.shared(|it| &it.units, |it| &it.name, PartialEq::eq)
+        self.shared(|diff| &diff.units, |unit| &unit.name, PartialEq::eq)
     }
 
     fn shared_edges(&self) -> Vec<Shared<'_, EdgeChange>> {
-        self.shared(|it| &it.edges, |it| (&it.unit, &it.dependency), |a, b| a.status == b.status)
+        self.shared(
+            |diff| &diff.edges,
+            |edge| (&edge.unit, &edge.dependency),
+            |a, b| a.status == b.status,
+        )
     }
 
     fn shared_settings(&self) -> Vec<Shared<'_, [FieldChange]>> {
-        let changed = self.environments.iter().filter(|it| !it.settings.is_empty());
-        changed.map(|it| Shared { environments: vec![&it.name], item: &it.settings[..] }).collect()
+        let changed = self.environments.iter().filter(|diff| !diff.settings.is_empty());
+        changed
+            .map(|diff| Shared { environments: vec![&diff.name], item: &*diff.settings })
+            .collect()
     }
 
-    /// In the order of `key`. Items are one when their keys are equal and they are the `same`.
+    /// Groups the items that have equal keys and are the `same`, in the order of `key`.
     fn shared<'a, T, K: Ord>(
         &'a self,
         items: impl Fn(&'a EnvironmentDiff) -> &'a Vec<T>,
@@ -75,14 +83,16 @@ impl Report {
     }
 }
 
-/// Such as `2 added, 1 changed`.
+/// Counts each status, as in `2 added, 1 changed`.
 fn tally(count: impl Fn(Status) -> usize) -> String {
-    let counts = [Status::Added, Status::Changed, Status::Removed].map(|it| (count(it), it.word()));
-    let parts = counts.iter().filter(|it| it.0 > 0).map(|(count, word)| format!("{count} {word}"));
+    let statuses = [Status::Added, Status::Changed, Status::Removed].into_iter();
+    let counts = statuses.map(|status| (count(status), status.word()));
+    let parts =
+        counts.filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}"));
     parts.collect::<Vec<_>>().join(", ")
 }
 
-/// What happens to a unit, in a few words.
+/// Says what happens to a unit, in a few words.
 fn unit_outcome(unit: &UnitDiff) -> String {
     let objects = tally(|status| unit.count(status));
     match unit.status {
@@ -92,7 +102,7 @@ fn unit_outcome(unit: &UnitDiff) -> String {
     }
 }
 
-/// What happens to an environment, in a few words.
+/// Says what happens to an environment, in a few words.
 fn outcome(environment: &EnvironmentDiff) -> String {
     let EnvironmentDiff { status, dangers, settings, units, edges, problems, .. } = environment;
     let objects = tally(|status| environment.count(status));
@@ -110,7 +120,7 @@ fn outcome(environment: &EnvironmentDiff) -> String {
     parts.into_iter().filter(|part| part.0).map(|part| part.1).collect::<Vec<_>>().join("; ")
 }
 
-/// An image's version with its digest cut, as git cuts hashes.
+/// Cuts the digest in an image's version, as git cuts hashes.
 fn short_version(version: &str) -> String {
     const DIGEST_SHOWN: usize = 12;
     match version.split_once("sha256:") {

@@ -5,7 +5,7 @@ use anstyle::{AnsiColor, Style};
 use super::lines::{self, Detail, Line, Role};
 use super::{outcome, short_version, unit_outcome};
 use crate::diff::images::ImageChange;
-use crate::diff::report::{EnvironmentDiff, Report, Status, UnitDiff};
+use crate::diff::report::{Report, Status, UnitDiff};
 use crate::markdown::printable;
 
 const BOLD: Style = Style::new().bold();
@@ -15,7 +15,7 @@ const GREEN: Style = AnsiColor::Green.on_default();
 const YELLOW: Style = AnsiColor::Yellow.on_default();
 const CYAN: Style = AnsiColor::Cyan.on_default();
 
-/// Leaves out what does not build, which belongs with the messages.
+/// Writes the report. It leaves out what does not build, which belongs with the messages.
 pub fn text(report: &Report, detail: Detail) -> String {
     let mut blocks = vec![dangers(report)];
     for settings in report.shared_settings() {
@@ -42,15 +42,18 @@ fn heading(name: &str, place: &str, outcome: &str) -> String {
 }
 
 fn painted(lines: impl IntoIterator<Item = Line>) -> String {
-    let style = |role| match role {
+    lines.into_iter().map(|line| paint(style(line.role), &line.text) + "\n").collect()
+}
+
+fn style(role: Role) -> Style {
+    match role {
         Role::Object(Status::Added) => GREEN.bold(),
         Role::Object(Status::Removed) => RED.bold(),
         Role::Object(Status::Changed) => YELLOW.bold(),
         Role::Before => RED,
         Role::After => GREEN,
         Role::Context => DIM,
-    };
-    lines.into_iter().map(|line| paint(style(line.role), &line.text) + "\n").collect()
+    }
 }
 
 fn dangers(report: &Report) -> String {
@@ -70,25 +73,27 @@ fn dangers(report: &Report) -> String {
     text
 }
 
-/// Nothing for a unit so small a change that its lines already show the images at a glance.
+/// Lists a unit's image changes, unless its lines hold nothing else and so show them already.
 fn images(unit: &UnitDiff) -> String {
     let is_plain = unit.objects.iter().all(|object| {
         let mut fields = object.fields.iter();
-        object.status == Status::Changed && fields.all(|it| it.path.last_key() == Some("image"))
+        object.status == Status::Changed
+            && fields.all(|field| field.path.last_key() == Some("image"))
     });
-    let line = |image: &ImageChange| {
-        let (name, before, after) = image.parts();
-        let change = match (before.map(short_version), after.map(short_version)) {
-            (Some(before), Some(after)) if before.contains('/') => {
-                format!("{after} (was {before})")
-            }
-            (Some(before), Some(after)) => format!("{before} → {after}"),
-            (Some(before), None) => format!("{before} (removed)"),
-            (None, after) => format!("{} (added)", after.unwrap_or_default()),
-        };
-        format!("  image {} {}\n", printable(name), paint(BOLD, &change))
+    unit.images.iter().filter(|_| !is_plain).map(image_line).collect()
+}
+
+fn image_line(image: &ImageChange) -> String {
+    let (name, before, after) = image.parts();
+    let change = match (before.map(short_version), after.map(short_version)) {
+        (Some(before), Some(after)) if before.contains('/') => {
+            format!("{after} (was {before})")
+        }
+        (Some(before), Some(after)) => format!("{before} → {after}"),
+        (Some(before), None) => format!("{before} (removed)"),
+        (None, after) => format!("{} (added)", after.unwrap_or_default()),
     };
-    unit.images.iter().filter(|_| !is_plain).map(line).collect()
+    format!("  image {} {}\n", printable(name), paint(BOLD, &change))
 }
 
 fn edges(report: &Report) -> String {
@@ -104,9 +109,10 @@ fn edges(report: &Report) -> String {
 }
 
 fn totals(report: &Report) -> String {
-    let width = report.affected().map(|it| it.name.chars().count()).max().unwrap_or_default();
-    let line = |it: &EnvironmentDiff| {
-        format!("{}  {}\n", paint(BOLD, &format!("{:width$}", it.name)), outcome(it))
-    };
-    report.affected().map(line).collect()
+    let width = report.affected().map(|diff| diff.name.chars().count()).max().unwrap_or_default();
+    let mut text = String::new();
+    for diff in report.affected() {
+        text += &format!("{}  {}\n", paint(BOLD, &format!("{:width$}", diff.name)), outcome(diff));
+    }
+    text
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::apply::{self, Action, Departure, Fate, Plan, Site, State, UnitPlan};
+use crate::apply::{self, Action, Departure, Fate, Plan, State, Target, UnitPlan};
 use crate::k8s::ObjectId;
 
 #[derive(Serialize)]
@@ -46,7 +46,11 @@ struct Failure<'a> {
 }
 
 /// Builds the JSON report. `result` is `None` for a dry run.
-pub fn json<'a>(site: &'a Site, plan: &'a Plan, result: Option<&'a apply::Report>) -> Report<'a> {
+pub fn json<'a>(
+    target: &'a Target,
+    plan: &'a Plan,
+    result: Option<&'a apply::Report>,
+) -> Report<'a> {
     let units = plan.units.iter().enumerate().map(|(at, plan)| {
         unit(plan.name(), applied(plan), result.and_then(|result| result.units.get(at)))
     });
@@ -54,9 +58,9 @@ pub fn json<'a>(site: &'a Site, plan: &'a Plan, result: Option<&'a apply::Report
         unit(&plan.unit, removed(plan), result.and_then(|result| result.departures.get(at)))
     });
     Report {
-        environment: site.environment,
-        context: &site.cluster.context,
-        server: &site.cluster.server,
+        environment: target.environment,
+        context: &target.cluster.context,
+        server: &target.cluster.server,
         dry_run: result.is_none(),
         units: units.collect(),
         removals: removals.filter(|unit| unit.objects.len() + unit.failures.len() > 0).collect(),
@@ -64,14 +68,15 @@ pub fn json<'a>(site: &'a Site, plan: &'a Plan, result: Option<&'a apply::Report
 }
 
 fn unit<'a>(name: &'a str, objects: Vec<Object<'a>>, state: Option<&'a State>) -> Unit<'a> {
-    let (result, held_back_by, faults) = match state {
+    let (result, held_back_by, errors) = match state {
         None => ("planned", None, &[][..]),
         Some(State::Done) => ("done", None, &[][..]),
-        Some(State::Failed(faults)) => ("failed", None, &faults[..]),
+        Some(State::Failed(errors)) => ("failed", None, &errors[..]),
         Some(State::HeldBack(by)) => ("held-back", Some(by.as_str()), &[][..]),
     };
-    let failures =
-        faults.iter().map(|f| Failure { object: f.object.to_string(), reason: &f.reason });
+    let failures = errors
+        .iter()
+        .map(|error| Failure { object: error.object.to_string(), reason: &error.reason });
     Unit { name, result, held_back_by, objects, failures: failures.collect() }
 }
 
@@ -89,9 +94,9 @@ fn applied(unit: &UnitPlan) -> Vec<Object<'_>> {
 }
 
 fn removed(departure: &Departure) -> Vec<Object<'_>> {
-    let objects = departure.objects.iter().map(|leaving| match &leaving.fate {
-        Fate::Delete => object(&leaving.id, "delete", None),
-        Fate::Keep(reason) => object(&leaving.id, "keep", Some(reason)),
+    let objects = departure.objects.iter().map(|stale| match &stale.fate {
+        Fate::Delete => object(&stale.id, "delete", None),
+        Fate::Keep(reason) => object(&stale.id, "keep", Some(reason)),
     });
     objects.collect()
 }

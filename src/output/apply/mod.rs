@@ -11,7 +11,7 @@ pub use progress::ProgressBars;
 use std::io::{IsTerminal, Write};
 
 use super::print;
-use crate::apply::{Fault, Plan, Report, State};
+use crate::apply::{ObjectError, Plan, Report, State};
 use crate::diagnostic::{Diagnostic, Result};
 
 /// Asks at the terminal whether to go ahead, and fails unless the answer is yes.
@@ -38,28 +38,28 @@ pub fn conclude(plan: &Plan, result: &Report) {
     });
     let removals = removals.map(|(departure, state)| (departure.unit.as_str(), state));
     let (mut done, mut failed, mut held) = (0, 0, 0);
-    let mut errors = Vec::new();
+    let mut diagnostics = Vec::new();
     for (unit, state) in installs.chain(removals) {
         match state {
             State::Done => done += 1,
             State::HeldBack(_) => held += 1,
-            State::Failed(faults) => {
+            State::Failed(errors) => {
                 failed += 1;
-                errors.extend(faults.iter().map(|fault| explain(unit, fault)));
+                diagnostics.extend(errors.iter().map(|error| explain(unit, error)));
             }
         }
     }
-    print::diagnostics(errors);
+    print::diagnostics(diagnostics);
     print::say(&match failed {
         0 => "Done.".to_owned(),
         _ => format!("Units: {done} done, {failed} failed, {held} held back."),
     });
 }
 
-fn explain(unit: &str, fault: &Fault) -> Diagnostic {
-    let reason = plan_text::one_line(&fault.reason);
-    let error = Diagnostic::error(format!("unit `{unit}`: {}: {reason}", fault.object));
-    error.at(fault.origin.clone()).fix(if fault.timed_out {
+fn explain(unit: &str, error: &ObjectError) -> Diagnostic {
+    let reason = plan_text::one_line(&error.reason);
+    let diagnostic = Diagnostic::error(format!("unit `{unit}`: {}: {reason}", error.object));
+    diagnostic.at(error.origin.clone()).fix(if error.timed_out {
         "look at it with `kubectl describe`, or allow a longer `--timeout`; then run this again"
     } else if reason.contains("immutable") {
         "undo the change, or delete the object and run this again"

@@ -2,26 +2,27 @@
 
 use anstyle::AnsiColor;
 
-use crate::apply::{Action, Departure, Fate, Plan, Site, UnitPlan};
+use crate::apply::{Action, Departure, Fate, Plan, Target, UnitPlan};
 use crate::output::print::BOLD;
 
 /// Lists what the plan does to each object, unit by unit.
-pub fn plan_text(site: &Site, plan: &Plan) -> String {
-    let Site { cluster, environment, .. } = site;
+pub fn plan_text(target: &Target, plan: &Plan) -> String {
+    let Target { cluster, environment, .. } = target;
     let mut text = format!(
         "Environment {environment}, {BOLD}context {}{BOLD:#} ({})\n\n",
         one_line(&cluster.context),
         cluster.server
     );
     let units = plan.units.iter().map(|unit| (unit.name(), unit_lines(unit)));
-    let departures = plan.departures.iter().map(|one| (one.unit.as_str(), departure_lines(one)));
+    let departures =
+        plan.departures.iter().map(|departure| (&*departure.unit, departure_lines(departure)));
     for (unit, lines) in units.chain(departures).filter(|(_, lines)| !lines.is_empty()) {
         text += &format!("{BOLD}{unit}{BOLD:#}\n{lines}\n");
     }
     text + &summary(plan) + "\n"
 }
 
-/// A cluster's or a manifest's words, safe to print on a line of a terminal.
+/// Makes a cluster's or a manifest's words safe to print on a line of a terminal.
 pub fn one_line(text: &str) -> String {
     text.trim().replace(char::is_control, " ")
 }
@@ -45,9 +46,9 @@ fn unit_lines(unit: &UnitPlan) -> String {
 }
 
 fn departure_lines(departure: &Departure) -> String {
-    let lines = departure.objects.iter().map(|leaving| match (&leaving.fate, &leaving.id) {
+    let lines = departure.objects.iter().map(|stale| match (&stale.fate, &stale.id) {
         (Fate::Keep(reason), id) => line('=', AnsiColor::Blue, &format!("{id} stays: {reason}")),
-        (Fate::Delete, id) if leaving.is_container() => {
+        (Fate::Delete, id) if stale.is_container() => {
             line('-', AnsiColor::Red, &format!("{id}, with all that it holds"))
         }
         (Fate::Delete, id) => line('-', AnsiColor::Red, &id.to_string()),
@@ -59,16 +60,15 @@ fn summary(plan: &Plan) -> String {
     if !plan.changes_anything() {
         return "Nothing to change.".to_owned();
     }
-    let changes = || plan.units.iter().flat_map(|unit| &unit.changes);
-    let with = |action| changes().filter(|change| change.action == action).count();
-    let leaving = || plan.departures.iter().flat_map(|departure| &departure.objects);
-    let deleted = leaving().filter(|leaving| leaving.fate == Fate::Delete).count();
+    let with = |action| plan.changes().filter(|change| change.action == action).count();
+    let stale = plan.departures.iter().flat_map(|departure| &departure.objects);
+    let deleted = stale.clone().filter(|stale| stale.fate == Fate::Delete).count();
     let counts = [
         (with(Action::Create), "to create"),
         (with(Action::Update), "to update"),
         (plan.units.iter().flat_map(UnitPlan::due_hooks).count(), "to run as hooks"),
         (deleted, "to delete"),
-        (leaving().count() - deleted, "to leave behind"),
+        (stale.count() - deleted, "to leave behind"),
         (with(Action::Unchanged), "unchanged"),
     ];
     let parts = counts.iter().filter(|(count, _)| *count > 0);

@@ -10,6 +10,7 @@ use super::plan_text::one_line;
 use crate::apply::{Job, Plan, Progress, State};
 use crate::output::print;
 
+/// Shows the progress of a run on stderr.
 pub struct ProgressBars {
     bars: MultiProgress,
     total: ProgressBar,

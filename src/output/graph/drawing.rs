@@ -4,7 +4,7 @@ use crate::graph::{Edge, Graph, Status};
 use crate::stack::Unit;
 use crate::workspace::Resolved;
 
-const MOST_IN_A_TOOLTIP: usize = 5;
+const MAX_TOOLTIP_REASONS: usize = 5;
 
 pub struct Drawing<'a> {
     pub environment: &'a str,
@@ -42,8 +42,9 @@ impl<'a> Drawing<'a> {
 
     pub fn tooltip(&self, edge: &Edge) -> String {
         let heading = format!("{} waits for {}", self.name(edge.unit), self.name(edge.dependency));
-        let reasons = edge.evidence().take(MOST_IN_A_TOOLTIP).map(|it| it.reason.clone());
-        let more = edge.evidence().count().saturating_sub(MOST_IN_A_TOOLTIP);
+        let reasons =
+            edge.evidence().take(MAX_TOOLTIP_REASONS).map(|evidence| evidence.reason.clone());
+        let more = edge.evidence().count().saturating_sub(MAX_TOOLTIP_REASONS);
         let more = (more > 0).then(|| format!("and {more} more"));
         std::iter::once(heading).chain(reasons).chain(more).collect::<Vec<_>>().join("\n")
     }

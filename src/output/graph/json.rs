@@ -56,32 +56,32 @@ struct Outside<'a> {
 impl<'a> Graph<'a> {
     pub fn of(drawing: &Drawing<'a>) -> Self {
         let Drawing { environment, units, graph } = *drawing;
-        let unit = |index| Unit {
+        let units = units.iter().enumerate().map(|(index, unit)| Unit {
             name: drawing.name(index),
-            entries: &units[index].entries,
+            entries: &unit.entries,
             wave: graph.wave(index),
             depends_on: drawing.names(graph.needs(index)),
-        };
-        let outside = |outside: &graph::Outside| Outside {
+        });
+        let outside = graph.outside().iter().map(|outside| Outside {
             r#type: if matches!(outside.target, Target::Kind { .. }) { "kind" } else { "object" },
             name: outside.target.to_string(),
             strength: word(outside.strength()),
             provided: outside.declared,
             units: drawing.names(&outside.units()),
-        };
+        });
         Self {
             environment,
             waves: graph.waves().iter().map(|wave| drawing.names(wave)).collect(),
-            units: (0..units.len()).map(unit).collect(),
+            units: units.collect(),
             edges: graph.edges().iter().map(|edge| Edge::of(drawing, edge)).collect(),
-            outside: graph.outside().iter().map(outside).collect(),
+            outside: outside.collect(),
         }
     }
 }
 
 impl<'a> Edge<'a> {
     pub fn of(drawing: &Drawing<'a>, edge: &'a graph::Edge) -> Self {
-        let evidence = |evidence: &'a graph::Evidence| Evidence {
+        let evidence = edge.evidence().map(|evidence| Evidence {
             rule: evidence.rule,
             strength: word(evidence.strength),
             object: evidence.object.as_ref().map(ToString::to_string),
@@ -89,7 +89,7 @@ impl<'a> Edge<'a> {
             reason: &evidence.reason,
             file: evidence.location.as_ref().map(Location::file),
             line: evidence.location.as_ref().map(Location::line),
-        };
+        });
         Self {
             unit: drawing.name(edge.unit),
             dependency: drawing.name(edge.dependency),
@@ -100,7 +100,7 @@ impl<'a> Edge<'a> {
                 Status::Ignored => "ignored",
             },
             strength: word(edge.strength()),
-            evidence: edge.evidence().map(evidence).collect(),
+            evidence: evidence.collect(),
         }
     }
 }

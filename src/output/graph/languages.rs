@@ -24,11 +24,12 @@ pub fn dot(drawing: &Drawing) -> String {
 }
 
 fn quoted(text: &str) -> String {
-    let line = |line| printable(line).replace('\\', "\\\\").replace('"', "\\\"");
-    format!("\"{}\"", text.lines().map(line).collect::<Vec<_>>().join("\\n"))
+    let lines = text.lines().map(|line| printable(line).replace('\\', "\\\\").replace('"', "\\\""));
+    format!("\"{}\"", lines.collect::<Vec<_>>().join("\\n"))
 }
 
-/// Nodes go by number, since a unit may be called `end`. Unit names need no escaping.
+/// Writes a flowchart. Nodes go by number, since a unit may be called `end`.
+/// Unit names need no escaping.
 pub fn mermaid(drawing: &Drawing) -> String {
     let mut lines = vec!["flowchart LR".to_owned()];
     for (wave, units) in drawing.graph.waves().iter().enumerate() {

@@ -55,7 +55,7 @@ impl Layers {
         layers
     }
 
-    /// The middle of the unit, or of its lane in a later wave.
+    /// Returns the middle of the unit, or of its lane in a later wave.
     pub fn y(&self, unit: usize, wave: usize) -> f64 {
         self.index.get(&Stop { unit, wave }).map_or(0.0, |&slot| self.slots[slot].y)
     }
@@ -70,8 +70,9 @@ impl Layers {
 
     /// Sweeps right and left, each time moving every slot towards its neighbours in the last column.
     fn arrange(&mut self) {
-        let height = |column: &Vec<usize>| column.iter().map(|&at| self.slots[at].height).sum();
-        self.height = self.columns.iter().map(height).fold(0.0, f64::max);
+        for column in &self.columns {
+            self.height = self.height.max(column.iter().map(|&at| self.slots[at].height).sum());
+        }
         let count = self.columns.len();
         (0..count).for_each(|column| self.settle(column, |_| &[]));
         for _ in 0..SWEEPS {
@@ -81,11 +82,11 @@ impl Layers {
     }
 
     fn settle(&mut self, column: usize, neighbours: fn(&Slot) -> &[usize]) {
-        let wish = |&at: &usize| match neighbours(&self.slots[at]) {
+        let wishes = self.columns[column].iter().map(|&at| match neighbours(&self.slots[at]) {
             [] => (at, self.slots[at].y),
             some => (at, some.iter().map(|&n| self.slots[n].y).sum::<f64>() / some.len() as f64),
-        };
-        let mut wishes: Vec<(usize, f64)> = self.columns[column].iter().map(wish).collect();
+        });
+        let mut wishes: Vec<(usize, f64)> = wishes.collect();
         wishes.sort_by(|a, b| a.1.total_cmp(&b.1));
 
         // Slots that would overlap are pooled into a run, which shifts by the mean of their wishes.

@@ -56,13 +56,13 @@ pub fn draw(drawing: &Drawing) -> String {
 impl<'a> Picture<'a> {
     fn new(drawing: &'a Drawing<'a>, waves: &[Vec<usize>]) -> Self {
         let mut left = MARGIN + PADDING;
-        let column = |units: &Vec<usize>| {
+        let mut columns = Vec::new();
+        for units in waves {
             let longest = units.iter().map(|&unit| drawing.name(unit).len()).fold(7, usize::max);
             let column = (left, left + (longest as f64 * CHARACTER / 2.0 + PADDING).ceil() * 2.0);
             left = column.1 + GAP;
-            column
-        };
-        let columns = waves.iter().map(column).collect();
+            columns.push(column);
+        }
         let mut colours = vec![NEUTRAL; drawing.units.len()];
         let mut palette = COLOURS.into_iter().cycle();
         for edge in drawing.direct_edges() {
@@ -89,7 +89,7 @@ impl<'a> Picture<'a> {
         )
     }
 
-    /// The unit with the edges that lead to it, so that pointing at it lights them up.
+    /// Draws the unit with the edges that lead to it, so that pointing at it lights them up.
     fn unit(&self, unit: usize) -> String {
         let wave = self.drawing.graph.wave(unit);
         let ((left, right), y) = (self.columns[wave], self.y(unit, wave));

@@ -5,22 +5,24 @@ use crate::graph::{Outside, Strength};
 use crate::markdown::printable;
 use crate::output::print::{BOLD, DIM, columns};
 
-const MOST_USERS: usize = 3;
+const MAX_USERS: usize = 3;
 
 pub fn waves(drawing: &Drawing) -> String {
     let graph = drawing.graph;
     let mut text = String::new();
     for (wave, units) in graph.waves().iter().enumerate() {
-        let row = |&unit: &usize| {
+        let rows = units.iter().map(|&unit| {
             let needs = drawing.names(graph.needs(unit)).join(", ");
             let after = if wave == 0 { needs } else { format!("{DIM}after{DIM:#} {needs}") };
             (drawing.name(unit).to_owned(), after)
-        };
-        text += &format!("{BOLD}Wave {wave}{BOLD:#}\n{}", columns(units.iter().map(row)));
+        });
+        text += &format!("{BOLD}Wave {wave}{BOLD:#}\n{}", columns(rows));
     }
     if !graph.outside().is_empty() {
-        let row = |it: &Outside| (printable(&it.target.to_string()), users(drawing, it));
-        let rows = columns(graph.outside().iter().map(row));
+        let outside = graph.outside().iter();
+        let rows = columns(
+            outside.map(|need| (printable(&need.target.to_string()), users(drawing, need))),
+        );
         text += &format!("\n{BOLD}From outside the stack{BOLD:#}\n{rows}");
     }
     text
@@ -28,8 +30,8 @@ pub fn waves(drawing: &Drawing) -> String {
 
 fn users(drawing: &Drawing, outside: &Outside) -> String {
     let mut names = drawing.names(&outside.units());
-    let more = names.len().saturating_sub(MOST_USERS);
-    names.truncate(MOST_USERS);
+    let more = names.len().saturating_sub(MAX_USERS);
+    names.truncate(MAX_USERS);
     let more = if more == 0 { String::new() } else { format!(" and {more} more") };
     let remark = match outside.strength() {
         _ if outside.declared => " (provided)".to_owned(),

@@ -54,10 +54,10 @@ impl Hook {
             delete_policies: annotation_list(object, "helm.sh/hook-delete-policy"),
         }))
     }
+}
 
-    fn has_delete_policy(manifest: &Manifest, policy: &str) -> bool {
-        manifest.hook.as_ref().is_some_and(|hook| hook.delete_policies.iter().any(|p| p == policy))
-    }
+fn has_delete_policy(manifest: &Manifest, policy: &str) -> bool {
+    manifest.hook.iter().flat_map(|hook| &hook.delete_policies).any(|listed| listed == policy)
 }
 
 /// Splits an annotation at its commas into lower-case words.
@@ -81,7 +81,7 @@ pub fn run(task: &Task, hooks: &[Manifest], phase: Phase, revision: u64) -> Task
         task.report(&format!("running the {} hook {}", phase.name(), manifest.id));
         start(task, manifest, &format!("{revision}-{}", phase.name()))?;
         if let Err(error) = task.until_finished(manifest) {
-            if !error.timed_out && Hook::has_delete_policy(manifest, "hook-failed") {
+            if !error.timed_out && has_delete_policy(manifest, "hook-failed") {
                 remove(task, manifest)?;
             }
             let reason = format!("the {} hook did not succeed: {}", phase.name(), error.reason);
@@ -89,7 +89,7 @@ pub fn run(task: &Task, hooks: &[Manifest], phase: Phase, revision: u64) -> Task
         }
     }
     // Only now, since a later hook may use an earlier one's ServiceAccount.
-    let mut spent = due.iter().rev().filter(|m| Hook::has_delete_policy(m, "hook-succeeded"));
+    let mut spent = due.iter().rev().filter(|m| has_delete_policy(m, "hook-succeeded"));
     spent.try_for_each(|manifest| remove(task, manifest))
 }
 

@@ -26,10 +26,12 @@ pub use task::ObjectError;
 
 use std::time::Duration;
 
-use crate::cluster::Cluster;
+use serde_json::Value;
+
+use crate::cluster::{Answer, Cluster, Resource};
 use crate::config::{Environment, OnRemoval};
 use crate::diagnostic::Result;
-use crate::k8s::Object;
+use crate::k8s::{Object, ObjectId};
 use crate::stack::Unit;
 use crate::workspace::Workspace;
 
@@ -69,6 +71,11 @@ impl<'a> Target<'a> {
             stack => Identity::Name { stack: stack.map(|stack| stack.as_str()) },
         };
         Ok(Self { cluster, environment, repository, identity, inventory_namespace })
+    }
+
+    /// Reads the live object `id` in the namespace that it lands in.
+    fn get(&self, resource: &Resource, id: &ObjectId) -> Answer<Option<Value>> {
+        self.cluster.get(resource, manifest::namespace(id, resource.namespaced), &id.name)
     }
 }
 

@@ -154,9 +154,10 @@ impl UnitPlan {
             None => inventory::free_secret_name(target, &desired.name, records),
         };
         let crds = Vec::from_iter(desired.objects.iter().filter(|object| kinds::is_crd(object)));
-        let objects = desired.objects.iter();
-        let manifests = objects
-            .map(|object| Manifest::new(object, is_namespaced(target, kinds, object), &crds));
+        let mut manifests = Vec::new();
+        for object in &desired.objects {
+            manifests.push(Manifest::new(object, is_namespaced(target, kinds, object), &crds));
+        }
         let mut manifests = Diagnostic::collect(manifests)?;
         manifests.sort_by(|a, b| (a.stage, &a.id).cmp(&(b.stage, &b.id)));
 
@@ -244,8 +245,7 @@ impl PlannedChange {
         let manifest = &change.manifest;
         let found = cluster.resource(&manifest.api_version, &id.kind).and_then(|resource| {
             let Some(resource) = resource else { return Ok(None) };
-            let live =
-                cluster.get(&resource, manifest::namespace(&id, resource.namespaced), &id.name)?;
+            let live = target.get(&resource, &id)?;
             Ok(Some((resource, live)))
         });
         let (resource, live) = match found {

@@ -132,10 +132,9 @@ fn plan_departure(
 fn find(target: &Target, id: &ObjectId) -> Result<Option<(ObjectId, Resource, Value)>> {
     let found = target.cluster.preferred_resource(&id.group, &id.kind).and_then(|resource| {
         let Some(resource) = resource else { return Ok(None) };
-        let namespace = manifest::namespace(id, resource.namespaced);
-        let live = target.cluster.get(&resource, namespace, &id.name)?;
-        Ok(live
-            .map(|live| (ObjectId { namespace: namespace.into(), ..id.clone() }, resource, live)))
+        let namespace = manifest::namespace(id, resource.namespaced).into();
+        let live = target.get(&resource, id)?;
+        Ok(live.map(|live| (ObjectId { namespace, ..id.clone() }, resource, live)))
     });
     found.map_err(|failure| Diagnostic::error(format!("cannot read {id}, to remove it: {failure}")))
 }

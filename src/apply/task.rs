@@ -9,9 +9,10 @@ use super::inventory::{self, Record};
 use super::manifest::{self, Manifest, Stage};
 use super::readiness::{self, Readiness};
 use super::{Progress, Runner, Target, ownership};
-use crate::cluster::{Answer, Failure, Mode, Resource};
+use crate::cluster::{Failure, Mode, Resource};
 use crate::diagnostic::Location;
 use crate::k8s::ObjectId;
+use AttemptError::{Permanent, Transient};
 
 /// How long a refused request is repeated when the user asked not to wait.
 const NO_WAIT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -54,6 +55,8 @@ impl From<ObjectError> for Vec<ObjectError> {
     }
 }
 
+type Attempt<T> = Result<T, AttemptError>;
+
 enum AttemptError {
     /// A later attempt may succeed.
     Transient(String),
@@ -64,8 +67,8 @@ impl AttemptError {
     /// Hides a Secret's values. Classify the error first: this may hide the server's words too.
     fn redacted(self, manifest: &Manifest) -> Self {
         match self {
-            Self::Transient(reason) => Self::Transient(manifest.redact(&reason)),
-            Self::Permanent(reason) => Self::Permanent(manifest.redact(&reason)),
+            Transient(reason) => Transient(manifest.redact(&reason)),
+            Permanent(reason) => Permanent(manifest.redact(&reason)),
         }
     }
 }
@@ -79,11 +82,7 @@ impl From<Failure> for AttemptError {
             Some(403) => failure.message.contains("being terminated"),
             Some(_) => false,
         };
-        if is_transient {
-            Self::Transient(failure.message)
-        } else {
-            Self::Permanent(failure.message)
-        }
+        if is_transient { Transient(failure.message) } else { Permanent(failure.message) }
     }
 }
 
@@ -110,19 +109,16 @@ impl<'a> Task<'a> {
 
     pub fn resource(&self, manifest: &Manifest) -> TaskResult<Resource> {
         let (api_version, kind) = (&manifest.api_version, &manifest.id.kind);
-        let unknown = format!("the cluster serves no {kind} in {api_version}");
         self.retry(&manifest.id, || {
-            self.target
-                .cluster
-                .resource(api_version, kind)?
-                .ok_or_else(|| AttemptError::Transient(unknown.clone()))
+            let found = self.target.cluster.resource(api_version, kind)?;
+            found.ok_or_else(|| Transient(format!("the cluster serves no {kind} in {api_version}")))
         })
         .map_err(|error| error.about(manifest))
     }
 
     pub fn live(&self, manifest: &Manifest) -> TaskResult<Option<Value>> {
         let resource = self.resource(manifest)?;
-        self.retry(&manifest.id, || Ok(self.get(&resource, &manifest.id)?))
+        self.retry(&manifest.id, || Ok(self.target.get(&resource, &manifest.id)?))
     }
 
     /// Creates the object, or brings it in line if `updates`.
@@ -131,9 +127,9 @@ impl<'a> Task<'a> {
         let namespace = manifest::namespace(&manifest.id, resource.namespaced);
         let result = self.retry(&manifest.id, || {
             // Read again: a controller may have made it since the plan, and then it is not ours.
-            let live = self.get(&resource, &manifest.id)?;
+            let live = self.target.get(&resource, &manifest.id)?;
             if live.as_ref().is_some_and(ownership::is_terminating) {
-                return Err(AttemptError::Transient("it is still being deleted".to_owned()));
+                return Err(Transient("it is still being deleted".to_owned()));
             }
             if updates || live.is_none() {
                 let environment = self.target.environment;
@@ -157,7 +153,7 @@ impl<'a> Task<'a> {
 
     /// Deletes an aggregated ClusterRole once more, if its controller has brought it back.
     pub fn delete_revived(&self, id: &ObjectId, resource: &Resource) -> TaskResult<()> {
-        match self.retry(id, || Ok(self.get(resource, id)?))? {
+        match self.retry(id, || Ok(self.target.get(resource, id)?))? {
             Some(live) if ownership::is_revived_role(&live) => self.delete(id, resource, &live),
             _ => Ok(()),
         }
@@ -209,23 +205,21 @@ impl<'a> Task<'a> {
         };
         let resource = self.resource(manifest)?;
         let result = self.repeat(&manifest.id, self.limit, || {
-            match self.get(&resource, &manifest.id)?.as_ref().map(judge) {
+            match self.target.get(&resource, &manifest.id)?.as_ref().map(judge) {
                 Some(Readiness::Ready) => Ok(()),
-                Some(Readiness::Pending(reason)) => Err(AttemptError::Transient(reason)),
-                Some(Readiness::Failed(reason)) => Err(AttemptError::Permanent(reason)),
+                Some(Readiness::Pending(reason)) => Err(Transient(reason)),
+                Some(Readiness::Failed(reason)) => Err(Permanent(reason)),
                 None if expires(manifest) => Ok(()),
-                None => {
-                    Err(AttemptError::Permanent("it was deleted before it finished".to_owned()))
-                }
+                None => Err(Permanent("it was deleted before it finished".to_owned())),
             }
         });
         result.map_err(|error| error.about(manifest))
     }
 
     pub fn until_gone(&self, id: &ObjectId, resource: &Resource, was: &Value) -> TaskResult<()> {
-        self.repeat(id, self.limit, || match self.get(resource, id)? {
+        self.repeat(id, self.limit, || match self.target.get(resource, id)? {
             Some(live) if live["metadata"]["uid"] == was["metadata"]["uid"] => {
-                Err(AttemptError::Transient(match &live["metadata"]["finalizers"] {
+                Err(Transient(match &live["metadata"]["finalizers"] {
                     Value::Null => "it is still being deleted".to_owned(),
                     finalizers => format!("its finalizers {finalizers} have not finished"),
                 }))
@@ -251,16 +245,8 @@ impl<'a> Task<'a> {
         Ok(readiness::of(&live))
     }
 
-    fn get(&self, resource: &Resource, id: &ObjectId) -> Answer<Option<Value>> {
-        self.target.cluster.get(resource, manifest::namespace(id, resource.namespaced), &id.name)
-    }
-
     /// Retries a request after a transient error, such as one whose webhook is not up yet.
-    fn retry<T>(
-        &self,
-        id: &ObjectId,
-        attempt: impl Fn() -> Result<T, AttemptError>,
-    ) -> TaskResult<T> {
+    fn retry<T>(&self, id: &ObjectId, attempt: impl Fn() -> Attempt<T>) -> TaskResult<T> {
         let limit = if self.waits { self.limit } else { self.limit.min(NO_WAIT_TIMEOUT) };
         self.repeat(id, limit, attempt)
     }
@@ -270,20 +256,20 @@ impl<'a> Task<'a> {
         &self,
         id: &ObjectId,
         limit: Duration,
-        attempt: impl Fn() -> Result<T, AttemptError>,
+        attempt: impl Fn() -> Attempt<T>,
     ) -> TaskResult<T> {
         let mut retries = 0;
         let result = attempt
             .retry(self.delays(limit))
-            .when(|error| matches!(error, AttemptError::Transient(_)))
-            .notify(|(AttemptError::Transient(reason) | AttemptError::Permanent(reason)), _| {
+            .when(|error| matches!(error, Transient(_)))
+            .notify(|(Transient(reason) | Permanent(reason)), _| {
                 self.report_wait(retries, id, reason);
                 retries += 1;
             })
             .call();
         result.map_err(|error| match error {
-            AttemptError::Transient(reason) => self.timed_out(ObjectError::new(id, reason)),
-            AttemptError::Permanent(reason) => ObjectError::new(id, reason),
+            Transient(reason) => self.timed_out(ObjectError::new(id, reason)),
+            Permanent(reason) => ObjectError::new(id, reason),
         })
     }
 
@@ -305,11 +291,8 @@ impl<'a> Task<'a> {
 
     fn timed_out(&self, error: ObjectError) -> ObjectError {
         let waited = self.started.elapsed().as_secs();
-        ObjectError {
-            reason: format!("{} (gave up after {waited}s)", error.reason),
-            timed_out: true,
-            ..error
-        }
+        let reason = format!("{} (gave up after {waited}s)", error.reason);
+        ObjectError { reason, timed_out: true, ..error }
     }
 }
 

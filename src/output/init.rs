@@ -21,10 +21,8 @@ pub fn explain(proposal: &Proposal, workflows: Workflows) {
         print::say("The workflows exist already, and are left as they are.");
     }
     for environment in &proposal.environments {
-        print::say(&format!(
-            "  {}: {} with {}",
-            environment.name, environment.stack, environment.engine
-        ));
+        let (name, stack, engine) = (&environment.name, &environment.stack, environment.engine);
+        print::say(&format!("  {name}: {stack} with {engine}"));
     }
     for environment in &proposal.environments {
         if let Some(steps) = &environment.takeover {

@@ -53,8 +53,7 @@ pub fn say(line: &str) {
 pub fn diagnostics(all: impl IntoIterator<Item = Diagnostic>) {
     // A broken base fails every unit and environment that uses it, in the same words.
     let mut seen = HashSet::new();
-    let all = all.into_iter().flat_map(Diagnostic::flatten);
-    let mut all = Vec::from_iter(all);
+    let mut all: Vec<_> = all.into_iter().flat_map(Diagnostic::flatten).collect();
     all.retain(|diagnostic| seen.insert((diagnostic.to_string(), diagnostic.fix.clone())));
     for diagnostic in all.iter().take(MAX_DIAGNOSTICS) {
         say(&report(diagnostic, None));

@@ -82,10 +82,9 @@ fn wait_line(wait: &Wait) -> String {
 fn say_not_live(name: &str, context: &str, progress: &Progress, waits: &[Wait]) {
     let step = progress.handover.step;
     print::say(&format!("{name}: the {step} step is not live on context `{context}`."));
-    waits
-        .iter()
-        .take(MAX_WAITS_SHOWN)
-        .for_each(|wait| print::say(&format!("  {}", wait_line(wait))));
+    for wait in waits.iter().take(MAX_WAITS_SHOWN) {
+        print::say(&format!("  {}", wait_line(wait)));
+    }
     if waits.len() > MAX_WAITS_SHOWN {
         print::say(&format!("  ... and {} more", waits.len() - MAX_WAITS_SHOWN));
     }

@@ -75,10 +75,8 @@ pub fn of_unit(unit: &UnitDiff, detail: Detail) -> Vec<Line> {
             let (schema, other): (Vec<_>, Vec<_>) = own
                 .into_iter()
                 .partition(|field| detail == Detail::Brief && field.path.in_schema().is_some());
-            lines.extend(truncate(
-                other.into_iter().flat_map(|field| of_field(field, detail)).collect(),
-                detail.limit(40),
-            ));
+            let fields = other.into_iter().flat_map(|field| of_field(field, detail));
+            lines.extend(truncate(fields.collect(), detail.limit(40)));
             lines.extend(of_schema(schema));
         }
         if let Some(content) = object.content.as_ref().filter(|_| detail == Detail::Full) {
@@ -113,19 +111,15 @@ fn of_schema(mut fields: Vec<&FieldChange>) -> Vec<Line> {
         for (role, node) in [(Role::Before, before), (Role::After, after)] {
             let Some(node) = node else { continue };
             let value = inline(node).map(|text| format!(": {}", clip(&text, "", Detail::Brief)));
-            lines.push(Line::new(
-                role,
-                &format!("schema {version}: {short}{}", value.unwrap_or_default()),
-            ));
+            let text = format!("schema {version}: {short}{}", value.unwrap_or_default());
+            lines.push(Line::new(role, &text));
         }
     }
 
     let mut lines = truncate(lines, 8);
     if descriptions > 0 {
-        lines.push(Line::new(
-            Role::Context,
-            &format!("schema: {} changed", count(descriptions, "description")),
-        ));
+        let text = format!("schema: {} changed", count(descriptions, "description"));
+        lines.push(Line::new(Role::Context, &text));
     }
     lines
 }

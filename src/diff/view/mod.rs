@@ -31,35 +31,33 @@ impl<T: ?Sized> Shared<'_, T> {
 impl Report {
     /// Returns each build problem once, with the environments that have it.
     pub fn shared_problems(&self) -> Vec<Shared<'_, Diagnostic>> {
-        self.shared(|diff| &diff.problems, Diagnostic::to_string, |a, b| a.notes == b.notes)
+        self.shared(|env| &env.problems, Diagnostic::to_string, |a, b| a.notes == b.notes)
     }
 
     /// Returns each danger once, with the environments that have it.
     pub fn shared_dangers(&self) -> Vec<Shared<'_, Danger>> {
         self.shared(
-            |diff| &diff.dangers,
+            |env| &env.dangers,
             |danger| (danger.kind, &danger.diagnostic.fix, &danger.diagnostic.message),
             |a, b| a.unit == b.unit,
         )
     }
 
     fn shared_units(&self) -> Vec<Shared<'_, UnitDiff>> {
-        self.shared(|diff| &diff.units, |unit| &unit.name, PartialEq::eq)
+        self.shared(|env| &env.units, |unit| &unit.name, PartialEq::eq)
     }
 
     fn shared_edges(&self) -> Vec<Shared<'_, EdgeChange>> {
         self.shared(
-            |diff| &diff.edges,
+            |env| &env.edges,
             |edge| (&edge.unit, &edge.dependency),
             |a, b| a.status == b.status,
         )
     }
 
     fn shared_settings(&self) -> Vec<Shared<'_, [FieldChange]>> {
-        let changed = self.environments.iter().filter(|diff| !diff.settings.is_empty());
-        changed
-            .map(|diff| Shared { environments: vec![&diff.name], item: &*diff.settings })
-            .collect()
+        let changed = self.environments.iter().filter(|env| !env.settings.is_empty());
+        changed.map(|env| Shared { environments: vec![&env.name], item: &*env.settings }).collect()
     }
 
     /// Groups the items that have equal keys and are the `same`, in the order of `key`.

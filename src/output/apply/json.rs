@@ -74,10 +74,7 @@ fn unit<'a>(name: &'a str, objects: Vec<Object<'a>>, state: Option<&'a State>) -
         Some(State::Failed(errors)) => ("failed", None, &errors[..]),
         Some(State::HeldBack(by)) => ("held-back", Some(by.as_str()), &[][..]),
     };
-    let failures = errors
-        .iter()
-        .map(|error| Failure { object: error.object.to_string(), reason: &error.reason });
-    Unit { name, result, held_back_by, objects, failures: failures.collect() }
+    Unit { name, result, held_back_by, objects, failures: errors.iter().map(failure).collect() }
 }
 
 fn applied(unit: &UnitPlan) -> Vec<Object<'_>> {
@@ -103,4 +100,8 @@ fn removed(departure: &Departure) -> Vec<Object<'_>> {
 
 fn object<'a>(id: &'a ObjectId, action: &'static str, reason: Option<&'a str>) -> Object<'a> {
     Object { object: id.to_string(), group: &id.group, action, reason }
+}
+
+fn failure(error: &apply::ObjectError) -> Failure<'_> {
+    Failure { object: error.object.to_string(), reason: &error.reason }
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use sha2::{Digest, Sha256};
 
 use crate::diagnostic::{Diagnostic, Result, Severity};
-use crate::registry::protocol::variable;
+use crate::env::variable;
 
 /// Just under the 1 MiB beyond which GitHub drops a step's summary.
 pub const SUMMARY_LIMIT: usize = 1_000_000;

@@ -13,7 +13,7 @@ use super::text::{self, Facts, Moved, Update};
 use super::upstream::{changed_images, lost_folders};
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::diff::{self, Detail, Version};
-use crate::registry::{Catalog, Notes, Registries};
+use crate::registry::{Catalog, Registries};
 use crate::workspace::Workspace;
 
 /// Leaves room for the rest of the text.
@@ -99,7 +99,7 @@ impl<'a> Describer<'a> {
             let notes = upstream.zip(self.registries).filter(|_| is_wanted);
             let release_notes =
                 match notes.map(|((it, _, tag), registries)| registries.notes(it, &tag)) {
-                    Some(Ok(Some(Notes(notes)))) => {
+                    Some(Ok(Some(notes))) => {
                         quoted.insert((name, to.clone()));
                         state = state.max(NotesState::Shown);
                         Some(text::quoted_notes(&notes))

@@ -11,11 +11,11 @@ use crate::ci;
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::diff::{self, Detail, Report, Version};
+use crate::env::variable;
 use crate::forge::{Commented, Forge};
 use crate::git::{Base, CommitId, Repo};
 use crate::markdown::{COMMENT_LIMIT, code};
 use crate::output::print;
-use crate::registry::protocol::variable;
 use crate::tree::{RepoPath, RevertedTree, Tree};
 use crate::workspace::Workspace;
 

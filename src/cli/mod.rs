@@ -73,6 +73,7 @@ enum Outcome {
 /// Runs the command line and returns its exit code.
 pub fn run() -> ExitCode {
     let Cli { command, global } = Cli::parse();
+    crate::output::log::init(global.verbose);
     match dispatch(command, &global) {
         Ok(Outcome::Fine) => ExitCode::SUCCESS,
         Ok(Outcome::Found) => ExitCode::from(1),

@@ -34,9 +34,9 @@ pub struct Global {
     /// Let kustomize plugins run. They execute code from the repository
     #[arg(long, global = true)]
     enable_plugins: bool,
-    /// Say more, such as why a unit needed the kustomize program
-    #[arg(short, long, global = true)]
-    pub verbose: bool,
+    /// Log stages, their times and why a unit needed kustomize; with -vv, each request and program
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -89,7 +89,7 @@ impl Global {
     }
 
     pub fn explain_fallback(&self, what: &str, reason: Option<&str>) {
-        if let Some(reason) = reason.filter(|_| self.verbose) {
+        if let Some(reason) = reason.filter(|_| self.verbose > 0) {
             print::say(&format!("`{what}` needed the kustomize program: {reason}"));
         }
     }

@@ -1,57 +1,48 @@
 //! From the user's kubeconfig to a connection.
 
-use std::time::Duration;
-
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use tokio::runtime::Builder;
 
 use super::{Cluster, Failure};
 use crate::diagnostic::{Diagnostic, Result, suggest, without_credentials};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+use crate::http::CONNECT_TIMEOUT;
 
 impl Cluster {
     /// Reads `KUBECONFIG` or `~/.kube/config`, and makes sure that the server answers.
     pub fn connect(context: Option<&str>) -> Result<Self> {
         let kubeconfig = Kubeconfig::read().map_err(unusable)?;
         let context = chosen_context(&kubeconfig, context)?;
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .worker_threads(2)
-            .enable_all()
-            .build()
-            .map_err(Failure::local)?;
+        let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build();
+        let runtime = runtime.map_err(Failure::local)?;
         let options = KubeConfigOptions { context: Some(context.clone()), ..Default::default() };
         let mut config = runtime
             .block_on(kube::Config::from_custom_kubeconfig(kubeconfig, &options))
             .map_err(unusable)?;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         let server = without_credentials(config.cluster_url.to_string().trim_end_matches('/'));
-        let unreachable = |failure: Failure| {
-            Diagnostic::error(format!("cannot use context `{context}` at {server}: {failure}"))
-                .fix("check the cluster with `kubectl version`, or choose another with --context")
-        };
-        let client = runtime
-            .block_on(async { kube::Client::try_from(config) })
-            .map_err(|error| unreachable(error.into()))?;
-        let cluster = Self {
-            context: context.clone(),
-            server: server.clone(),
-            client,
-            runtime,
-            served: Default::default(),
-        };
-        cluster.read("/api").map_err(unreachable)?;
+        let client = runtime.block_on(async { kube::Client::try_from(config) });
+        let client = client.map_err(|error| unreachable(&context, &server, error.into()))?;
+        let cluster = Self { context, server, client, runtime, served: Default::default() };
+        cluster
+            .read("/api")
+            .map_err(|error| unreachable(&cluster.context, &cluster.server, error))?;
         Ok(cluster)
     }
 }
 
+fn unreachable(context: &str, server: &str, failure: Failure) -> Diagnostic {
+    Diagnostic::error(format!("cannot use context `{context}` at {server}: {failure}"))
+        .fix("check the cluster with `kubectl version`, or choose another with --context")
+}
+
 fn chosen_context(kubeconfig: &Kubeconfig, asked: Option<&str>) -> Result<String> {
-    let known = || kubeconfig.contexts.iter().map(|context| context.name.as_str());
+    let known = kubeconfig.contexts.iter().map(|context| context.name.as_str());
     match asked.or(kubeconfig.current_context.as_deref()) {
         None | Some("") => Err(Diagnostic::error("the kubeconfig has no current context")
             .fix("choose one with --context")),
-        Some(name) if known().any(|other| other == name) => Ok(name.to_owned()),
+        Some(name) if known.clone().any(|other| other == name) => Ok(name.to_owned()),
         Some(name) => Err(Diagnostic::error(format!("the kubeconfig has no context `{name}`"))
-            .fix(suggest(name, known()))),
+            .fix(suggest(name, known))),
     }
 }
 

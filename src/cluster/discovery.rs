@@ -2,7 +2,7 @@
 //! aggregated API that is down gets in nobody's way.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{MutexGuard, PoisonError};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
@@ -11,9 +11,10 @@ use super::Cluster;
 use super::failure::{Answer, unless_missing};
 use crate::k8s::json::items;
 
-/// By API version and kind. A miss is never kept: a CRD may be on its way.
-pub(super) type Cache = Mutex<HashMap<(String, String), Resource>>;
+/// Resources by API version and kind. A miss is never kept: a CRD may be on its way.
+pub(super) type Cache = HashMap<(String, String), Resource>;
 
+/// A kind as the API server serves it.
 #[derive(Clone, Debug)]
 pub struct Resource {
     pub api_version: String,
@@ -23,15 +24,14 @@ pub struct Resource {
 }
 
 impl Cluster {
-    /// `None` if the cluster does not serve the kind in this version.
+    /// Looks up a kind. `None` if the cluster does not serve the kind in this version.
     pub fn resource(&self, api_version: &str, kind: &str) -> Answer<Option<Resource>> {
         let key = (api_version.to_owned(), kind.to_owned());
-        let cache = || self.served.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = cache().get(&key) {
+        if let Some(known) = self.cache().get(&key) {
             return Ok(Some(known.clone()));
         }
         let served = self.resources(api_version)?;
-        let mut cache = cache();
+        let mut cache = self.cache();
         cache.extend(served.into_iter().map(|r| ((r.api_version.clone(), r.kind.clone()), r)));
         Ok(cache.get(&key).cloned())
     }
@@ -55,7 +55,11 @@ impl Cluster {
         )
     }
 
-    /// The most preferred first.
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.served.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Lists the group's API versions, the most preferred first.
     fn versions(&self, group: &str) -> Answer<Vec<String>> {
         if group.is_empty() {
             return Ok(vec!["v1".to_owned()]);
@@ -68,7 +72,7 @@ impl Cluster {
 
     fn resources(&self, api_version: &str) -> Answer<Vec<Resource>> {
         let found = unless_missing(self.read(&version_path(api_version)))?.unwrap_or_default();
-        let resource = |entry: &Value| {
+        let resources = items(&found["resources"]).filter_map(|entry| {
             Some(Resource {
                 api_version: api_version.to_owned(),
                 kind: entry["kind"].as_str()?.to_owned(),
@@ -76,8 +80,8 @@ impl Cluster {
                 // `deployments/status` is a subresource.
                 plural: entry["name"].as_str().filter(|name| !name.contains('/'))?.to_owned(),
             })
-        };
-        Ok(items(&found["resources"]).filter_map(resource).collect())
+        });
+        Ok(resources.collect())
     }
 }
 
@@ -89,6 +93,11 @@ impl Resource {
         } else {
             format!("{version}/{}", self.plural)
         }
+    }
+
+    pub(super) fn path_of(&self, object: &Value) -> String {
+        let [namespace, name] = ["namespace", "name"].map(|key| object["metadata"][key].as_str());
+        self.object_path(namespace.unwrap_or_default(), name.unwrap_or_default())
     }
 
     pub(super) fn object_path(&self, namespace: &str, name: &str) -> String {

@@ -7,8 +7,10 @@ use kube::client::AuthError;
 
 use crate::diagnostic::Diagnostic;
 
+/// The result of a request to the API server.
 pub type Answer<T> = Result<T, Failure>;
 
+/// A request that the API server refused or did not answer.
 #[derive(Clone, Debug)]
 pub struct Failure {
     /// The HTTP status. `None` if the server gave no answer.

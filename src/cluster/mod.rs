@@ -16,20 +16,23 @@ use url::form_urlencoded;
 /// Who owns, in the API server's records, the fields that we set.
 pub const FIELD_MANAGER: &str = "stackbridge";
 
-/// A little longer than the API server's own limit, so that its explanation arrives first.
+/// How long a request may take: a little longer than the API server's own limit, so that its
+/// explanation arrives first.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 const PAGE_SIZE: &str = "500";
 const JSON: &str = "application/json";
 
+/// A connection to one API server.
 pub struct Cluster {
     /// The name of the kubeconfig context.
     pub context: String,
     pub server: String,
     client: kube::Client,
     runtime: tokio::runtime::Runtime,
-    served: discovery::Cache,
+    served: std::sync::Mutex<discovery::Cache>,
 }
 
+/// Whether a request takes effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
     Write,
@@ -39,11 +42,13 @@ pub enum Mode {
 
 /// In every call, `namespace` is ignored for a cluster-scoped resource.
 impl Cluster {
+    /// Reads an object. `None` if it does not exist.
     pub fn get(&self, resource: &Resource, namespace: &str, name: &str) -> Answer<Option<Value>> {
         failure::unless_missing(self.read(&resource.object_path(namespace, name)))
     }
 
-    /// An empty `namespace` means all of them, and an empty label `selector` every object.
+    /// Lists objects, through every page. An empty `namespace` means all of them, and an empty
+    /// label `selector` every object.
     pub fn list(&self, resource: &Resource, namespace: &str, selector: &str) -> Answer<Vec<Value>> {
         let mut items = Vec::new();
         let mut next = String::new();
@@ -65,6 +70,7 @@ impl Cluster {
         self.apply_as(FIELD_MANAGER, resource, object, mode)
     }
 
+    /// Applies as [`Self::apply`] does, under another field manager.
     pub fn apply_as(
         &self,
         manager: &str,
@@ -72,18 +78,17 @@ impl Cluster {
         object: &Value,
         mode: Mode,
     ) -> Answer<Value> {
-        let field = |key: &str| object["metadata"][key].as_str().unwrap_or_default();
         let query = [
             ("fieldManager", manager),
             ("force", "true"),
             ("fieldValidation", "Strict"),
             ("dryRun", if mode == Mode::DryRun { "All" } else { "" }),
         ];
-        let path = with_query(resource.object_path(field("namespace"), field("name")), &query);
+        let path = with_query(resource.path_of(object), &query);
         self.send(Method::PATCH, &path, "application/apply-patch+yaml", Some(object))
     }
 
-    /// A JSON patch if `patch` is a list of operations, and otherwise a merge patch.
+    /// Sends a JSON patch if `patch` is a list of operations, and otherwise a merge patch.
     pub fn patch(
         &self,
         resource: &Resource,
@@ -103,10 +108,9 @@ impl Cluster {
     /// Deletes the object that was read as `live`, and never a newer one of the same name.
     /// Finalizers may keep it for a while. One that is gone already is no failure.
     pub fn delete(&self, resource: &Resource, live: &Value) -> Answer<()> {
-        let field = |key: &str| live["metadata"][key].as_str().unwrap_or_default();
-        let options =
-            json!({"propagationPolicy": "Background", "preconditions": {"uid": field("uid")}});
-        let path = resource.object_path(field("namespace"), field("name"));
+        let uid = live["metadata"]["uid"].as_str().unwrap_or_default();
+        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid}});
+        let path = resource.path_of(live);
         failure::unless_missing(self.send(Method::DELETE, &path, JSON, Some(&options))).map(drop)
     }
 
@@ -122,7 +126,7 @@ impl Cluster {
         body: Option<&Value>,
     ) -> Answer<Value> {
         let request = http::Request::builder()
-            .method(method)
+            .method(&method)
             .uri(path)
             .header(http::header::ACCEPT, JSON)
             .header(http::header::CONTENT_TYPE, content_type)
@@ -131,13 +135,16 @@ impl Cluster {
         let answer = self.runtime.block_on(async {
             tokio::time::timeout(REQUEST_TIMEOUT, self.client.request_text(request)).await
         });
-        let text =
-            answer.map_err(|_| Failure::local("the API server did not answer in time"))??;
-        serde_json::from_str(&text).map_err(Failure::local)
+        let answer = answer.map_err(|_| Failure::local("the API server did not answer in time"));
+        let answer = answer.and_then(|text| text.map_err(Failure::from));
+        // kube reports the status only of a failure.
+        let status = answer.as_ref().err().and_then(|failure| failure.status);
+        tracing::debug!(%method, host = self.server, ok = answer.is_ok(), status, "http");
+        serde_json::from_str(&answer?).map_err(Failure::local)
     }
 }
 
-/// Leaves out the empty values.
+/// Appends a query, without the empty values.
 fn with_query(path: String, pairs: &[(&str, &str)]) -> String {
     let set = pairs.iter().filter(|(_, value)| !value.is_empty());
     format!("{path}?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(set).finish())

@@ -14,10 +14,13 @@ pub struct Source {
 }
 
 impl Source {
+    /// Wraps text that is already decoded.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
         Arc::new(Self { name: name.into(), text: text.into() })
     }
 
+    /// Decodes a file, which must be UTF-8. This is the one place where a user's bytes become text:
+    /// no encoding is guessed, and nothing is replaced.
     pub fn from_bytes(name: impl Into<String>, bytes: Vec<u8>) -> Result<Arc<Self>> {
         let name = name.into();
         String::from_utf8(bytes).map(|text| Self::new(&name, text)).map_err(|error| {
@@ -27,10 +30,11 @@ impl Source {
             let readable = Self::new(&name, "\n".repeat(at));
             Diagnostic::error(format!("`{name}` is not UTF-8 text"))
                 .at(readable.locate(at..at))
-                .fix("save the file as UTF-8")
+                .fix("save the file as UTF-8, not as UTF-16 or in a legacy code page")
         })
     }
 
+    /// Points at `bytes`, moved back to whole characters.
     pub fn locate(self: &Arc<Self>, bytes: Range<usize>) -> Location {
         let start = self.text.floor_char_boundary(bytes.start);
         let end = self.text.floor_char_boundary(bytes.end).max(start);
@@ -46,19 +50,22 @@ pub struct Location {
 }
 
 impl Location {
+    /// The file that this is a place in.
     pub fn source(&self) -> &Arc<Source> {
         &self.source
     }
 
+    /// The range within the file's text.
     pub fn bytes(&self) -> Range<usize> {
         self.bytes.clone()
     }
 
+    /// The file's name, without any credentials.
     pub fn file(&self) -> String {
         redact::without_credentials(&self.source.name)
     }
 
-    /// Counted from 1.
+    /// The number of the first line, counted from 1.
     pub fn line(&self) -> usize {
         self.source.text[..self.bytes.start].matches('\n').count() + 1
     }
@@ -91,5 +98,20 @@ impl fmt::Debug for Location {
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_that_are_not_utf_8_are_refused_with_their_line() {
+        let utf_16 = "\u{feff}a: b".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for (bytes, line) in [(utf_16, 1), (b"a: b\nc: caf\xe9\n".to_vec(), 2)] {
+            let error = Source::from_bytes("a.yaml", bytes).unwrap_err();
+            assert_eq!(error.to_string(), format!("a.yaml:{line}: `a.yaml` is not UTF-8 text"));
+            assert!(error.fix.as_ref().unwrap().contains("UTF-16"));
+        }
     }
 }

@@ -4,16 +4,20 @@ use url::Url;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::forge::settings::{ForgeKind, ForgeSettings};
-use crate::registry::protocol::secure_url;
+use crate::git::GitUrl;
+use crate::http::{join, secure_url};
 
+/// A reader of environment variables, which tests replace.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
+/// Which API a forge speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     GitHub,
     Gitea,
 }
 
+/// A repository, and the root of the API that serves it.
 #[derive(Debug)]
 pub struct Address {
     pub dialect: Dialect,
@@ -23,7 +27,8 @@ pub struct Address {
 }
 
 impl Address {
-    /// `answers` asks a server whether it has a route. It is the last resort.
+    /// Finds the API from the settings, the CI run or the host. As a last resort, `answers` asks
+    /// the server whether it has a route.
     pub fn find(
         settings: &ForgeSettings,
         repository_url: &str,
@@ -33,17 +38,18 @@ impl Address {
         let remote = Site::of(repository_url);
         let run = Site::of_run(variable);
         // A remote that is a mirror or a local path says nothing about where the run's forge is.
-        let prefers_run = |remote: &Site| {
-            settings.api_url.is_none() && remote.well_known().is_none() && !remote.is_run(variable)
-        };
         let site = match (remote, run) {
-            (Some(remote), Some(run)) if prefers_run(&remote) => run,
+            (Some(remote), Some(run))
+                if settings.api_url.is_none() && !remote.is_known(variable) =>
+            {
+                run
+            }
             (Some(site), _) | (None, Some(site)) => site,
             (None, None) => {
-                return Err(Diagnostic::error(format!(
-                    "`{repository_url}` does not name a repository on a forge"
-                ))
-                .fix("point the remote `origin` at a URL such as https://github.com/OWNER/NAME"));
+                let message = format!("`{repository_url}` does not name a repository on a forge");
+                return Err(Diagnostic::error(message).fix(
+                    "point the remote `origin` at a URL such as https://github.com/OWNER/NAME",
+                ));
             }
         };
         let stated = settings.kind.map(|kind| match kind {
@@ -67,11 +73,7 @@ impl Address {
 
     /// A route below the API's root.
     pub fn url(&self, segments: &[&str]) -> Url {
-        let mut url = self.api.clone();
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(segments);
-        }
-        url
+        join(self.api.clone(), segments.iter().copied())
     }
 
     /// A route below this repository.
@@ -79,7 +81,7 @@ impl Address {
         self.url(&[&["repos", &self.owner, &self.name], segments].concat())
     }
 
-    /// GitHub Enterprise Server keeps it beside `/api/v3`, not below.
+    /// The GraphQL endpoint. GitHub Enterprise Server keeps it beside `/api/v3`, not below.
     pub fn graphql(&self) -> Url {
         let mut url = self.url(&["graphql"]);
         url.set_path(&url.path().replace("/api/v3/", "/api/"));
@@ -98,7 +100,7 @@ impl Address {
 
 /// A repository as a browser would reach it.
 struct Site {
-    /// With no slash at the end. It has a path when the forge is served below one.
+    /// The forge's URL, with no slash at the end. It has a path when the forge is served below one.
     root: String,
     host: String,
     owner: String,
@@ -107,20 +109,14 @@ struct Site {
 
 impl Site {
     fn of(remote: &str) -> Option<Self> {
-        let url = match remote.split_once(':') {
-            Some((host, path)) if !path.starts_with("//") => format!("ssh://{host}/{path}"),
-            _ => remote.to_owned(),
-        };
-        let url = Url::parse(&url).ok()?;
-        let host = url.host_str()?.to_lowercase();
+        let url = GitUrl::new(remote);
+        let (host, address) = (url.host()?, url.address());
         let host = if host == "ssh.github.com" { "github.com".to_owned() } else { host };
-        let (rest, name) = url.path().trim_end_matches('/').rsplit_once('/')?;
-        let (prefix, owner) = rest.rsplit_once('/')?;
-        let root = match url.scheme() {
-            "http" | "https" => format!("{}{prefix}", url.origin().ascii_serialization()),
-            // An SSH port is not the web's.
-            _ => format!("https://{host}"),
-        };
+        let (rest, name) = address.trim_end_matches('/').rsplit_once('/')?;
+        let (root, owner) = rest.rsplit_once('/')?;
+        // An SSH port or path is not the web's.
+        let root =
+            url.web_scheme().map_or(format!("https://{host}"), |web| format!("{web}://{root}"));
         let name = name.strip_suffix(".git").unwrap_or(name).to_owned();
         Some(Self { root, host, owner: owner.to_owned(), name })
     }
@@ -131,6 +127,10 @@ impl Site {
 
     fn is_run(&self, variable: Variables) -> bool {
         Url::parse(&run_server(variable)).is_ok_and(|url| url.host_str() == Some(&self.host))
+    }
+
+    fn is_known(&self, variable: Variables) -> bool {
+        self.well_known().is_some() || self.is_run(variable)
     }
 
     fn well_known(&self) -> Option<String> {

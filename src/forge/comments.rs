@@ -7,6 +7,7 @@ use super::Forge;
 use super::address::Dialect;
 use crate::diagnostic::Result;
 
+/// What became of a comment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Commented {
     Created,
@@ -20,7 +21,7 @@ pub enum Commented {
 struct Comment {
     id: u64,
     body: Option<String>,
-    /// Missing once the account is deleted.
+    /// The author, missing once the account is deleted.
     user: Option<User>,
 }
 
@@ -38,7 +39,7 @@ impl Forge {
             if body.starts_with(marker) { body.to_owned() } else { format!("{marker}\n{body}") };
         let comments = self.address.repository(&["issues", &pull_request.to_string(), "comments"]);
         let mut marked: Vec<Comment> = self.api.list(&self.with_full_pages(comments.clone()))?;
-        marked.retain(|comment| comment.body.as_ref().is_some_and(|it| it.starts_with(marker)));
+        marked.retain(|comment| comment.body.as_ref().is_some_and(|body| body.starts_with(marker)));
         let login = if marked.is_empty() { None } else { Some(self.login()?) };
         let own = marked.into_iter().find(|comment| {
             comment.user.as_ref().is_some_and(|user| Some(&user.login) == login.as_ref())
@@ -55,10 +56,9 @@ impl Forge {
             None => (self.api.post(&comments, &payload)?, Commented::Created),
         };
         if reply.is_denied() {
-            Ok(Commented::ReadOnly)
-        } else {
-            reply.succeeded().map(|()| outcome)
+            return Ok(Commented::ReadOnly);
         }
+        reply.succeeded().map(|()| outcome)
     }
 
     fn login(&self) -> Result<String> {
@@ -79,7 +79,8 @@ impl Forge {
     }
 }
 
-/// Forges trim what they store, and a browser that saves it changes the line ends.
+/// Whether two texts are equal but for outer space and line ends. Forges trim what they store, and
+/// a browser that saves it changes the line ends.
 pub(super) fn same_text(a: &str, b: &str) -> bool {
     a.trim().lines().eq(b.trim().lines())
 }

@@ -6,15 +6,16 @@ use serde_json::json;
 use super::address::{Address, Dialect, Variables};
 use super::api::Api;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::registry::protocol::{GITHUB_TOKENS, github_token_for};
+use crate::http::github::{GITHUB_TOKENS, github_token_for};
 
 const OWN_TOKEN: &str = "STACKBRIDGE_TOKEN";
 const APP_ID: &str = "STACKBRIDGE_APP_ID";
 const APP_KEY: &str = "STACKBRIDGE_APP_PRIVATE_KEY";
 
+/// A token, and what is known about its account.
 pub struct Session {
     pub token: String,
-    /// Known without asking only for an App.
+    /// The account's name, known without asking only for an App.
     pub login: Option<String>,
     /// Whether this is the token that GitHub Actions gives every job.
     pub is_default_token: bool,
@@ -31,6 +32,7 @@ fn no_token() -> Diagnostic {
         .fix(format!("set {OWN_TOKEN}, or {APP_ID} and {APP_KEY} for a GitHub App"))
 }
 
+/// Gets a token: an App's, else STACKBRIDGE_TOKEN, else GitHub's own.
 pub fn sign_in(address: &Address, variable: Variables) -> Result<Session> {
     if let Some(id) = variable(APP_ID).filter(|_| address.dialect == Dialect::GitHub) {
         return sign_in_as_app(address, &id, variable);

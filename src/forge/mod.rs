@@ -13,8 +13,8 @@ pub use publisher::{Proposal, Published, Publisher};
 pub use pulls::PullRequest;
 
 use crate::diagnostic::Result;
+use crate::env::variable;
 use crate::forge::settings::ForgeSettings;
-use crate::registry::protocol::variable;
 use address::Address;
 use api::Api;
 use credentials::Session;

@@ -14,21 +14,23 @@ use crate::tree::Edits;
 
 /// Records that we asked for a draft, so that a person's "ready for review" is not undone.
 const DRAFT_MARK: &str = "\n<!-- stackbridge: draft -->";
-/// Labels take a second call. Until it is made, the text says so.
+/// Marks a pull request whose labels, which take a second call, are not set yet.
 const UNLABELLED_MARK: &str = "\n<!-- stackbridge: unlabelled -->";
-const LONGEST_TITLE: usize = 200;
+const MAX_TITLE_CHARS: usize = 200;
 
+/// A pull request to open or update.
 pub struct Proposal {
     pub branch: String,
     /// Changes to the files of [`Publisher::base`].
     pub edits: Edits,
-    /// Also the commit's subject.
+    /// The title, which is also the commit's subject.
     pub title: String,
     /// Markdown of at most 65,000 characters.
     pub body: String,
     pub is_draft: bool,
 }
 
+/// What became of a proposal.
 #[derive(Debug)]
 pub enum Published {
     Opened(PullRequest),
@@ -46,12 +48,13 @@ pub struct Publisher {
     base: CommitId,
     labels: Vec<String>,
     open: Vec<PullRequest>,
-    /// For a forge that can only list them all.
+    /// Every closed pull request, for a forge that can only list them all.
     closed: OnceCell<Vec<PullRequest>>,
 }
 
 impl Publisher {
     /// Signs in and fetches `base_branch`.
+    #[tracing::instrument(name = "connect_to_forge", skip_all)]
     pub fn connect(repo: &Repo, settings: &ForgeSettings, base_branch: &str) -> Result<Self> {
         let url = repo.remote_url("origin").ok_or_else(|| {
             Diagnostic::error("there is no remote `origin` to push to")
@@ -80,11 +83,12 @@ impl Publisher {
         })
     }
 
-    /// As they were on connecting.
+    /// The open pull requests, as they were on connecting.
     pub fn open_pull_requests(&self) -> &[PullRequest] {
         &self.open
     }
 
+    /// The open pull request from `branch`.
     pub fn open_from(&self, branch: &str) -> Option<&PullRequest> {
         self.open.iter().find(|pull| pull.branch == branch)
     }
@@ -102,6 +106,7 @@ impl Publisher {
     }
 
     /// Commits the edits, pushes them with a lease, and opens or updates the pull request.
+    #[tracing::instrument(skip_all)]
     pub fn propose(&self, proposal: &Proposal) -> Result<Published> {
         let branch = proposal.branch.as_str();
         let open = self.open_from(branch);
@@ -110,7 +115,7 @@ impl Publisher {
             return Ok(Published::LeftAlone(open.cloned()));
         }
         let title: String =
-            proposal.title.chars().filter(|c| !c.is_control()).take(LONGEST_TITLE).collect();
+            proposal.title.chars().filter(|c| !c.is_control()).take(MAX_TITLE_CHARS).collect();
         let commit = self.origin.commit(self.base, &proposal.edits, &title)?;
         // A base that moved elsewhere is no reason to push and start CI again.
         let must_push = tip.as_ref().is_none_or(|tip| tip.change != commit.change);
@@ -177,10 +182,11 @@ impl Publisher {
         self.forge.update(pull, Content { is_draft, ..content }).map(Some)
     }
 
-    /// A branch that was merged as it stands holds nothing that could be lost.
+    /// Whether the branch holds a person's work. One that was merged as it stands holds nothing
+    /// that could be lost.
     fn is_someone_elses(&self, branch: &str, tip: Option<&Tip>) -> Result<bool> {
         let Some(tip) = tip.filter(|tip| tip.change.is_none()) else { return Ok(false) };
-        let merged_it = |pull: &PullRequest| pull.is_merged && pull.head == tip.id.to_string();
-        Ok(!self.closed_from(branch)?.iter().any(merged_it))
+        let closed = self.closed_from(branch)?;
+        Ok(!closed.iter().any(|pull| pull.is_merged && pull.head == tip.id.to_string()))
     }
 }

@@ -8,15 +8,16 @@ use super::Forge;
 use super::address::Dialect;
 use crate::diagnostic::Result;
 
-/// Gitea has no draft flag: the title says so.
+/// The prefix of a draft on Gitea, which has no draft flag.
 const GITEA_DRAFT: &str = "WIP: ";
 
+/// A pull request, open or closed.
 #[derive(Clone, Debug)]
 pub struct PullRequest {
     pub number: u64,
     pub url: String,
     pub branch: String,
-    /// Without a draft prefix.
+    /// The title, without a draft prefix.
     pub title: String,
     pub body: String,
     pub is_draft: bool,
@@ -33,7 +34,7 @@ pub(super) struct Content<'a> {
 }
 
 #[derive(Deserialize)]
-struct Wire {
+struct PullRequestJson {
     number: u64,
     html_url: String,
     title: String,
@@ -43,12 +44,12 @@ struct Wire {
     merged_at: Option<String>,
     #[serde(default)]
     node_id: String,
-    head: End,
-    base: End,
+    head: BranchJson,
+    base: BranchJson,
 }
 
 #[derive(Deserialize)]
-struct End {
+struct BranchJson {
     label: Option<String>,
     #[serde(rename = "ref")]
     branch: String,
@@ -75,7 +76,8 @@ impl Forge {
         self.address.dialect == Dialect::GitHub
     }
 
-    /// Those into `base` from this repository: a fork's branch of the same name is not ours.
+    /// Lists the pull requests into `base` from this repository: a fork's branch of the same name
+    /// is not ours.
     pub(super) fn pull_requests(
         &self,
         state: &str,
@@ -88,9 +90,9 @@ impl Forge {
         if let Some(branch) = branch {
             url.query_pairs_mut().append_pair("head", &format!("{}:{branch}", self.address.owner));
         }
-        let listed: Vec<Wire> = self.api.list(&url)?;
-        let is_ours = |wire: &Wire| wire.head.repo == wire.base.repo && wire.base.branch == base;
-        let pulls = listed.into_iter().filter(is_ours).map(|wire| self.decode(wire));
+        let mut listed: Vec<PullRequestJson> = self.api.list(&url)?;
+        listed.retain(|json| json.head.repo == json.base.repo && json.base.branch == base);
+        let pulls = listed.into_iter().map(|json| self.decode(json));
         Ok(pulls.filter(|pull| branch.is_none_or(|branch| pull.branch == branch)).collect())
     }
 
@@ -106,12 +108,12 @@ impl Forge {
             reply = self.api.post(&url, &payload)?;
         }
         // Another run may have been quicker, and a server error may hide a success.
-        if (reply.complains_of("already exists") || reply.status.is_server_error())
+        if (reply.complains_of("already exists") || reply.response.status.is_server_error())
             && let Some(existing) = self.pull_requests("open", base, Some(branch))?.pop()
         {
             return Ok(existing);
         }
-        reply.json().map(|wire| self.decode(wire))
+        reply.json().map(|json| self.decode(json))
     }
 
     pub(super) fn update(&self, pull: &PullRequest, content: Content) -> Result<PullRequest> {
@@ -132,10 +134,10 @@ impl Forge {
 
     fn edit(&self, pull: &PullRequest, payload: &Value) -> Result<PullRequest> {
         let url = self.address.repository(&["pulls", &pull.number.to_string()]);
-        self.api.patch(&url, payload)?.json().map(|wire| self.decode(wire))
+        self.api.patch(&url, payload)?.json().map(|json| self.decode(json))
     }
 
-    /// GitHub's REST API sets the flag only on creation.
+    /// Sets the draft flag through GraphQL: GitHub's REST API sets it only on creation.
     fn set_draft(&self, pull: &PullRequest, is_draft: bool) -> Result<()> {
         let mutation =
             if is_draft { "convertPullRequestToDraft" } else { "markPullRequestReadyForReview" };
@@ -152,20 +154,20 @@ impl Forge {
         format!("{}{}", if is_prefixed { GITEA_DRAFT } else { "" }, content.title)
     }
 
-    fn decode(&self, wire: Wire) -> PullRequest {
+    fn decode(&self, json: PullRequestJson) -> PullRequest {
         let is_gitea = self.address.dialect == Dialect::Gitea;
-        let plain_title = wire.title.strip_prefix(GITEA_DRAFT).filter(|_| is_gitea);
+        let plain_title = json.title.strip_prefix(GITEA_DRAFT).filter(|_| is_gitea);
         PullRequest {
-            number: wire.number,
-            url: wire.html_url,
+            number: json.number,
+            url: json.html_url,
             // Once the branch is deleted, Gitea keeps its name only in the label.
-            branch: wire.head.label.filter(|_| is_gitea).unwrap_or(wire.head.branch),
-            is_draft: wire.draft || plain_title.is_some(),
-            title: plain_title.unwrap_or(&wire.title).to_owned(),
-            body: wire.body.unwrap_or_default(),
-            is_merged: wire.merged_at.is_some(),
-            head: wire.head.sha,
-            node_id: wire.node_id,
+            branch: json.head.label.filter(|_| is_gitea).unwrap_or(json.head.branch),
+            is_draft: json.draft || plain_title.is_some(),
+            title: plain_title.unwrap_or(&json.title).to_owned(),
+            body: json.body.unwrap_or_default(),
+            is_merged: json.merged_at.is_some(),
+            head: json.head.sha,
+            node_id: json.node_id,
         }
     }
 }

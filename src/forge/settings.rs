@@ -15,6 +15,7 @@ pub struct ForgeSettings {
     pub labels: Vec<String>,
 }
 
+// No doc comment: it would become part of the published schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ForgeKind {

@@ -9,16 +9,17 @@ use std::time::Duration;
 
 use crate::diagnostic::{Diagnostic, Result};
 
-const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(600);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// A `git` call that never prompts and never hangs. Put `--` before a URL or ref from a user's file.
 pub struct GitCommand {
     command: Command,
     verb: &'static str,
-    time_limit: Duration,
+    timeout: Duration,
 }
 
 impl GitCommand {
+    /// Prepares `git VERB` in `folder`.
     pub fn new(folder: &Path, verb: &'static str) -> Self {
         let mut command = Command::new("git");
         command.current_dir(folder).args(["-c", "protocol.ext.allow=never", verb]);
@@ -27,36 +28,49 @@ impl GitCommand {
         for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
             command.env_remove(inherited);
         }
-        Self { command, verb, time_limit: DEFAULT_TIME_LIMIT }
+        Self { command, verb, timeout: DEFAULT_TIMEOUT }
     }
 
+    /// Adds arguments.
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.command.args(args);
         self
     }
 
+    /// Sets an environment variable.
     pub fn env(mut self, key: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
         self.command.env(key, value);
         self
     }
 
-    pub fn time_limit(self, time_limit: Duration) -> Self {
-        Self { time_limit, ..self }
+    /// Adds git settings through the environment, where no process list shows them.
+    pub fn config<S: AsRef<OsStr>>(mut self, settings: &[(S, S)]) -> Self {
+        let inherited = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok());
+        let first: usize = inherited.map_or(0, |count: u16| count.into());
+        for (index, (key, value)) in (first..).zip(settings) {
+            self.command.env(format!("GIT_CONFIG_KEY_{index}"), key);
+            self.command.env(format!("GIT_CONFIG_VALUE_{index}"), value);
+            self.command.env("GIT_CONFIG_COUNT", (index + 1).to_string());
+        }
+        self
     }
 
-    /// What it printed, or an error with git's own reason.
+    /// Sets how long git may take.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Runs git and returns its output, or an error with git's own reason.
     pub fn run(mut self) -> Result<String> {
-        let failed =
-            |reason: &str| Diagnostic::error(format!("`git {}` failed: {reason}", self.verb));
+        let _span = tracing::debug_span!("git", verb = self.verb).entered();
         self.command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = self
-            .command
-            .spawn()
-            .map_err(|error| failed(&error.to_string()).fix("put `git` on the PATH"))?;
+        let child = self.command.spawn();
+        let mut child =
+            child.map_err(|error| self.error(&error.to_string()).fix("put `git` on the PATH"))?;
         let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
-        let Ok(output) = stdout.recv_timeout(self.time_limit) else {
+        let Ok(output) = stdout.recv_timeout(self.timeout) else {
             let _ = child.kill().and_then(|()| child.wait());
-            return Err(failed(&format!("no answer within {} s", self.time_limit.as_secs())));
+            return Err(self.error(&format!("no answer within {} s", self.timeout.as_secs())));
         };
         if child.wait().is_ok_and(|status| status.success()) {
             return Ok(output);
@@ -65,7 +79,11 @@ impl GitCommand {
         let reason = complaint
             .lines()
             .find_map(|line| line.strip_prefix("fatal: ").or(line.strip_prefix("error: ")));
-        Err(failed(reason.unwrap_or(complaint.trim())))
+        Err(self.error(reason.unwrap_or(complaint.trim())))
+    }
+
+    fn error(&self, reason: &str) -> Diagnostic {
+        Diagnostic::error(format!("`git {}` failed: {reason}", self.verb))
     }
 }
 

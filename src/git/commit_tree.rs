@@ -8,9 +8,10 @@ use super::{CommitId, Repo, failed};
 use crate::diagnostic::Result;
 use crate::tree::{Item, RepoPath, Tree, check_size, unreadable};
 
+/// The files of one commit.
 pub struct CommitTree {
     repo: Repo,
-    /// Listed up front, so that only reading a file needs the repository's lock.
+    /// Every entry, listed up front, so that only reading a file needs the repository's lock.
     items: BTreeMap<RepoPath, (Item, Oid)>,
 }
 
@@ -37,12 +38,8 @@ fn list(
                     Item::Folder
                 }
                 Some(git2::ObjectType::Blob) if entry.filemode() == i32::from(FileMode::Link) => {
-                    Item::Link {
-                        target: String::from_utf8_lossy(
-                            repository.find_blob(entry.id())?.content(),
-                        )
-                        .into(),
-                    }
+                    let blob = repository.find_blob(entry.id())?;
+                    Item::Link { target: String::from_utf8_lossy(blob.content()).into() }
                 }
                 Some(git2::ObjectType::Blob) => Item::File,
                 // A submodule's files are not in this commit.

@@ -26,15 +26,16 @@ impl Base<'_> {
     }
 
     fn find(self, repo: &Repo) -> Option<CommitId> {
-        let remote = || repo.commit(&format!("refs/remotes/origin/{}", self.name()));
+        let remote = repo.commit(&format!("refs/remotes/origin/{}", self.name()));
         match self {
-            Self::Revision(name) => repo.commit(name).or_else(remote),
-            Self::Branch(name) => remote().or_else(|| repo.commit(&format!("refs/heads/{name}"))),
+            Self::Revision(name) => repo.commit(name).or(remote),
+            Self::Branch(name) => remote.or_else(|| repo.commit(&format!("refs/heads/{name}"))),
         }
     }
 }
 
 impl Repo {
+    /// Whether the clone lacks part of its history.
     pub fn is_shallow(&self) -> bool {
         self.lock().is_shallow()
     }
@@ -50,23 +51,19 @@ impl Repo {
     /// The last commit that `HEAD` shares with `base`. A shallow clone that lacks it gets the rest
     /// of its history from `origin`, unless `offline`.
     pub fn merge_base(&self, base: Base, offline: bool) -> Result<CommitId> {
-        match (self.local_merge_base(base), self.work_tree()) {
-            (Err(_), Some(folder)) if self.is_shallow() => {
-                let name = base.name();
-                let lacking = Diagnostic::error(format!(
-                    "this shallow clone does not reach back to `{name}`"
-                ))
-                .fix(FULL_CLONE);
-                if offline {
-                    return Err(lacking);
-                }
-                unshallow(&folder, name).map_err(|error| lacking.note(&error.message))?;
-                // libgit2 reads where history ends only when it opens a repository.
-                *self.lock() = git2::Repository::open(&folder).map_err(failed)?;
-                self.local_merge_base(base)
-            }
-            (found, _) => found,
+        let (found, name) = (self.local_merge_base(base), base.name());
+        let Some(folder) = self.work_tree().filter(|_| found.is_err() && self.is_shallow()) else {
+            return found;
+        };
+        let message = format!("this shallow clone does not reach back to `{name}`");
+        let lacking = Diagnostic::error(message).fix(FULL_CLONE);
+        if offline {
+            return Err(lacking);
         }
+        unshallow(&folder, name).map_err(|error| lacking.note(&error.message))?;
+        // libgit2 reads where history ends only when it opens a repository.
+        *self.lock() = git2::Repository::open(&folder).map_err(failed)?;
+        self.local_merge_base(base)
     }
 
     fn local_merge_base(&self, base: Base) -> Result<CommitId> {
@@ -87,7 +84,7 @@ impl Repo {
     /// The paths that differ between `commit` and the index.
     pub fn staged_since(&self, commit: CommitId) -> Result<BTreeSet<RepoPath>> {
         let repository = self.lock();
-        let tree = repository.find_commit(commit).and_then(|it| it.tree()).map_err(failed)?;
+        let tree = repository.find_commit(commit).map_err(failed)?.tree().map_err(failed)?;
         Ok(paths(&repository.diff_tree_to_index(Some(&tree), None, None).map_err(failed)?))
     }
 
@@ -102,17 +99,16 @@ impl Repo {
 }
 
 fn paths(diff: &git2::Diff) -> BTreeSet<RepoPath> {
-    let path = |delta: git2::DiffDelta| {
-        RepoPath::new(&String::from_utf8_lossy(delta.new_file().path_bytes()?))
-    };
-    diff.deltas().filter_map(path).collect()
+    let paths = diff.deltas().filter_map(|delta| delta.new_file().path_bytes());
+    paths.filter_map(|path| RepoPath::new(&String::from_utf8_lossy(path))).collect()
 }
 
 fn unshallow(folder: &Path, name: &str) -> Result<String> {
-    let fetch =
-        |args: &[&str]| GitCommand::new(folder, "fetch").args(["--unshallow"]).args(args).run();
     let branch = name.strip_prefix("origin/").unwrap_or(name);
     let refspec = format!("+refs/heads/{branch}:refs/remotes/origin/{branch}");
     // If it is no branch, it is a tag, or a commit that the history will hold.
-    fetch(&["--no-tags", "--", "origin", &refspec]).or_else(|_| fetch(&["--tags", "--", "origin"]))
+    let as_branch = ["--unshallow", "--no-tags", "--", "origin", &refspec];
+    GitCommand::new(folder, "fetch").args(as_branch).run().or_else(|_| {
+        GitCommand::new(folder, "fetch").args(["--unshallow", "--tags", "--", "origin"]).run()
+    })
 }

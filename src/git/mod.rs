@@ -4,19 +4,24 @@
 mod command;
 mod commit_tree;
 mod history;
-mod names;
 pub mod publish;
 pub mod remote_cache;
 mod repo;
+mod url;
 
 pub use command::GitCommand;
 pub use commit_tree::CommitTree;
 pub use history::Base;
-pub use names::{is_branch_name, repository_key};
 pub use repo::Repo;
+pub use url::{GitUrl, repository_key};
 
 /// A commit's full hash.
 pub type CommitId = git2::Oid;
+
+/// Whether git accepts `name` for a branch.
+pub fn is_branch_name(name: &str) -> bool {
+    git2::Branch::name_is_valid(name).unwrap_or(false)
+}
 
 fn failed(error: git2::Error) -> crate::diagnostic::Diagnostic {
     crate::diagnostic::Diagnostic::error(format!("git: {}", error.message()))

@@ -1,7 +1,6 @@
 //! Makes commits beside the user's work and pushes them to `origin`.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
@@ -25,43 +24,45 @@ pub struct Tip {
     pub change: Option<String>,
 }
 
+/// The remote `origin` of a local repository.
 pub struct Origin {
     repo: Repo,
     folder: PathBuf,
     /// Git settings that carry the token.
     settings: Vec<(String, String)>,
-    /// As first listed. Pushes are leased against these.
+    /// The branches as first listed. Pushes are leased against these.
     branches: BTreeMap<String, CommitId>,
 }
 
 impl Origin {
-    /// With a `token`, git uses it for `url` in place of its own credentials: on GitHub, whose
-    /// token pushes decides whether CI starts.
+    /// Lists the remote's branches. With a `token`, git uses it for `url` in place of its own
+    /// credentials: on GitHub, whose token pushes decides whether CI starts.
     pub fn connect(repo: &Repo, url: &str, token: Option<&str>) -> Result<Self> {
         let folder = repo.work_tree().unwrap_or_else(|| repo.lock().path().to_owned());
         let settings = token.map(|token| token_settings(url, token)).unwrap_or_default();
         let mut origin = Self { repo: repo.clone(), folder, settings, branches: BTreeMap::new() };
         let listing = origin.git("ls-remote").args(["--heads", "origin"]).run()?;
-        let branch = |line: &str| {
-            let (id, name) = line.split_once("\trefs/heads/")?;
-            Some((name.to_owned(), id.parse().ok()?))
-        };
-        origin.branches = listing.lines().filter_map(branch).collect();
+        for (id, name) in listing.lines().filter_map(|line| line.split_once("\trefs/heads/")) {
+            origin.branches.extend(id.parse().map(|id| (name.to_owned(), id)));
+        }
         Ok(origin)
     }
 
+    /// The names of the remote's branches.
     pub fn branches(&self) -> impl Iterator<Item = &str> {
         self.branches.keys().map(String::as_str)
     }
 
+    /// Fetches a branch that must exist, and returns its commit.
     pub fn fetch_base(&self, branch: &str) -> Result<CommitId> {
         let id = *self.branches.get(branch).ok_or_else(|| {
             Diagnostic::error(format!("`origin` has no branch `{branch}`"))
                 .fix("push it, or set `branch` in stackbridge.yaml")
         })?;
-        self.fetch(branch, id, None).map(|()| id)
+        self.fetch(branch, id, None)
     }
 
+    /// Fetches the last commit of `branch`, if there is such a branch.
     pub fn tip(&self, branch: &str) -> Result<Option<Tip>> {
         let Some(&id) = self.branches.get(branch) else { return Ok(None) };
         // A branch that left the base before a shallow clone begins would bring all history.
@@ -71,15 +72,16 @@ impl Origin {
         let commit = repository.find_commit(id).map_err(failed)?;
         // The raw header names the parents even where a shallow clone hides them.
         let header = String::from_utf8_lossy(commit.raw_header_bytes());
-        let parents: Vec<_> = header.lines().filter_map(|it| it.strip_prefix("parent ")).collect();
+        let parents: Vec<_> =
+            header.lines().filter_map(|line| line.strip_prefix("parent ")).collect();
         let seal = seal(commit.tree_id(), &parents.join(" ")).map_err(failed)?;
         let message = String::from_utf8_lossy(commit.message_bytes());
-        let trailer = |name| message.lines().rev().find_map(|line| line.strip_prefix(name));
-        let change = trailer(CHANGE_TRAILER).filter(|_| trailer(SEAL_TRAILER) == Some(&seal));
+        let is_sealed = trailer(&message, SEAL_TRAILER) == Some(&seal);
+        let change = trailer(&message, CHANGE_TRAILER).filter(|_| is_sealed);
         Ok(Some(Tip { id, change: change.map(str::to_owned) }))
     }
 
-    /// A commit of `edits` on `base`, which no local branch points at.
+    /// Commits `edits` on `base`. No local branch moves.
     pub fn commit(&self, base: CommitId, edits: &Edits, subject: &str) -> Result<Tip> {
         let tip = write_commit(&self.repo.lock(), base, edits, subject).map_err(failed)?;
         tip.ok_or_else(|| Diagnostic::error("the base branch already holds this change"))
@@ -92,9 +94,8 @@ impl Origin {
         new: Option<CommitId>,
         expected: Option<CommitId>,
     ) -> Result<()> {
-        let hash = |id: Option<CommitId>| id.map(|id| id.to_string()).unwrap_or_default();
-        let lease = format!("--force-with-lease=refs/heads/{branch}:{}", hash(expected));
-        let refspec = format!("{}:refs/heads/{branch}", hash(new));
+        let lease = format!("--force-with-lease=refs/heads/{branch}:{}", hex(expected));
+        let refspec = format!("{}:refs/heads/{branch}", hex(new));
         let options = ["--quiet", "--no-follow-tags", "--recurse-submodules=no", &lease];
         self.git("push").args(options).args(["origin", &refspec]).run().map(drop).map_err(|error| {
             error
@@ -104,51 +105,36 @@ impl Origin {
     }
 
     /// Gets the objects and moves no ref.
-    fn fetch(&self, branch: &str, id: CommitId, depth: Option<&str>) -> Result<()> {
-        let is_here = || self.repo.commit(&id.to_string()).is_some();
-        if !is_here() {
+    fn fetch(&self, branch: &str, id: CommitId, depth: Option<&str>) -> Result<CommitId> {
+        if self.repo.commit(&id.to_string()).is_none() {
             let options = ["--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
             let what = ["--refmap=", "origin", &format!("refs/heads/{branch}")];
             self.git("fetch").args(options).args(depth).args(what).run()?;
         }
-        if !is_here() {
-            return Err(Diagnostic::error(format!("`{branch}` moved while it was being fetched"))
-                .fix("run again"));
-        }
-        Ok(())
+        self.repo.commit(&id.to_string()).ok_or_else(|| {
+            Diagnostic::error(format!("`{branch}` moved while it was being fetched"))
+                .fix("run again")
+        })
     }
 
     fn git(&self, verb: &'static str) -> GitCommand {
-        configured(GitCommand::new(&self.folder, verb), &self.settings)
+        GitCommand::new(&self.folder, verb).config(&self.settings)
     }
-}
-
-/// Adds git settings through the environment, where no process list shows them.
-pub fn configured<S: AsRef<OsStr>>(mut command: GitCommand, settings: &[(S, S)]) -> GitCommand {
-    let inherited = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok());
-    let first: usize = inherited.map_or(0, |count: u16| count.into());
-    for (index, (key, value)) in (first..).zip(settings) {
-        command = command
-            .env(format!("GIT_CONFIG_KEY_{index}"), key)
-            .env(format!("GIT_CONFIG_VALUE_{index}"), value)
-            .env("GIT_CONFIG_COUNT", (index + 1).to_string());
-    }
-    command
 }
 
 fn token_settings(url: &str, token: &str) -> Vec<(String, String)> {
     let basic = base64::engine::general_purpose::STANDARD.encode(format!("x-access-token:{token}"));
-    let key = |name| format!("http.{}.{name}", without_credentials(url));
+    let section = format!("http.{}", without_credentials(url));
     vec![
         // An empty value drops the header that a CI checkout left in the configuration.
-        (key("extraHeader"), String::new()),
-        (key("extraHeader"), format!("Authorization: Basic {basic}")),
+        (format!("{section}.extraHeader"), String::new()),
+        (format!("{section}.extraHeader"), format!("Authorization: Basic {basic}")),
         // Git would carry the header to wherever a redirect leads.
-        (key("followRedirects"), "false".to_owned()),
+        (format!("{section}.followRedirects"), "false".to_owned()),
     ]
 }
 
-/// `None` if the edits change nothing.
+/// Commits `edits` on `base`. `None` if the edits change nothing.
 fn write_commit(
     repository: &git2::Repository,
     base: CommitId,
@@ -171,8 +157,7 @@ fn write_commit(
             Some(blob) => update.upsert(path.as_str(), blob, mode),
             None => update.remove(path.as_str()),
         };
-        let [old, new] = [old, new].map(|id| id.map(|id| id.to_string()).unwrap_or_default());
-        changes.push_str(&format!("{path}\0{old}\0{new}\0"));
+        changes.push_str(&format!("{path}\0{}\0{}\0", hex(old), hex(new)));
     }
     if changes.is_empty() {
         return Ok(None);
@@ -193,15 +178,22 @@ fn hash(text: &str) -> Result<String, git2::Error> {
     Ok(Oid::hash_object(ObjectType::Blob, text.as_bytes())?.to_string())
 }
 
-/// Whoever git would name. A fresh CI runner names nobody.
+/// The id in full, or nothing for an object that does not exist.
+fn hex(id: Option<Oid>) -> String {
+    id.map(|id| id.to_string()).unwrap_or_default()
+}
+
+fn trailer<'a>(message: &'a str, name: &str) -> Option<&'a str> {
+    message.lines().rev().find_map(|line| line.strip_prefix(name))
+}
+
+/// The author that git would name, or else stackbridge: a fresh CI runner names nobody.
 fn author(repository: &git2::Repository) -> Result<git2::Signature<'static>, git2::Error> {
-    let setting = |variable: &str, key: &str, default: &str| {
-        let configured = || repository.config().ok()?.get_string(key).ok();
-        let value = std::env::var(variable).ok().or_else(configured);
-        value.filter(|value| !value.trim().is_empty()).unwrap_or_else(|| default.to_owned())
-    };
-    git2::Signature::now(
-        &setting("GIT_AUTHOR_NAME", "user.name", "stackbridge"),
-        &setting("GIT_AUTHOR_EMAIL", "user.email", "stackbridge@localhost"),
-    )
+    let keys = [("GIT_AUTHOR_NAME", "user.name"), ("GIT_AUTHOR_EMAIL", "user.email")];
+    let [name, email] = keys.map(|(variable, key)| {
+        let value = std::env::var(variable).or_else(|_| repository.config()?.get_string(key));
+        value.ok().filter(|value| !value.trim().is_empty())
+    });
+    let email = email.as_deref().unwrap_or("stackbridge@localhost");
+    git2::Signature::now(name.as_deref().unwrap_or("stackbridge"), email)
 }

@@ -24,21 +24,14 @@ pub fn fetch(url: &str, reference: Option<&str>, offline: bool) -> Result<Commit
             .fix("correct the `ref` in the URL"));
     }
     let folder = entry("git", url)?;
-    fs::create_dir_all(&folder).map_err(|error| unusable(&folder, &error))?;
-    let lock =
-        fs::File::create(folder.join("in-use")).map_err(|error| unusable(&folder, &error))?;
-    lock.lock().map_err(|error| unusable(&folder, &error))?;
+    let _lock = lock(&folder).map_err(|error| unusable(&folder, &error))?;
     if Repo::open(&folder).is_err() {
         let mut options = git2::RepositoryInitOptions::new();
         git2::Repository::init_opts(&folder, options.bare(true).external_template(false))
             .map_err(|error| unusable(&folder, &error.message()))?;
     }
     let name = digest(reference);
-    let cached = |kind: &str| {
-        let repo = Repo::open(&folder).ok()?;
-        repo.tree(repo.commit(&format!("{kind}/{name}"))?).ok()
-    };
-    if let Some(tree) = cached(FIXED) {
+    if let Some(tree) = cached(&folder, FIXED, &name) {
         return Ok(tree);
     }
     match download(&folder, url, reference, offline) {
@@ -51,7 +44,7 @@ pub fn fetch(url: &str, reference: Option<&str>, offline: bool) -> Result<Commit
                 .map_err(|error| unusable(&folder, &error.message()))?;
             repo.tree(commit)
         }
-        Err(_) if offline => cached(LAST_SEEN).ok_or_else(|| {
+        Err(_) if offline => cached(&folder, LAST_SEEN, &name).ok_or_else(|| {
             Diagnostic::error(format!("`{url}` at `{reference}` is not in the cache"))
                 .fix("run once without `--offline`")
         }),
@@ -61,7 +54,19 @@ pub fn fetch(url: &str, reference: Option<&str>, offline: bool) -> Result<Commit
     }
 }
 
-/// The commit, and whether `reference` is a tag.
+/// Waits until no other run uses `folder`, and holds it for as long as the file is open.
+fn lock(folder: &Path) -> std::io::Result<fs::File> {
+    fs::create_dir_all(folder)?;
+    let file = fs::File::create(folder.join("in-use"))?;
+    file.lock().map(|()| file)
+}
+
+fn cached(folder: &Path, namespace: &str, name: &str) -> Option<CommitTree> {
+    let repo = Repo::open(folder).ok()?;
+    repo.tree(repo.commit(&format!("{namespace}/{name}"))?).ok()
+}
+
+/// Fetches `reference`. Returns the commit, and whether `reference` is a tag.
 fn download(folder: &Path, url: &str, reference: &str, offline: bool) -> Result<(CommitId, bool)> {
     let mut git = GitCommand::new(folder, "fetch").env("GIT_DIR", folder);
     if offline {
@@ -89,6 +94,7 @@ pub fn entry(kind: &str, url: &str) -> Result<PathBuf> {
     Ok(root.join(kind).join(digest(&without_credentials(url))))
 }
 
+/// Builds the error for a cache entry that cannot be read or written.
 pub fn unusable(path: &Path, cause: &dyn std::fmt::Display) -> Diagnostic {
     Diagnostic::error(format!("cannot use the cache at `{}`: {cause}", path.display()))
         .fix("remove it, or set `STACKBRIDGE_CACHE_DIR` to a folder that you can write")
@@ -98,6 +104,7 @@ fn digest(text: &str) -> String {
     Sha256::digest(text).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// Whether `reference` is a full SHA-1 hash.
 pub fn is_commit_hash(reference: &str) -> bool {
     reference.len() == 40 && reference.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

@@ -7,7 +7,7 @@ use super::{CommitId, CommitTree, failed};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::tree::RepoPath;
 
-/// Cheap to clone and safe to share between threads.
+/// A handle on a repository, cheap to clone and safe to share between threads.
 #[derive(Clone)]
 pub struct Repo(Arc<Mutex<git2::Repository>>);
 
@@ -17,11 +17,11 @@ impl Repo {
         match git2::Repository::discover(folder) {
             Ok(repository) => Ok(Some(Self(Arc::new(Mutex::new(repository))))),
             Err(error) if error.code() == git2::ErrorCode::NotFound => Ok(None),
-            Err(error) => Err(Diagnostic::error(format!(
-                "cannot open the git repository: {}",
-                error.message()
-            ))
-            .fix("use a clone that you own, with SHA-1 objects and `--ref-format=files`")),
+            Err(error) => {
+                let message = format!("cannot open the git repository: {}", error.message());
+                Err(Diagnostic::error(message)
+                    .fix("use a clone that you own, with SHA-1 objects and `--ref-format=files`"))
+            }
         }
     }
 
@@ -34,6 +34,7 @@ impl Repo {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// The root of the working tree. `None` if the repository is bare.
     pub fn work_tree(&self) -> Option<PathBuf> {
         self.lock().workdir().map(Path::to_owned)
     }
@@ -48,6 +49,7 @@ impl Repo {
         Some(self.lock().revparse_single(revision).ok()?.peel_to_commit().ok()?.id())
     }
 
+    /// Lists the files of `commit`.
     pub fn tree(&self, commit: CommitId) -> Result<CommitTree> {
         CommitTree::read(self.clone(), commit)
     }
@@ -56,14 +58,16 @@ impl Repo {
     pub fn home_branch(&self) -> Option<String> {
         self.default_branch().or_else(|| {
             let repository = self.lock();
-            let has = |name| repository.find_reference(&format!("refs/heads/{name}")).is_ok();
-            let usual = ["main", "master"].into_iter().find(|name| has(*name));
+            let usual = ["main", "master"]
+                .into_iter()
+                .find(|name| repository.find_reference(&format!("refs/heads/{name}")).is_ok());
             let head = repository.find_reference("HEAD").ok()?;
             let current = str::from_utf8(head.symbolic_target_bytes().unwrap_or_default()).ok()?;
             usual.or(current.strip_prefix("refs/heads/")).map(str::to_owned)
         })
     }
 
+    /// Whether git's ignore rules match the folder.
     pub fn ignores_folder(&self, folder: &RepoPath) -> bool {
         self.lock().is_path_ignored(format!("{folder}/")).unwrap_or(false)
     }
@@ -73,6 +77,7 @@ impl Repo {
         !self.tracks(path) && self.lock().is_path_ignored(path.as_str()).unwrap_or(false)
     }
 
+    /// Whether the file is in the index.
     pub fn tracks(&self, path: &RepoPath) -> bool {
         let index = self.lock().index();
         !path.is_root()

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::ImageName;
+use crate::git::GitUrl;
 
+/// Where a dependency's versions are listed: what Renovate calls a datasource, with the package's
+/// name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Catalog {
     /// The tags of the repository at this URL.
@@ -13,10 +16,11 @@ pub enum Catalog {
         repository: String,
         chart: String,
     },
-    /// `owner/name` on github.com.
+    /// The releases of `owner/name` on github.com.
     GitHubReleases(String),
 }
 
+/// The versions that a catalog lists.
 #[derive(Debug, Default)]
 pub struct Listing {
     pub versions: Vec<String>,
@@ -27,13 +31,11 @@ pub struct Listing {
 }
 
 impl Listing {
+    /// A listing of stable versions.
     pub fn of(versions: Vec<String>) -> Self {
         Self { versions, ..Self::default() }
     }
 }
-
-/// What the publisher wrote about a release. Not to be trusted as Markdown.
-pub struct Notes(pub String);
 
 impl Catalog {
     /// A chart in a Helm repository or, with `oci://`, in a registry.
@@ -45,19 +47,25 @@ impl Catalog {
         }
     }
 
-    /// The same for every spelling of the address, and free of credentials.
+    /// The dependency's name: the same for every spelling of the address, and free of credentials.
     pub fn name(&self) -> String {
         match self {
-            Self::Git(url) => address(url).trim_end_matches('/').trim_end_matches(".git").into(),
+            Self::Git(url) => {
+                GitUrl::new(url).address().trim_end_matches('/').trim_end_matches(".git").into()
+            }
             Self::Oci(image) => image.to_string(),
-            Self::Helm { repository, chart } => format!("{}/{chart}", address(repository)),
+            Self::Helm { repository, chart } => {
+                format!("{}/{chart}", GitUrl::new(repository).address())
+            }
             Self::GitHubReleases(repository) => format!("github.com/{repository}"),
         }
     }
 
+    /// The `owner/name` of a catalog on github.com.
     pub fn github_repository(&self) -> Option<String> {
         let name = self.name();
-        let repository = name.strip_prefix("github.com/").filter(|it| it.split('/').count() == 2);
+        let repository =
+            name.strip_prefix("github.com/").filter(|path| path.split('/').count() == 2);
         repository.filter(|_| !matches!(self, Self::Helm { .. })).map(str::to_owned)
     }
 
@@ -72,18 +80,6 @@ impl Catalog {
         let mut url = url::Url::parse(&format!("{scheme}://{}", self.name())).ok()?;
         url.set_path(&format!("{}/compare/{from}...{to}", url.path()));
         Some(url.into())
-    }
-}
-
-/// `host/path`: the URL without its scheme, its user and an SSH port.
-pub fn address(url: &str) -> String {
-    let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
-    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    let host = authority.rsplit('@').next().unwrap_or_default();
-    match (scheme, host.split_once(':')) {
-        ("", Some((host, first))) => format!("{}/{first}{path}", host.to_lowercase()),
-        ("ssh", Some((host, _))) => format!("{}{path}", host.to_lowercase()),
-        _ => format!("{}{path}", host.to_lowercase()),
     }
 }
 

@@ -1,13 +1,13 @@
 //! Releases on GitHub.
 
-use ::http::{Method, StatusCode};
+use http::{Method, StatusCode};
 use serde::Deserialize;
 use url::Url;
 
-use super::http::{Http, Reply, pages};
 use super::protocol::{github_token_for, secure_url, variable};
 use super::{Listing, Notes};
 use crate::diagnostic::Result;
+use superhttp::{Http, Reply, pages};
 
 #[derive(Deserialize)]
 struct Release {
@@ -17,10 +17,11 @@ struct Release {
     prerelease: bool,
 }
 
-pub fn list(http: &Http, api: &str, repository: &str) -> Result<Listing> {
-    let mut url = releases(api, repository, &[])?;
+/// Lists the tags of the published releases.
+pub fn list(client: &Client, api: &str, repository: &str) -> Result<Listing> {
+    let mut url = releases(api, repository)?;
     url.set_query(Some("per_page=100"));
-    let pages: Vec<Vec<Release>> = pages(url, |url| get(http, url))?;
+    let pages: Vec<Vec<Release>> = pages(url, |url| get(client, url))?;
     let mut listing = Listing::default();
     for release in pages.into_iter().flatten().filter(|release| !release.draft) {
         if release.prerelease {
@@ -31,27 +32,23 @@ pub fn list(http: &Http, api: &str, repository: &str) -> Result<Listing> {
     Ok(listing)
 }
 
-pub fn notes(http: &Http, api: &str, repository: &str, tag: &str) -> Result<Option<Notes>> {
-    let reply = get(http, &releases(api, repository, &["tags", tag])?)?;
-    if reply.status == StatusCode::NOT_FOUND {
+/// Fetches the text of the release at `tag`, if there is any.
+pub fn notes(client: &Client, api: &str, repository: &str, tag: &str) -> Result<Option<String>> {
+    let response = get(client, &join(releases(api, repository)?, ["tags", tag]))?;
+    if response.status == StatusCode::NOT_FOUND {
         return Ok(None);
     }
-    let release: Release = reply.ok()?.json()?;
-    Ok(release.body.filter(|body| !body.trim().is_empty()).map(Notes))
+    let release: Release = error_for_status(response)?.json()?;
+    Ok(release.body.filter(|body| !body.trim().is_empty()))
 }
 
-fn releases(api: &str, repository: &str, below: &[&str]) -> Result<Url> {
-    let mut url = secure_url(api)?;
-    if let Ok(mut path) = url.path_segments_mut() {
-        path.pop_if_empty().push("repos").extend(repository.split('/'));
-        path.push("releases").extend(below);
-    }
-    Ok(url)
+fn releases(api: &str, repository: &str) -> Result<Url> {
+    Ok(join(secure_url(api)?, format!("repos/{repository}/releases").split('/')))
 }
 
-fn get(http: &Http, url: &Url) -> Result<Reply> {
+fn get(client: &Client, url: &Url) -> Result<Response> {
     let token = github_token_for(url, &variable);
-    http.send(Method::GET, url, |request| {
+    send(client, Method::GET, url, |request| {
         let request = request.header("accept", "application/vnd.github+json");
         token.iter().fold(request, |request, token| request.bearer_auth(token))
     })

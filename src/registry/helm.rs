@@ -3,38 +3,41 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use ::http::Method;
+use http::Method;
 use url::Url;
 
-use super::http::Http;
-use super::protocol::{secure_url, variable};
+use super::api::{error_for_status, send};
 use crate::diagnostic::{Diagnostic, Result, Source, suggest};
+use crate::env::variable;
+use crate::http::{Client, secure_url};
 use crate::yaml::{self, Duplicates, Node};
 
-/// Versions by chart.
+/// A repository's versions, by chart.
 pub struct Index(BTreeMap<String, Vec<String>>);
 
 impl Index {
-    pub fn fetch(http: &Http, repository: &str) -> Result<Self> {
+    /// Downloads and parses the index of `repository`.
+    pub fn fetch(client: &Client, repository: &str) -> Result<Self> {
         let mut url = secure_url(repository)?;
-        let login = saved_login(&url);
+        let login = saved_login(&url)?;
         url.set_path(&format!("{}/index.yaml", url.path().trim_end_matches('/')));
-        let reply = http.send(Method::GET, &url, |request| match &login {
+        let response = send(client, Method::GET, &url, |request| match &login {
             Some((user, password)) => request.basic_auth(user, Some(password)),
             None => request,
         });
-        let reply = reply?.ok()?;
-        let index = first_document(&reply.body).filter(|index| index["entries"].as_map().is_some());
-        let index = index.ok_or_else(|| reply.fault("is not the index of a Helm repository"))?;
-        let versions = |releases: &Node| {
-            let texts = releases.items().iter().filter_map(|release| release["version"].text());
-            texts.map(str::to_owned).collect()
-        };
-        let charts = index["entries"].entries();
-        Ok(Self(charts.map(|(chart, releases)| (chart.to_owned(), versions(releases))).collect()))
+        let mut response = error_for_status(response?)?;
+        let index = first_document(response.location(), std::mem::take(&mut response.body))?
+            .filter(|index| index["entries"].as_map().is_some())
+            .ok_or_else(|| response.error("is not the index of a Helm repository"))?;
+        let charts = index["entries"].entries().map(|(chart, releases)| {
+            let versions = releases.items().iter().filter_map(|release| release["version"].text());
+            (chart.to_owned(), versions.map(str::to_owned).collect())
+        });
+        Ok(Self(charts.collect()))
     }
 
-    pub fn of(&self, chart: &str) -> Result<Vec<String>> {
+    /// Lists the versions of `chart`.
+    pub fn versions(&self, chart: &str) -> Result<Vec<String>> {
         self.0.get(chart).cloned().ok_or_else(|| {
             Diagnostic::error(format!("the repository has no chart `{chart}`"))
                 .fix(suggest(chart, self.0.keys().map(String::as_str)))
@@ -43,19 +46,23 @@ impl Index {
 }
 
 /// What `helm repo add --username` saved for this very repository.
-fn saved_login(repository: &Url) -> Option<(String, String)> {
-    let default = || Some(dirs::preference_dir()?.join("helm/repositories.yaml"));
-    let path = variable("HELM_REPOSITORY_CONFIG").map(PathBuf::from).or_else(default)?;
-    let saved = first_document(&std::fs::read(path).ok()?)?;
+fn saved_login(repository: &Url) -> Result<Option<(String, String)>> {
+    let default = dirs::preference_dir().map(|folder| folder.join("helm/repositories.yaml"));
+    let path =
+        variable("HELM_REPOSITORY_CONFIG").map(PathBuf::from).or(default).unwrap_or_default();
+    let Ok(bytes) = std::fs::read(&path) else { return Ok(None) };
     let wanted = repository.as_str().trim_end_matches('/');
-    let is_it =
-        |entry: &&Node| entry["url"].text().is_some_and(|it| it.trim_end_matches('/') == wanted);
-    let entry = saved["repositories"].items().iter().find(is_it)?;
-    let user = entry["username"].text().filter(|user| !user.is_empty())?;
-    Some((user.to_owned(), entry["password"].text()?.to_owned()))
+    Ok(first_document(path.display().to_string(), bytes)?.and_then(|saved| {
+        let entry = saved["repositories"].items().iter().find(|entry| {
+            entry["url"].text().is_some_and(|url| url.trim_end_matches('/') == wanted)
+        })?;
+        let user = entry["username"].text().filter(|user| !user.is_empty())?;
+        Some((user.to_owned(), entry["password"].text()?.to_owned()))
+    }))
 }
 
-fn first_document(bytes: &[u8]) -> Option<Node> {
-    let source = Source::new("", String::from_utf8_lossy(bytes));
-    yaml::parse_with(&source, Duplicates::LastWins).ok()?.into_iter().next()
+/// Parses the first YAML document, if there is one. Bytes that are not text are an error.
+fn first_document(name: String, bytes: Vec<u8>) -> Result<Option<Node>> {
+    let documents = yaml::parse_with(&Source::from_bytes(name, bytes)?, Duplicates::LastWins);
+    Ok(documents.unwrap_or_default().into_iter().next())
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::protocol::is_loopback;
+use crate::http::is_loopback;
 
 const DOCKER_HUB: &str = "docker.io";
 
@@ -15,16 +15,14 @@ pub struct ImageName {
 }
 
 impl ImageName {
-    /// `None` for anything that no registry would accept, such as a template's placeholder.
+    /// Parses a name. `None` for anything that no registry would accept, such as a template's
+    /// placeholder.
     pub fn parse(text: &str) -> Option<Self> {
-        let is_host = |first: &str| first.contains(['.', ':']) || first == "localhost";
-        let (host, path) =
-            text.split_once('/').filter(|(first, _)| is_host(first)).unwrap_or((DOCKER_HUB, text));
-        let is_word = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-        let is_segment = |segment: &str| {
-            segment.starts_with(is_word) && segment.chars().all(|c| is_word(c) || "._-".contains(c))
-        };
-        let is_valid = path.split('/').all(is_segment)
+        let (host, path) = text
+            .split_once('/')
+            .filter(|(first, _)| first.contains(['.', ':']) || *first == "localhost")
+            .unwrap_or((DOCKER_HUB, text));
+        let is_valid = path.split('/').all(is_path_segment)
             && host.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '[')
             && host.chars().all(|c| c.is_ascii_alphanumeric() || ".-:[]".contains(c));
         let host = match host.to_ascii_lowercase().as_str() {
@@ -43,13 +41,18 @@ impl ImageName {
     }
 }
 
+fn is_path_segment(text: &str) -> bool {
+    text.starts_with(|c| matches!(c, 'a'..='z' | '0'..='9'))
+        && text.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '.' | '_' | '-'))
+}
+
 impl fmt::Display for ImageName {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}/{}", self.host, self.path)
     }
 }
 
-/// `name:tag@digest`, with the parts as bytes of the parsed text.
+/// An image as `name:tag@digest`, with the parts as bytes of the parsed text.
 #[derive(Debug, PartialEq, Eq)]
 pub struct ImageReference {
     pub name: ImageName,
@@ -58,13 +61,12 @@ pub struct ImageReference {
 }
 
 impl ImageReference {
+    /// Parses a reference. The tag and the digest are optional.
     pub fn parse(text: &str) -> Option<Self> {
         let (named, digest) = text.split_once('@').map_or((text, None), |(a, b)| (a, Some(b)));
         // A colon before the last slash starts the registry's port.
-        let (name, tag) = match named.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')) {
-            Some((name, tag)) => (name, Some(tag)),
-            None => (named, None),
-        };
+        let tagged = named.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
+        let (name, tag) = tagged.map_or((named, None), |(name, tag)| (name, Some(tag)));
         if !tag.is_none_or(Self::is_tag) || !digest.is_none_or(Self::is_digest) {
             return None;
         }
@@ -75,12 +77,14 @@ impl ImageReference {
         })
     }
 
+    /// Whether a registry would accept `text` as a tag.
     pub fn is_tag(text: &str) -> bool {
         text.len() <= 128
             && text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
             && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
     }
 
+    /// Whether `text` is a SHA-256 or SHA-512 digest.
     pub fn is_digest(text: &str) -> bool {
         let hex = text.strip_prefix("sha256:").or(text.strip_prefix("sha512:"));
         hex.is_some_and(|hex| !hex.is_empty() && hex.bytes().all(|b| b.is_ascii_hexdigit()))

@@ -1,73 +1,84 @@
 //! Asks git servers, OCI registries, Helm repositories and GitHub which versions exist.
 
+mod api;
 mod catalog;
 mod git;
 mod github;
 mod helm;
-mod http;
 mod image;
 mod oci;
-pub mod protocol;
 
-pub use catalog::{Catalog, Listing, Notes};
+pub use catalog::{Catalog, Listing};
 pub use image::{ImageName, ImageReference};
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use crate::diagnostic::Result;
-use http::Http;
+use http::{Method, StatusCode};
 
-/// Blocks, is safe to share between threads, and asks for each list once.
+use crate::diagnostic::Result;
+use crate::git::GitUrl;
+use crate::http::github::GITHUB_API;
+use crate::http::{Client, secure_url};
+
+/// A client for every kind of catalog. It blocks, is safe to share between threads, and asks for
+/// each list once.
 pub struct Registries {
-    http: Http,
+    client: Client,
     mirrors: BTreeMap<String, String>,
-    /// Git runs here, so that the repository's own settings and credentials apply.
+    /// Where git runs, so that the repository's own settings and credentials apply.
     folder: PathBuf,
-    listings: Once<Catalog, Result<Arc<Listing>>>,
-    indexes: Once<String, Result<Arc<helm::Index>>>,
-    sessions: Once<ImageName, Result<Arc<oci::Repository>>>,
+    listings: OnceMap<Catalog, Result<Arc<Listing>>>,
+    indexes: OnceMap<String, Result<Arc<helm::Index>>>,
+    sessions: OnceMap<ImageName, Result<Arc<oci::Repository>>>,
 }
 
 impl Registries {
+    /// Creates a client that asks `mirrors` in place of the addresses that they stand for.
     pub fn new(mirrors: BTreeMap<String, String>, folder: PathBuf) -> Result<Self> {
         let (listings, indexes, sessions) = Default::default();
-        Ok(Self { http: Http::new()?, mirrors, folder, listings, indexes, sessions })
+        Ok(Self { client: Client::new()?, mirrors, folder, listings, indexes, sessions })
     }
 
-    /// The whole list, or an error: never a part of it.
+    /// Lists every version, or fails: it never returns a part of the list.
     pub fn list(&self, catalog: &Catalog) -> Result<Arc<Listing>> {
         self.listings.get(catalog, || {
             let listing = match catalog {
                 Catalog::Git(url) => git::list(&self.folder, &self.mirrored(url))?,
-                Catalog::Oci(image) => Listing::of(self.oci(image)?.tags(&self.http)?),
+                Catalog::Oci(image) => Listing::of(self.oci(image)?.tags(&self.client)?),
                 Catalog::Helm { repository, chart } => {
-                    let fetch = || helm::Index::fetch(&self.http, &self.mirrored(repository));
-                    Listing::of(self.indexes.get(repository, || fetch().map(Arc::new))?.of(chart)?)
+                    let index = self.indexes.get(repository, || {
+                        helm::Index::fetch(&self.client, &self.mirrored(repository)).map(Arc::new)
+                    });
+                    Listing::of(index?.versions(chart)?)
                 }
                 Catalog::GitHubReleases(repository) => {
-                    github::list(&self.http, &self.mirrored(protocol::GITHUB_API), repository)?
+                    github::list(&self.client, &self.mirrored(GITHUB_API), repository)?
                 }
             };
             Ok(Arc::new(listing))
         })
     }
 
-    /// What `tag` points at now.
+    /// Looks up the digest that `tag` points at now.
     pub fn digest(&self, image: &ImageName, tag: &str) -> Result<String> {
-        self.oci(image)?.digest(&self.http, tag)
+        self.oci(image)?.digest(&self.client, tag)
     }
 
     /// Whether there is a file at `url`.
     pub fn exists(&self, url: &str) -> Result<bool> {
-        self.http.exists(&protocol::secure_url(&self.mirrored(url))?)
+        let url = secure_url(&self.mirrored(url))?;
+        let response = api::send(&self.client, Method::HEAD, &url, |request| request)?;
+        Ok(response.status != StatusCode::NOT_FOUND
+            && api::error_for_status(response).map(|_| true)?)
     }
 
-    /// The notes of one release, if the catalog is on GitHub and has them.
-    pub fn notes(&self, catalog: &Catalog, tag: &str) -> Result<Option<Notes>> {
+    /// Fetches the notes of one release, if the catalog is on GitHub and has them. They are not to
+    /// be trusted as Markdown.
+    pub fn notes(&self, catalog: &Catalog, tag: &str) -> Result<Option<String>> {
         let Some(repository) = catalog.github_repository() else { return Ok(None) };
-        github::notes(&self.http, &self.mirrored(protocol::GITHUB_API), &repository, tag)
+        github::notes(&self.client, &self.mirrored(GITHUB_API), &repository, tag)
     }
 
     fn oci(&self, image: &ImageName) -> Result<Arc<oci::Repository>> {
@@ -78,7 +89,7 @@ impl Registries {
     }
 
     fn mirrored(&self, url: &str) -> String {
-        mirror_of(&self.mirrors, &catalog::address(url)).unwrap_or_else(|| url.to_owned())
+        mirror_of(&self.mirrors, &GitUrl::new(url).address()).unwrap_or_else(|| url.to_owned())
     }
 }
 
@@ -93,15 +104,15 @@ fn mirror_of(mirrors: &BTreeMap<String, String>, address: &str) -> Option<String
 }
 
 /// Computes each key's value once, while other threads that want it wait.
-struct Once<K, V>(Mutex<BTreeMap<K, Arc<OnceLock<V>>>>);
+struct OnceMap<K, V>(Mutex<BTreeMap<K, Arc<OnceLock<V>>>>);
 
-impl<K, V> Default for Once<K, V> {
+impl<K, V> Default for OnceMap<K, V> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<K: Clone + Ord, V: Clone> Once<K, V> {
+impl<K: Clone + Ord, V: Clone> OnceMap<K, V> {
     fn get(&self, key: &K, compute: impl FnOnce() -> V) -> V {
         let mut cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let cell = Arc::clone(cells.entry(key.clone()).or_default());

@@ -1,30 +1,30 @@
 //! One repository in an OCI registry: its tags, their digests, and signing in.
 
-use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
+use std::sync::{Mutex, PoisonError, mpsc};
 
-use ::http::{Method, StatusCode};
 use base64::Engine;
 use docker_credential::{CredentialRetrievalError, DockerCredential};
-use regex::Regex;
-use reqwest::blocking::RequestBuilder;
+use http::{Method, StatusCode};
+use http_auth::{ChallengeParser, ChallengeRef};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::ImageReference;
-use super::http::{Http, Reply, may_lead, pages};
-use super::protocol::{REQUEST_LIMIT, header, secure_url};
+use super::api::{self, error_for_status, pages};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::http::{Client, REQUEST_TIMEOUT, Response, may_redirect, secure_url};
 
-/// With the index types, a multi-platform image gives the digest that `docker pull` prints.
+/// The manifests that we accept. With the index types, a multi-platform image gives the digest that
+/// `docker pull` prints.
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, \
     application/vnd.oci.image.manifest.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json";
 
-static PARAMETER: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#"(\w+)=(?:"([^"]*)"|([^,\s]*))"#).ok());
+const FORM_TYPE: &str = "application/x-www-form-urlencoded";
 
+/// A session with one repository of a registry.
 pub struct Repository {
     registry: Url,
     path: String,
@@ -33,14 +33,15 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// `url` is the registry's origin, followed by the repository.
+    /// Starts a session. `url` is the registry's origin, followed by the repository.
     pub fn at(url: &str) -> Result<Self> {
         let registry = secure_url(url)?;
         let path = registry.path().trim_matches('/').to_owned();
         Ok(Self { registry, path, authorization: Mutex::default() })
     }
 
-    pub fn tags(&self, http: &Http) -> Result<Vec<String>> {
+    /// Lists every tag.
+    pub fn tags(&self, client: &Client) -> Result<Vec<String>> {
         #[derive(Deserialize)]
         struct Page {
             // Null is an empty list, but a reply without the key is no list at all.
@@ -49,19 +50,21 @@ impl Repository {
         }
         let mut url = self.route("tags/list");
         url.set_query(Some("n=1000"));
-        let pages: Vec<Page> = pages(url, |url| self.send(http, Method::GET, url, "*/*"))?;
+        let pages: Vec<Page> = pages(url, |url| self.send(client, Method::GET, url, "*/*"))?;
         Ok(pages.into_iter().filter_map(|page| page.tags).flatten().collect())
     }
 
-    pub fn digest(&self, http: &Http, tag: &str) -> Result<String> {
+    /// Looks up the digest of the manifest at `tag`.
+    pub fn digest(&self, client: &Client, tag: &str) -> Result<String> {
         let url = self.route(&format!("manifests/{tag}"));
         // Docker Hub counts a GET as a pull, but not a HEAD.
-        let reply = self.send(http, Method::HEAD, &url, MANIFEST_TYPES)?.ok()?;
-        let stated = header(&reply.headers, "docker-content-digest");
+        let response = error_for_status(self.send(client, Method::HEAD, &url, MANIFEST_TYPES)?)?;
+        let stated = response.header("docker-content-digest");
         if let Some(digest) = stated.filter(|digest| ImageReference::is_digest(digest)) {
             return Ok(digest.to_owned());
         }
-        let hash = Sha256::digest(self.send(http, Method::GET, &url, MANIFEST_TYPES)?.ok()?.body);
+        let manifest = error_for_status(self.send(client, Method::GET, &url, MANIFEST_TYPES)?)?;
+        let hash = Sha256::digest(manifest.body);
         Ok(hash.iter().fold("sha256:".to_owned(), |text, byte| format!("{text}{byte:02x}")))
     }
 
@@ -71,30 +74,39 @@ impl Repository {
         url
     }
 
-    fn send(&self, http: &Http, method: Method, url: &Url, accept: &str) -> Result<Reply> {
-        let is_own = |url: &Url| url.origin() == self.registry.origin();
-        let attempt = |authorization: Option<&String>| {
-            http.send(method.clone(), url, |request| {
-                let request = request.header("accept", accept);
-                let own = authorization.filter(|_| is_own(url));
-                own.into_iter().fold(request, |request, it| request.header("authorization", it))
-            })
-        };
+    /// Sends a request, and once more if the registry challenges it and there is an answer.
+    fn send(&self, client: &Client, method: Method, url: &Url, accept: &str) -> Result<Response> {
         let mut authorization = self.authorization.lock().unwrap_or_else(PoisonError::into_inner);
-        let reply = attempt(authorization.as_ref())?;
-        // A challenge from the end of a redirect is a stranger's.
-        if reply.status != StatusCode::UNAUTHORIZED || !is_own(&reply.url) {
-            return Ok(reply);
+        let mut has_answered = false;
+        loop {
+            let response =
+                api::send(client, method.clone(), url, |request| match &*authorization {
+                    Some(value) if url.origin() == self.registry.origin() => {
+                        request.header("accept", accept).header("authorization", value)
+                    }
+                    _ => request.header("accept", accept),
+                })?;
+            // A challenge from the end of a redirect is a stranger's.
+            let is_own = response.url.origin() == self.registry.origin();
+            if has_answered || !is_own || response.status != StatusCode::UNAUTHORIZED {
+                return Ok(response);
+            }
+            *authorization =
+                self.answer(client, response.header("www-authenticate").unwrap_or(""))?;
+            if authorization.is_none() {
+                return Ok(response);
+            }
+            has_answered = true;
         }
-        *authorization =
-            self.answer(http, header(&reply.headers, "www-authenticate").unwrap_or(""))?;
-        if authorization.is_some() { attempt(authorization.as_ref()) } else { Ok(reply) }
     }
 
-    fn answer(&self, http: &Http, challenge: &str) -> Result<Option<String>> {
+    /// Builds the `Authorization` header that answers a `WWW-Authenticate` header.
+    fn answer(&self, client: &Client, header: &str) -> Result<Option<String>> {
         let credential = saved_credential(&self.registry)?;
-        if challenge.to_lowercase().starts_with("bearer") {
-            return Ok(Some(format!("Bearer {}", self.token(http, challenge, credential)?)));
+        if let Some(Ok(challenge)) = ChallengeParser::new(header).next()
+            && challenge.scheme.eq_ignore_ascii_case("bearer")
+        {
+            return Ok(Some(format!("Bearer {}", self.token(client, &challenge, credential)?)));
         }
         let Some(DockerCredential::UsernamePassword(user, password)) = credential else {
             return Ok(None);
@@ -105,8 +117,8 @@ impl Repository {
 
     fn token(
         &self,
-        http: &Http,
-        challenge: &str,
+        client: &Client,
+        challenge: &ChallengeRef,
         credential: Option<DockerCredential>,
     ) -> Result<String> {
         #[derive(Deserialize)]
@@ -114,43 +126,40 @@ impl Repository {
             token: Option<String>,
             access_token: Option<String>,
         }
-        let realm = parameter(challenge, "realm").and_then(|realm| self.registry.join(realm).ok());
-        let mut realm = realm.filter(|realm| may_lead(&self.registry, realm)).ok_or_else(|| {
-            Diagnostic::error("the registry names no HTTPS address that gives out its tokens")
-        })?;
-        let scope = format!("repository:{}:pull", self.path);
-        let service = parameter(challenge, "service").map(|service| ("service", service));
-        let wanted = || [("scope", scope.as_str())].into_iter().chain(service);
+        let realm = parameter(challenge, "realm").and_then(|realm| self.registry.join(&realm).ok());
+        let mut realm =
+            realm.filter(|realm| may_redirect(&self.registry, realm)).ok_or_else(|| {
+                Diagnostic::error("the registry names no HTTPS address that gives out its tokens")
+            })?;
+        let mut wanted = vec![("scope", format!("repository:{}:pull", self.path))];
+        wanted.extend(parameter(challenge, "service").map(|service| ("service", service)));
         let credential = credential.filter(|_| shares_a_domain(&self.registry, &realm));
-        let reply = if let Some(DockerCredential::IdentityToken(secret)) = &credential {
+        let response = if let Some(DockerCredential::IdentityToken(secret)) = &credential {
             let mut form = url::form_urlencoded::Serializer::new(String::new());
             form.extend_pairs([("grant_type", "refresh_token"), ("client_id", "stackbridge")]);
-            let form = form.append_pair("refresh_token", secret).extend_pairs(wanted()).finish();
-            http.send(Method::POST, &realm, |request| {
-                request
-                    .header("content-type", "application/x-www-form-urlencoded")
-                    .body(form.clone())
+            let form = form.append_pair("refresh_token", secret).extend_pairs(wanted).finish();
+            api::send(client, Method::POST, &realm, |request| {
+                request.header("content-type", FORM_TYPE).body(form.clone())
             })
         } else {
-            realm.query_pairs_mut().extend_pairs(wanted());
-            http.send(Method::GET, &realm, |request: RequestBuilder| match &credential {
+            realm.query_pairs_mut().extend_pairs(wanted);
+            api::send(client, Method::GET, &realm, |request| match &credential {
                 Some(DockerCredential::UsernamePassword(user, password)) => {
                     request.basic_auth(user, Some(password))
                 }
                 _ => request,
             })
         };
-        let reply = reply?.ok()?;
-        let grant: Grant = reply.json()?;
-        let token = grant.token.into_iter().chain(grant.access_token).find(|it| !it.is_empty());
-        token.ok_or_else(|| reply.fault("gave no token"))
+        let response = error_for_status(response?)?;
+        let grant: Grant = response.json()?;
+        let token = grant.token.into_iter().chain(grant.access_token).find(|text| !text.is_empty());
+        token.ok_or_else(|| response.error("gave no token"))
     }
 }
 
-fn parameter<'a>(challenge: &'a str, name: &str) -> Option<&'a str> {
-    let mut pairs = PARAMETER.as_ref()?.captures_iter(challenge);
-    let pair = pairs.find(|pair| pair[1].eq_ignore_ascii_case(name))?;
-    Some(pair.get(2).or(pair.get(3))?.as_str())
+fn parameter(challenge: &ChallengeRef, name: &str) -> Option<String> {
+    let (_, value) = challenge.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+    Some(value.to_unescaped())
 }
 
 /// Whether the token service is the registry itself, its parent domain or a sibling, as
@@ -164,28 +173,24 @@ fn shares_a_domain(registry: &Url, realm: &Url) -> bool {
     theirs == domain || theirs.ends_with(&format!(".{domain}"))
 }
 
-/// From Docker's configuration or the helper that it names.
+/// Reads the login from Docker's configuration, or from the helper that it names.
 fn saved_credential(registry: &Url) -> Result<Option<DockerCredential>> {
     let server = match &registry[url::Position::BeforeHost..url::Position::AfterPort] {
         "registry-1.docker.io" => "https://index.docker.io/v1/".to_owned(),
         host => host.to_owned(),
     };
-    let failed = |reason: &str| {
-        Diagnostic::error(format!("cannot get Docker's credentials for {server}: {reason}"))
-            .fix("run `docker login`, or point DOCKER_CONFIG at an empty folder")
-    };
     // A helper may wait for a keychain to be unlocked.
     let (sender, receiver) = mpsc::channel();
     let asked = server.clone();
     std::thread::spawn(move || sender.send(docker_credential::get_credential(&asked)));
-    match receiver.recv_timeout(REQUEST_LIMIT).map_err(|_| failed("the helper did not answer"))? {
-        Ok(credential) => Ok(Some(credential)),
-        Err(CredentialRetrievalError::CredentialDecodingError) => {
-            Err(failed("`auth` is not valid"))
-        }
+    let reason = match receiver.recv_timeout(REQUEST_TIMEOUT) {
+        Ok(Err(CredentialRetrievalError::CredentialDecodingError)) => "`auth` is not valid",
         // Helpers also fail to say "none saved". Their output is never shown: it may hold a secret.
-        Err(_) => Ok(None),
-    }
+        Ok(credential) => return Ok(credential.ok()),
+        Err(_) => "the helper did not answer",
+    };
+    Err(Diagnostic::error(format!("cannot get Docker's credentials for {server}: {reason}"))
+        .fix("run `docker login`, or point DOCKER_CONFIG at an empty folder"))
 }
 
 #[cfg(test)]
@@ -205,7 +210,8 @@ mod tests {
     #[test]
     fn reads_a_challenge_whose_values_hold_commas() {
         let challenge = r#"Bearer scope="repository:a:pull,push",realm="https://a.test",service=s"#;
-        assert_eq!(parameter(challenge, "realm"), Some("https://a.test"));
-        assert_eq!(parameter(challenge, "service"), Some("s"));
+        let challenge = ChallengeParser::new(challenge).next().unwrap().unwrap();
+        assert_eq!(parameter(&challenge, "realm").unwrap(), "https://a.test");
+        assert_eq!(parameter(&challenge, "service").unwrap(), "s");
     }
 }

@@ -80,6 +80,7 @@ impl Program {
                 copy.path()
             }
         };
+        let _span = tracing::debug_span!("kustomize", program = self.name, %folder).entered();
         let output = self
             .command(root, folder, options)
             .output()

@@ -1,15 +1,14 @@
 //! Files on web servers. The cached copy is only for `--offline`: any URL may change.
 
-use std::error::Error;
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::git::remote_cache;
-use crate::registry::protocol::{CONNECT_LIMIT, REQUEST_LIMIT, USER_AGENT};
 use crate::tree::LARGEST_FILE;
 
+/// Downloads `url` and caches it, or reads the cached copy if `offline`.
 pub fn fetch(url: &str, offline: bool) -> Result<Vec<u8>> {
     let copy = remote_cache::entry("http", url)?;
     if offline {
@@ -18,29 +17,11 @@ pub fn fetch(url: &str, offline: bool) -> Result<Vec<u8>> {
                 .fix("run once without `--offline`")
         });
     }
-    let bytes = download(url).map_err(|error| {
-        let cause = std::iter::successors(Some(&*error), |error| Error::source(*error)).last();
-        Diagnostic::error(format!("cannot download `{url}`: {}", cause.unwrap_or(&*error)))
+    let bytes = crate::http::download(url, LARGEST_FILE).map_err(|cause| {
+        Diagnostic::error(format!("cannot download `{url}`: {cause}"))
             .fix("check the URL, or keep a copy of the file in the repository")
     })?;
     keep(&copy, &bytes).map_err(|error| remote_cache::unusable(&copy, &error))?;
-    Ok(bytes)
-}
-
-fn download(url: &str) -> Result<Vec<u8>, Box<dyn Error>> {
-    let client = reqwest::blocking::Client::builder()
-        .user_agent(USER_AGENT)
-        .connect_timeout(CONNECT_LIMIT)
-        .timeout(REQUEST_LIMIT)
-        .build()?;
-    let response = client.get(url).send().map_err(reqwest::Error::without_url)?;
-    if !response.status().is_success() {
-        return Err(format!("the server answered {}", response.status()).into());
-    }
-    let mut bytes = Vec::new();
-    if response.take(LARGEST_FILE + 1).read_to_end(&mut bytes)? as u64 > LARGEST_FILE {
-        return Err(format!("it is larger than {} MiB", LARGEST_FILE >> 20).into());
-    }
     Ok(bytes)
 }
 

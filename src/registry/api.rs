@@ -1,0 +1,52 @@
+//! Requests to registries, with advice for each way in which they fail.
+
+use http::Method;
+use reqwest::blocking::RequestBuilder;
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use crate::diagnostic::{Diagnostic, Result};
+use crate::http::{Client, MAX_PAGES, Response, may_redirect};
+
+/// Sends a request. Any status is a response.
+pub fn send(
+    client: &Client,
+    method: Method,
+    url: &Url,
+    prepare: impl Fn(RequestBuilder) -> RequestBuilder,
+) -> Result<Response> {
+    let response = client.send(method, url, prepare);
+    response.map_err(|error| error.fix("check the network, or name a mirror under `bump.mirrors`"))
+}
+
+/// Fails unless the status is a success. The body is never quoted: it may echo a credential.
+pub fn error_for_status(response: Response) -> Result<Response> {
+    let error = response.error(&format!("answered {}", response.status));
+    let is_transient = response.status.is_server_error() || response.is_rate_limited();
+    Err(match response.status.as_u16() {
+        200..300 => return Ok(response),
+        _ if is_transient => error.fix("run again later; signing in raises most limits"),
+        401 | 403 => error.fix("check the name, and sign in to this host if it is private"),
+        404 => error.fix("check the name, or ignore it under `bump.rules`"),
+        _ => error,
+    })
+}
+
+/// Calls `get` for `url` and for every page that follows it.
+pub fn pages<T: DeserializeOwned>(
+    mut url: Url,
+    get: impl Fn(&Url) -> Result<Response>,
+) -> Result<Vec<T>> {
+    let mut pages = Vec::new();
+    while pages.len() < MAX_PAGES {
+        let response = error_for_status(get(&url)?)?;
+        pages.push(response.json()?);
+        match response.next_page()? {
+            None => return Ok(pages),
+            Some(next) if next != url && may_redirect(&url, &next) => url = next,
+            Some(_) => return Err(response.error("links to a next page that cannot be used")),
+        }
+    }
+    Err(Diagnostic::error(format!("the list has more than {MAX_PAGES} pages"))
+        .fix("ignore this dependency under `bump.rules`"))
+}

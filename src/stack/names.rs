@@ -7,35 +7,38 @@ use std::sync::LazyLock;
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
-use super::entry::{Entry, Target};
+use super::entry::{Entry, EntryTarget};
 use crate::tree::{Item, RepoPath, Tree};
 
-const LONGEST_NAME: usize = 63;
+const MAX_NAME_LEN: usize = 63;
 /// The folders that hold an app's variants. The folder above the first of them names the app.
 const VARIANT_FOLDERS: [&str; 5] = ["base", "overlays", "upstream", "installs", "env"];
 
 static VERSION_SUFFIX: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(-v?\d+([-.]\d+)*|^v?\d+(\.\d+)+)(?<end>\.ya?ml|\.json)?$").ok());
 
-/// `path` with the version at the end of each of its segments left out.
+/// Returns `path` without the version at the end of each of its segments.
 pub fn without_versions(path: &str) -> String {
     let Some(suffix) = VERSION_SUFFIX.as_ref() else { return path.to_owned() };
     path.split('/').map(|segment| suffix.replace(segment, "$end")).collect::<Vec<_>>().join("/")
 }
 
-/// The start of an entry's key that names its app.
+/// Returns the start of an entry's key that names its app.
 pub fn app_folder<'a>(tree: &dyn Tree, key: &'a str) -> &'a str {
-    let ends = || key.match_indices('/').map(|(at, _)| at).chain([key.len()]);
-    let up_to = |end: usize| key.get(..end).unwrap_or(key);
-    let next_segment = |end: usize| key.get(end + 1..).and_then(|rest| rest.split('/').next());
-    let holds_variants = |end: &usize| {
-        let has = |name| RepoPath::new(up_to(*end)).and_then(|path| tree.item(&path.child(name)));
-        ["base", "overlays", "upstream"].into_iter().any(|name| has(name) == Some(Item::Folder))
-    };
-    ends()
-        .find(|end| next_segment(*end).is_some_and(|next| VARIANT_FOLDERS.contains(&next)))
-        .or_else(|| ends().skip(1).filter(holds_variants).last())
-        .map_or(key, up_to)
+    let mut cuts =
+        key.match_indices('/').filter_map(|(at, _)| key.get(..at).zip(key.get(at + 1..)));
+    let prefixes = cuts.clone().map(|(prefix, _)| prefix).chain([key]).skip(1);
+    cuts.find(|(_, rest)| VARIANT_FOLDERS.contains(&rest.split('/').next().unwrap_or_default()))
+        .map(|(app, _)| app)
+        .or_else(|| prefixes.filter(|prefix| holds_variants(tree, prefix)).last())
+        .unwrap_or(key)
+}
+
+fn holds_variants(tree: &dyn Tree, folder: &str) -> bool {
+    let Some(folder) = RepoPath::new(folder) else { return false };
+    ["base", "overlays", "upstream"]
+        .iter()
+        .any(|name| tree.item(&folder.child(name)) == Some(Item::Folder))
 }
 
 /// Gives each entry the shortest name that neither another of them nor `taken` has.
@@ -53,21 +56,21 @@ pub fn fresh_names(
         }
         counts
     });
-    // The folder above an app does not tell two of its overlays apart, nor does the overlay tell
-    // apart two stacks that list it.
-    let level_for = |entry: &Entry, level| match level {
-        2 | 3 if counts.get(&("", entry.key.as_str())) > Some(&1) => 4,
-        2 if counts.get(&(app_folder(tree, &entry.key), "")) > Some(&1) => 3,
-        _ => level,
-    };
     let mut names: Vec<Option<String>> = vec![None; entries.len()];
     let mut taken = taken.clone();
     let mut open: Vec<usize> = (0..entries.len()).collect();
-    for level in 0..=LAST_LEVEL {
-        let proposals: Vec<_> = open
-            .iter()
-            .map(|&i| proposal(tree, entries[i], level_for(entries[i], level)))
-            .collect();
+    for level in 0..=MAX_LEVEL {
+        let mut proposals = Vec::new();
+        for entry in open.iter().map(|&i| entries[i]) {
+            // The folder above an app does not tell two of its overlays apart, nor does the overlay
+            // tell apart two stacks that list it.
+            let level = match level {
+                2 | 3 if counts.get(&("", entry.key.as_str())) > Some(&1) => 4,
+                2 if counts.get(&(app_folder(tree, &entry.key), "")) > Some(&1) => 3,
+                _ => level,
+            };
+            proposals.push(proposal(tree, entry, level));
+        }
         let mut wanted: HashMap<&str, usize> = HashMap::new();
         proposals.iter().for_each(|name| *wanted.entry(name).or_default() += 1);
         for (&i, name) in open.iter().zip(&proposals) {
@@ -78,19 +81,18 @@ pub fn fresh_names(
         open.retain(|&i| names[i].is_none());
     }
     // Only an entry that one stack lists twice is left, and that fails later with both places.
-    let numbered = |(i, name): (usize, Option<String>)| name.unwrap_or(format!("entry-{i}"));
-    names.into_iter().enumerate().map(numbered).collect()
+    names.into_iter().enumerate().map(|(i, name)| name.unwrap_or(format!("entry-{i}"))).collect()
 }
 
-const LAST_LEVEL: usize = 6;
+const MAX_LEVEL: usize = 6;
 
-/// Each level holds more of the entry's path than the one before.
+/// Proposes a name for the entry. Each level holds more of the entry's path than the one before.
 fn proposal(tree: &dyn Tree, entry: &Entry, level: usize) -> String {
     let key = [".yaml", ".yml", ".json"].iter().find_map(|end| entry.key.strip_suffix(end));
     let key = key.unwrap_or(&entry.key);
     let app = match entry.target {
-        Target::Folder(_) | Target::Remote(_) => app_folder(tree, key),
-        Target::File(_) | Target::Generator { .. } => key,
+        EntryTarget::Folder(_) | EntryTarget::Remote(_) => app_folder(tree, key),
+        EntryTarget::File(_) | EntryTarget::Generator { .. } => key,
     };
     let mut segments = app.rsplit('/').filter(|segment| !segment.is_empty());
     let (name, parent) = (segments.next().unwrap_or_default(), segments.next().unwrap_or_default());
@@ -107,16 +109,18 @@ fn proposal(tree: &dyn Tree, entry: &Entry, level: usize) -> String {
     })
 }
 
-/// The name of the environment that deploys a stack, unless the configuration gives one.
+/// Returns the name of the environment that deploys a stack, unless the configuration gives one.
 pub fn environment_name(stack: &RepoPath) -> String {
     Some(valid_name(stack.name())).filter(|name| !name.is_empty()).unwrap_or("stack".to_owned())
 }
 
+/// Returns the default name of the engine's object for a unit.
 pub fn object_name(prefix: &str, unit: &str) -> String {
     valid_name(&format!("{prefix}{unit}"))
 }
 
-/// `text` as a DNS label. One that is too long ends in a hash, so that two of them stay apart.
+/// Turns `text` into a DNS label. One that is too long ends in a hash, so that two of them stay
+/// apart.
 pub fn valid_name(text: &str) -> String {
     let lower = text.to_ascii_lowercase();
     let name = lower.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
@@ -125,11 +129,11 @@ pub fn valid_name(text: &str) -> String {
     } else {
         name.split('-').filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
     };
-    if name.len() <= LONGEST_NAME {
+    if name.len() <= MAX_NAME_LEN {
         return name;
     }
     let hash = short_hash(&name);
-    let start = name.get(..LONGEST_NAME - hash.len() - 1).unwrap_or_default();
+    let start = name.get(..MAX_NAME_LEN - hash.len() - 1).unwrap_or_default();
     format!("{}-{hash}", start.trim_end_matches('-'))
 }
 
@@ -146,7 +150,7 @@ mod tests {
     fn names(paths: &[&str]) -> Vec<String> {
         let tree = EditedTree::of(&[("apps/profiles/upstream/kustomization.yaml", "")]);
         let entry = |path: &&str| Entry {
-            target: Target::Folder(RepoPath::new(path).unwrap()),
+            target: EntryTarget::Folder(RepoPath::new(path).unwrap()),
             key: path.to_string(),
             location: Source::new("", "").locate(0..0),
             stacks: [RepoPath::new("stacks/dev").unwrap()].into(),
@@ -181,7 +185,7 @@ mod tests {
         let long = |end| format!("apps/{}{end}/base", "x".repeat(69));
         let names = names(&[&long("a"), &long("b")]);
         assert_ne!(names[0], names[1]);
-        assert!(names.iter().all(|name| name.len() == LONGEST_NAME));
-        assert_eq!(object_name("prod-", &names[0]).len(), LONGEST_NAME);
+        assert!(names.iter().all(|name| name.len() == MAX_NAME_LEN));
+        assert_eq!(object_name("prod-", &names[0]).len(), MAX_NAME_LEN);
     }
 }

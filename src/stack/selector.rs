@@ -3,6 +3,7 @@
 use crate::k8s::Object;
 use crate::yaml::Node;
 
+/// The kind, name and namespace that a patch or a replacement asks for.
 #[derive(Clone, Debug, Default)]
 pub struct Selector {
     kind: Option<String>,
@@ -12,6 +13,7 @@ pub struct Selector {
     asks_more: bool,
 }
 
+/// How well an object fits a selector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Match {
     No,
@@ -21,30 +23,25 @@ pub enum Match {
 }
 
 impl Selector {
-    /// From a patch's `target`, or a replacement's `source` or `select`.
+    /// Reads a patch's `target`, or a replacement's `source` or `select`.
     pub fn of_target(target: &Node) -> Self {
-        let is_pattern = |text: &str| text.contains(|c| "*+?|()[]{}^$\\".contains(c));
         let text = |key| target[key].text().filter(|text| !text.is_empty());
-        let literal = |key| text(key).filter(|text| !is_pattern(text)).map(str::to_owned);
-        let is_ignored = |key| text(key).is_some() && literal(key).is_none();
+        let identity = ["kind", "name", "namespace"].map(text);
+        let by_pattern = identity.into_iter().flatten().any(is_pattern);
         let by_metadata = text("labelSelector").or(text("annotationSelector")).is_some();
         let by_api = text("kind").is_none() && text("group").or(text("version")).is_some();
-        Self {
-            kind: literal("kind"),
-            name: literal("name"),
-            namespace: literal("namespace"),
-            asks_more: by_metadata
-                || by_api
-                || ["kind", "name", "namespace"].into_iter().any(is_ignored),
-        }
+        let [kind, name, namespace] =
+            identity.map(|text| text.filter(|text| !is_pattern(text)).map(str::to_owned));
+        Self { kind, name, namespace, asks_more: by_pattern || by_metadata || by_api }
     }
 
-    /// From a strategic-merge patch, which names its own target.
+    /// Reads the target that a strategic-merge patch names itself.
     pub fn of_patch(patch: &Node) -> Self {
         let metadata = &patch["metadata"];
         Self::named(patch["kind"].text(), &metadata["name"], &metadata["namespace"])
     }
 
+    /// Selects the objects with this identity. A missing part matches anything.
     pub fn named(kind: Option<&str>, name: &Node, namespace: &Node) -> Self {
         Self {
             kind: kind.map(str::to_owned),
@@ -54,6 +51,7 @@ impl Selector {
         }
     }
 
+    /// Returns the best match among `objects`.
     pub fn best<'a>(&self, objects: impl IntoIterator<Item = &'a Object>) -> Match {
         objects.into_iter().map(|object| self.matches(object)).max().unwrap_or(Match::No)
     }
@@ -74,4 +72,8 @@ impl Selector {
             Some(_) => Match::No,
         }
     }
+}
+
+fn is_pattern(text: &str) -> bool {
+    text.contains(|c| "*+?|()[]{}^$\\".contains(c))
 }

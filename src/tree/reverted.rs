@@ -6,8 +6,9 @@ use std::sync::Arc;
 use super::{Item, RepoPath, Tree};
 use crate::diagnostic::Result;
 
-/// Unlike a commit's own tree, this one keeps what no commit holds and a build may still need:
-/// ignored files, submodules, and what git's filters have decrypted or downloaded.
+/// A tree with some paths put back as an earlier tree has them. Unlike a commit's own tree, this
+/// one keeps what no commit holds and a build may still need: ignored files, submodules, and what
+/// git's filters have decrypted or downloaded.
 pub struct RevertedTree {
     current: Arc<dyn Tree>,
     earlier: Arc<dyn Tree>,
@@ -17,6 +18,7 @@ pub struct RevertedTree {
 }
 
 impl RevertedTree {
+    /// Creates a tree that reads the `reverted` paths from `earlier`, and the rest from `current`.
     pub fn new(
         current: Arc<dyn Tree>,
         earlier: Arc<dyn Tree>,
@@ -27,15 +29,12 @@ impl RevertedTree {
     }
 
     fn is_reverted(&self, path: &RepoPath) -> bool {
-        path.ancestors().any(|it| self.reverted.contains(&it))
+        path.ancestors().any(|ancestor| self.reverted.contains(&ancestor))
     }
 
     fn holder(&self, path: &RepoPath) -> &dyn Tree {
-        if self.above.contains(path) || self.is_reverted(path) {
-            &*self.earlier
-        } else {
-            &*self.current
-        }
+        let is_earlier = self.above.contains(path) || self.is_reverted(path);
+        if is_earlier { &*self.earlier } else { &*self.current }
     }
 }
 

@@ -3,13 +3,14 @@
 use std::sync::{Arc, LazyLock};
 
 use super::{FieldSpec, defaults, merge};
+use crate::kustomize::builtin::error::Result;
+use crate::kustomize::builtin::loader::Loader;
 use crate::kustomize::builtin::objects::{FIRST_KINDS, Gvk, LAST_KINDS, rank};
-use crate::kustomize::builtin::setting::{Checked, Reading, Setting};
-use crate::kustomize::builtin::site::Site;
-use crate::kustomize::builtin::stop::Outcome;
+use crate::kustomize::builtin::setting::{CheckedFile, Setting, Strictness};
 use crate::kustomize::shape::CONFIGURATION;
 use crate::yaml::Duplicates;
 
+/// The transformer that a list of field specs is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Prefix,
@@ -37,49 +38,47 @@ const KEYS: [(&str, Purpose); 10] = [
     ("replicas", Purpose::Replicas),
 ];
 
+/// What a list of field specs is used for.
 #[derive(Clone, PartialEq, Eq)]
-pub enum Use {
+pub enum SpecUse {
     By(Purpose),
     /// The fields hold the name of an object of this type.
     Naming(Gvk),
 }
 
-/// Lists are shared, so that merging the defaults into themselves, as every base does, is free.
+/// The field specs of every transformer and name reference. Lists are shared, so that merging the
+/// defaults into themselves, as every base does, is free.
 #[derive(Clone, Default)]
-pub struct Config(Arc<Vec<(Use, Arc<Vec<FieldSpec>>)>>);
+pub struct TransformerConfig(Arc<Vec<(SpecUse, Arc<Vec<FieldSpec>>)>>);
 
-static DEFAULT: LazyLock<Config> = LazyLock::new(|| Config::of(defaults::all()));
+static DEFAULT: LazyLock<TransformerConfig> =
+    LazyLock::new(|| TransformerConfig::of(defaults::all()));
 
-impl Config {
-    pub fn of(lists: Vec<(Use, Vec<FieldSpec>)>) -> Self {
-        let sorted = |(used, mut specs): (Use, Vec<FieldSpec>)| {
-            if matches!(used, Use::By(_)) {
-                specs.sort_by_cached_key(|spec| order(&spec.gvk));
-            }
-            (used, Arc::new(specs))
-        };
-        let mut config = Self(Arc::new(lists.into_iter().map(sorted).collect()));
+impl TransformerConfig {
+    /// Creates a configuration from these lists, in kustomize's order.
+    pub fn of(lists: Vec<(SpecUse, Vec<FieldSpec>)>) -> Self {
+        let lists = lists.into_iter().map(|(used, specs)| {
+            let specs = sorted(&used, specs);
+            (used, specs)
+        });
+        let mut config = Self(Arc::new(lists.collect()));
         config.sort();
         config
     }
 
-    /// The defaults, and the files in a kustomization's `configurations`.
-    pub fn load(site: &Site, paths: Setting) -> Outcome<Self> {
+    /// Loads the defaults, and the files in a kustomization's `configurations`.
+    pub fn load(loader: &Loader, paths: Setting) -> Result<Self> {
         let mut added = Self::default();
         for path in paths.items() {
-            let (node, source) = site.first_document(path, Duplicates::Reject)?;
-            let file = Checked::new(
-                Setting { node: &node, source: &source },
-                "configuration",
-                CONFIGURATION,
-                Reading::Strict,
-            )?;
+            let (node, source) = loader.first_document(path, Duplicates::Reject)?;
+            let file =
+                CheckedFile::new(node, source, "configuration", CONFIGURATION, Strictness::Strict)?;
             let file = file.setting();
             let lists = KEYS
                 .iter()
-                .map(|(key, purpose)| (Use::By(*purpose), FieldSpec::list(file.get(key))));
+                .map(|(key, purpose)| (SpecUse::By(*purpose), FieldSpec::list(file.get(key))));
             let references = file.list("nameReference").map(|named| {
-                (Use::Naming(Gvk::of(named)), FieldSpec::list(named.get("fieldSpecs")))
+                (SpecUse::Naming(Gvk::of(named)), FieldSpec::list(named.get("fieldSpecs")))
             });
             path.blame(added.merge(&Self::of(lists.chain(references).collect())))?;
         }
@@ -88,21 +87,27 @@ impl Config {
         Ok(config)
     }
 
+    /// Returns the field specs of one transformer.
     pub fn get(&self, purpose: Purpose) -> &[FieldSpec] {
-        self.0.iter().find(|(used, _)| *used == Use::By(purpose)).map_or(&[], |(_, specs)| specs)
+        self.0
+            .iter()
+            .find(|(used, _)| *used == SpecUse::By(purpose))
+            .map_or(&[], |(_, specs)| specs)
     }
 
-    /// Each type that can be named, with the fields that name it.
+    /// Returns each type that can be named, with the fields that name it.
     pub fn references(&self) -> impl Iterator<Item = (&Gvk, &[FieldSpec])> {
         self.0.iter().filter_map(|(used, specs)| match used {
-            Use::Naming(gvk) => Some((gvk, specs.as_slice())),
-            Use::By(_) => None,
+            SpecUse::Naming(gvk) => Some((gvk, specs.as_slice())),
+            SpecUse::By(_) => None,
         })
     }
 
-    pub fn merge(&mut self, other: &Self) -> Outcome<()> {
-        let is_default = |config: &Self| Arc::ptr_eq(&config.0, &DEFAULT.0);
-        if is_default(other) && (self.0.is_empty() || is_default(self)) {
+    /// Adds the specs of `other` that are not here yet.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        if Arc::ptr_eq(&other.0, &DEFAULT.0)
+            && (self.0.is_empty() || Arc::ptr_eq(&self.0, &other.0))
+        {
             *self = other.clone();
             return Ok(());
         }
@@ -113,17 +118,14 @@ impl Config {
             let is_default_list = DEFAULT.0.iter().any(|(_, specs)| Arc::ptr_eq(specs, more));
             let merged = match ours {
                 Some(ours) if is_default_list && Arc::ptr_eq(ours, more) => continue,
-                None if is_default_list || matches!(used, Use::Naming(_)) => more.clone(),
+                None if is_default_list || matches!(used, SpecUse::Naming(_)) => more.clone(),
                 _ => {
                     let mut specs = ours.map(|ours| ours.to_vec()).unwrap_or_default();
                     merge(&mut specs, more)?;
                     if ours.is_some_and(|ours| ours.len() == specs.len()) {
                         continue;
                     }
-                    if matches!(used, Use::By(_)) {
-                        specs.sort_by_cached_key(|spec| order(&spec.gvk));
-                    }
-                    Arc::new(specs)
+                    sorted(used, specs)
                 }
             };
             let lists = Arc::make_mut(&mut self.0);
@@ -140,13 +142,21 @@ impl Config {
 
     fn sort(&mut self) {
         Arc::make_mut(&mut self.0).sort_by_cached_key(|(used, _)| match used {
-            Use::By(_) => None,
-            Use::Naming(gvk) => Some(order(gvk)),
+            SpecUse::By(_) => None,
+            SpecUse::Naming(gvk) => Some(order(gvk)),
         });
     }
 }
 
-/// The order decides which of two overlapping specs hides the other.
+/// Sorts a transformer's specs by type. Those of a name reference keep their order.
+fn sorted(used: &SpecUse, mut specs: Vec<FieldSpec>) -> Arc<Vec<FieldSpec>> {
+    if matches!(used, SpecUse::By(_)) {
+        specs.sort_by_cached_key(|spec| order(&spec.gvk));
+    }
+    Arc::new(specs)
+}
+
+/// Returns a type's sort key, which decides which of two overlapping specs hides the other.
 fn order(gvk: &Gvk) -> impl Ord + use<> {
     (rank(&gvk.kind, FIRST_KINDS, LAST_KINDS), gvk.sort_text())
 }

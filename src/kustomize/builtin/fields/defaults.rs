@@ -1,7 +1,7 @@
 //! The fields that kustomize knows without being told. The gaps are its own: it does not follow
 //! a ConfigMap's name into a ReplicationController, for example.
 
-use super::config::{Purpose, Use};
+use super::config::{Purpose, SpecUse};
 use super::spec::{FieldSpec, filter};
 
 type Specs = Vec<FieldSpec>;
@@ -9,7 +9,8 @@ type Specs = Vec<FieldSpec>;
 const RBAC: &str = "rbac.authorization.k8s.io";
 const ADMISSION: &str = "admissionregistration.k8s.io";
 
-pub fn all() -> Vec<(Use, Specs)> {
+/// Returns kustomize's default field specs.
+pub fn all() -> Vec<(SpecUse, Specs)> {
     let by_purpose = [
         (Purpose::Prefix, at("*", "metadata/name")),
         (Purpose::Suffix, at("*", "metadata/name")),
@@ -24,13 +25,16 @@ pub fn all() -> Vec<(Use, Specs)> {
             made("Deployment ReplicationController ReplicaSet StatefulSet", "spec/replicas"),
         ),
     ];
-    let by_purpose = by_purpose.into_iter().map(|(purpose, specs)| (Use::By(purpose), specs));
+    let by_purpose = by_purpose.into_iter().map(|(purpose, specs)| (SpecUse::By(purpose), specs));
     by_purpose
-        .chain(references().into_iter().map(|(kinds, specs)| (Use::Naming(filter(&kinds)), specs)))
+        .chain(
+            references().into_iter().map(|(kinds, specs)| (SpecUse::Naming(filter(&kinds)), specs)),
+        )
         .collect()
 }
 
-/// Every one of `paths` in every one of `kinds`. Both are lists with spaces between the items.
+/// Returns every one of `paths` in every one of `kinds`. Both are lists with spaces between the
+/// items.
 fn at(kinds: &str, paths: &str) -> Specs {
     kinds
         .split(' ')
@@ -45,22 +49,23 @@ fn made(kinds: &str, paths: &str) -> Specs {
 
 /// Like `at`, for paths that start at the pod's spec.
 fn in_pods(kinds: &str, paths: &str) -> Specs {
-    let specs = |kind| {
+    let mut specs = Specs::new();
+    for kind in kinds.split(' ') {
         let pod = match kind {
             "Pod" | "/v1/Pod" => "spec",
             "PodTemplate" => "template/spec",
             "CronJob" => "spec/jobTemplate/spec/template/spec",
             _ => "spec/template/spec",
         };
-        paths.split(' ').map(move |path| FieldSpec::of(kind, &format!("{pod}/{path}")))
-    };
-    kinds.split(' ').flat_map(specs).collect()
+        specs.extend(paths.split(' ').map(|path| FieldSpec::of(kind, &format!("{pod}/{path}"))));
+    }
+    specs
 }
 
 /// Like `at`, for paths that start at a container.
 fn in_containers(kinds: &str, paths: &str) -> Specs {
-    let both = |path| in_pods(kinds, &format!("containers/{path} initContainers/{path}"));
-    paths.split(' ').flat_map(both).collect()
+    let pairs = paths.split(' ').map(|path| format!("containers/{path} initContainers/{path}"));
+    pairs.flat_map(|both| in_pods(kinds, &both)).collect()
 }
 
 fn namespaces() -> Specs {
@@ -94,22 +99,24 @@ fn template_labels() -> Specs {
     [templates("labels", "apps//StatefulSet"), claims].concat()
 }
 
+/// Returns the selector of a scheduling rule at `path` in a pod's spec.
+fn scheduling(path: &str) -> Specs {
+    in_pods("apps//Deployment apps//StatefulSet", &format!("{path}/labelSelector/matchLabels"))
+}
+
+fn affinity(rule: &str) -> Specs {
+    let terms = [
+        "preferredDuringSchedulingIgnoredDuringExecution/podAffinityTerm",
+        "requiredDuringSchedulingIgnoredDuringExecution",
+    ];
+    terms.iter().flat_map(|term| scheduling(&format!("affinity/{rule}/{term}"))).collect()
+}
+
+fn policy(path: &str) -> Specs {
+    at("networking.k8s.io//NetworkPolicy", &format!("{path}/podSelector/matchLabels"))
+}
+
 fn selectors() -> Specs {
-    let scheduling = |path: &str| {
-        in_pods("apps//Deployment apps//StatefulSet", &format!("{path}/labelSelector/matchLabels"))
-    };
-    let affinity = |rule: &str| {
-        [
-            scheduling(&format!(
-                "affinity/{rule}/preferredDuringSchedulingIgnoredDuringExecution/podAffinityTerm"
-            )),
-            scheduling(&format!("affinity/{rule}/requiredDuringSchedulingIgnoredDuringExecution")),
-        ]
-        .concat()
-    };
-    let policy = |path: &str| {
-        at("networking.k8s.io//NetworkPolicy", &format!("{path}/podSelector/matchLabels"))
-    };
     [
         made("/v1/Service /v1/ReplicationController", "spec/selector"),
         made("Deployment ReplicaSet DaemonSet apps//StatefulSet", "spec/selector/matchLabels"),
@@ -126,11 +133,11 @@ fn selectors() -> Specs {
 }
 
 fn images() -> Specs {
-    let in_spec = |spec| {
-        ["containers[]/image", "initContainers[]/image", "volumes[]/image/reference"]
-            .map(|path| FieldSpec::of("*", &format!("{spec}/{path}")).creating())
-    };
-    ["spec", "spec/template/spec"].into_iter().flat_map(in_spec).collect()
+    let paths = ["containers[]/image", "initContainers[]/image", "volumes[]/image/reference"];
+    ["spec", "spec/template/spec"]
+        .into_iter()
+        .flat_map(|spec| paths.map(|path| FieldSpec::of("*", &format!("{spec}/{path}")).creating()))
+        .collect()
 }
 
 fn vars() -> Specs {

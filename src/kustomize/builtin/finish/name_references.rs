@@ -5,16 +5,17 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::FEWEST_PER_THREAD;
+use super::MIN_PER_THREAD;
 use crate::kustomize::builtin::edit::{self, Edit};
-use crate::kustomize::builtin::fields::{Config, Create, FieldSpec};
-use crate::kustomize::builtin::objects::{Gvk, NO_NAMESPACE, Resource, Set};
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::error::{Result, invalid};
+use crate::kustomize::builtin::fields::{Create, FieldSpec, TransformerConfig};
+use crate::kustomize::builtin::objects::{Gvk, NO_NAMESPACE, ResMap, Resource};
 use crate::yaml::{Node, Value};
 
-pub fn follow(set: &mut Set, config: &Config) -> Outcome<()> {
+/// Updates every field that names an object which has been renamed.
+pub fn follow(set: &mut ResMap, config: &TransformerConfig) -> Result<()> {
     let before: Vec<_> = set.iter().map(|(at, resource)| (at, resource.clone())).collect();
-    let index = Index::new(&before);
+    let index = NameIndex::new(&before);
     let mut specs_by_type = FxHashMap::default();
     for (_, referrer) in &before {
         let (gvk, kind) = (&referrer.id.gvk, referrer.original().kind);
@@ -25,31 +26,22 @@ pub fn follow(set: &mut Set, config: &Config) -> Outcome<()> {
             all.filter(|(_, spec)| spec.gvk.selects_as(gvk, kind)).collect::<Vec<_>>()
         });
     }
-    let edit_of = |(_, referrer): &(usize, Arc<Resource>)| {
+    let edits = before.par_iter().with_min_len(MIN_PER_THREAD).map(|(_, referrer)| {
         let specs = specs_by_type.get(&(&referrer.id.gvk, referrer.original().kind));
         followed(referrer, specs.map_or(&[], Vec::as_slice), &index)
-    };
-    let edits: Vec<_> = before.par_iter().with_min_len(FEWEST_PER_THREAD).map(edit_of).collect();
-    for ((at, referrer), edit) in before.iter().zip(edits) {
-        set.edit(*at, |_| edit).map_err(|stop| stop.at(referrer.origin.clone()))?;
+    });
+    for ((at, referrer), edit) in before.iter().zip(edits.collect::<Vec<_>>()) {
+        set.edit(*at, |_| edit).map_err(|error| error.at(referrer.origin.clone()))?;
     }
     Ok(())
 }
 
-/// The referrer with each of its references brought up to date.
-fn followed(referrer: &Resource, specs: &[(&Gvk, &FieldSpec)], index: &Index) -> Edit {
+/// Returns the referrer with each of its references brought up to date.
+fn followed(referrer: &Resource, specs: &[(&Gvk, &FieldSpec)], index: &NameIndex) -> Edit {
     let subject_namespaces = &subject_namespaces(referrer)?;
     let mut edited: Option<Resource> = None;
     for (target, spec) in specs {
-        let role = &referrer.node["roleRef"];
-        let role = role
-            .get("apiGroup")
-            .zip(role.get("kind"))
-            .filter(|_| spec.path.ends_with("roleRef/name"));
-        let role = role.map(|(group, kind)| Gvk {
-            group: edit::raw_text(group).into(),
-            ..Gvk::new("", edit::raw_text(kind))
-        });
+        let role = if spec.path.ends_with("roleRef/name") { role_type(referrer) } else { None };
         let reference = Reference { index, referrer, subject_namespaces, target, role };
         let current = &edited.as_ref().unwrap_or(referrer).node;
         if let Some(node) =
@@ -63,18 +55,23 @@ fn followed(referrer: &Resource, specs: &[(&Gvk, &FieldSpec)], index: &Index) ->
     Ok(edited.map(|resource| resource.node))
 }
 
-/// A RoleBinding may name service accounts in these other namespaces.
-fn subject_namespaces(referrer: &Resource) -> Outcome<Vec<&str>> {
+/// Returns the group and kind in a binding's `roleRef`.
+fn role_type(binding: &Resource) -> Option<Gvk> {
+    let role = &binding.node["roleRef"];
+    let (group, kind) = (role.get("apiGroup")?, role.get("kind")?);
+    Some(Gvk { group: edit::raw_text(group).into(), ..Gvk::new("", edit::raw_text(kind)) })
+}
+
+/// Returns the namespaces in which a RoleBinding names service accounts.
+fn subject_namespaces(referrer: &Resource) -> Result<Vec<&str>> {
     let subjects =
         if referrer.id.gvk.kind == "RoleBinding" { referrer.node["subjects"].items() } else { &[] };
     let accounts =
         subjects.iter().filter(|subject| subject["kind"].text() == Some("ServiceAccount"));
-    let blank =
-        || Stop::invalid("a subject's `namespace` is blank", "fill it in, or remove the key");
-    let mut namespaces = accounts
-        .filter_map(|subject| subject.get("namespace"))
-        .map(|namespace| namespace.text().ok_or_else(blank))
-        .collect::<Outcome<Vec<_>>>()?;
+    let namespaces = accounts.filter_map(|subject| subject.get("namespace")).map(Node::text);
+    let mut namespaces = namespaces.collect::<Option<Vec<_>>>().ok_or_else(|| {
+        invalid("a subject's `namespace` is blank", "fill it in, or remove the key")
+    })?;
     namespaces.sort_unstable();
     namespaces.dedup();
     Ok(namespaces)
@@ -89,21 +86,21 @@ enum Within<'a> {
 }
 
 #[derive(Default)]
-struct Index<'a> {
-    by_former_name: FxHashMap<(&'a str, Within<'a>), Vec<&'a Resource>>,
+struct NameIndex<'a> {
+    by_previous_name: FxHashMap<(&'a str, Within<'a>), Vec<&'a Resource>>,
     /// Each namespace that objects started in, with the places where such objects are now.
     moves: FxHashSet<(&'a str, Within<'a>)>,
 }
 
-impl<'a> Index<'a> {
+impl<'a> NameIndex<'a> {
     fn new(resources: &'a [(usize, Arc<Resource>)]) -> Self {
         let mut index = Self::default();
         for (_, resource) in resources {
             let (first, now) = (resource.original().scope, resource.id.scope());
             index.moves.extend([(first, Within::Anywhere), (first, Within::Now(now))]);
-            for former in resource.formers() {
+            for previous in resource.previous_ids() {
                 for within in [Within::Anywhere, Within::Now(now), Within::Originally(first)] {
-                    let found = index.by_former_name.entry((former.name, within)).or_default();
+                    let found = index.by_previous_name.entry((previous.name, within)).or_default();
                     if found.last().is_none_or(|last| !std::ptr::eq(*last, &**resource)) {
                         found.push(resource);
                     }
@@ -116,7 +113,7 @@ impl<'a> Index<'a> {
 
 /// One kind of reference in one object.
 struct Reference<'a> {
-    index: &'a Index<'a>,
+    index: &'a NameIndex<'a>,
     referrer: &'a Resource,
     subject_namespaces: &'a [&'a str],
     target: &'a Gvk,
@@ -140,13 +137,9 @@ impl<'a> Reference<'a> {
             Value::Map(map) => {
                 let name = map
                     .get("name")
-                    .ok_or_else(|| Stop::invalid("this reference has no `name`", "add it"))?;
-                let Some(found) = self.choose(
-                    edit::raw_text(name),
-                    map.get("namespace").map(edit::raw_text),
-                    true,
-                )?
-                else {
+                    .ok_or_else(|| invalid("this reference has no `name`", "add it"))?;
+                let namespace = map.get("namespace").map(edit::raw_text);
+                let Some(found) = self.choose(edit::raw_text(name), namespace, true)? else {
                     return Ok(None);
                 };
                 let mut field = field.clone();
@@ -160,7 +153,7 @@ impl<'a> Reference<'a> {
         }
     }
 
-    /// The places that the referrer can see.
+    /// Returns the places that the referrer can see.
     fn visible(&self) -> Vec<Within<'a>> {
         if self.referrer.id.is_cluster_scoped {
             return vec![Within::Anywhere];
@@ -172,23 +165,25 @@ impl<'a> Reference<'a> {
 
     fn can_name(&self, candidate: &Resource) -> bool {
         let (ours, theirs) = (&self.referrer.id, &candidate.id);
-        let was =
-            |gvk: &Gvk| candidate.formers().any(|former| gvk.selects_as(&theirs.gvk, former.kind));
         let is_in_reach = ours.is_cluster_scoped
             || theirs.is_cluster_scoped
             || ours.scope() == theirs.scope()
             || (theirs.gvk.kind == "ServiceAccount"
                 && self.subject_namespaces.contains(&theirs.namespace.as_str()));
-        is_in_reach && was(self.target) && self.role.as_ref().is_none_or(was)
+        is_in_reach
+            && [self.target].into_iter().chain(&self.role).all(|gvk| {
+                candidate.previous_ids().any(|previous| gvk.selects_as(&theirs.gvk, previous.kind))
+            })
     }
 
-    /// The object that was once called `name`. None is no error, but several different ones are.
+    /// Finds the object that was once called `name`. None is no error, but several different ones
+    /// are.
     fn choose(
         &self,
         name: &str,
         namespace: Option<&str>,
         sets_namespace: bool,
-    ) -> Outcome<Option<&'a Resource>> {
+    ) -> Result<Option<&'a Resource>> {
         let visible = self.visible();
         let places = match namespace {
             Some(first) if visible.iter().any(|now| self.index.moves.contains(&(first, *now))) => {
@@ -197,9 +192,9 @@ impl<'a> Reference<'a> {
             Some(now) => vec![Within::Now(now)],
             None => visible,
         };
-        let by_former_name: &FxHashMap<(&str, Within), _> = &self.index.by_former_name;
+        let by_previous_name: &FxHashMap<(&str, Within), _> = &self.index.by_previous_name;
         let named =
-            places.into_iter().filter_map(|within| by_former_name.get(&(name, within))).flatten();
+            places.into_iter().filter_map(|within| by_previous_name.get(&(name, within))).flatten();
         let mut found: Vec<&Resource> =
             named.copied().filter(|candidate| self.can_name(candidate)).collect();
         for is_loose in [true, false] {
@@ -208,17 +203,15 @@ impl<'a> Reference<'a> {
             }
         }
         let Some((first, others)) = found.split_first() else { return Ok(None) };
-        let differs = |other: &&&Resource| {
+        let differing = others.iter().find(|other| {
             other.id.name != first.id.name
                 || (sets_namespace && other.id.namespace != first.id.namespace)
-        };
-        match others.iter().find(differs) {
-            None => Ok(Some(first)),
-            Some(other) => Err(Stop::invalid(
-                format!("the name `{name}` could mean {} or {}", first.id, other.id),
-                "give them different names in their bases, or write the final name here",
-            )),
-        }
+        });
+        let Some(other) = differing else { return Ok(Some(first)) };
+        Err(invalid(
+            format!("the name `{name}` could mean {} or {}", first.id, other.id),
+            "give them different names in their bases, or write the final name here",
+        ))
     }
 }
 

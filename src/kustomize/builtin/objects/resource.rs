@@ -2,20 +2,21 @@
 
 use compact_str::CompactString;
 
-use super::Id;
+use super::ResId;
 use crate::diagnostic::Location;
 use crate::kustomize::builtin::edit;
-use crate::kustomize::builtin::stop::{Outcome, Stop};
+use crate::kustomize::builtin::error::{BuildError, Result};
 use crate::yaml::Node;
 
 /// Stands in for the annotations in which kustomize keeps the history.
 const HISTORY_ANNOTATION: &str = "internal.config.kubernetes.io/history";
 
+/// An object while it is being built.
 #[derive(Clone)]
 pub struct Resource {
     pub node: Node,
     /// Read from `node` after each change.
-    pub id: Id,
+    pub id: ResId,
     pub origin: Location,
     pub history: History,
     /// The vars that read this object.
@@ -24,10 +25,11 @@ pub struct Resource {
     pub last_twin: u16,
 }
 
+/// What has been done to an object's identity.
 #[derive(Clone, Default)]
 pub struct History {
     /// Oldest first.
-    formers: Vec<Former>,
+    previous_ids: Vec<PreviousId>,
     pub prefixes: Vec<CompactString>,
     pub suffixes: Vec<CompactString>,
     pub is_generated: bool,
@@ -35,7 +37,7 @@ pub struct History {
 }
 
 #[derive(Clone)]
-struct Former {
+struct PreviousId {
     kind: CompactString,
     name: CompactString,
     scope: CompactString,
@@ -50,54 +52,57 @@ pub struct Alias<'a> {
 }
 
 impl Resource {
+    /// Creates an object with no history.
     pub fn new(node: Node, origin: Location) -> Self {
-        Self {
-            id: Id::of(&node),
-            node,
-            origin,
-            history: History::default(),
-            vars: Vec::new(),
-            last_twin: 0,
-        }
+        let id = ResId::of(&node);
+        Self { id, node, origin, history: History::default(), vars: Vec::new(), last_twin: 0 }
     }
 
-    /// Call before a change that may rename or move the object.
+    /// Records the present identity. Call it before a change that may rename or move the object.
     pub fn remember_id(&mut self) {
         let Alias { kind, name, scope } = self.current();
-        let former = Former { kind: kind.into(), name: name.into(), scope: scope.into() };
-        self.history.formers.reserve_exact(1);
-        self.history.formers.push(former);
+        let previous = PreviousId { kind: kind.into(), name: name.into(), scope: scope.into() };
+        self.history.previous_ids.reserve_exact(1);
+        self.history.previous_ids.push(previous);
     }
 
+    /// Returns the present identity.
     pub fn current(&self) -> Alias<'_> {
         Alias { kind: &self.id.gvk.kind, name: &self.id.name, scope: self.id.scope() }
     }
 
-    pub fn formers(&self) -> impl Iterator<Item = Alias<'_>> {
-        self.history.formers.iter().map(|Former { kind, name, scope }| Alias { kind, name, scope })
+    /// Returns the former identities, oldest first.
+    pub fn previous_ids(&self) -> impl Iterator<Item = Alias<'_>> {
+        self.history.previous_ids.iter().map(|PreviousId { kind, name, scope }| Alias {
+            kind,
+            name,
+            scope,
+        })
     }
 
+    /// Returns the former identities, and then the present one.
     pub fn aliases(&self) -> impl Iterator<Item = Alias<'_>> {
-        self.formers().chain([self.current()])
+        self.previous_ids().chain([self.current()])
     }
 
     /// Like `aliases`, but the present namespace is as written, even if that is none.
     pub fn written_aliases(&self) -> impl Iterator<Item = Alias<'_>> {
-        self.formers().chain([Alias { scope: &self.id.namespace, ..self.current() }])
+        self.previous_ids().chain([Alias { scope: &self.id.namespace, ..self.current() }])
     }
 
+    /// Returns the first identity that the object had.
     pub fn original(&self) -> Alias<'_> {
-        self.formers().next().unwrap_or_else(|| self.current())
+        self.previous_ids().next().unwrap_or_else(|| self.current())
     }
 
     /// Brings `id` and the twins up to date with `node`.
-    pub fn refresh(&mut self) -> Outcome<()> {
+    pub fn refresh(&mut self) -> Result<()> {
         if self.last_twin != 0
             && let Some(aligned) = edit::twins::align(&self.node)?
         {
             self.node = aligned;
         }
-        self.id = Id::of(&self.node);
+        self.id = ResId::of(&self.node);
         Ok(())
     }
 
@@ -105,12 +110,12 @@ impl Resource {
     /// `annotations` exists even if the user wrote none, and replacing it loses the history.
     pub fn with_history_exposed(
         &mut self,
-        change: impl FnOnce(&mut Node) -> Outcome<()>,
-    ) -> Outcome<()> {
-        if self.history.formers.is_empty() && !self.history.is_generated {
+        change: impl FnOnce(&mut Node) -> Result<()>,
+    ) -> Result<()> {
+        if self.history.previous_ids.is_empty() && !self.history.is_generated {
             return change(&mut self.node);
         }
-        let metadata = edit::child_map(edit::map_mut(&mut self.node)?, "metadata")?;
+        let metadata = edit::metadata_mut(&mut self.node)?;
         if metadata.get("annotations").is_some_and(edit::is_empty) {
             metadata.remove("annotations");
         }
@@ -120,13 +125,13 @@ impl Resource {
             self.history = History::default();
             return Ok(());
         }
-        let metadata = edit::child_map(edit::map_mut(&mut self.node)?, "metadata")?;
+        let metadata = edit::metadata_mut(&mut self.node)?;
         edit::child_map(metadata, "annotations")?.remove(HISTORY_ANNOTATION);
         Ok(())
     }
 
     /// Says which object a failure is about.
-    pub fn explain(&self, stop: Stop) -> Stop {
-        stop.note(format!("in {}, written at {}", self.id, self.origin))
+    pub fn explain(&self, error: BuildError) -> BuildError {
+        error.note(format!("in {}, written at {}", self.id, self.origin))
     }
 }

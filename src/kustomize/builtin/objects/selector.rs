@@ -1,12 +1,13 @@
 //! The `target` of a patch, and the `select` and `reject` of a replacement.
 
 use super::label_selector::LabelSelector;
-use super::{Pattern, Resource, Set};
+use super::{Pattern, ResMap, Resource};
+use crate::kustomize::builtin::error::Result;
 use crate::kustomize::builtin::setting::Setting;
-use crate::kustomize::builtin::stop::Outcome;
 
 const IDENTITY: [&str; 5] = ["group", "version", "kind", "name", "namespace"];
 
+/// A filter for objects by type, name, namespace, labels and annotations.
 pub struct Selector<'a> {
     group: Pattern<'a>,
     version: Pattern<'a>,
@@ -19,7 +20,8 @@ pub struct Selector<'a> {
 }
 
 impl<'a> Selector<'a> {
-    pub fn of(setting: Setting<'a>) -> Outcome<Self> {
+    /// Reads a selector, and compiles its patterns.
+    pub fn of(setting: Setting<'a>) -> Result<Self> {
         let pattern = |key| setting.get(key).blame(Pattern::whole(setting.text(key)));
         let terms = |key| setting.get(key).blame(LabelSelector::parse(setting.text(key)));
         Ok(Self {
@@ -34,15 +36,15 @@ impl<'a> Selector<'a> {
         })
     }
 
-    /// Such as `kind: Deployment, name: web`.
+    /// Formats a selector for a message, such as `kind: Deployment, name: web`.
     pub fn describe(setting: Setting) -> String {
         let keys = IDENTITY.into_iter().chain(["labelSelector", "annotationSelector"]);
         let given = keys.filter(|key| !setting.text(key).is_empty());
         given.map(|key| format!("{key}: {}", setting.text(key))).collect::<Vec<_>>().join(", ")
     }
 
-    /// A patch finds an object by its first or its present name and namespace.
-    pub fn patch_targets(&self, set: &Set) -> Vec<usize> {
+    /// Finds a patch's targets, by their first or their present name and namespace.
+    pub fn patch_targets(&self, set: &ResMap) -> Vec<usize> {
         set.find(self.name.exact(), |resource| {
             let both = [resource.original(), resource.current()];
             self.fits_type(resource, &resource.id.gvk.kind)
@@ -52,8 +54,8 @@ impl<'a> Selector<'a> {
         })
     }
 
-    /// A replacement finds it by any identity that it has had.
-    pub fn replacement_targets(&self, set: &Set, rejects: &[Self]) -> Vec<usize> {
+    /// Finds a replacement's targets, by any identity that they have had.
+    pub fn replacement_targets(&self, set: &ResMap, rejects: &[Self]) -> Vec<usize> {
         set.find(self.name.exact(), |resource| {
             self.fits_an_identity(resource)
                 && self.fits_metadata(resource)
@@ -61,7 +63,7 @@ impl<'a> Selector<'a> {
         })
     }
 
-    /// Either half is enough to reject.
+    /// Whether the identity or the metadata matches: either is enough to reject.
     fn rejects(&self, resource: &Resource) -> bool {
         let has_terms = !self.labels.is_empty() || !self.annotations.is_empty();
         (self.has_identity && self.fits_an_identity(resource))

@@ -3,24 +3,26 @@
 use compact_str::CompactString;
 
 use crate::kustomize::builtin::edit;
+use crate::kustomize::builtin::error::Result;
 use crate::kustomize::builtin::fields::{Create, FieldSpec};
-use crate::kustomize::builtin::objects::{Resource, Set};
-use crate::kustomize::builtin::stop::Outcome;
+use crate::kustomize::builtin::objects::{ResMap, Resource};
 
-pub fn prefix(set: &mut Set, prefix: &str, specs: &[FieldSpec]) -> Outcome<()> {
+/// Puts `prefix` before the fields that `specs` list.
+pub fn prefix(set: &mut ResMap, prefix: &str, specs: &[FieldSpec]) -> Result<()> {
     apply(set, (prefix, ""), specs, |resource| &mut resource.history.prefixes)
 }
 
-pub fn suffix(set: &mut Set, suffix: &str, specs: &[FieldSpec]) -> Outcome<()> {
+/// Puts `suffix` after the fields that `specs` list.
+pub fn suffix(set: &mut ResMap, suffix: &str, specs: &[FieldSpec]) -> Result<()> {
     apply(set, ("", suffix), specs, |resource| &mut resource.history.suffixes)
 }
 
 fn apply(
-    set: &mut Set,
+    set: &mut ResMap,
     (before, after): (&str, &str),
     specs: &[FieldSpec],
     record: fn(&mut Resource) -> &mut Vec<CompactString>,
-) -> Outcome<()> {
+) -> Result<()> {
     if before.is_empty() && after.is_empty() {
         return Ok(());
     }
@@ -36,10 +38,8 @@ fn apply(
                 }
                 if spec.gvk.selects(&resource.id.gvk) {
                     spec.apply(&mut resource.node, Create::Scalar, &mut |field| {
-                        edit::overwrite(
-                            field,
-                            edit::bare(&[before, edit::raw_text(field), after].concat()),
-                        )
+                        let text = [before, edit::raw_text(field), after].concat();
+                        edit::overwrite(field, edit::bare(&text))
                     })?;
                     resource.refresh()?;
                 }

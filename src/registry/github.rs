@@ -4,10 +4,12 @@ use http::{Method, StatusCode};
 use serde::Deserialize;
 use url::Url;
 
-use super::protocol::{github_token_for, secure_url, variable};
-use super::{Listing, Notes};
+use super::Listing;
+use super::api::{error_for_status, pages, send};
 use crate::diagnostic::Result;
-use superhttp::{Http, Reply, pages};
+use crate::env::variable;
+use crate::http::github::github_token_for;
+use crate::http::{Client, Response, join, secure_url};
 
 #[derive(Deserialize)]
 struct Release {

@@ -45,7 +45,7 @@ impl Index {
     }
 }
 
-/// What `helm repo add --username` saved for this very repository.
+/// Reads what `helm repo add --username` saved for this very repository.
 fn saved_login(repository: &Url) -> Result<Option<(String, String)>> {
     let default = dirs::preference_dir().map(|folder| folder.join("helm/repositories.yaml"));
     let path =
@@ -65,4 +65,15 @@ fn saved_login(repository: &Url) -> Result<Option<(String, String)>> {
 fn first_document(name: String, bytes: Vec<u8>) -> Result<Option<Node>> {
     let documents = yaml::parse_with(&Source::from_bytes(name, bytes)?, Duplicates::LastWins);
     Ok(documents.unwrap_or_default().into_iter().next())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_index_that_is_not_text_is_an_error() {
+        let error = first_document("index.yaml".into(), b"entries: caf\xe9".to_vec()).unwrap_err();
+        assert_eq!(error.message, "`index.yaml` is not UTF-8 text");
+    }
 }

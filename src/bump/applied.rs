@@ -11,8 +11,9 @@ use crate::generate::{self, Request};
 use crate::tree::{EditedTree, Edits};
 use crate::workspace::Workspace;
 
+/// The result of some moves, in memory.
 pub struct Applied {
-    /// With the new pins, and the old generated files.
+    /// The workspace with the new pins, and the old generated files.
     pub workspace: Workspace,
     /// The pins, and the generated files unless `stale` has a reason.
     pub edits: Edits,
@@ -22,21 +23,22 @@ pub struct Applied {
 }
 
 impl Applied {
+    /// Edits the pins, and regenerates the environments that they reach.
     pub fn of(before: &Workspace, reach: &Reach, moves: &[Move]) -> Result<Self> {
         let mut edits = edits(moves)?;
         let tree = EditedTree::new(Arc::clone(before.tree()), edits.clone());
         let workspace = before.with_tree(Arc::new(tree))?;
-        let reached = moves.iter().flat_map(|it| reach.environments(&it.pin));
+        let reached = moves.iter().flat_map(|moved| reach.environments(&moved.pin));
         let environments: BTreeSet<String> = reached.map(str::to_owned).collect();
         // An environment that was never generated is not ours to start.
         let mut generated = workspace.config.environments.clone();
-        generated.retain(|it| environments.contains(&it.name) && workspace.locked(it).is_some());
+        generated.retain(|environment| {
+            environments.contains(&environment.name) && workspace.locked(environment).is_some()
+        });
         let mut stale = None;
         if !generated.is_empty() {
-            match generate::plan(
-                &workspace,
-                &Request { environments: generated, ..Request::default() },
-            ) {
+            let request = Request { environments: generated, ..Request::default() };
+            match generate::plan(&workspace, &request) {
                 Ok(plan) => edits.extend(plan.edits),
                 Err(error) => stale = Some(error),
             }

@@ -5,26 +5,29 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::change::{Change, Topic, short_name};
+use super::describe::Describer;
+use super::group::{BumpGroup, Topic, short_name};
 use super::pin::Move;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::forge::{Proposal, Published, Publisher, PullRequest};
 use crate::tree::Edits;
 
-const MARK_START: &str = "<!-- stackbridge: versions ";
-const MARK_END: &str = " -->";
+const MARKER_START: &str = "<!-- stackbridge: versions ";
+const MARKER_END: &str = " -->";
 const OBSOLETE: &str = "stackbridge closed this pull request: the base branch no longer needs it.";
 
-/// A change, worked out in full.
-pub struct Prepared {
+/// A pull request's files and text.
+pub struct PreparedBump {
     /// The pins, and the files that are generated from them.
     pub edits: Edits,
     pub title: String,
     pub body: String,
+    /// Whether something stops working, which makes the pull request a draft.
     pub breaks: bool,
     pub notes: NotesState,
 }
 
+/// Whether a pull request quotes release notes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum NotesState {
     None,
@@ -32,6 +35,7 @@ pub enum NotesState {
     Unreachable,
 }
 
+/// What became of one pull request.
 pub enum Outcome {
     Published(Published),
     /// A person closed this pull request for the same versions.
@@ -42,35 +46,40 @@ pub enum Outcome {
     Failed(Diagnostic),
 }
 
-pub struct Step {
+/// One pull request's part in a run.
+pub struct PullRequestStep {
     pub title: String,
     pub branch: String,
     pub outcome: Outcome,
 }
 
-/// Hidden on a pull request's first line, so that no title or template is relied on.
+/// The versions that a pull request proposes, hidden on its first line so that no title or template
+/// is relied on.
 #[derive(Default, Serialize, Deserialize)]
-struct Mark {
+struct VersionMarker {
     /// Each dependency with its new version.
     to: BTreeSet<(String, String)>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     notes: bool,
 }
 
-impl Mark {
+impl VersionMarker {
     fn of(pull: &PullRequest) -> Option<Self> {
-        let json = pull.body.lines().find_map(|line| line.trim().strip_prefix(MARK_START))?;
-        serde_json::from_str(json.strip_suffix(MARK_END)?).ok()
+        let json = pull.body.lines().find_map(|line| line.trim().strip_prefix(MARKER_START))?;
+        serde_json::from_str(json.strip_suffix(MARKER_END)?).ok()
     }
 
     fn line(&self) -> String {
         let json = serde_json::to_string(self).unwrap_or_default();
-        format!("{MARK_START}{}{MARK_END}", json.replace('>', "\\u003e").replace('@', "\\u0040"))
+        format!(
+            "{MARKER_START}{}{MARKER_END}",
+            json.replace('>', "\\u003e").replace('@', "\\u0040")
+        )
     }
 }
 
-fn entry(it: &Move) -> (String, String) {
-    (it.pin.name.clone(), it.shown().1)
+fn entry(moved: &Move) -> (String, String) {
+    (moved.pin.name.clone(), moved.shown().1)
 }
 
 /// The branches of one kind of run, for one base branch and one settings file. A run never
@@ -78,7 +87,7 @@ fn entry(it: &Move) -> (String, String) {
 pub struct Branches(String);
 
 impl Branches {
-    /// `config` is `None` for the settings file in its usual place.
+    /// Names the branches. `config` is `None` for the settings file in its usual place.
     pub fn new(kind: &str, base: &str, config: Option<&str>) -> Self {
         let is_plain = config.is_none() && slug(base) == base;
         let owner = if is_plain {
@@ -100,7 +109,7 @@ impl Branches {
     }
 }
 
-/// Readable, valid in a branch's name, and distinct for each `identity`.
+/// Builds a name that is readable, valid in a branch's name, and distinct for each `identity`.
 fn named(text: &str, identity: &str) -> String {
     let hash: String =
         Sha256::digest(identity).iter().take(3).map(|b| format!("{b:02x}")).collect();
@@ -108,9 +117,9 @@ fn named(text: &str, identity: &str) -> String {
 }
 
 fn slug(text: &str) -> String {
-    const LONGEST: usize = 60;
+    const MAX_CHARS: usize = 60;
     let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    words.collect::<Vec<_>>().join("-").chars().take(LONGEST).collect()
+    words.collect::<Vec<_>>().join("-").chars().take(MAX_CHARS).collect()
 }
 
 /// What a run answers for.
@@ -126,6 +135,7 @@ pub enum Scope<'a> {
 }
 
 impl Scope<'_> {
+    /// The part of a branch's name that tells this kind of run.
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Newest { .. } => "bump",
@@ -135,110 +145,123 @@ impl Scope<'_> {
     }
 }
 
+/// Opens, updates and closes the pull requests of one scope.
 pub struct Bot<'a> {
     pub publisher: &'a Publisher,
     pub branches: Branches,
     pub scope: Scope<'a>,
-    pub prepare: &'a dyn Fn(&Change) -> Result<Prepared>,
+    pub describer: Describer<'a>,
 }
 
 impl Bot<'_> {
-    /// A failure with one pull request does not stop the others.
-    pub fn run(&self, changes: Vec<Change>) -> Vec<Step> {
+    /// Proposes each group, and closes what is obsolete. A failure with one pull request does not
+    /// stop the others.
+    pub fn run(&self, groups: Vec<BumpGroup>) -> Vec<PullRequestStep> {
         let (mut steps, mut wanted, mut kept) = (Vec::new(), Vec::new(), BTreeSet::new());
-        for mut change in changes {
-            let (title, branch) = (change.title.clone(), self.branches.of(&change.topic));
-            let declined = self.drop_declined(&mut change);
+        for mut group in groups {
+            let (title, branch) = (group.title.clone(), self.branches.of(&group.topic));
+            let declined = self.drop_declined(&mut group);
             if !matches!(declined, Ok(Some(_))) {
                 kept.insert(branch.clone());
             }
             match declined {
-                Ok(None) => wanted.push((branch, change)),
+                Ok(None) => wanted.push((branch, group)),
                 Ok(Some(pull)) => {
-                    steps.push(Step { title, branch, outcome: Outcome::Declined(pull) })
+                    steps.push(PullRequestStep { title, branch, outcome: Outcome::Declined(pull) })
                 }
-                Err(error) => steps.push(Step { title, branch, outcome: Outcome::Failed(error) }),
+                Err(error) => {
+                    steps.push(PullRequestStep { title, branch, outcome: Outcome::Failed(error) })
+                }
             }
         }
         let idle = self.publisher.idle_branches();
-        for branch in idle.filter(|it| self.branches.holds(it) && !kept.contains(*it)) {
+        for branch in idle.filter(|branch| self.branches.holds(branch) && !kept.contains(*branch)) {
             if let Err(error) = self.publisher.finish_withdrawal(branch, OBSOLETE) {
                 let (title, branch) = ("Delete a leftover branch".to_owned(), branch.to_owned());
-                steps.push(Step { title, branch, outcome: Outcome::Failed(error) });
+                steps.push(PullRequestStep { title, branch, outcome: Outcome::Failed(error) });
             }
         }
         let all = self.publisher.open_pull_requests().iter();
         let ours: Vec<_> = all.filter(|pull| self.branches.holds(&pull.branch)).collect();
         let mut open = ours.len();
-        for pull in ours.into_iter().filter(|it| !kept.contains(&it.branch) && self.answers_for(it))
-        {
+        for pull in ours {
+            if kept.contains(&pull.branch) || !self.answers_for(pull) {
+                continue;
+            }
             let outcome = match self.publisher.withdraw(pull, OBSOLETE) {
                 Ok(true) => Outcome::Closed(pull.clone()),
                 Ok(false) => Outcome::Published(Published::LeftAlone(Some(pull.clone()))),
                 Err(error) => Outcome::Failed(error),
             };
             open -= usize::from(matches!(outcome, Outcome::Closed(_)));
-            steps.push(Step { title: pull.title.clone(), branch: pull.branch.clone(), outcome });
+            steps.push(PullRequestStep {
+                title: pull.title.clone(),
+                branch: pull.branch.clone(),
+                outcome,
+            });
         }
-        for (branch, change) in wanted {
+        for (branch, group) in wanted {
             let is_full = matches!(self.scope, Scope::Newest { limit, .. } if open >= limit);
             let (title, outcome) = match self.publisher.open_from(&branch) {
                 None if is_full => {
-                    (change.title, Outcome::Waiting("`bump.pullRequestLimit` is reached"))
+                    (group.title, Outcome::Waiting("`bump.pullRequestLimit` is reached"))
                 }
                 _ => self
-                    .propose(&branch, &change)
-                    .unwrap_or_else(|error| (change.title, Outcome::Failed(error))),
+                    .propose(&branch, &group)
+                    .unwrap_or_else(|error| (group.title, Outcome::Failed(error))),
             };
             open += usize::from(matches!(outcome, Outcome::Published(Published::Opened(_))));
-            steps.push(Step { title, branch, outcome });
+            steps.push(PullRequestStep { title, branch, outcome });
         }
         steps
     }
 
     fn answers_for(&self, pull: &PullRequest) -> bool {
         match &self.scope {
-            Scope::Newest { is_settled, .. } => {
-                Mark::of(pull).is_some_and(|mark| mark.to.iter().all(|(name, _)| is_settled(name)))
-            }
+            Scope::Newest { is_settled, .. } => VersionMarker::of(pull)
+                .is_some_and(|mark| mark.to.iter().all(|(name, _)| is_settled(name))),
             Scope::ByHand(topic) | Scope::Promotion(topic) => {
                 pull.branch == self.branches.of(topic)
             }
         }
     }
 
-    /// Where a person turned the change down, if they did. A group goes on without the members
-    /// that were turned down. Any other change is whole: its pins move together or not at all.
-    fn drop_declined(&self, change: &mut Change) -> Result<Option<PullRequest>> {
+    /// Returns the pull request in which a person turned the change down, if they did. A configured
+    /// group goes on without the members that were turned down. Any other is whole: its pins move
+    /// together or not at all.
+    fn drop_declined(&self, group: &mut BumpGroup) -> Result<Option<PullRequest>> {
         // A dependency may have been turned down on its own, before it joined a group.
-        let Topic { is_group, is_major, .. } = change.topic;
-        let alone = |it: &Move| Topic { name: it.pin.name.clone(), is_group: false, is_major };
-        let mut topics = BTreeSet::from([change.topic.clone()]);
-        topics.extend(change.moves.iter().filter(|_| is_group).map(alone));
-        let open = self.publisher.open_from(&self.branches.of(&change.topic));
-        let still_open = open.and_then(Mark::of).unwrap_or_default().to;
+        let Topic { is_group, is_major, .. } = group.topic;
+        let mut topics = BTreeSet::from([group.topic.clone()]);
+        for Move { pin, .. } in group.moves.iter().filter(|_| is_group) {
+            topics.insert(Topic { name: pin.name.clone(), is_group: false, is_major });
+        }
+        let open = self.publisher.open_from(&self.branches.of(&group.topic));
+        let still_open = open.and_then(VersionMarker::of).unwrap_or_default().to;
         for topic in topics {
             for pull in self.publisher.closed_from(&self.branches.of(&topic))? {
-                let Some(mark) = Mark::of(&pull).filter(|_| !pull.is_merged) else { continue };
-                let is_wanted =
-                    |it: &Move| !mark.to.contains(&entry(it)) || still_open.contains(&entry(it));
-                if !change.moves.iter().any(is_wanted) {
+                let Some(mark) = VersionMarker::of(&pull).filter(|_| !pull.is_merged) else {
+                    continue;
+                };
+                let declined = &mark.to - &still_open;
+                if group.moves.iter().all(|moved| declined.contains(&entry(moved))) {
                     return Ok(Some(pull));
                 } else if is_group {
-                    change.moves.retain(is_wanted);
+                    group.moves.retain(|moved| !declined.contains(&entry(moved)));
                 }
             }
         }
         Ok(None)
     }
 
-    fn propose(&self, branch: &str, change: &Change) -> Result<(String, Outcome)> {
-        let Prepared { edits, title, body, breaks, notes } = (self.prepare)(change)?;
-        let mark = Mark {
-            to: change.moves.iter().map(entry).collect(),
+    fn propose(&self, branch: &str, group: &BumpGroup) -> Result<(String, Outcome)> {
+        let PreparedBump { edits, title, body, breaks, notes } = self.describer.prepare(group)?;
+        let mark = VersionMarker {
+            to: group.moves.iter().map(entry).collect(),
             notes: notes == NotesState::Shown,
         };
-        let earlier = self.publisher.open_from(branch).and_then(Mark::of).unwrap_or_default();
+        let earlier =
+            self.publisher.open_from(branch).and_then(VersionMarker::of).unwrap_or_default();
         if notes == NotesState::Unreachable && earlier.notes && earlier.to == mark.to {
             return Ok((title, Outcome::Waiting("its release notes cannot be read just now")));
         }
@@ -253,14 +276,19 @@ impl Bot<'_> {
 mod tests {
     use super::*;
 
+    fn topic(name: &str) -> Topic {
+        Topic { is_major: false, name: name.into(), is_group: false }
+    }
+
     #[test]
     fn names_that_read_alike_get_valid_branches_of_their_own() {
         let branches = Branches::new("bump", "main", None);
         let names = ["a.test/b/c", "a.test/b-c", "b.test/b/c", "..lock ~^:", "é"];
-        let topic = |name: &str| Topic { is_major: false, name: name.into(), is_group: false };
         let made: BTreeSet<_> = names.iter().map(|name| branches.of(&topic(name))).collect();
         assert_eq!(made.len(), names.len());
-        assert!(made.iter().all(|it| git2::Reference::is_valid_name(&format!("refs/heads/{it}"))));
+        assert!(
+            made.iter().all(|name| git2::Reference::is_valid_name(&format!("refs/heads/{name}")))
+        );
         for other in
             [Branches::new("bump", "main/1", None), Branches::new("bump", "main", Some("a"))]
         {

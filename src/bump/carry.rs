@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::find::is_kustomization;
 use super::pin::{Kind, Move, Pin, Skip, Target};
-use super::version::{Version, names_a_commit};
+use super::version::{Family, Version, names_a_commit};
 use crate::diagnostic::Diagnostic;
 use crate::tree::RepoPath;
 
-/// One environment.
-pub struct Side {
+/// One environment's pins and units.
+pub struct EnvironmentPins {
     pub name: String,
     /// Every file that its stack reaches.
     pub files: BTreeSet<RepoPath>,
@@ -20,7 +20,7 @@ pub struct Side {
     pub images: BTreeMap<String, Result<Vec<Pin>, Skip>>,
 }
 
-impl Side {
+impl EnvironmentPins {
     fn of_stack(&self) -> impl Iterator<Item = &Pin> {
         self.pins.iter().filter(|pin| !self.units.values().any(|files| files.contains(&pin.file)))
     }
@@ -43,11 +43,12 @@ impl Side {
     /// The units that the pin can change.
     pub fn units_under(&self, pin: &Pin) -> Vec<&String> {
         let is_of_stack = !self.units.values().any(|files| files.contains(&pin.file));
-        let units = self.units.iter().filter(|it| is_of_stack || it.1.contains(&pin.file));
-        units.map(|it| it.0).collect()
+        let units = self.units.iter().filter(|(_, files)| is_of_stack || files.contains(&pin.file));
+        units.map(|(name, _)| name).collect()
     }
 }
 
+/// The moves of a promotion, and what it leaves.
 #[derive(Default)]
 pub struct Carried {
     pub moves: Vec<Move>,
@@ -57,11 +58,11 @@ pub struct Carried {
 }
 
 impl Carried {
+    /// Records what becomes of `pin`, unless that is known already.
     pub fn add(&mut self, pin: &Pin, target: Result<Target, Skip>) {
-        let is_it =
-            |other: &Pin| other.file == pin.file && other.location.bytes() == pin.location.bytes();
-        let is_known = self.moves.iter().any(|it| is_it(&it.pin))
-            || self.skipped.iter().any(|(other, _)| is_it(other));
+        let moved = self.moves.iter().map(|moved| &moved.pin);
+        let is_known = (moved.chain(self.skipped.iter().map(|(other, _)| other)))
+            .any(|other| other.file == pin.file && other.location.bytes() == pin.location.bytes());
         match (target, &pin.catalog) {
             _ if is_known => {}
             (Ok(to), _) if to == pin.current() => {}
@@ -74,80 +75,96 @@ impl Carried {
     }
 }
 
+/// Matches the pins of two environments.
 pub struct Promotion<'a> {
-    pub from: &'a Side,
-    pub to: &'a Side,
-    /// Empty for all.
+    pub from: &'a EnvironmentPins,
+    pub to: &'a EnvironmentPins,
+    /// The units to promote, or none for all.
     pub units: &'a [String],
     pub allow_downgrade: bool,
 }
 
 impl Promotion<'_> {
-    /// Changes only files that `from` does not reach: in the others, the two already agree.
+    /// Matches the pins. It changes only files that `from` does not reach: in the others, the two
+    /// already agree.
     pub fn pins(&self) -> Carried {
-        let Self { from, to, .. } = self;
-        let is_chosen = |unit: &String| self.units.is_empty() || self.units.contains(unit);
-        let is_own = |pin: &&Pin| !from.files.contains(&pin.file);
         let mut carried = Carried::default();
-        for pin in to.pins.iter().filter(is_own) {
-            let mut users: BTreeSet<_> =
-                to.units.iter().filter(|it| it.1.contains(&pin.file)).map(|it| it.0).collect();
-            if users.is_empty() {
-                users = to.units_with(&pin.name).chain(from.units_with(&pin.name)).collect();
+        for pin in self.to.pins.iter().filter(|pin| self.is_own(pin)) {
+            if let Some(target) = self.carry(pin) {
+                carried.add(pin, target);
             }
-            if !self.units.is_empty() && !users.iter().copied().any(is_chosen) {
-                continue;
-            }
-            let in_units = users.iter().flat_map(|unit| from.of_unit(unit));
-            let sources = from.of_stack().chain(in_units).filter(|it| it.name == pin.name);
-            let sources: Vec<&Pin> = sources.collect();
-            let is_image = |it: &Pin| it.kind == Kind::Image && it.name == pin.name;
-            let mut rendered = users.iter().flat_map(|unit| from.images_of(unit));
-            let target = match pin.kind {
-                Kind::Image => self.image_target(pin, sources, &users),
-                Kind::Annotated
-                    if rendered.any(is_image) || sources.iter().any(|it| is_image(it)) =>
-                {
-                    self.image_target(pin, sources, &users)
-                }
-                _ => self.target(pin, sources),
-            };
-            let Some(target) = target.map(|it| self.fit(pin, it?)) else { continue };
-            let bystander = users.iter().find(|unit| !is_chosen(unit));
-            carried.add(
-                pin,
-                match bystander {
-                    Some(unit) if target.as_ref() != Ok(&pin.current()) => {
-                        Err(Skip::new(format!("it would change the unit `{unit}` too")))
-                    }
-                    _ => target,
-                },
-            );
         }
-        let units = from.units.keys().filter(|it| is_chosen(it) && to.units.contains_key(*it));
-        for unit in units {
-            let in_stack = from.of_stack().filter(|pin| {
-                self.units.is_empty() || from.units_with(&pin.name).any(|it| it == unit)
-            });
-            for pin in from.of_unit(unit).chain(in_stack).filter(|it| !to.files.contains(&it.file))
-            {
-                let theirs = || to.pins.iter().filter(|it| it.name == pin.name);
-                let mut near =
-                    to.of_unit(unit).chain(to.of_stack()).filter(|it| it.name == pin.name);
-                let is_of_stack = from.of_stack().any(|it| it.file == pin.file);
-                let has_own =
-                    near.any(|it| is_own(&it)) || (is_of_stack && theirs().any(|it| is_own(&it)));
-                if !has_own && !theirs().any(|it| it.current() == pin.current()) {
-                    let reason = format!("{} has no pin of its own for it; add one", to.name);
-                    carried.add(pin, Err(Skip::new(reason)));
-                }
+        for unit in self.from.units.keys() {
+            if self.is_chosen(unit) && self.to.units.contains_key(unit) {
+                self.add_missing_pins(unit, &mut carried);
             }
         }
         carried
     }
 
-    /// Only the build knows which of the overrides of an image wins, so the version must be one
-    /// that each of the `users` that has the image is rendered with.
+    /// Whether the unit is to be promoted.
+    pub fn is_chosen(&self, unit: &String) -> bool {
+        self.units.is_empty() || self.units.contains(unit)
+    }
+
+    /// Whether a pin of `to` is in a file that `from` does not reach.
+    fn is_own(&self, pin: &Pin) -> bool {
+        !self.from.files.contains(&pin.file)
+    }
+
+    /// Decides what a pin of `to` becomes. `None` if the promotion is not about it.
+    fn carry(&self, pin: &Pin) -> Option<Result<Target, Skip>> {
+        let Self { from, to, .. } = self;
+        let holding = to.units.iter().filter(|(_, files)| files.contains(&pin.file));
+        let mut users: BTreeSet<_> = holding.map(|(name, _)| name).collect();
+        if users.is_empty() {
+            users = to.units_with(&pin.name).chain(from.units_with(&pin.name)).collect();
+        }
+        if !self.units.is_empty() && !users.iter().any(|unit| self.is_chosen(unit)) {
+            return None;
+        }
+        let in_units = users.iter().flat_map(|unit| from.of_unit(unit));
+        let mut sources: Vec<&Pin> = from.of_stack().chain(in_units).collect();
+        sources.retain(|source| source.name == pin.name);
+        let rendered = users.iter().flat_map(|unit| from.images_of(unit));
+        let names_an_image = pin.kind == Kind::Annotated
+            && (rendered.chain(sources.iter().copied()))
+                .any(|other| other.kind == Kind::Image && other.name == pin.name);
+        let target = if pin.kind == Kind::Image || names_an_image {
+            self.image_target(pin, sources, &users)?
+        } else {
+            self.target(pin, sources)?
+        };
+        let target = target.and_then(|target| self.fit(pin, target));
+        Some(match users.iter().find(|unit| !self.is_chosen(unit)) {
+            Some(unit) if target.as_ref() != Ok(&pin.current()) => {
+                skip(format!("it would change the unit `{unit}` too"))
+            }
+            _ => target,
+        })
+    }
+
+    /// Skips each version that `from` sets for `unit` and that `to` has no pin to take.
+    fn add_missing_pins(&self, unit: &str, carried: &mut Carried) {
+        let Self { from, to, .. } = self;
+        let in_stack = from.of_stack().filter(|pin| {
+            self.units.is_empty() || from.units_with(&pin.name).any(|name| name == unit)
+        });
+        for pin in from.of_unit(unit).chain(in_stack).filter(|pin| !to.files.contains(&pin.file)) {
+            let mut theirs = to.pins.iter().filter(|other| other.name == pin.name);
+            let mut near = to.of_unit(unit).chain(to.of_stack());
+            let is_of_stack = from.of_stack().any(|other| other.file == pin.file);
+            let has_own = near.any(|other| other.name == pin.name && self.is_own(other))
+                || (is_of_stack && theirs.clone().any(|other| self.is_own(other)));
+            if !has_own && !theirs.any(|other| other.current() == pin.current()) {
+                let reason = format!("{} has no pin of its own for it; add one", to.name);
+                carried.add(pin, Err(Skip::new(reason)));
+            }
+        }
+    }
+
+    /// Picks an image's version. Only the build knows which override wins, so it must be one that
+    /// each of the `users` that has the image is rendered with.
     fn image_target<'p>(
         &'p self,
         pin: &Pin,
@@ -155,25 +172,24 @@ impl Promotion<'_> {
         users: &BTreeSet<&String>,
     ) -> Option<Result<Target, Skip>> {
         let from = self.from;
-        let mut builds = from.images.iter().filter(|it| users.is_empty() || users.contains(it.0));
-        if let Some(failure) = builds.find_map(|it| it.1.as_ref().err()) {
+        let mut builds =
+            from.images.iter().filter(|(unit, _)| users.is_empty() || users.contains(unit));
+        if let Some(failure) = builds.find_map(|(_, images)| images.as_ref().err()) {
             return Some(Err(failure.clone()));
         }
-        let of_unit = |unit: &&String| {
-            from.images_of(unit).filter(|it| it.name == pin.name).collect::<Vec<_>>()
-        };
-        let running: Vec<_> = users.iter().map(of_unit).filter(|it| !it.is_empty()).collect();
+        let mut running: Vec<Vec<&Pin>> = Vec::new();
+        for unit in users {
+            running.push(from.images_of(unit).filter(|image| image.name == pin.name).collect());
+        }
+        running.retain(|images| !images.is_empty());
         let Some(first) = running.first() else {
             let reason = format!("{} does not run it, or renames it", from.name);
             return (!sources.is_empty()).then(|| Err(Skip::new(reason)));
         };
-        let is_run = |it: &&Pin| {
-            running.iter().all(|unit| unit.iter().any(|image| image.current() == it.current()))
-        };
-        sources.retain(is_run);
+        sources.retain(|source| is_in_each(&running, source));
         if sources.is_empty() {
             // It comes from a remote base, or its tag and its digest from two places.
-            sources.extend(first.iter().copied().filter(is_run));
+            sources.extend(first.iter().copied().filter(|image| is_in_each(&running, image)));
         }
         self.target(pin, sources).or_else(|| Some(Err(self.several_versions())))
     }
@@ -182,29 +198,30 @@ impl Promotion<'_> {
         Skip::new(format!("{} uses several versions of it", self.from.name))
     }
 
-    /// `None` if `from` does not use the dependency.
+    /// Picks the version among `sources` that takes effect. `None` if `from` does not use the
+    /// dependency.
     fn target(&self, pin: &Pin, mut sources: Vec<&Pin>) -> Option<Result<Target, Skip>> {
-        // As in a build, the stack overrides the overlay, which overrides the base.
-        let rank = |it: &Pin| {
-            let is_of_unit = !self.from.of_stack().any(|other| other.file == it.file);
-            (is_of_unit, self.to.files.contains(&it.file), !is_kustomization(&it.file))
-        };
-        let family = |it: &Pin| Version::parse(&it.version).map(|version| version.family);
         if matches!(pin.kind, Kind::Base { .. }) {
-            prefer(&mut sources, |it| it.kind == pin.kind);
+            prefer(&mut sources, |source| source.kind == pin.kind);
         }
-        let outermost = sources.iter().map(|it| rank(it)).min()?;
-        sources.retain(|it| rank(it) == outermost);
-        prefer(&mut sources, |it| family(it) == family(pin));
-        let mut targets: BTreeSet<Target> = sources.iter().map(|it| it.current()).collect();
+        let outermost = sources.iter().map(|source| self.rank(source)).min()?;
+        sources.retain(|source| self.rank(source) == outermost);
+        prefer(&mut sources, |source| Family::of(&source.version) == Family::of(&pin.version));
+        let mut targets: BTreeSet<Target> = sources.into_iter().map(Pin::current).collect();
         let target = targets.pop_first()?;
         Some(if targets.is_empty() { Ok(target) } else { Err(self.several_versions()) })
     }
 
-    /// `target` as `pin` can hold it, unless nobody would want it there.
+    /// Ranks a pin of `from`, lowest first. As in a build, the stack overrides the overlay, which
+    /// overrides the base.
+    fn rank(&self, pin: &Pin) -> (bool, bool, bool) {
+        let is_of_unit = !self.from.of_stack().any(|other| other.file == pin.file);
+        (is_of_unit, self.to.files.contains(&pin.file), !is_kustomization(&pin.file))
+    }
+
+    /// Adapts `target` to what `pin` can hold, unless nobody would want it there.
     pub fn fit(&self, pin: &Pin, mut target: Target) -> Result<Target, Skip> {
         let (from, to, version) = (&self.from.name, &self.to.name, target.version.clone());
-        let skip = |reason: String| Err(Skip::new(reason));
         match (&pin.digest, &target.digest) {
             (Some(_), None) if version == pin.version => return Ok(pin.current()),
             (Some(_), None) => return skip(format!("{from} has {version}, but no digest for it")),
@@ -235,4 +252,13 @@ fn prefer(pins: &mut Vec<&Pin>, fits: impl Fn(&Pin) -> bool) {
     if pins.iter().any(|pin| fits(pin)) {
         pins.retain(|pin| fits(pin));
     }
+}
+
+fn skip(reason: String) -> Result<Target, Skip> {
+    Err(Skip(reason))
+}
+
+/// Whether each unit's images include the version of `pin`.
+fn is_in_each(units: &[Vec<&Pin>], pin: &Pin) -> bool {
+    units.iter().all(|images| images.iter().any(|image| image.current() == pin.current()))
 }

@@ -5,7 +5,7 @@ use super::version::Version;
 /// The newest tags that a pin may move to.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Choice {
-    /// Within the pin's major version.
+    /// The newest tag within the pin's major version.
     pub minor: Option<String>,
     pub major: Option<String>,
     /// A higher tag that seems to be numbered in another way.
@@ -14,14 +14,16 @@ pub struct Choice {
     pub out_of_range: Option<String>,
 }
 
-/// `None` if no tag is of the pin's family, so that nothing can be said about it.
+/// Picks the newest of `tags` for each kind of step. `None` if no tag is of the pin's family, so
+/// that nothing can be said about it.
 pub fn choose<'a>(
     current: &Version,
     tags: impl IntoIterator<Item = &'a str>,
     range: Option<&semver::VersionReq>,
 ) -> Option<Choice> {
     let parsed = tags.into_iter().filter_map(|tag| Some((Version::parse(tag)?, tag)));
-    let mut family: Vec<_> = parsed.filter(|(it, _)| it.family == current.family).collect();
+    let mut family: Vec<_> =
+        parsed.filter(|(version, _)| version.family == current.family).collect();
     if family.is_empty() {
         return None;
     }
@@ -47,12 +49,13 @@ pub fn choose<'a>(
     Some(choice)
 }
 
-/// Projects count their major versions one by one. A far higher number is a year or a build.
+/// Whether `next` seems to be numbered in another way. Projects count their major versions one by
+/// one: a far higher number is a year or a build.
 fn is_leap(current: &Version, last_major: u64, next: &Version) -> bool {
-    const WIDEST_STEP: u64 = 9;
+    const MAX_STEP: u64 = 9;
     let step = next.major().saturating_sub(last_major);
     let starts_months = next.is_padded && !current.is_padded && current.major() < 1000;
-    step > WIDEST_STEP.max(last_major) || (starts_months && step > 1)
+    step > MAX_STEP.max(last_major) || (starts_months && step > 1)
 }
 
 #[cfg(test)]

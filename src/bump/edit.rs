@@ -12,18 +12,19 @@ use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::tree::{Edits, RepoPath};
 use crate::yaml::{Entry, Kind, Node, Scalar, Style, Value};
 
+/// New text for a range of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Replacement {
     pub bytes: Range<usize>,
     pub text: String,
 }
 
-/// The files as they are after `moves`.
+/// Rewrites the files that `moves` change.
 pub fn edits<'a>(moves: impl IntoIterator<Item = &'a Move>) -> Result<Edits> {
     let mut by_file: BTreeMap<&RepoPath, (&Arc<Source>, Vec<Replacement>)> = BTreeMap::new();
     for Move { pin, to } in moves {
         let mut texts =
-            [&to.version].into_iter().filter(|it| **it != pin.version).chain(&to.digest);
+            [&to.version].into_iter().filter(|text| **text != pin.version).chain(&to.digest);
         if let Some(text) = texts.find(|text| !is_writable(text)) {
             return Err(Diagnostic::error(format!("{text:?} cannot be written as a version"))
                 .at(pin.location.clone())
@@ -32,41 +33,41 @@ pub fn edits<'a>(moves: impl IntoIterator<Item = &'a Move>) -> Result<Edits> {
         let entry = by_file.entry(&pin.file).or_insert((pin.location.source(), Vec::new()));
         entry.1.extend(pin.replacements(to));
     }
-    let edit = |(file, (source, replacements)): (&RepoPath, _)| {
-        Ok((file.clone(), Some(rewrite(source, replacements, is_yaml(file))?.into_bytes())))
-    };
-    by_file.into_iter().map(edit).collect()
+    let mut edits = Edits::new();
+    for (file, (source, replacements)) in by_file {
+        let text = rewrite(source, replacements, is_yaml(file))?;
+        edits.insert(file.clone(), Some(text.into_bytes()));
+    }
+    Ok(edits)
 }
 
 fn rewrite(source: &Arc<Source>, mut changes: Vec<Replacement>, is_yaml: bool) -> Result<String> {
     changes.sort_by_key(|change| change.bytes.start);
     changes.dedup();
     let at = changes.first().map(|change| source.locate(change.bytes.clone()));
-    let unsafe_edit = || {
-        Diagnostic::error("changing this version would change something else too")
-            .at(at.clone())
-            .fix("write the version as a plain or quoted value of its own")
-    };
+    let unsafe_edit = Diagnostic::error("changing this version would change something else too")
+        .at(at)
+        .fix("write the version as a plain or quoted value of its own");
     let whole = 0..source.text.len();
     // A template that does not parse can still hold an annotated value.
     let Some(before) = is_yaml.then(|| Fragment::parse(source, whole.clone()).ok()).flatten()
     else {
-        return splice(&source.text, whole, &changes).ok_or_else(unsafe_edit);
+        return splice(&source.text, whole, &changes).ok_or(unsafe_edit);
     };
     for change in &mut changes {
         if !reads_as_text(&change.text) && is_whole_plain_scalar(&before, &change.bytes) {
             change.text = format!("\"{}\"", change.text);
         }
     }
-    let edited = splice(&source.text, whole, &changes).ok_or_else(unsafe_edit)?;
+    let Some(edited) = splice(&source.text, whole, &changes) else { return Err(unsafe_edit) };
     let after = Fragment::parse(&Source::new(&source.name, &edited), 0..edited.len());
     match after {
         Ok(after) if all_match(&before.nodes, &after.nodes, &changes) => Ok(edited),
-        _ => Err(unsafe_edit()),
+        _ => Err(unsafe_edit),
     }
 }
 
-/// The part `within` of `text`, with ordered replacements made. `None` if any overlap.
+/// Makes ordered replacements in the part `within` of `text`. `None` if any overlap.
 pub fn splice(text: &str, within: Range<usize>, changes: &[Replacement]) -> Option<String> {
     let (mut result, mut done) = (String::new(), within.start);
     for change in changes {
@@ -94,11 +95,10 @@ fn is_whole_plain_scalar(fragment: &Fragment, bytes: &Range<usize>) -> bool {
             if scalar.style == Style::Plain {
                 found |= span == *bytes;
             } else if span.contains(&bytes.start) {
-                let holds_it = |inner: &Fragment| {
-                    inner.nodes.iter().all(|it| it.as_scalar().is_none())
+                found |= fragment.inside(node).iter().any(|inner| {
+                    inner.nodes.iter().all(|root| root.as_scalar().is_none())
                         && is_whole_plain_scalar(inner, bytes)
-                };
-                found |= fragment.inside(node).iter().any(holds_it);
+                });
             }
         });
     }
@@ -109,32 +109,35 @@ fn all_match(before: &[Node], after: &[Node], changes: &[Replacement]) -> bool {
     before.len() == after.len() && before.iter().zip(after).all(|(a, b)| matches(a, b, changes))
 }
 
-/// Equal, except that a scalar with a replacement in it is now text that holds the replacement.
+/// Whether the nodes are equal, except that a scalar with a replacement in it is now text that
+/// holds the replacement.
 fn matches(before: &Node, after: &Node, changes: &[Replacement]) -> bool {
     match (&before.value, &after.value) {
         (Value::List(a), Value::List(b)) => all_match(a, b, changes),
         (Value::Map(a), Value::Map(b)) => {
-            let same_key = |a: &Entry, b: &Entry| {
-                let renames = |it: &Replacement| it.bytes == a.key_span.bytes() && it.text == b.key;
-                a.key == b.key || changes.iter().any(renames)
-            };
             a.0.len() == b.0.len()
                 && (a.0.iter().zip(&b.0))
-                    .all(|(a, b)| same_key(a, b) && matches(&a.value, &b.value, changes))
+                    .all(|(a, b)| keys_match(a, b, changes) && matches(&a.value, &b.value, changes))
         }
         (Value::Scalar(a), Value::Scalar(b)) => {
             let span = before.span.bytes();
-            let mut inside = changes.iter().filter(|it| span.contains(&it.bytes.start)).peekable();
+            let mut inside =
+                changes.iter().filter(|change| span.contains(&change.bytes.start)).peekable();
             match inside.peek() {
                 None => a.text == b.text && a.kind == b.kind,
                 Some(_) => {
                     b.kind == Kind::String
-                        && inside.all(|it| b.text.contains(it.text.trim_matches('"')))
+                        && inside.all(|change| b.text.contains(change.text.trim_matches('"')))
                 }
             }
         }
         _ => false,
     }
+}
+
+fn keys_match(before: &Entry, after: &Entry, changes: &[Replacement]) -> bool {
+    let renamed = Replacement { bytes: before.key_span.bytes(), text: after.key.to_string() };
+    before.key == after.key || changes.contains(&renamed)
 }
 
 #[cfg(test)]
@@ -153,14 +156,17 @@ mod tests {
         Ok(String::from_utf8(edits(&moves)?.into_values().next().unwrap().unwrap()).unwrap())
     }
 
+    fn image(tag: &str) -> String {
+        format!("images:\n- name: web\n  newTag: {tag}\n")
+    }
+
     #[test]
     fn a_value_that_would_read_as_a_number_gains_quotes() {
-        let file = |tag: &str| format!("images:\n- name: web\n  newTag: {tag}\n");
         for tag in ["1234e56", "7654321", "1.10", "1234e567", "2024-01-02", "on"] {
-            let edited = set("kustomization.yaml", &file("abc1234"), tag).unwrap();
-            assert_eq!(edited, file(&format!("\"{tag}\"")));
+            let edited = set("kustomization.yaml", &image("abc1234"), tag).unwrap();
+            assert_eq!(edited, image(&format!("\"{tag}\"")));
         }
-        assert_eq!(set("kustomization.yaml", &file("'1.9'"), "1.10").unwrap(), file("'1.10'"));
+        assert_eq!(set("kustomization.yaml", &image("'1.9'"), "1.10").unwrap(), image("'1.10'"));
     }
 
     #[test]

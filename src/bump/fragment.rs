@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::yaml::{self, Duplicates, Node, Style};
 
+/// Parsed YAML, and where it is written in its file.
 pub struct Fragment {
     pub nodes: Vec<Node>,
     /// Where the parsed text starts in the file. `None` if the file spells it with escapes.
@@ -14,6 +15,7 @@ pub struct Fragment {
 }
 
 impl Fragment {
+    /// Parses these `bytes` of `file`.
     pub fn parse(file: &Arc<Source>, bytes: Range<usize>) -> Result<Self> {
         let part = Source::new(&file.name, file.text.get(bytes.clone()).unwrap_or_default());
         let nodes = yaml::parse_with(&part, Duplicates::LastWins).map_err(|error| {
@@ -37,7 +39,7 @@ impl Fragment {
         Some(span.start + written.find(node.text()?.trim_end_matches('\n'))?)
     }
 
-    /// The YAML that a scalar holds as text.
+    /// Parses the YAML that a scalar holds as text.
     pub fn inside(&self, node: &Node) -> Vec<Self> {
         let Some(text) = node.text() else { return Vec::new() };
         let Ok(meant) = yaml::parse_with(&Source::new("", text), Duplicates::LastWins) else {
@@ -51,7 +53,8 @@ impl Fragment {
         vec![Self { nodes: meant, offset: None, file: Arc::clone(&self.file) }]
     }
 
-    /// A block's lines parse as they stand, since indenting all of them changes nothing.
+    /// Finds the bytes of each document in a scalar. A block's lines parse as they stand, since
+    /// indenting all of them changes nothing.
     fn written_parts(&self, node: &Node, text: &str) -> Vec<Range<usize>> {
         if node.as_scalar().is_some_and(|scalar| scalar.style != Style::Block) {
             return self.start_of(node).map(|at| at..at + text.len()).into_iter().collect();

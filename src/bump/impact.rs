@@ -24,19 +24,13 @@ pub fn subjects(
     moves: &[Move],
 ) -> Vec<Environment> {
     if workspace.config.environments.is_empty() {
-        let subject = |stack: RepoPath| {
-            let environment = workspace.ad_hoc(&stack, None).ok()?;
-            // Many overlays share a folder's name, such as `prod`.
-            let name =
-                if is_in_stacks(&stack) { environment.name.clone() } else { stack.to_string() };
-            Some(Environment { name, ..environment })
-        };
-        return stacks_reaching(workspace, moves).into_iter().filter_map(subject).collect();
+        let stacks = stacks_reaching(workspace, moves);
+        return stacks.iter().filter_map(|stack| ad_hoc(workspace, stack)).collect();
     }
     let mut environments = workspace.config.environments.clone();
     environments.retain(|environment| reached.contains(&environment.name));
     // A pinned environment meets the change with its next revision. Judge it now.
-    if !moves.iter().any(|it| matches!(it.pin.kind, Kind::Revision(_))) {
+    if !moves.iter().any(|moved| matches!(moved.pin.kind, Kind::Revision(_))) {
         for environment in &mut environments {
             environment.revision = None;
             environment.units.values_mut().for_each(|unit| unit.revision = None);
@@ -45,27 +39,34 @@ pub fn subjects(
     environments
 }
 
-/// Those under `stacks/`, and any other kustomization that nothing else includes.
+fn ad_hoc(workspace: &Workspace, stack: &RepoPath) -> Option<Environment> {
+    let environment = workspace.ad_hoc(stack, None).ok()?;
+    // Many overlays share a folder's name, such as `prod`.
+    let name = if is_in_stacks(stack) { environment.name.clone() } else { stack.to_string() };
+    Some(Environment { name, ..environment })
+}
+
+/// Finds the stacks that read a moved pin: those under `stacks/`, and any other kustomization that
+/// nothing else includes.
 fn stacks_reaching(workspace: &Workspace, moves: &[Move]) -> Vec<RepoPath> {
     let files = all_files(workspace).into_iter().filter(is_kustomization);
     let with_inputs = files.map(|file| (file.parent(), workspace.renderer.inputs(&file.parent())));
     let reaching: BTreeMap<_, _> = with_inputs
-        .filter(|(_, inputs)| moves.iter().any(|it| inputs.files.contains(&it.pin.file)))
+        .filter(|(_, inputs)| moves.iter().any(|moved| inputs.files.contains(&moved.pin.file)))
         .map(|(folder, inputs)| (folder, inputs.folders))
         .collect();
-    let is_stack = |folder: &&RepoPath| {
-        is_in_stacks(folder)
-            || !reaching
-                .iter()
-                .any(|(other, included)| other != *folder && included.contains(folder))
-    };
-    reaching.keys().filter(is_stack).cloned().collect()
+    let stacks = reaching.keys().filter(|folder| {
+        let mut others = reaching.iter().filter(|(other, _)| other != folder);
+        is_in_stacks(folder) || !others.any(|(_, included)| included.contains(folder))
+    });
+    stacks.cloned().collect()
 }
 
 fn is_in_stacks(folder: &RepoPath) -> bool {
     folder.parent().name() == "stacks"
 }
 
+/// What stops working with a change.
 #[derive(Default)]
 pub struct Impact {
     pub broken: Vec<Broken>,
@@ -74,7 +75,8 @@ pub struct Impact {
 }
 
 impl Impact {
-    /// What was already wrong before is not the change's doing, and is left out.
+    /// Compares the builds. What was already wrong before is not the change's doing, and is left
+    /// out.
     pub fn of(before: Version, after: Version, upstream: &Images) -> Self {
         let mut held_back = BTreeSet::new();
         let (mut broken, mut unmatched) = (BTreeMap::<_, Broken>::new(), BTreeSet::new());
@@ -94,9 +96,9 @@ impl Impact {
                 broken.entry(unit).or_insert(first).environments.push(is.name.clone());
             }
             for (container, upstream) in upstream {
-                let image = new.images.get(container);
-                if let Some(image) =
-                    image.filter(|it| *it != upstream && image == old.images.get(container))
+                if let Some(image) = new.images.get(container)
+                    && image != upstream
+                    && old.images.get(container) == Some(image)
                 {
                     let [container, image, upstream] =
                         [container, image, upstream].map(String::clone);
@@ -104,8 +106,9 @@ impl Impact {
                 }
             }
             for (folder, now) in &new.unmatched {
-                let earlier = old.unmatched.get(folder);
-                unmatched.extend(earlier.into_iter().flat_map(|it| now.difference(it)).cloned());
+                if let Some(earlier) = old.unmatched.get(folder) {
+                    unmatched.extend(now.difference(earlier).cloned());
+                }
             }
         }
         Self {

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::find::{find, revision_pins};
-use super::pin::{Holder, Kind, Pin};
+use super::pin::{Kind, Pin};
 use super::request::{Policy, unused_rules};
-use crate::config::Environment;
-use crate::config::bump::Pattern;
+use crate::config::Config;
+use crate::config::bump::{BumpSettings, Pattern};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::kustomize::Renderer;
 use crate::tree::{Item, RepoPath};
@@ -19,25 +19,30 @@ const VENDORED: &str = "upstream";
 pub struct Reach(BTreeMap<String, BTreeSet<RepoPath>>);
 
 impl Reach {
+    /// Collects the inputs of every stack.
     pub fn of(workspace: &Workspace) -> Self {
-        let files = |environment: &Environment| match environment.settings.manifests {
-            Some(_) => BTreeSet::new(),
-            None => workspace.renderer.inputs(&environment.stack).files,
-        };
-        Self(workspace.config.environments.iter().map(|it| (it.name.clone(), files(it))).collect())
+        let mut by_environment = BTreeMap::new();
+        for environment in &workspace.config.environments {
+            let files = match environment.settings.manifests {
+                Some(_) => BTreeSet::new(),
+                None => workspace.renderer.inputs(&environment.stack).files,
+            };
+            by_environment.insert(environment.name.clone(), files);
+        }
+        Self(by_environment)
     }
 
+    /// Lists the environments that `pin` can change.
     pub fn environments(&self, pin: &Pin) -> Vec<&str> {
-        let reaches = |(name, files): &(&String, &BTreeSet<RepoPath>)| match &pin.kind {
-            Kind::Revision(Holder { environment, .. }) => {
-                environment.as_ref().is_none_or(|it| it == *name)
-            }
+        let reached = self.0.iter().filter(|(name, files)| match &pin.kind {
+            Kind::Revision(owner) => owner.environment.as_ref().is_none_or(|own| own == *name),
             _ => files.contains(&pin.file),
-        };
-        self.0.iter().filter(reaches).map(|(name, _)| name.as_str()).collect()
+        });
+        reached.map(|(name, _)| name.as_str()).collect()
     }
 }
 
+/// The pins that `bump` may move.
 pub struct Inventory {
     pub pins: Vec<Pin>,
     /// What could not be read. Its pins are unknown.
@@ -46,87 +51,88 @@ pub struct Inventory {
 }
 
 impl Inventory {
+    /// Finds the pins in the stacks' files, in `bump.include` and in the settings.
+    #[tracing::instrument(name = "find_pins", skip_all)]
     pub fn of(workspace: &Workspace, reach: &Reach) -> Result<Self> {
         let (config, settings) = (&workspace.config, &workspace.config.settings.bump);
         let in_rules = settings.rules.iter().flat_map(|rule| rule.environments.iter().flatten());
         for name in settings.environments.iter().chain(in_rules) {
             config.environment(name)?;
         }
-        let is_wanted = |name: &str| {
-            settings.environments.is_empty() || settings.environments.iter().any(|it| it == name)
-        };
-        let is_named = |patterns: &[Pattern], file: &RepoPath| {
-            !patterns.is_empty() && {
-                let path = file.relative_to(&config.home());
-                patterns.iter().any(|pattern| pattern.matches(&path))
+        let (mut files, mut faults) = (BTreeSet::new(), Vec::new());
+        for environment in &config.environments {
+            if !is_selected(settings, &environment.name) {
+                continue;
             }
-        };
-        let is_own = |file: &RepoPath| !file.parent().segments().any(|it| it == VENDORED);
-
-        let mut faults = Vec::new();
-        let mut files = BTreeSet::new();
-        for environment in config.environments.iter().filter(|it| is_wanted(&it.name)) {
-            files.extend(
-                reach
-                    .0
-                    .get(&environment.name)
-                    .into_iter()
-                    .flatten()
-                    .filter(|it| is_own(it))
-                    .cloned(),
-            );
+            let reached = reach.0.get(&environment.name).into_iter().flatten();
+            files.extend(reached.filter(|file| !is_vendored(file)).cloned());
             if environment.settings.manifests.is_none() {
                 faults.extend(unread(&workspace.renderer, &environment.stack));
             }
         }
         if config.environments.is_empty() || !settings.include.is_empty() {
             files.extend(all_files(workspace).into_iter().filter(|file| {
-                is_named(&settings.include, file)
-                    || (config.environments.is_empty() && is_own(file))
+                matches_any(config, &settings.include, file)
+                    || (config.environments.is_empty() && !is_vendored(file))
             }));
         }
-        let files: Vec<_> =
-            files.into_iter().filter(|it| !is_named(&settings.exclude, it)).collect();
-        let found = find(&**workspace.tree(), &files);
+        files.retain(|file| !matches_any(config, &settings.exclude, file));
+        let found = find(&**workspace.tree(), &Vec::from_iter(files));
 
         // Asking git costs more than reading, so only the files that matter are asked about.
-        let mut ignored = BTreeMap::new();
-        let mut is_kept = |file: &RepoPath| {
-            !*ignored.entry(file.clone()).or_insert_with(|| is_ignored(workspace, file))
-        };
-        let mut pins: Vec<_> = found.pins.into_iter().filter(|pin| is_kept(&pin.file)).collect();
-        faults.extend(found.faults.into_iter().filter(|fault| {
-            let file = fault.location.as_ref().and_then(|at| RepoPath::new(&at.source().name));
-            file.is_none_or(|file| is_kept(&file))
-        }));
+        let mut ignored: BTreeSet<_> = found.pins.iter().map(|pin| pin.file.clone()).collect();
+        ignored.extend(found.faults.iter().filter_map(file_of));
+        ignored.retain(|file| is_ignored(workspace, file));
+        let (mut pins, mut unparsed) = (found.pins, found.faults);
+        pins.retain(|pin| !ignored.contains(&pin.file));
+        unparsed.retain(|fault| file_of(fault).is_none_or(|file| !ignored.contains(&file)));
+        faults.extend(unparsed);
         let mut seen = BTreeSet::new();
         faults.retain(|fault| seen.insert(fault.to_string()));
 
-        let revisions = revision_pins(config, workspace.repository().as_deref())?.into_iter();
-        pins.extend(revisions.filter(|pin| reach.environments(pin).into_iter().any(is_wanted)));
+        for pin in revision_pins(config, workspace.repository().as_deref())? {
+            if reach.environments(&pin).iter().any(|name| is_selected(settings, name)) {
+                pins.push(pin);
+            }
+        }
         for pin in &mut pins {
             if let Some(allowed) = Policy::of(&settings.rules, &pin.name).environments
-                && !reach.environments(pin).iter().any(|name| allowed.iter().any(|it| it == name))
+                && !allowed.iter().any(|name| reach.environments(pin).contains(&name.as_str()))
             {
                 pin.hold(format!("a rule keeps it to {}", allowed.join(", ")));
             }
         }
         let at = config.locate(&["bump", "rules"]);
-        let warnings = unused_rules(&settings.rules, &pins).into_iter().map(|it| it.at(at.clone()));
-        Ok(Self { warnings: warnings.collect(), pins, faults })
+        Ok(Self { warnings: unused_rules(&settings.rules, &pins, at), pins, faults })
     }
 }
 
-/// Why a part of the stack is unknown. A missing file, such as a secret that is added at deploy
-/// time, holds no pin and is only a warning.
+fn is_selected(settings: &BumpSettings, environment: &str) -> bool {
+    settings.environments.is_empty() || settings.environments.iter().any(|name| name == environment)
+}
+
+fn matches_any(config: &Config, patterns: &[Pattern], file: &RepoPath) -> bool {
+    patterns.iter().any(|pattern| pattern.matches(&file.relative_to(&config.home())))
+}
+
+fn is_vendored(file: &RepoPath) -> bool {
+    file.parent().segments().any(|folder| folder == VENDORED)
+}
+
+fn file_of(fault: &Diagnostic) -> Option<RepoPath> {
+    RepoPath::new(&fault.location.as_ref()?.source().name)
+}
+
+/// Says why a part of the stack is unknown. A missing file, such as a secret that is added at
+/// deploy time, holds no pin and is only a warning.
 pub fn unread(renderer: &Renderer, stack: &RepoPath) -> Option<Diagnostic> {
     let fault = renderer.incomplete(stack)?;
-    let file = fault.location.as_ref().and_then(|at| RepoPath::new(&at.source().name));
-    let is_an_entry = file.is_some_and(|file| renderer.inputs(stack).files.contains(&file));
+    let is_an_entry =
+        file_of(&fault).is_some_and(|file| renderer.inputs(stack).files.contains(&file));
     Some(if is_an_entry { fault.with_severity(Severity::Warning) } else { fault })
 }
 
-/// Without the folders that git ignores, and without other repositories that lie within this one.
+/// Lists every file, without the folders that git ignores and without nested repositories.
 pub fn all_files(workspace: &Workspace) -> Vec<RepoPath> {
     let (tree, mut files, mut ahead) = (workspace.tree(), Vec::new(), vec![RepoPath::root()]);
     while let Some(folder) = ahead.pop() {
@@ -142,8 +148,9 @@ pub fn all_files(workspace: &Workspace) -> Vec<RepoPath> {
     files
 }
 
-/// What is in a commit is tracked, whatever the working tree's rules say.
+/// Whether git ignores `path`. What is in a commit is tracked, whatever the working tree's rules
+/// say.
 fn is_ignored(workspace: &Workspace, path: &RepoPath) -> bool {
     workspace.tree().on_disk().is_some()
-        && workspace.repo.as_ref().is_some_and(|it| it.ignores(path))
+        && workspace.repo.as_ref().is_some_and(|repo| repo.ignores(path))
 }

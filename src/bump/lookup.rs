@@ -7,20 +7,23 @@ use rayon::prelude::*;
 use super::choose::{Choice, choose};
 use super::pin::{Kind, Pin, Skip, Spelling, Target};
 use super::request::Policy;
-use super::version::{Version, names_a_commit};
+use super::version::{Family, Version, names_a_commit};
 use crate::config::bump::Rule;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::git::remote_cache::is_commit_hash;
 use crate::registry::{Catalog, ImageReference, Listing, Registries};
 
-/// Lookups wait for the network, not for a core. More would only meet rate limits sooner.
-const AT_ONCE: usize = 8;
+/// How many dependencies are looked up at once. Lookups wait for the network, not for a core, and
+/// more would only meet rate limits sooner.
+const MAX_CONCURRENT_LOOKUPS: usize = 8;
 
-pub struct Finding {
+/// A pin, and what it may become.
+pub struct PinFinding {
     pub pin: Pin,
     pub verdict: Verdict,
 }
 
+/// The result of looking up one pin.
 pub enum Verdict {
     NotLookedUp,
     Skipped(Skip),
@@ -29,17 +32,19 @@ pub enum Verdict {
     Known(Offer),
 }
 
+/// The newer versions that a pin can take.
 #[derive(Default)]
 pub struct Offer {
-    /// Within the pin's major version, or picked by hand.
+    /// The newest version within the pin's major version, or the one picked by hand.
     pub next: Option<Target>,
     pub major: Option<Target>,
     /// Higher versions that were passed over, and why.
     pub notes: Vec<String>,
 }
 
+/// Looks up newer versions under the rules.
 pub struct Lookup<'a> {
-    /// `None` when offline.
+    /// The client, or `None` when offline.
     pub registries: Option<&'a Registries>,
     pub rules: &'a [Rule],
     /// A version picked by hand.
@@ -47,8 +52,9 @@ pub struct Lookup<'a> {
 }
 
 impl Lookup<'_> {
-    /// Findings by dependency, and within one in the order of `pins`.
-    pub fn run(&self, pins: Vec<Pin>) -> Result<Vec<Finding>> {
+    /// Looks up every pin. The findings are sorted by dependency, and otherwise keep their order.
+    #[tracing::instrument(name = "look_up_versions", skip_all, fields(pins = pins.len()))]
+    pub fn run(&self, pins: Vec<Pin>) -> Result<Vec<PinFinding>> {
         let mut by_name: BTreeMap<String, Vec<Pin>> = BTreeMap::new();
         for pin in pins {
             by_name.entry(pin.name.clone()).or_default().push(pin);
@@ -57,35 +63,37 @@ impl Lookup<'_> {
         if self.registries.is_none() {
             return Ok(dependencies.into_iter().flat_map(|pins| self.dependency(pins)).collect());
         }
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(AT_ONCE).build();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(MAX_CONCURRENT_LOOKUPS).build();
         let pool = pool.map_err(|e| Diagnostic::error(format!("cannot start threads: {e}")))?;
         let each = dependencies.into_par_iter().with_max_len(1);
         Ok(pool.install(|| each.flat_map_iter(|pins| self.dependency(pins)).collect()))
     }
 
-    fn dependency(&self, pins: Vec<Pin>) -> Vec<Finding> {
+    fn dependency(&self, pins: Vec<Pin>) -> Vec<PinFinding> {
         // With `agent:a-1.0` and `agent:b-1.0`, `--to a-1.1` means only the first.
-        let family = |text: &str| Version::parse(text).map(|version| version.family);
-        let fits = |pin: &Pin| {
-            let wanted = self.to.and_then(|to| family(&pin.spell(to)?));
-            pin.catalog.is_ok() && wanted.is_some() && wanted == family(&pin.version)
-        };
-        let some_fit = pins.iter().any(fits);
-        let finding = |pin: Pin| {
+        let some_fit = pins.iter().any(|pin| self.fits(pin));
+        let mut findings = Vec::new();
+        for pin in pins {
             let policy = Policy::of(self.rules, &pin.name);
             let verdict = match (&pin.catalog, self.to) {
                 _ if policy.ignore => Ok(skipped("ignored by a rule")),
                 (Err(skip), _) => Ok(Verdict::Skipped(skip.clone())),
-                (Ok(_), Some(to)) if some_fit && !fits(&pin) => {
+                (Ok(_), Some(to)) if some_fit && !self.fits(&pin) => {
                     Ok(skipped(format!("not of the same family as {to}")))
                 }
                 (Ok(catalog), Some(to)) => self.by_hand(&pin, catalog, to),
                 (Ok(catalog), None) => self.newest(&pin, catalog, &policy),
             };
             let verdict = verdict.unwrap_or_else(|error| Verdict::Failed(about(&pin, &error)));
-            Finding { pin, verdict }
-        };
-        pins.into_iter().map(finding).collect()
+            findings.push(PinFinding { pin, verdict });
+        }
+        findings
+    }
+
+    /// Whether the version picked by hand is of the pin's family.
+    fn fits(&self, pin: &Pin) -> bool {
+        let wanted = self.to.and_then(|to| Family::of(&pin.spell(to)?));
+        pin.catalog.is_ok() && wanted.is_some() && wanted == Family::of(&pin.version)
     }
 
     fn newest(&self, pin: &Pin, catalog: &Catalog, policy: &Policy) -> Result<Verdict> {
@@ -102,18 +110,19 @@ impl Lookup<'_> {
                 return Ok(skipped("follows a branch"));
             }
             let tags = spelled(pin, &listing);
-            let is_unstable = |tag: &str| listing.unstable.contains(tag);
-            let is_bold = tags.get(&pin.version).is_some_and(|tag| is_unstable(tag));
-            let offered = tags.iter().filter(|(_, tag)| is_bold || !is_unstable(tag));
-            let Some(choice) = choose(&current, offered.map(|it| it.0.as_str()), policy.range)
-            else {
+            let on_unstable =
+                tags.get(&pin.version).is_some_and(|tag| listing.unstable.contains(*tag));
+            let offered =
+                tags.iter().filter(|(_, tag)| on_unstable || !listing.unstable.contains(**tag));
+            let offered = offered.map(|(version, _)| version.as_str());
+            let Some(choice) = choose(&current, offered, policy.range) else {
                 return Ok(skipped("no listed version has this form"));
             };
             offer.notes = passed_over(&choice);
             for (version, slot) in
                 [(choice.minor, &mut offer.next), (choice.major, &mut offer.major)]
             {
-                let Some((version, tag)) = version.and_then(|it| tags.get_key_value(&it)) else {
+                let Some((version, tag)) = version.and_then(|key| tags.get_key_value(&key)) else {
                     continue;
                 };
                 match self.target(pin, catalog, version, tag)? {
@@ -202,7 +211,7 @@ fn is_missing_a_file(offer: &Offer) -> bool {
     offer.notes.iter().any(|note| note.ends_with(NO_FILE))
 }
 
-/// Each listed tag, by the way that `pin` would write it.
+/// Maps the way that `pin` would write each listed tag to that tag.
 fn spelled<'a>(pin: &Pin, listing: &'a Listing) -> BTreeMap<String, &'a str> {
     listing.versions.iter().filter_map(|tag| Some((pin.spell(tag)?, tag.as_str()))).collect()
 }

@@ -1,35 +1,37 @@
-//! Pins, the order of versions, and edits.
+//! `bump` and `promote`: pins, the order of versions, and edits.
 //!
-//! `inventory` chooses the files in which `find` finds pins. `lookup` or `promote` gives each pin a
-//! target, and `change` gathers these moves. `applied` edits and regenerates in memory, `describe`
-//! says what that does, and `bot` keeps the pull requests in step.
+//! 1. [`Job::start`] opens the working tree or, for `--pr`, the base branch.
+//! 2. [`inventory`] chooses the files in which [`find`] finds pins.
+//! 3. [`lookup`] or [`promote`] gives each pin a target, and [`group`] gathers these moves.
+//! 4. [`delivery`] acts on them: [`applied`] edits and regenerates in memory, [`describe`] says what
+//!    that does, and [`bot`] keeps the pull requests in step.
 
 mod applied;
 mod bot;
 mod carry;
-mod change;
 mod choose;
+mod delivery;
 mod describe;
 mod edit;
 mod find;
 mod fragment;
+mod group;
 mod impact;
 mod inventory;
 mod lookup;
 mod pin;
 mod promote;
 mod request;
+mod run;
 mod text;
 mod upstream;
 mod version;
 
-pub use applied::Applied;
-pub use bot::{Bot, Branches, Outcome, Prepared, Scope, Step};
-pub use change::{Change, Topic, changes, held, merged};
-pub use describe::Describer;
-pub use inventory::{Inventory, Reach};
-pub use lookup::{Finding, Lookup, Offer, Verdict};
-pub use pin::{Move, Target};
-pub use promote::Promote;
-pub use request::Request;
-pub use upstream::lost_folders;
+pub use bot::{Outcome, PreparedBump, PullRequestStep};
+pub use delivery::{Delivered, Job, Mode};
+pub use inventory::Reach;
+pub use lookup::{PinFinding, Verdict};
+pub use pin::Target;
+pub use promote::{Promote, PromoteReport};
+pub use request::BumpRequest;
+pub use run::{BumpReport, run};

@@ -5,12 +5,13 @@ use std::ops::Range;
 use regex::Regex;
 
 use super::edit::Replacement;
-use super::version::Version;
+use super::version::{Family, starts_with_digit};
 use crate::diagnostic::Location;
 use crate::git::remote_cache::is_commit_hash;
 use crate::registry::Catalog;
 use crate::tree::RepoPath;
 
+/// One place where a dependency's version is written.
 #[derive(Clone, Debug)]
 pub struct Pin {
     pub kind: Kind,
@@ -20,7 +21,7 @@ pub struct Pin {
     pub catalog: Result<Catalog, Skip>,
     pub file: RepoPath,
     pub location: Location,
-    /// Empty if there is only a digest.
+    /// The version, which is empty if there is only a digest.
     pub version: String,
     /// Everywhere that the version is written. None if it cannot be edited.
     pub slots: Vec<Slot>,
@@ -28,6 +29,7 @@ pub struct Pin {
     pub spelling: Spelling,
 }
 
+/// What a pin is the version of.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// A remote base, with its folder in the other repository.
@@ -45,17 +47,18 @@ pub enum Kind {
     /// A value under a `# renovate:` comment.
     Annotated,
     /// A `revision` in the settings.
-    Revision(Holder),
+    Revision(RevisionOwner),
 }
 
 /// Whose `revision` it is. A unit's with no environment holds in all of them.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Holder {
+pub struct RevisionOwner {
     pub environment: Option<String>,
     pub unit: Option<String>,
 }
 
 impl Kind {
+    /// The kind's name in JSON.
     pub fn label(&self) -> &'static str {
         match self {
             Self::Base { .. } => "base",
@@ -69,12 +72,14 @@ impl Kind {
     }
 }
 
+/// Bytes of a file that hold the version.
 #[derive(Clone, Debug)]
 pub struct Slot {
     pub bytes: Range<usize>,
     pub form: Form,
 }
 
+/// How a slot writes the version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     Whole,
@@ -86,6 +91,7 @@ pub enum Form {
     RevisionKey,
 }
 
+/// An image's digest, and its bytes in the file.
 #[derive(Clone, Debug)]
 pub struct Digest {
     pub value: String,
@@ -120,6 +126,7 @@ pub struct Target {
     pub digest: Option<String>,
 }
 
+/// A pin, and the version that it is to get.
 #[derive(Clone, Debug)]
 pub struct Move {
     pub pin: Pin,
@@ -146,6 +153,7 @@ impl Move {
 }
 
 impl Pin {
+    /// The version and digest as they are written now.
     pub fn current(&self) -> Target {
         let digest = self.digest.as_ref().map(|digest| digest.value.clone());
         Target { version: self.version.clone(), digest }
@@ -157,7 +165,7 @@ impl Pin {
         self.slots.clear();
     }
 
-    /// `tag` as this pin would write it. `None` if it is not meant for this pin.
+    /// Writes `tag` as this pin would. `None` if it is not meant for this pin.
     pub fn spell(&self, tag: &str) -> Option<String> {
         match &self.spelling {
             Spelling::Exact => Some(tag.to_owned()),
@@ -167,14 +175,14 @@ impl Pin {
             Spelling::Semantic => {
                 let is_oci = matches!(self.catalog, Ok(Catalog::Oci(_)));
                 let tag = if is_oci { tag.replace('_', "+") } else { tag.to_owned() };
-                let is_bare = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
                 let bare = tag.strip_prefix('v').unwrap_or(&tag);
-                let v = if is_bare(&self.version) { "" } else { "v" };
-                Some(if is_bare(bare) { format!("{v}{bare}") } else { tag.clone() })
+                let v = if starts_with_digit(&self.version) { "" } else { "v" };
+                Some(if starts_with_digit(bare) { format!("{v}{bare}") } else { tag.clone() })
             }
         }
     }
 
+    /// Lists the edits to the pin's file that move it.
     pub fn replacements(&self, to: &Target) -> Vec<Replacement> {
         let text = &self.location.source().text;
         let version = self.slots.iter().map(|slot| {
@@ -203,7 +211,8 @@ impl Pin {
     }
 }
 
+/// Drops what precedes the numbers, such as `v`.
 pub fn without_prefix(version: &str) -> &str {
-    let prefix = Version::parse(version).map(|parsed| parsed.family.prefix).unwrap_or_default();
+    let prefix = Family::of(version).map(|family| family.prefix).unwrap_or_default();
     version.strip_prefix(&prefix).unwrap_or(version)
 }

@@ -2,10 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::carry::{Carried, Promotion, Side};
+use super::bot::Scope;
+use super::carry::{Carried, EnvironmentPins, Promotion};
+use super::delivery::{Delivered, Job};
 use super::find::{find, rendered_images, revision_pins};
+use super::group::{BumpGroup, Topic};
 use super::inventory::unread;
-use super::pin::{Holder, Kind, Pin, Skip, Target};
+use super::lookup::{Offer, PinFinding, Verdict};
+use super::pin::{Kind, Move, Pin, RevisionOwner, Skip, Target};
 use crate::config::{Environment, Revision};
 use crate::diagnostic::{Diagnostic, Result, Severity, suggest};
 use crate::git::CommitId;
@@ -14,11 +18,24 @@ use crate::stack::{self, Origin, Unit};
 use crate::tree::RepoPath;
 use crate::workspace::Workspace;
 
+/// What `promote` found and did.
+pub struct PromoteReport {
+    pub from: String,
+    pub to: String,
+    /// The pins that differ between the two environments.
+    pub findings: Vec<PinFinding>,
+    pub delivered: Delivered,
+    pub warnings: Vec<Diagnostic>,
+    /// Whether no pin can move.
+    pub is_empty: bool,
+}
+
+/// A request to give one environment the versions of another.
 pub struct Promote<'a> {
     pub workspace: &'a Workspace,
     pub from: &'a Environment,
     pub to: &'a Environment,
-    /// Empty for all.
+    /// The units to promote, or none for all.
     pub units: &'a [String],
     pub allow_downgrade: bool,
     /// The commit that the workspace was read from, if it is not the working tree.
@@ -26,7 +43,32 @@ pub struct Promote<'a> {
 }
 
 impl Promote<'_> {
-    pub fn run(&self) -> Result<Carried> {
+    /// Carries the versions, and delivers them as one group.
+    pub fn run(&self, job: &Job) -> Result<PromoteReport> {
+        let Carried { moves, skipped, warnings } = self.carry()?;
+        let mut findings = Vec::new();
+        for Move { pin, to } in moves.iter().cloned() {
+            let offer = Offer { next: Some(to), ..Offer::default() };
+            findings.push(PinFinding { pin, verdict: Verdict::Known(offer) });
+        }
+        for (pin, skip) in skipped {
+            findings.push(PinFinding { pin, verdict: Verdict::Skipped(skip) });
+        }
+        let (from, to, is_empty) = (self.from.name.clone(), self.to.name.clone(), moves.is_empty());
+        let name = match self.units {
+            [] => format!("{from} to {to}"),
+            units => format!("{} from {from} to {to}", units.join(", ")),
+        };
+        let title = format!("Promote {name}");
+        let topic = Topic { is_major: false, name, is_group: false };
+        let group = BumpGroup { topic: topic.clone(), title, moves: moves.clone() };
+        let groups = if is_empty { Vec::new() } else { vec![group] };
+        let delivered = job.deliver(groups, &moves, Scope::Promotion(topic), None)?;
+        Ok(PromoteReport { from, to, findings, delivered, warnings, is_empty })
+    }
+
+    #[tracing::instrument(name = "compare_environments", skip_all)]
+    fn carry(&self) -> Result<Carried> {
         let Self { workspace, units, allow_downgrade, .. } = *self;
         if self.from.name == self.to.name {
             return Err(Diagnostic::error("`promote` needs two different environments")
@@ -49,8 +91,8 @@ impl Promote<'_> {
                     .fix(suggest(unit, side.units.keys().map(String::as_str))));
             }
         }
-        let may_be_image = |pin: &Pin| matches!(pin.kind, Kind::Image | Kind::Annotated);
-        if is_here && to.pins.iter().any(|it| may_be_image(it) && !from.files.contains(&it.file)) {
+        let mut own = to.pins.iter().filter(|pin| !from.files.contains(&pin.file));
+        if is_here && own.any(|pin| matches!(pin.kind, Kind::Image | Kind::Annotated)) {
             from.images = self.running_images()?;
         }
         let promotion = Promotion { from: &from, to: &to, units, allow_downgrade };
@@ -60,7 +102,7 @@ impl Promote<'_> {
         Ok(carried)
     }
 
-    fn side(&self, environment: &Environment, renderer: &Renderer) -> Result<Side> {
+    fn side(&self, environment: &Environment, renderer: &Renderer) -> Result<EnvironmentPins> {
         let layout = self.workspace.layout_in(&**renderer.tree(), environment)?;
         Diagnostic::fail_on(unread(renderer, &environment.stack).filter(is_error))?;
         let mut units = BTreeMap::new();
@@ -71,11 +113,17 @@ impl Promote<'_> {
         }
         let files = renderer.inputs(&environment.stack).files;
         let pins = pins_of(renderer, &files)?;
-        Ok(Side { name: environment.name.clone(), files, units, pins, images: BTreeMap::new() })
+        Ok(EnvironmentPins {
+            name: environment.name.clone(),
+            files,
+            units,
+            pins,
+            images: BTreeMap::new(),
+        })
     }
 
-    /// The versions that `from` runs: at its revision, or at a unit's own.
-    fn running(&self) -> Result<Side> {
+    /// Reads the versions that `from` runs: at its revision, or at a unit's own.
+    fn running(&self) -> Result<EnvironmentPins> {
         let Self { workspace, from, .. } = *self;
         let mut side = self.side(from, &*workspace.renderer_of(from)?)?;
         for (name, files) in &side.units {
@@ -109,15 +157,16 @@ impl Promote<'_> {
         Ok(by_name.collect())
     }
 
-    /// An edit is in no revision that exists now, not even the one that this run carries.
-    fn not_deployed_yet(&self, to: &Side, carried: &Carried) -> Vec<Diagnostic> {
+    /// Warns of each `revision` that keeps the moves from being deployed. An edit is in no revision
+    /// that exists now, not even the one that this run carries.
+    fn not_deployed_yet(&self, to: &EnvironmentPins, carried: &Carried) -> Vec<Diagnostic> {
         let Self { workspace, to: environment, .. } = *self;
         let name = &environment.name;
         let mut holders = BTreeMap::new();
-        for unit in carried.moves.iter().flat_map(|it| to.units_under(&it.pin)) {
-            let own = environment.units.get(unit).and_then(|it| it.revision.as_ref());
+        for unit in carried.moves.iter().flat_map(|moved| to.units_under(&moved.pin)) {
+            let own = environment.units.get(unit).and_then(|settings| settings.revision.as_ref());
             let revision = own.or(environment.revision.as_ref());
-            if revision.is_some_and(|it| *it != self.own_branch()) {
+            if revision.is_some_and(|revision| *revision != self.own_branch()) {
                 let (holder, at) = match own {
                     Some(_) => (
                         format!("`{unit}` in {name}"),
@@ -130,14 +179,14 @@ impl Promote<'_> {
                 holders.insert(holder, at);
             }
         }
-        let warning = |(holder, at)| {
-            Diagnostic::warning(format!(
-                "the new pins are not deployed to {holder} until its `revision` moves"
-            ))
-            .at(at)
-            .fix("commit them, then move the `revision` to one that holds that commit")
-        };
-        holders.into_iter().map(warning).collect()
+        let warnings = holders.into_iter().map(|(holder, at)| {
+            let message =
+                format!("the new pins are not deployed to {holder} until its `revision` moves");
+            Diagnostic::warning(message)
+                .at(at)
+                .fix("commit them, then move the `revision` to one that holds that commit")
+        });
+        warnings.collect()
     }
 
     fn origin(&self, revision: &Revision) -> Origin {
@@ -152,31 +201,32 @@ impl Promote<'_> {
 
     fn revisions(&self, promotion: &Promotion, carried: &mut Carried) -> Result<()> {
         let pins = revision_pins(&self.workspace.config, self.workspace.repository().as_deref())?;
-        let pin_of = |unit: Option<&String>| {
-            let holder = Holder { environment: Some(self.to.name.clone()), unit: unit.cloned() };
-            pins.iter().find(|pin| pin.kind == Kind::Revision(holder.clone()))
-        };
-        let target = |pin: &Pin, unit| {
-            Result::<_>::Ok(self.revision_for(pin, unit)?.and_then(|it| promotion.fit(pin, it)))
-        };
-        if let Some(pin) = pin_of(None).filter(|_| self.units.is_empty()) {
-            carried.add(pin, target(pin, None)?);
+        let shared_pin = self.revision_pin(&pins, None);
+        if let Some(pin) = shared_pin.filter(|_| self.units.is_empty()) {
+            carried.add(pin, self.revision_for(pin, None)?.and_then(|to| promotion.fit(pin, to)));
         }
-        let shared = promotion.to.units.keys().filter(|it| promotion.from.units.contains_key(*it));
-        for unit in shared.filter(|unit| self.units.is_empty() || self.units.contains(unit)) {
-            match (pin_of(Some(unit)), pin_of(None)) {
-                (Some(pin), _) => carried.add(pin, target(pin, Some(unit))?),
-                (None, Some(pin)) if target(pin, Some(unit))? != Ok(pin.current()) => {
-                    let reason = format!("to move only `{unit}`, give it a `revision` of its own");
-                    carried.add(pin, Err(Skip::new(reason)));
-                }
-                (None, _) => {}
+        let shared =
+            promotion.to.units.keys().filter(|unit| promotion.from.units.contains_key(*unit));
+        for unit in shared.filter(|unit| promotion.is_chosen(unit)) {
+            let own_pin = self.revision_pin(&pins, Some(unit));
+            let Some(pin) = own_pin.or(shared_pin) else { continue };
+            let target = self.revision_for(pin, Some(unit))?.and_then(|to| promotion.fit(pin, to));
+            if own_pin.is_some() {
+                carried.add(pin, target);
+            } else if target != Ok(pin.current()) {
+                let reason = format!("to move only `{unit}`, give it a `revision` of its own");
+                carried.add(pin, Err(Skip::new(reason)));
             }
         }
         Ok(())
     }
 
-    /// What `from` deploys the unit, or all its units, from.
+    fn revision_pin<'p>(&self, pins: &'p [Pin], unit: Option<&String>) -> Option<&'p Pin> {
+        let owner = RevisionOwner { environment: Some(self.to.name.clone()), unit: unit.cloned() };
+        pins.iter().find(|pin| pin.kind == Kind::Revision(owner.clone()))
+    }
+
+    /// Finds the revision that `from` deploys the unit, or all its units, from.
     fn revision_for(&self, pin: &Pin, unit: Option<&String>) -> Result<Result<Target, Skip>> {
         let own = unit.and_then(|unit| self.from.units.get(unit)?.revision.clone());
         let revision = own.or(self.from.revision.clone()).unwrap_or(self.own_branch());
@@ -206,8 +256,8 @@ impl Promote<'_> {
         let overlays = stack::overlay_folder(&self.to.home, &self.to.stack);
         let mut files = new.inputs(&self.to.stack).files;
         files.extend(new.tree().files_below(&overlays));
-        let bytes = |renderer: &Renderer, file| renderer.tree().bytes(file).ok();
-        Ok(old.is_ok_and(|old| files.iter().all(|file| bytes(&old, file) == bytes(&new, file))))
+        let Ok(old) = old else { return Ok(false) };
+        Ok(files.iter().all(|file| old.tree().bytes(file).ok() == new.tree().bytes(file).ok()))
     }
 }
 

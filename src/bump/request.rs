@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::delivery::Mode;
 use super::pin::Pin;
 use super::version::is_writable;
 use crate::config::bump::{Pattern, Rule};
-use crate::diagnostic::{Diagnostic, Result, suggest};
+use crate::diagnostic::{Diagnostic, Location, Result, suggest};
 
 /// What the rules say about one dependency.
 #[derive(Default)]
@@ -17,6 +18,7 @@ pub struct Policy<'a> {
 }
 
 impl<'a> Policy<'a> {
+    /// Merges the rules that fit `name`. A later rule wins.
     pub fn of(rules: &'a [Rule], name: &str) -> Self {
         let fitting = rules.iter().filter(|rule| names(&rule.name, name));
         fitting.fold(Self::default(), |earlier, rule| Self {
@@ -34,45 +36,50 @@ fn names(pattern: &Pattern, name: &str) -> bool {
     pattern.matches(name) || ends.into_iter().any(|end| pattern.matches(end))
 }
 
-/// A rule that fits nothing is usually a typo, and then fails to hold a version back.
-pub fn unused_rules(rules: &[Rule], pins: &[Pin]) -> Vec<Diagnostic> {
+/// Warns of each rule that fits no pin. That is usually a typo, and then fails to hold a version
+/// back.
+pub fn unused_rules(rules: &[Rule], pins: &[Pin], at: Option<Location>) -> Vec<Diagnostic> {
     let known: BTreeSet<&str> = pins.iter().map(|pin| pin.name.as_str()).collect();
     let unused = rules.iter().filter(|rule| !known.iter().any(|name| names(&rule.name, name)));
-    let warn = |rule: &Rule| {
+    let warnings = unused.map(|rule| {
         let name = rule.name.as_str();
         Diagnostic::warning(format!("the bump rule `{name}` fits no dependency"))
+            .at(at.clone())
             .fix(suggest(name, known.iter().copied()))
-    };
-    unused.map(warn).collect()
+    });
+    warnings.collect()
 }
 
-#[derive(Default)]
-pub struct Request {
-    /// Empty for every dependency.
+/// The options of `bump`.
+pub struct BumpRequest {
+    /// The dependencies to move, or none for all.
     pub only: Vec<Pattern>,
     /// A version picked by hand.
     pub to: Option<String>,
-    /// Also select the rest of each group, so that its pull request does not lose them.
-    pub whole_groups: bool,
+    /// Whether `--write` takes new major versions too.
+    pub with_majors: bool,
 }
 
-impl Request {
-    pub fn select(&self, mut pins: Vec<Pin>, rules: &[Rule]) -> Result<Vec<Pin>> {
+impl BumpRequest {
+    /// Keeps the pins that `only` names. For pull requests it keeps the rest of their groups too, so
+    /// that a group's pull request does not lose them.
+    pub fn select(&self, mut pins: Vec<Pin>, rules: &[Rule], mode: Mode) -> Result<Vec<Pin>> {
         if self.only.is_empty() {
             return Ok(pins);
         }
         let known: BTreeSet<&str> = pins.iter().map(|pin| pin.name.as_str()).collect();
-        let picked = Diagnostic::collect(self.only.iter().map(|it| pick(it, &known)))?;
+        let picked = Diagnostic::collect(self.only.iter().map(|pattern| pick(pattern, &known)))?;
         let picked: BTreeSet<String> = picked.into_iter().flatten().collect();
         if let Some(version) = &self.to {
             check_by_hand(version, &picked)?;
         }
-        let group = |name: &str| {
-            Policy::of(rules, name).group.filter(|_| self.whole_groups && self.to.is_none())
-        };
-        let groups: BTreeSet<&str> = picked.iter().filter_map(|name| group(name)).collect();
+        let mut groups = BTreeSet::new();
+        if self.to.is_none() && matches!(mode, Mode::PullRequest | Mode::Preview) {
+            groups.extend(picked.iter().filter_map(|name| Policy::of(rules, name).group));
+        }
         pins.retain(|pin| {
-            picked.contains(&pin.name) || group(&pin.name).is_some_and(|it| groups.contains(it))
+            let group = Policy::of(rules, &pin.name).group;
+            picked.contains(&pin.name) || group.is_some_and(|group| groups.contains(group))
         });
         Ok(pins)
     }

@@ -1,6 +1,6 @@
 //! The text of a pull request. These types are what a user's template sees.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior};
@@ -11,10 +11,10 @@ use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::markdown;
 
 const TEMPLATE: &str = include_str!("pull_request.md.j2");
-/// Leaves room for the hidden marks.
-const LONGEST_BODY: usize = markdown::COMMENT_LIMIT - 5_000;
-const LONGEST_NOTES: usize = 8_000;
-/// Has no width, and breaks up what a forge would act on.
+/// The longest body, which leaves room for the hidden markers.
+const MAX_BODY_BYTES: usize = markdown::COMMENT_LIMIT - 5_000;
+const MAX_NOTES_BYTES: usize = 8_000;
+/// A space of no width, which breaks up what a forge would act on.
 const BREAK: &str = "\u{200b}";
 
 /// A closing keyword before a reference. In a squashed commit's message it works even in code.
@@ -23,8 +23,9 @@ static CLOSES: LazyLock<Option<Regex>> = LazyLock::new(|| {
         .ok()
 });
 
+/// The variables of the pull request's template.
 #[derive(Serialize)]
-pub struct Facts {
+pub struct TemplateContext {
     pub title: String,
     pub is_major: bool,
     pub updates: Vec<Update>,
@@ -37,11 +38,12 @@ pub struct Facts {
     pub not_regenerated: Vec<String>,
     /// Whether the diff holds a change that loses data or that the API server refuses.
     pub is_dangerous: bool,
-    /// Markdown.
+    /// The rendered diff, as Markdown.
     pub diff: String,
 }
 
-impl Facts {
+impl TemplateContext {
+    /// Whether something stops working.
     pub fn breaks(&self) -> bool {
         let counts =
             [self.broken.len(), self.moved.len(), self.unmatched.len(), self.not_regenerated.len()];
@@ -49,6 +51,7 @@ impl Facts {
     }
 }
 
+/// One dependency's step from a version to another.
 #[derive(Serialize)]
 pub struct Update {
     pub name: String,
@@ -90,48 +93,50 @@ pub struct HeldBack {
     pub upstream: String,
 }
 
-/// Release notes as plain text that can mention nobody.
+/// Turns release notes into plain text that can mention nobody.
 pub fn quoted_notes(notes: &str) -> String {
     let readable = notes.trim().chars().filter(|c| !c.is_control() || matches!(c, '\n' | '\t'));
-    let text = shortened(readable.collect(), LONGEST_NOTES, "\n[...]");
+    let text = shortened(readable.collect(), MAX_NOTES_BYTES, "\n[...]");
     text.replace('@', &format!("@{BREAK}")).replace('#', &format!("#{BREAK}"))
 }
 
-/// The title and the body. A template changes the title with `{% set title = ... %}`.
-pub fn render(facts: &Facts, own: Option<&std::sync::Arc<Source>>) -> Result<(String, String)> {
+/// Renders the title and the body. A template changes the title with `{% set title = ... %}`.
+pub fn render(facts: &TemplateContext, own: Option<&Arc<Source>>) -> Result<(String, String)> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     environment.add_filter("code", markdown::code);
     environment.add_filter("cell", |text: &str| markdown::code(text).replace('|', "\\|"));
     environment.add_filter("prose", markdown::prose);
     environment.add_filter("fenced", |text: &str| markdown::fence("text", text));
-    let failed = |error: minijinja::Error| {
-        let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
-        let at = own.map(|source| source.locate(error.range().unwrap_or_default()));
-        Diagnostic::error(format!("cannot use the pull request template: {}{detail}", error.kind()))
-            .at(at)
-            .fix("correct it; docs/bumps.md lists the variables")
-    };
+    let failed = |error| template_error(&error, own);
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).build().map_err(failed)?);
-    let template =
-        environment.template_from_str(own.map_or(TEMPLATE, |it| &it.text)).map_err(failed)?;
+    let text = own.map_or(TEMPLATE, |source| &source.text);
+    let template = environment.template_from_str(text).map_err(failed)?;
     let rendered = template.render_captured(minijinja::value::Serde(facts)).map_err(failed)?;
     let title = rendered.state().lookup("title").map(|title| title.to_string());
-    let title = title.filter(|it| !it.trim().is_empty()).unwrap_or_else(|| facts.title.clone());
-    let body = shortened(inert(rendered.output().trim()), LONGEST_BODY, "\n[...]");
-    Ok((inert(&title), body))
+    let title =
+        title.filter(|title| !title.trim().is_empty()).unwrap_or_else(|| facts.title.clone());
+    let body = shortened(defuse(rendered.output().trim()), MAX_BODY_BYTES, "\n[...]");
+    Ok((defuse(&title), body))
 }
 
-/// Much of the text comes from upstream, which must not close issues or forge our marks.
-fn inert(text: &str) -> String {
+fn template_error(error: &minijinja::Error, template: Option<&Arc<Source>>) -> Diagnostic {
+    let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
+    Diagnostic::error(format!("cannot use the pull request template: {}{detail}", error.kind()))
+        .at(template.map(|source| source.locate(error.range().unwrap_or_default())))
+        .fix("correct it; docs/bumps.md lists the variables")
+}
+
+/// Defuses text. Much of it comes from upstream, which must not close issues or forge our markers.
+fn defuse(text: &str) -> String {
     let text = text.replace("<!-- stackbridge", &format!("<!-- {BREAK}stackbridge"));
-    let defuse = |it: &Regex| it.replace_all(&text, format!("${{1}}{BREAK}${{2}}")).into_owned();
-    CLOSES.as_ref().map(defuse).unwrap_or(text)
+    let Some(closes) = CLOSES.as_ref() else { return text };
+    closes.replace_all(&text, format!("${{1}}{BREAK}${{2}}")).into_owned()
 }
 
-fn shortened(mut text: String, longest: usize, ending: &str) -> String {
-    if text.len() > longest {
-        text.truncate(text.floor_char_boundary(longest));
+fn shortened(mut text: String, max_bytes: usize, ending: &str) -> String {
+    if text.len() > max_bytes {
+        text.truncate(text.floor_char_boundary(max_bytes));
         text.push_str(ending);
     }
     text
@@ -150,9 +155,9 @@ mod tests {
             "fix https://git.test/acme/platform/issues/4",
             "reopens !5",
         ] {
-            assert_eq!(inert(text).matches(BREAK).count(), 1, "{text}");
-            assert_eq!(inert(text).replace(BREAK, ""), text);
+            assert_eq!(defuse(text).matches(BREAK).count(), 1, "{text}");
+            assert_eq!(defuse(text).replace(BREAK, ""), text);
         }
-        assert_eq!(inert("fix the prefix #a"), "fix the prefix #a");
+        assert_eq!(defuse("fix the prefix #a"), "fix the prefix #a");
     }
 }

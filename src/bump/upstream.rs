@@ -10,35 +10,38 @@ use crate::kustomize::{BuildOptions, Kustomization, Renderer};
 use crate::registry::Catalog;
 use crate::tree::{RepoPath, Tree};
 
-/// What follows one of these is a variant of an app, and has the same name in every app.
+/// Folders whose children are an app's variants, and have the same names in every app.
 const VARIANTS: [&str; 5] = ["base", "overlays", "upstream", "installs", "env"];
 
 /// A folder that the new version does not have.
 #[derive(Debug)]
-pub struct Lost<'a> {
+pub struct MissingFolder<'a> {
     pub by: &'a Move,
     pub path: RepoPath,
     pub likely: Option<RepoPath>,
 }
 
-/// A repository that cannot be fetched gives nothing here: the build says why.
-pub fn lost_folders(moves: &[Move], offline: bool) -> Vec<Lost<'_>> {
-    moves.iter().filter_map(|it| lost(it, offline)).collect()
+/// Finds the remote bases whose folder the new version lacks. A repository that cannot be fetched
+/// gives nothing here: the build says why.
+pub fn missing_folders(moves: &[Move], offline: bool) -> Vec<MissingFolder<'_>> {
+    moves.iter().filter_map(|moved| missing(moved, offline)).collect()
 }
 
-fn lost(by: &Move, offline: bool) -> Option<Lost<'_>> {
+fn missing(by: &Move, offline: bool) -> Option<MissingFolder<'_>> {
     let (after, path) = fetch(by, &by.to.version, offline)?;
     if !matches!(Kustomization::load(&after, &path), Ok(None)) {
         return None;
     }
-    let before = fetch(by, &by.pin.version, offline).map(|it| folders(&it.0)).unwrap_or_default();
+    let before =
+        fetch(by, &by.pin.version, offline).map(|(tree, _)| folders(&tree)).unwrap_or_default();
     let likely = likeliest(&path, folders(&after).difference(&before)).cloned();
-    Some(Lost { by, path, likely })
+    Some(MissingFolder { by, path, likely })
 }
 
 /// Images by `Kind/name/container`. An overlay often changes the namespace.
 pub type Images = BTreeMap<String, String>;
 
+/// Collects each container's image.
 pub fn images_of(objects: &[Object]) -> Images {
     let all = crate::diff::images(objects).into_iter();
     all.map(|((id, container, _), image)| {
@@ -49,21 +52,23 @@ pub fn images_of(objects: &[Object]) -> Images {
 
 /// The new image of each container that the remote bases themselves change.
 pub fn changed_images(moves: &[Move], offline: bool) -> Images {
-    let images = |by, version| {
-        let (tree, path) = fetch(by, version, offline)?;
-        let renderer =
-            Renderer::new(Arc::new(tree), BuildOptions { offline, ..BuildOptions::default() });
-        Some(images_of(&renderer.build(&path).ok()?.objects))
-    };
-    let changed = moves.iter().filter_map(|by| {
-        let (old, mut new) = (images(by, &by.pin.version)?, images(by, &by.to.version)?);
+    let mut changed = Images::new();
+    for by in moves {
+        let Some(old) = images_at(by, &by.pin.version, offline) else { continue };
+        let mut new = images_at(by, &by.to.version, offline).unwrap_or_default();
         new.retain(|container, image| old.get(container).is_some_and(|old| old != image));
-        Some(new)
-    });
-    changed.flatten().collect()
+        changed.extend(new);
+    }
+    changed
 }
 
-/// The repository and the base's folder in it. `None` for any other kind of pin.
+fn images_at(by: &Move, version: &str, offline: bool) -> Option<Images> {
+    let (tree, path) = fetch(by, version, offline)?;
+    let options = BuildOptions { offline, ..BuildOptions::default() };
+    Some(images_of(&Renderer::new(Arc::new(tree), options).build(&path).ok()?.objects))
+}
+
+/// Fetches the repository, and returns it with the base's folder. `None` for any other kind of pin.
 fn fetch(by: &Move, version: &str, offline: bool) -> Option<(CommitTree, RepoPath)> {
     let (Kind::Base { path }, Ok(Catalog::Git(url))) = (&by.pin.kind, &by.pin.catalog) else {
         return None;
@@ -77,20 +82,19 @@ fn folders(tree: &dyn Tree) -> BTreeSet<RepoPath> {
     kustomizations.map(|file| file.parent()).collect()
 }
 
-/// Of the new folders that still name the app, the one whose path ends most like the old.
+/// Picks, of the new folders that still name the app, the one whose path ends most like the old.
 fn likeliest<'a>(old: &RepoPath, new: impl Iterator<Item = &'a RepoPath>) -> Option<&'a RepoPath> {
     fn stems(path: &RepoPath) -> impl DoubleEndedIterator<Item = &str> {
         path.segments()
-            .map(|it| it.trim_end_matches(|c: char| c.is_ascii_digit() || "-.".contains(c)))
+            .map(|name| name.trim_end_matches(|c: char| c.is_ascii_digit() || "-.".contains(c)))
     }
     let app = stems(old).take_while(|stem| !VARIANTS.contains(stem)).last();
-    let score = |path: &RepoPath| {
+    let candidates = new.filter(|path| app.is_none_or(|app| stems(path).any(|stem| stem == app)));
+    candidates.max_by_key(|path| {
         let shared_end = stems(old).rev().zip(stems(path).rev()).take_while(|(a, b)| a == b);
         let distance = strsim::levenshtein(old.as_str(), path.as_str());
         (shared_end.count(), std::cmp::Reverse(distance))
-    };
-    let candidates = new.filter(|path| app.is_none_or(|app| stems(path).any(|stem| stem == app)));
-    candidates.max_by_key(|path| score(path))
+    })
 }
 
 #[cfg(test)]

@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering;
 
-/// Earliest first. The single letters count only before a number, as in `3.12.0b1`.
+/// The words for pre-releases, earliest first. The single letters count only before a number, as in
+/// `3.12.0b1`.
 const STAGES: [&str; 14] = [
     "nightly", "snapshot", "canary", "dev", "next", "m", "a", "alpha", "b", "beta", "pre",
     "preview", "cr", "rc",
@@ -11,6 +12,7 @@ const STAGES: [&str; 14] = [
 const COUNTERS: [&str; 7] = ["r", "rev", "ls", "build", "eksbuild", "gke", "alpine"];
 const FIRST_YEAR: u64 = 1000;
 
+/// A tag that has a place in an order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Version {
     pub family: Family,
@@ -27,12 +29,19 @@ pub struct Version {
 pub struct Family {
     pub prefix: String,
     length: usize,
-    /// With `#` for each counter.
+    /// What follows the numbers, with `#` for each counter.
     suffix: String,
 }
 
+impl Family {
+    /// The family of a tag that is a version.
+    pub fn of(tag: &str) -> Option<Self> {
+        Some(Version::parse(tag)?.family)
+    }
+}
+
 impl Version {
-    /// `None` for a word, a range or a commit.
+    /// Parses a tag. `None` for a word, a range or a commit.
     pub fn parse(text: &str) -> Option<Self> {
         if !is_writable(text) || text.contains(':') || names_a_commit(text) {
             return None;
@@ -64,28 +73,37 @@ impl Version {
         self.stage.is_some()
     }
 
-    /// A new year promises nothing about compatibility.
+    /// Whether this is a new major version. A new year is none: it promises nothing about
+    /// compatibility.
     pub fn is_major_step_from(&self, old: &Self) -> bool {
         self.major() != old.major() && old.major() < FIRST_YEAR
     }
 
-    /// Meaningful within one family.
+    /// Orders two versions of one family.
     pub fn compare(&self, other: &Self) -> Ordering {
-        let key = |it: &'_ Self| (it.stage.is_none(), it.stage.clone(), it.counters.clone());
-        self.numbers.cmp(&other.numbers).then_with(|| key(self).cmp(&key(other)))
+        self.sort_key().cmp(&other.sort_key())
     }
 
-    /// Judged by the first three numbers alone.
-    pub fn is_in(&self, range: &semver::VersionReq) -> bool {
-        let number = |at: usize| self.numbers.get(at).copied().unwrap_or_default();
-        range.matches(&semver::Version::new(number(0), number(1), number(2)))
+    fn sort_key(&self) -> impl Ord {
+        (&self.numbers, self.stage.is_none(), &self.stage, &self.counters)
     }
+
+    /// Whether the first three numbers are in `range`.
+    pub fn is_in(&self, range: &semver::VersionReq) -> bool {
+        let [major, minor, patch] = [0, 1, 2].map(|at| self.numbers.get(at).copied().unwrap_or(0));
+        range.matches(&semver::Version::new(major, minor, patch))
+    }
+}
+
+/// Whether `text` starts with an ASCII digit.
+pub fn starts_with_digit(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit())
 }
 
 /// Whether `text` can go into YAML, a URL or a title as it is. Tags come from strangers.
 pub fn is_writable(text: &str) -> bool {
-    const LONGEST: usize = 200;
-    text.len() <= LONGEST
+    const MAX_BYTES: usize = 200;
+    text.len() <= MAX_BYTES
         && text.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
         && !text.ends_with(':')
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-+/@:".contains(c))
@@ -105,17 +123,21 @@ pub fn names_a_commit(text: &str) -> bool {
     })
 }
 
-/// In `14-alpine3.17` the version comes first; in `k8s-1.30` and `s3/v2` it does not.
+/// Finds where the version starts. In `14-alpine3.17` it comes first; in `k8s-1.30` and `s3/v2` it
+/// does not.
 fn start_of_numbers(text: &str) -> Option<usize> {
     let name = text.rfind(['/', '@']).map_or(0, |at| at + 1);
-    let is_digit = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
-    let runs =
-        || (name..text.len()).filter(|&at| is_digit(at) && (at == name || !is_digit(at - 1)));
-    let lead = |at: usize| text[name..at].trim_end_matches(['v', 'V']);
-    runs()
-        .find(|&at| lead(at).is_empty())
-        .or_else(|| runs().find(|&at| split_numbers(&text[at..]).0.contains('.')))
-        .or_else(|| runs().find(|&at| lead(at).ends_with(['-', '_', '.'])))
+    // Where each run of digits starts, and what precedes it, less a `v`.
+    let mut runs = Vec::new();
+    for (at, _) in text.match_indices(|c: char| c.is_ascii_digit()) {
+        if at >= name && !text[name..at].ends_with(|c: char| c.is_ascii_digit()) {
+            runs.push((at, text[name..at].trim_end_matches(['v', 'V'])));
+        }
+    }
+    let run = (runs.iter().find(|(_, lead)| lead.is_empty()))
+        .or_else(|| runs.iter().find(|(at, _)| split_numbers(&text[*at..]).0.contains('.')))
+        .or_else(|| runs.iter().find(|(_, lead)| lead.ends_with(['-', '_', '.'])));
+    run.map(|(at, _)| *at)
 }
 
 /// Splits after the numbers and dots that `text` starts with.
@@ -133,7 +155,7 @@ fn split_stage(suffix: &str) -> (Option<(usize, Vec<u64>)>, &str) {
     let bare = suffix.strip_prefix(['-', '.']).unwrap_or(suffix);
     let (word, rest) =
         bare.split_at(bare.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(bare.len()));
-    let numbered = rest.strip_prefix('-').filter(|it| it.starts_with(|c: char| c.is_ascii_digit()));
+    let numbered = rest.strip_prefix('-').filter(|tail| starts_with_digit(tail));
     let (dotted, rest) = split_numbers(numbered.unwrap_or(rest));
     let stage = STAGES.iter().position(|stage| stage.eq_ignore_ascii_case(word));
     match stage.zip(numbers_in(dotted)) {

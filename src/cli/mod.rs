@@ -11,7 +11,6 @@ mod graph;
 mod init;
 mod list;
 mod options;
-mod pins;
 mod promote;
 mod render;
 mod shell;

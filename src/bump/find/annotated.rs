@@ -27,6 +27,7 @@ static VERSION: LazyLock<Option<Regex>> =
 
 type Settings<'a> = BTreeMap<&'a str, &'a str>;
 
+/// Finds the annotated values of a file.
 pub fn pins(file: &RepoPath, source: &Arc<Source>, fragments: &[Fragment]) -> Vec<Pin> {
     // In prose, such a comment is an example.
     if !source.text.contains("renovate:") || file.name().ends_with(".md") {
@@ -53,17 +54,15 @@ pub fn pins(file: &RepoPath, source: &Arc<Source>, fragments: &[Fragment]) -> Ve
     pins
 }
 
-/// A comment speaks for a value that was also found without it.
+/// Joins the two lists. A comment speaks for a value that was also found without it.
 pub fn merge(mut annotated: Vec<Pin>, mut others: Vec<Pin>) -> Vec<Pin> {
     for pin in &mut annotated {
         let ours = pin.location.bytes();
-        let is_same = |other: &Pin| {
+        let overlapping = others.iter().position(|other| {
             let theirs = other.location.bytes();
             other.file == pin.file && theirs.start < ours.end && ours.start < theirs.end
-        };
-        let Some(other) = others.iter().position(is_same).map(|at| others.swap_remove(at)) else {
-            continue;
-        };
+        });
+        let Some(other) = overlapping.map(|at| others.swap_remove(at)) else { continue };
         // The other knows more of the syntax: a digest on the next line, or the URL to check.
         if !other.slots.is_empty() && (other.digest.is_some() || other.version == pin.version) {
             let (name, catalog) = (pin.name.clone(), pin.catalog.clone());
@@ -93,21 +92,23 @@ fn pin(file: &RepoPath, source: &Arc<Source>, settings: &Settings, value: Range<
         let repeats = repeats.map(|at| (version.end + at.start..version.end + at.end, Form::Bare));
         [(version.clone(), Form::Whole)].into_iter().chain(repeats)
     });
-    let (catalog, spelling) =
-        match catalog(settings).and_then(|it| Ok((spelling(settings, &it)?, it))) {
-            Ok((spelling, catalog)) => (Ok(catalog), spelling),
+    let (catalog, spelling) = match catalog(settings) {
+        Ok(catalog) => match spelling(settings, &catalog) {
+            Ok(spelling) => (Ok(catalog), spelling),
             Err(skip) => (Err(skip), Spelling::Exact),
-        };
-    let stated_name = || without_credentials(settings.get("depName").unwrap_or(&"(no depName)"));
+        },
+        Err(skip) => (Err(skip), Spelling::Exact),
+    };
+    let stated_name = without_credentials(settings.get("depName").unwrap_or(&"(no depName)"));
     let mut pin = Pin {
         kind: Kind::Annotated,
-        name: catalog.as_ref().map_or_else(|_| stated_name(), Catalog::name),
+        name: catalog.as_ref().map_or(stated_name, Catalog::name),
         catalog,
         file: file.clone(),
         location: source.locate(version.clone().map_or(value.clone(), shift)),
         version: written.to_owned(),
         slots: slots.map(|(bytes, form)| Slot { bytes: shift(bytes), form }).collect(),
-        digest: digest.map(|it| Digest { value: text[it.clone()].to_owned(), bytes: shift(it) }),
+        digest: digest.map(|at| Digest { value: text[at.clone()].to_owned(), bytes: shift(at) }),
         spelling,
     };
     if version.is_none() {
@@ -116,7 +117,7 @@ fn pin(file: &RepoPath, source: &Arc<Source>, settings: &Settings, value: Range<
     pin
 }
 
-/// The version and the digest within a value: all of it, an image's tag, or a part of a URL.
+/// Finds the version and the digest within a value: all of it, an image's tag, or a part of a URL.
 fn locate(value: &str) -> (Option<Range<usize>>, Option<Range<usize>>) {
     let (first, digest) = match value.split_once('@') {
         Some((first, digest)) if ImageReference::is_digest(digest) => {
@@ -140,7 +141,6 @@ fn locate(value: &str) -> (Option<Range<usize>>, Option<Range<usize>>) {
 }
 
 fn catalog(settings: &Settings) -> Result<Catalog, Skip> {
-    let missing = |key| Skip::new(format!("the comment has no usable `{key}`"));
     let name = ["packageName", "lookupName", "depName"].iter().find_map(|key| settings.get(key));
     let name = *name.ok_or_else(|| missing("depName"))?;
     let registry = settings.get("registryUrl").map(|url| url.trim_end_matches('/'));
@@ -152,7 +152,7 @@ fn catalog(settings: &Settings) -> Result<Catalog, Skip> {
             ImageName::parse(&image).map(Catalog::Oci).ok_or_else(|| missing("depName"))
         }
         "helm" => {
-            registry.and_then(|it| Catalog::chart(it, name)).ok_or_else(|| missing("registryUrl"))
+            registry.and_then(|url| Catalog::chart(url, name)).ok_or_else(|| missing("registryUrl"))
         }
         "github-releases" if registry.is_none() => Ok(Catalog::GitHubReleases(name.to_owned())),
         "github-releases" | "github-tags" => Ok(git("https://github.com")),
@@ -161,6 +161,10 @@ fn catalog(settings: &Settings) -> Result<Catalog, Skip> {
         "git-tags" => Ok(Catalog::Git(name.to_owned())),
         other => Err(Skip::new(format!("the datasource `{other}` is not supported"))),
     }
+}
+
+fn missing(key: &str) -> Skip {
+    Skip::new(format!("the comment has no usable `{key}`"))
 }
 
 fn spelling(settings: &Settings, catalog: &Catalog) -> Result<Spelling, Skip> {

@@ -8,6 +8,9 @@ use crate::bump::pin::{Kind, Pin, Skip, Spelling};
 use crate::registry::{Catalog, ImageName};
 use crate::yaml::Node;
 
+/// The catalog of a pin until every file has been read.
+const UNRESOLVED: Catalog = Catalog::Git(String::new());
+
 /// An object, or a patch that holds only a part of one.
 pub struct Object {
     kind: String,
@@ -17,13 +20,14 @@ pub struct Object {
     chart: Option<String>,
     /// The kind, name and namespace of a chart's source.
     source: Option<(String, String, Option<String>)>,
-    /// Its name and catalog are provisional until every file has been read.
+    /// The pin, whose name and catalog are provisional until every file has been read.
     pub pin: Option<Pin>,
 }
 
 impl Object {
+    /// Reads the document, if it is one of Flux's objects.
     pub fn read(scan: &Scan) -> Option<Self> {
-        let (document, text) = (scan.document, |node: &Node| node.text().map(str::to_owned));
+        let document = scan.document;
         document["apiVersion"].text().filter(|api| api.contains(".toolkit.fluxcd.io/"))?;
         let (kind, name) = (text(&document["kind"])?, text(&document["metadata"]["name"])?);
         let namespace = text(&document["metadata"]["namespace"]);
@@ -40,32 +44,26 @@ impl Object {
     }
 }
 
+fn text(node: &Node) -> Option<String> {
+    node.text().map(str::to_owned)
+}
+
 fn provisional_pin(scan: &Scan, kind: &str, spec: &Node) -> Option<Pin> {
-    let (reference, unknown) = (&spec["ref"], Catalog::Git(String::new()));
-    let semantic = |kind, node| {
-        scan.whole(kind, unknown.clone(), node).map(|it| Pin { spelling: Spelling::Semantic, ..it })
-    };
+    let reference = &spec["ref"];
     // Of several fields, Flux heeds the first here.
     match kind {
-        "HelmRelease" | "HelmChart" => semantic(Kind::Chart, &spec["version"]),
+        "HelmRelease" | "HelmChart" => semantic(scan, Kind::Chart, &spec["version"]),
         "GitRepository" => scan
-            .whole(Kind::Source, unknown.clone(), &reference["commit"])
+            .whole(Kind::Source, UNRESOLVED, &reference["commit"])
             .or_else(|| {
                 let name = reference["name"].text()?;
                 let start = name.len() - name.trim_start_matches("refs/tags/").len();
-                Some(scan.part(
-                    Kind::Source,
-                    unknown.clone(),
-                    &reference["name"],
-                    start..name.len(),
-                ))
+                Some(scan.part(Kind::Source, UNRESOLVED, &reference["name"], start..name.len()))
             })
-            .or_else(|| semantic(Kind::Source, &reference["semver"]))
-            .or_else(|| scan.whole(Kind::Source, unknown.clone(), &reference["tag"])),
-        "OCIRepository" => reference["digest"]
-            .is_null()
-            .then(|| semantic(Kind::Source, &reference["semver"]))
-            .flatten()
+            .or_else(|| semantic(scan, Kind::Source, &reference["semver"]))
+            .or_else(|| scan.whole(Kind::Source, UNRESOLVED, &reference["tag"])),
+        "OCIRepository" => semantic(scan, Kind::Source, &reference["semver"])
+            .filter(|_| reference["digest"].is_null())
             .or_else(|| {
                 let (name, tag) = (ImageName::parse("unknown")?, &reference["tag"]);
                 images::tag_and_digest(scan, Kind::Source, name, tag, &reference["digest"])
@@ -74,36 +72,44 @@ fn provisional_pin(scan: &Scan, kind: &str, spec: &Node) -> Option<Pin> {
     }
 }
 
+fn semantic(scan: &Scan, kind: Kind, node: &Node) -> Option<Pin> {
+    Some(Pin { spelling: Spelling::Semantic, ..scan.whole(kind, UNRESOLVED, node)? })
+}
+
+/// Gives each object's pin the name and the catalog that `objects` lead to.
 pub fn pins(objects: &[Object]) -> Vec<Pin> {
-    let resolve = |object: &Object| {
-        let mut pin = object.pin.clone()?;
+    let mut pins = Vec::new();
+    for object in objects {
+        let Some(mut pin) = object.pin.clone() else { continue };
         let catalog = catalog(objects, object);
         pin.name = catalog.as_ref().map_or(pin.name, Catalog::name);
         pin.catalog = pin.catalog.and(catalog);
-        Some(pin)
-    };
-    objects.iter().filter_map(resolve).collect()
+        pins.push(pin);
+    }
+    pins
 }
 
 fn catalog(objects: &[Object], object: &Object) -> Result<Catalog, Skip> {
     let own = (object.kind.as_str(), object.name.as_str(), object.namespace.as_deref());
-    let unusable = || Skip::new("its URL is not one that can be looked up");
+    let unusable = Skip::new("its URL is not one that can be looked up");
     if matches!(own.0, "GitRepository" | "OCIRepository") {
-        let url = object.url.clone().map_or_else(|| field(objects, own, |it| &it.url), Ok)?;
+        let url = object.url.clone().map_or_else(|| field(objects, own, |other| &other.url), Ok)?;
         return match url.strip_prefix("oci://") {
-            Some(image) => ImageName::parse(image).map(Catalog::Oci).ok_or_else(unusable),
-            None if url.contains('$') => Err(unusable()),
+            Some(image) => ImageName::parse(image).map(Catalog::Oci).ok_or(unusable),
+            None if url.contains('$') => Err(unusable),
             None => Ok(Catalog::Git(url)),
         };
     }
-    let chart = object.chart.clone().map_or_else(|| field(objects, own, |it| &it.chart), Ok)?;
-    let source = object.source.clone().map_or_else(|| field(objects, own, |it| &it.source), Ok)?;
+    let chart =
+        object.chart.clone().map_or_else(|| field(objects, own, |other| &other.chart), Ok)?;
+    let source =
+        object.source.clone().map_or_else(|| field(objects, own, |other| &other.source), Ok)?;
     let (kind, name, namespace) = &source;
     if kind != "HelmRepository" {
         return Err(Skip::new(format!("Flux ignores the version of a chart from a {kind}")));
     }
-    let url = field(objects, (kind, name, namespace.as_deref()), |it| &it.url)?;
-    Catalog::chart(&url, &chart).filter(|_| !url.contains('$')).ok_or_else(unusable)
+    let url = field(objects, (kind, name, namespace.as_deref()), |other| &other.url)?;
+    Catalog::chart(&url, &chart).filter(|_| !url.contains('$')).ok_or(unusable)
 }
 
 /// The one value that objects of this name give. A kustomization may set the namespace later, so
@@ -113,11 +119,11 @@ fn field<T: Clone + Ord>(
     (kind, name, namespace): (&str, &str, Option<&str>),
     get: impl Fn(&Object) -> &Option<T>,
 ) -> Result<T, Skip> {
-    let named = || objects.iter().filter(|object| object.kind == kind && object.name == name);
-    let beside = named().filter(|object| object.namespace.as_deref() == namespace);
+    let named = objects.iter().filter(|object| object.kind == kind && object.name == name);
+    let beside = named.clone().filter(|object| object.namespace.as_deref() == namespace);
     let mut values: BTreeSet<&T> = beside.filter_map(|object| get(object).as_ref()).collect();
     if values.is_empty() {
-        values = named().filter_map(|object| get(object).as_ref()).collect();
+        values = named.filter_map(|object| get(object).as_ref()).collect();
     }
     match (values.first(), values.len()) {
         (Some(&value), 1) => Ok(value.clone()),

@@ -5,6 +5,7 @@ use crate::bump::pin::{Kind, Pin};
 use crate::registry::{Catalog, ImageName, ImageReference};
 use crate::yaml::Node;
 
+/// Adds the pin of every image below `root`.
 pub fn scan(scan: &Scan, root: &Node, pins: &mut Vec<Pin>) {
     root.walk(&mut |node| {
         for (key, value) in node.entries() {
@@ -18,7 +19,7 @@ pub fn scan(scan: &Scan, root: &Node, pins: &mut Vec<Pin>) {
     });
 }
 
-/// `name:tag@digest`. An image with neither pins nothing.
+/// Reads `name:tag@digest`. An image with neither pins nothing.
 pub fn reference(scan: &Scan, node: &Node) -> Option<Pin> {
     let ImageReference { name, tag, digest } = ImageReference::parse(node.text()?.trim_end())?;
     let no_tag = digest.as_ref().map(|digest| digest.start..digest.start);
@@ -29,7 +30,7 @@ pub fn reference(scan: &Scan, node: &Node) -> Option<Pin> {
     Some(pin)
 }
 
-/// The `registry`, `repository`, `tag` and `digest` that charts ask for.
+/// Reads the `registry`, `repository`, `tag` and `digest` that charts ask for.
 fn in_parts(scan: &Scan, image: &Node) -> Option<Pin> {
     let repository = image["repository"].text()?;
     let name = match image["registry"].text().filter(|registry| !registry.is_empty()) {
@@ -39,7 +40,7 @@ fn in_parts(scan: &Scan, image: &Node) -> Option<Pin> {
     tag_and_digest(scan, Kind::Image, name?, &image["tag"], &image["digest"])
 }
 
-/// Two fields, of which either may be missing. People also write `tag@digest` in the first.
+/// Reads two fields, of which either may be missing. People also write `tag@digest` in the first.
 pub fn tag_and_digest(
     scan: &Scan,
     kind: Kind,

@@ -15,6 +15,7 @@ pub struct Override {
     sets_version: bool,
 }
 
+/// Adds what a kustomization pins.
 pub fn scan(scan: &Scan, found: &mut Found) {
     for (key, list) in scan.document.entries() {
         for item in list.items() {
@@ -43,8 +44,8 @@ fn image(scan: &Scan, entry: &Node, found: &mut Found) {
         ["name", "newName"].map(|key| entry[key].text().and_then(ImageName::parse));
     let effective = if entry["newName"].is_null() { name.clone() } else { new_name.clone() };
     let pin = effective
-        .and_then(|it| {
-            images::tag_and_digest(scan, Kind::Image, it, &entry["newTag"], &entry["digest"])
+        .and_then(|name| {
+            images::tag_and_digest(scan, Kind::Image, name, &entry["newTag"], &entry["digest"])
         })
         .or_else(|| images::reference(scan, &entry["newName"]));
     let (file, sets_version) = (scan.file.clone(), pin.is_some());
@@ -58,7 +59,8 @@ fn chart(scan: &Scan, entry: &Node) -> Option<Pin> {
     Some(Pin { spelling: Spelling::Semantic, ..pin })
 }
 
-/// An image that its own folder's kustomization replaces is a placeholder, and may not exist.
+/// Holds or renames each image that its own folder's kustomization replaces. It is a placeholder,
+/// and may not exist.
 pub fn apply_overrides(overrides: &[Override], pins: &mut [Pin]) {
     let mut by_folder = std::collections::BTreeMap::<_, Vec<_>>::new();
     for entry in overrides {
@@ -66,11 +68,11 @@ pub fn apply_overrides(overrides: &[Override], pins: &mut [Pin]) {
     }
     for pin in pins.iter_mut().filter(|pin| pin.kind == Kind::Image) {
         let mut entries = by_folder.get(&pin.file.parent()).into_iter().flatten();
-        let applies = |entry: &&&Override| {
-            entry.file != pin.file
-                && matches!(&pin.catalog, Ok(Catalog::Oci(it)) if *it == entry.name)
+        let Ok(Catalog::Oci(image)) = &pin.catalog else { continue };
+        let Some(entry) = entries.find(|entry| entry.file != pin.file && entry.name == *image)
+        else {
+            continue;
         };
-        let Some(entry) = entries.find(applies) else { continue };
         if entry.sets_version {
             pin.hold("replaced by the `images` entry beside it");
         } else if let Some(new_name) = &entry.new_name {

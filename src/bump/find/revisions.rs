@@ -2,46 +2,52 @@
 
 use super::scan::Scan;
 use crate::bump::fragment::Fragment;
-use crate::bump::pin::{Form, Holder, Kind, Pin, Skip, Slot};
+use crate::bump::pin::{Form, Kind, Pin, RevisionOwner, Skip, Slot};
 use crate::config::Config;
 use crate::diagnostic::Result;
 use crate::registry::Catalog;
 use crate::yaml::Node;
 
-/// Each environment's are a dependency of their own, so that one can move before the next.
+/// Finds the `revision`s. Each environment's are a dependency of their own, so that one can move
+/// before the next.
 pub fn revision_pins(config: &Config, repository: Option<&str>) -> Result<Vec<Pin>> {
     let (file, Some(source)) = (&config.path, &config.source) else { return Ok(Vec::new()) };
     let fragment = Fragment::parse(source, 0..source.text.len())?;
     let Some(document) = fragment.nodes.first() else { return Ok(Vec::new()) };
     let scan = Scan::new(file, source, &fragment, document);
-    let pin = |environment: Option<&str>, unit: Option<&str>, settings: &Node| {
-        let entries = &settings["revision"].as_map()?.0;
-        let entry = entries.iter().find(|entry| entry.key == "tag" || entry.key == "commit")?;
-        let parts = ["revision", environment.unwrap_or("units")].into_iter().chain(unit);
-        let holder =
-            Holder { environment: environment.map(Into::into), unit: unit.map(Into::into) };
-        let elsewhere = environment.and_then(|it| document["environments"][it]["manifests"].text());
-        let url = elsewhere.or(repository);
-        let catalog = Catalog::Git(url.unwrap_or_default().to_owned());
-        let mut pin = scan.whole(Kind::Revision(holder), catalog, &entry.value)?;
-        pin.name = parts.collect::<Vec<_>>().join("/");
-        if url.is_none() {
-            pin.catalog = Err(Skip::new("the repository's URL is unknown; set `repository`"));
-        }
-        if !pin.slots.is_empty() {
-            pin.slots.push(Slot { bytes: entry.key_span.bytes(), form: Form::RevisionKey });
-        }
-        Some(pin)
-    };
     let mut pins = Vec::new();
     for (unit, settings) in document["units"].entries() {
-        pins.extend(pin(None, Some(unit), settings));
+        pins.extend(pin(&scan, repository, (None, Some(unit)), settings));
     }
-    for (environment, settings) in document["environments"].entries() {
-        pins.extend(pin(Some(environment), None, settings));
+    for (name, settings) in document["environments"].entries() {
+        let url = settings["manifests"].text().or(repository);
+        pins.extend(pin(&scan, url, (Some(name), None), settings));
         for (unit, settings) in settings["units"].entries() {
-            pins.extend(pin(Some(environment), Some(unit), settings));
+            pins.extend(pin(&scan, url, (Some(name), Some(unit)), settings));
         }
     }
     Ok(pins)
+}
+
+fn pin(
+    scan: &Scan,
+    url: Option<&str>,
+    (environment, unit): (Option<&str>, Option<&str>),
+    settings: &Node,
+) -> Option<Pin> {
+    let entries = &settings["revision"].as_map()?.0;
+    let entry = entries.iter().find(|entry| entry.key == "tag" || entry.key == "commit")?;
+    let parts = ["revision", environment.unwrap_or("units")].into_iter().chain(unit);
+    let owner =
+        RevisionOwner { environment: environment.map(Into::into), unit: unit.map(Into::into) };
+    let catalog = Catalog::Git(url.unwrap_or_default().to_owned());
+    let mut pin = scan.whole(Kind::Revision(owner), catalog, &entry.value)?;
+    pin.name = parts.collect::<Vec<_>>().join("/");
+    if url.is_none() {
+        pin.catalog = Err(Skip::new("the repository's URL is unknown; set `repository`"));
+    }
+    if !pin.slots.is_empty() {
+        pin.slots.push(Slot { bytes: entry.key_span.bytes(), form: Form::RevisionKey });
+    }
+    Some(pin)
 }

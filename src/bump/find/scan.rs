@@ -40,12 +40,12 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// A pin whose version is the whole of `node`.
+    /// Builds a pin whose version is the whole of `node`.
     pub fn whole(&self, kind: Kind, catalog: Catalog, node: &Node) -> Option<Pin> {
         Some(self.part(kind, catalog, node, 0..node.text()?.trim_end_matches('\n').len()))
     }
 
-    /// A pin whose version is these bytes of the node's text.
+    /// Builds a pin whose version is these bytes of the node's text.
     pub fn part(&self, kind: Kind, catalog: Catalog, node: &Node, part: Range<usize>) -> Pin {
         let bytes = self.bytes(node, part.clone());
         let span = self.fragment.span(node).unwrap_or(self.fallback.clone());
@@ -56,7 +56,7 @@ impl<'a> Scan<'a> {
             file: self.file.clone(),
             location: self.source.locate(bytes.clone().unwrap_or(span)),
             version: node.text().and_then(|text| text.get(part)).unwrap_or_default().to_owned(),
-            slots: bytes.iter().map(|it| Slot { bytes: it.clone(), form: Form::Whole }).collect(),
+            slots: bytes.iter().map(|at| Slot { bytes: at.clone(), form: Form::Whole }).collect(),
             digest: None,
             spelling: Spelling::Exact,
         };

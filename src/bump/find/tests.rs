@@ -16,12 +16,12 @@ pub fn pins_in(files: &[(&str, &str)]) -> Vec<Pin> {
 }
 
 fn listed(files: &[(&str, &str)]) -> Vec<String> {
-    let line = |pin: Pin| {
+    let lines = pins_in(files).into_iter().map(|pin| {
         let reason = pin.catalog.as_ref().err().map(|skip| format!(" ({})", skip.0));
         let digest = pin.digest.map(|digest| format!("@{}", digest.value)).unwrap_or_default();
         format!("{} {}{digest}{}", pin.name, pin.version, reason.unwrap_or_default())
-    };
-    pins_in(files).into_iter().map(line).collect()
+    });
+    lines.collect()
 }
 
 fn moved(name: &str, text: &str, version: &str) -> String {
@@ -118,15 +118,18 @@ helmCharts:
     assert_eq!(listed(&[(KUSTOMIZATION, kustomization), ("pod.yaml", pod)]), expected);
 }
 
+fn object(kind: &str, name: &str, spec: &str) -> String {
+    format!(
+        "---\napiVersion: x.toolkit.fluxcd.io/v1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec: {spec}\n"
+    )
+}
+
+fn release(name: &str, spec: &str) -> String {
+    object("HelmRelease", name, &format!("{{chart: {{spec: {{{spec}}}}}}}"))
+}
+
 #[test]
 fn flux_objects_are_joined_across_files_and_patches() {
-    let object = |kind: &str, name: &str, spec: &str| {
-        format!(
-            "---\napiVersion: x.toolkit.fluxcd.io/v1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec: {spec}\n"
-        )
-    };
-    let release =
-        |name, rest: &str| object("HelmRelease", name, &format!("{{chart: {{spec: {{{rest}}}}}}}"));
     let base = [
         release("web", "chart: web, version: 1.0.0, sourceRef: {name: charts}"),
         release("lost", "chart: web, version: 1.0.0, sourceRef: {name: gone}"),

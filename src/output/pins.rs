@@ -1,21 +1,24 @@
-//! What `bump` and `promote` print. These types are the JSON.
+//! The tables of `bump` and `promote`. These types are the JSON.
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::bump::{Finding, Outcome, Prepared, Reach, Step, Target, Verdict};
-use crate::forge::{Published, PullRequest};
+use crate::bump::{
+    Delivered, Outcome, PinFinding, PreparedBump, PullRequestStep, Reach, Target, Verdict,
+};
+use crate::forge::Published;
 use crate::markdown::printable;
 use crate::tree::RepoPath;
 
+/// The pins, and what was done about them.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     pins: Vec<PinReport>,
     /// What `--write` changed.
-    pub files: Vec<RepoPath>,
+    files: Vec<RepoPath>,
     pull_requests: Vec<StepReport>,
-    pub previews: Vec<Preview>,
+    previews: Vec<Preview>,
 }
 
 #[derive(Serialize)]
@@ -63,26 +66,32 @@ struct StepReport {
 }
 
 #[derive(Serialize)]
-pub struct Preview {
+struct Preview {
     title: String,
     body: String,
     draft: bool,
 }
 
 impl Preview {
-    pub fn of(Prepared { title, body, breaks, .. }: Prepared) -> Self {
-        Self { title, body, draft: breaks }
+    fn of(PreparedBump { title, body, breaks, .. }: &PreparedBump) -> Self {
+        Self { title: title.clone(), body: body.clone(), draft: *breaks }
+    }
+
+    fn markdown(&self) -> String {
+        format!("# {}{}\n\n{}\n", self.title, if self.draft { " (draft)" } else { "" }, self.body)
+    }
+}
+
+impl VersionReport {
+    fn of(target: &Target, current: &Target) -> Self {
+        let Target { version, digest } = target.clone();
+        Self { version, digest, shown: target.shown_beside(current) }
     }
 }
 
 impl PinReport {
-    fn of(Finding { pin, verdict }: &Finding, reach: &Reach) -> Self {
+    fn of(PinFinding { pin, verdict }: &PinFinding, reach: &Reach) -> Self {
         let current = pin.current();
-        let version = |target: &Option<Target>| {
-            let target = target.clone()?;
-            let shown = target.shown_beside(&current);
-            Some(VersionReport { version: target.version, digest: target.digest, shown })
-        };
         let (status, next, major, note) = match verdict {
             Verdict::NotLookedUp => (Status::Unchecked, None, None, None),
             Verdict::Skipped(skip) => (Status::Skipped, None, None, Some(skip.0.clone())),
@@ -91,7 +100,7 @@ impl PinReport {
                 let is_current = offer.next.is_none() && offer.major.is_none();
                 let status = if is_current { Status::Current } else { Status::Outdated };
                 let note = Some(offer.notes.join("; ")).filter(|note| !note.is_empty());
-                (status, version(&offer.next), version(&offer.major), note)
+                (status, offer.next.as_ref(), offer.major.as_ref(), note)
             }
         };
         Self {
@@ -100,18 +109,19 @@ impl PinReport {
             file: pin.file.clone(),
             line: pin.location.line(),
             environments: reach.environments(pin).into_iter().map(str::to_owned).collect(),
+            next: next.map(|target| VersionReport::of(target, &current)),
+            major: major.map(|target| VersionReport::of(target, &current)),
             version: current.version,
             digest: current.digest,
             status,
-            next,
-            major,
             note,
         }
     }
 
     /// Every column but the place.
     fn cells(&self) -> [String; 5] {
-        let shown = |it: &Option<VersionReport>| it.as_ref().map_or("", |it| &it.shown).to_owned();
+        let [next, major] = [&self.next, &self.major]
+            .map(|target| target.as_ref().map_or("", |target| &target.shown).to_owned());
         let note = self.note.as_deref().unwrap_or_default();
         let note = match self.status {
             Status::Current if note.is_empty() => "up to date".to_owned(),
@@ -119,39 +129,55 @@ impl PinReport {
             Status::Failed => "lookup failed".to_owned(),
             Status::Current | Status::Outdated | Status::Unchecked => note.to_owned(),
         };
-        [self.name.clone(), self.version.clone(), shown(&self.next), shown(&self.major), note]
+        [self.name.clone(), self.version.clone(), next, major, note]
     }
 }
 
-impl Report {
-    pub fn of(findings: &[Finding], reach: &Reach) -> Self {
-        let pins = findings.iter().map(|finding| PinReport::of(finding, reach)).collect();
-        let (files, pull_requests, previews) = Default::default();
-        Self { pins, files, pull_requests, previews }
-    }
-
-    pub fn add_step(&mut self, Step { title, branch, outcome }: Step) {
-        let note = |text: &str| Some(text.to_owned());
-        let (action, pull, note): (_, Option<PullRequest>, _) = match outcome {
+impl StepReport {
+    fn of(PullRequestStep { title, branch, outcome }: &PullRequestStep) -> Self {
+        let (action, pull, note) = match outcome {
             Outcome::Published(Published::Opened(pull)) => ("opened", Some(pull), None),
             Outcome::Published(Published::Updated(pull)) => ("updated", Some(pull), None),
             Outcome::Published(Published::Unchanged(pull)) => ("unchanged", Some(pull), None),
             Outcome::Published(Published::LeftAlone(pull)) => {
-                ("kept", pull, note("left alone: someone else has pushed to its branch"))
+                ("kept", pull.as_ref(), Some("left alone: someone else has pushed to its branch"))
             }
-            Outcome::Declined(pull) => ("declined", Some(pull), note("someone closed it")),
-            Outcome::Closed(pull) => ("closed", Some(pull), note("no longer needed")),
-            Outcome::Waiting(reason) => ("waiting", None, note(reason)),
-            Outcome::Failed(error) => ("failed", None, note(&error.message)),
+            Outcome::Declined(pull) => ("declined", Some(pull), Some("someone closed it")),
+            Outcome::Closed(pull) => ("closed", Some(pull), Some("no longer needed")),
+            Outcome::Waiting(reason) => ("waiting", None, Some(*reason)),
+            Outcome::Failed(error) => ("failed", None, Some(error.message.as_str())),
         };
-        let (number, draft) =
-            (pull.as_ref().map(|it| it.number), pull.as_ref().is_some_and(|it| it.is_draft));
-        let url = pull.map(|pull| pull.url);
-        self.pull_requests.push(StepReport { title, branch, action, number, url, draft, note });
+        let (title, branch, note) = (title.clone(), branch.clone(), note.map(str::to_owned));
+        let (number, url) = pull.map(|pull| (pull.number, pull.url.clone())).unzip();
+        let draft = pull.is_some_and(|pull| pull.is_draft);
+        Self { title, branch, action, number, url, draft, note }
+    }
+}
+
+impl Report {
+    /// Gathers what is printed.
+    pub fn of(findings: &[PinFinding], delivered: &Delivered, reach: &Reach) -> Self {
+        let pins = findings.iter().map(|finding| PinReport::of(finding, reach)).collect();
+        let (mut files, mut pull_requests, mut previews) = Default::default();
+        match delivered {
+            Delivered::Nothing => {}
+            Delivered::Written { files: written, .. } => files = written.clone(),
+            Delivered::PullRequests(steps) => {
+                pull_requests = steps.iter().map(StepReport::of).collect()
+            }
+            Delivered::Previews(pulls) => previews = pulls.iter().map(Preview::of).collect(),
+        }
+        Self { pins, files, pull_requests, previews }
     }
 
-    /// Pins that would read alike share a row.
-    pub fn tables(&self) -> String {
+    /// Renders the previews as Markdown if there are any, and otherwise the tables.
+    pub fn text(&self) -> String {
+        let pages: Vec<_> = self.previews.iter().map(Preview::markdown).collect();
+        if pages.is_empty() { self.tables() } else { pages.join("\n") }
+    }
+
+    /// Renders the tables. Pins that would read alike share a row.
+    fn tables(&self) -> String {
         let mut alike: IndexMap<_, Vec<&PinReport>> = IndexMap::new();
         for pin in &self.pins {
             alike.entry(pin.cells()).or_default().push(pin);
@@ -176,16 +202,9 @@ impl Report {
         ];
         tables.into_iter().flatten().collect::<Vec<_>>().join("\n")
     }
-
-    pub fn markdown(&self) -> String {
-        let page = |Preview { title, body, draft }: &Preview| {
-            format!("# {title}{}\n\n{body}\n", if *draft { " (draft)" } else { "" })
-        };
-        self.previews.iter().map(page).collect::<Vec<_>>().join("\n")
-    }
 }
 
-/// Without the columns that are empty. `None` if there is no row.
+/// Lays out a table, without the columns that are empty. `None` if there is no row.
 fn table<const N: usize>(
     titles: [&str; N],
     rows: impl Iterator<Item = [String; N]>,
@@ -195,12 +214,13 @@ fn table<const N: usize>(
         let widest = rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default();
         if widest == 0 { 0 } else { widest.max(titles[column].len()) }
     });
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).filter(|(_, width)| *width > 0);
-        let pad = |(cell, width): (&String, usize)| {
-            cell.clone() + &" ".repeat(width + 2 - cell.chars().count())
-        };
-        cells.map(pad).collect::<String>().trim_end().to_owned() + "\n"
-    };
-    (!rows.is_empty()).then(|| [titles.map(str::to_owned)].iter().chain(&rows).map(line).collect())
+    let mut text = String::new();
+    for row in [titles.map(str::to_owned)].iter().chain(&rows) {
+        let mut line = String::new();
+        for (cell, width) in row.iter().zip(widths).filter(|(_, width)| *width > 0) {
+            line.extend([cell, &" ".repeat(width + 2 - cell.chars().count())].map(String::as_str));
+        }
+        text.extend([line.trim_end(), "\n"]);
+    }
+    (!rows.is_empty()).then_some(text)
 }

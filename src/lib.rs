@@ -22,12 +22,16 @@ mod http;
 mod init;
 mod k8s;
 mod kustomize;
+mod list;
 mod lock;
 mod markdown;
 mod output;
 mod registry;
+mod render;
 mod stack;
+mod switch;
 mod tree;
+mod why;
 mod workspace;
 mod yaml;
 

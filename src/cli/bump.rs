@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use super::delivery::{self, Delivery};
-use super::options::{Format, Global};
+use super::options::Global;
 use crate::bump::{self, BumpRequest, Mode};
 use crate::config::bump::Pattern;
 use crate::diagnostic::{Diagnostic, Result};
@@ -35,11 +35,11 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
         return Err(Diagnostic::error("with `--offline` there are no newer versions to take")
             .fix("leave out `--offline`, or give `--only NAME --to VERSION`"));
     }
-    let is_json = global.format(&[])? == Format::Json;
+    let format = global.format(&[])?;
     let job = args.delivery.start(global)?;
     let request =
         BumpRequest { only: args.only.clone(), to: args.to.clone(), with_majors: args.major };
     let report = bump::run(&job, &request, print::diagnostics)?;
-    output::bump::print_bump(&report, &job.reach, is_json)?;
+    output::bump::print_bump(&report, &job.reach, format)?;
     Ok(if report.is_complete { delivery::outcome(&report.delivered) } else { Outcome::Failed })
 }

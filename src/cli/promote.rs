@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use super::delivery::{self, Delivery};
-use super::options::{Format, Global};
+use super::options::Global;
 use crate::bump::Promote;
 use crate::diagnostic::Result;
 use crate::output;
@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
-    let is_json = global.format(&[])? == Format::Json;
+    let format = global.format(&[])?;
     let job = args.delivery.start(global)?;
     let mut units = args.units.clone();
     units.sort();
@@ -43,6 +43,6 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
         base: job.base(),
     };
     let report = promote.run(&job)?;
-    output::bump::print_promotion(&report, &job.reach, is_json)?;
+    output::bump::print_promotion(&report, &job.reach, format)?;
     Ok(delivery::outcome(&report.delivered))
 }

@@ -1,13 +1,14 @@
 //! What `bump` and `promote` print.
 
+use super::Format;
 use super::pins::Report;
 use super::print::{self, count};
 use crate::bump::{BumpReport, Delivered, Outcome, PinFinding, PromoteReport, Reach};
 use crate::diagnostic::Result;
 
 /// Prints the result of `bump`.
-pub fn print_bump(report: &BumpReport, reach: &Reach, is_json: bool) -> Result<()> {
-    print_delivered(&report.findings, &report.delivered, reach, is_json)?;
+pub fn print_bump(report: &BumpReport, reach: &Reach, format: Format) -> Result<()> {
+    print_delivered(&report.findings, &report.delivered, reach, format)?;
     if report.findings.is_empty() {
         print::say("No version is pinned.");
     } else if report.skipped_majors > 0 {
@@ -18,8 +19,8 @@ pub fn print_bump(report: &BumpReport, reach: &Reach, is_json: bool) -> Result<(
 }
 
 /// Prints the result of `promote`.
-pub fn print_promotion(report: &PromoteReport, reach: &Reach, is_json: bool) -> Result<()> {
-    print_delivered(&report.findings, &report.delivered, reach, is_json)?;
+pub fn print_promotion(report: &PromoteReport, reach: &Reach, format: Format) -> Result<()> {
+    print_delivered(&report.findings, &report.delivered, reach, format)?;
     print::diagnostics(report.warnings.iter().cloned());
     if report.is_empty {
         print::say(&format!("There is nothing to promote from {} to {}.", report.from, report.to));
@@ -31,11 +32,11 @@ fn print_delivered(
     findings: &[PinFinding],
     delivered: &Delivered,
     reach: &Reach,
-    is_json: bool,
+    format: Format,
 ) -> Result<()> {
     print_errors(delivered);
     let report = Report::of(findings, delivered, reach);
-    if is_json { print::json(&report) } else { print::data(&report.text()) }?;
+    if format == Format::Json { print::json(&report) } else { print::data(&report.text()) }?;
     if let Delivered::Written { pins, files, stale } = delivered {
         let (pins, files) = (count(*pins, "pin"), count(files.len(), "file"));
         print::say(&format!("Moved {pins} and wrote {files}."));

@@ -103,6 +103,7 @@ mod tests {
         for url in ["git@A.test:a/b.git", "git@A.test:/a/b.git"] {
             assert_eq!(GitUrl::new(url).to_http_or_ssh().unwrap(), "ssh://git@A.test/a/b.git");
         }
+        assert_eq!(GitUrl::new("git@${HOST}:a").to_http_or_ssh().unwrap(), "ssh://git@${HOST}/a");
         for url in ["/srv/b.git", "./a:b", "file:///srv/b.git", "git://a.test/b", ""] {
             assert_eq!(GitUrl::new(url).to_http_or_ssh(), None);
         }

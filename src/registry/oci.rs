@@ -197,9 +197,12 @@ fn saved_credential(registry: &Url) -> Result<Option<DockerCredential>> {
 mod tests {
     use super::*;
 
+    fn shares(registry: &str, realm: &str) -> bool {
+        shares_a_domain(&registry.parse().unwrap(), &realm.parse().unwrap())
+    }
+
     #[test]
     fn credentials_stay_within_the_registrys_domain() {
-        let shares = |a: &str, b: &str| shares_a_domain(&a.parse().unwrap(), &b.parse().unwrap());
         assert!(shares("https://registry.a.test", "https://auth.a.test/token"));
         assert!(shares("https://registry.a.test", "https://a.test/jwt"));
         assert!(!shares("https://a.test", "https://b.test"));

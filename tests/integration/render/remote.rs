@@ -120,3 +120,20 @@ fn a_file_is_downloaded_on_each_run_and_kept_for_offline_use() {
     let outcome = project.run("render app").exits(2).says("404");
     assert!(!outcome.stderr.contains("hunter2"), "{}", outcome.stderr);
 }
+
+#[test]
+fn a_download_is_retried_and_logged_without_its_secrets() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let server = runtime.block_on(MockServer::start());
+    let busy = ResponseTemplate::new(503).insert_header("retry-after", "0");
+    let answer = ResponseTemplate::new(200).set_body_string(OBJECT);
+    runtime.block_on(Mock::given(path("/a")).respond_with(busy).up_to_n_times(1).mount(&server));
+    runtime.block_on(Mock::given(path("/a")).respond_with(answer).mount(&server));
+
+    let project = without_kustomize();
+    list(&project, &[&format!("{}/a?key=hunter2", server.uri().replace("//", "//me:hunter2@"))]);
+    let logged = project.run("render app -vv").ok().says("status=503").says("status=200");
+    assert!(!logged.stderr.contains("hunter2"), "{}", logged.stderr);
+    let quiet = project.run("render app").ok().prints("name: a");
+    assert_eq!((quiet.stdout, quiet.stderr), (logged.stdout, String::new()));
+}

@@ -159,19 +159,17 @@ impl Bot<'_> {
     pub fn run(&self, groups: Vec<BumpGroup>) -> Vec<PullRequestStep> {
         let (mut steps, mut wanted, mut kept) = (Vec::new(), Vec::new(), BTreeSet::new());
         for mut group in groups {
-            let (title, branch) = (group.title.clone(), self.branches.of(&group.topic));
+            let branch = self.branches.of(&group.topic);
             let declined = self.drop_declined(&mut group);
             if !matches!(declined, Ok(Some(_))) {
                 kept.insert(branch.clone());
             }
-            match declined {
-                Ok(None) => wanted.push((branch, group)),
-                Ok(Some(pull)) => {
-                    steps.push(PullRequestStep { title, branch, outcome: Outcome::Declined(pull) })
+            let outcome = declined.map(|pull| pull.map(Outcome::Declined));
+            match outcome.unwrap_or_else(|error| Some(Outcome::Failed(error))) {
+                Some(outcome) => {
+                    steps.push(PullRequestStep { title: group.title, branch, outcome })
                 }
-                Err(error) => {
-                    steps.push(PullRequestStep { title, branch, outcome: Outcome::Failed(error) })
-                }
+                None => wanted.push((branch, group)),
             }
         }
         let idle = self.publisher.idle_branches();
@@ -194,11 +192,8 @@ impl Bot<'_> {
                 Err(error) => Outcome::Failed(error),
             };
             open -= usize::from(matches!(outcome, Outcome::Closed(_)));
-            steps.push(PullRequestStep {
-                title: pull.title.clone(),
-                branch: pull.branch.clone(),
-                outcome,
-            });
+            let (title, branch) = (pull.title.clone(), pull.branch.clone());
+            steps.push(PullRequestStep { title, branch, outcome });
         }
         for (branch, group) in wanted {
             let is_full = matches!(self.scope, Scope::Newest { limit, .. } if open >= limit);
@@ -219,7 +214,7 @@ impl Bot<'_> {
     fn answers_for(&self, pull: &PullRequest) -> bool {
         match &self.scope {
             Scope::Newest { is_settled, .. } => VersionMarker::of(pull)
-                .is_some_and(|mark| mark.to.iter().all(|(name, _)| is_settled(name))),
+                .is_some_and(|marker| marker.to.iter().all(|(name, _)| is_settled(name))),
             Scope::ByHand(topic) | Scope::Promotion(topic) => {
                 pull.branch == self.branches.of(topic)
             }
@@ -240,10 +235,10 @@ impl Bot<'_> {
         let still_open = open.and_then(VersionMarker::of).unwrap_or_default().to;
         for topic in topics {
             for pull in self.publisher.closed_from(&self.branches.of(&topic))? {
-                let Some(mark) = VersionMarker::of(&pull).filter(|_| !pull.is_merged) else {
+                let Some(marker) = VersionMarker::of(&pull).filter(|_| !pull.is_merged) else {
                     continue;
                 };
-                let declined = &mark.to - &still_open;
+                let declined = &marker.to - &still_open;
                 if group.moves.iter().all(|moved| declined.contains(&entry(moved))) {
                     return Ok(Some(pull));
                 } else if is_group {
@@ -256,16 +251,16 @@ impl Bot<'_> {
 
     fn propose(&self, branch: &str, group: &BumpGroup) -> Result<(String, Outcome)> {
         let PreparedBump { edits, title, body, breaks, notes } = self.describer.prepare(group)?;
-        let mark = VersionMarker {
+        let marker = VersionMarker {
             to: group.moves.iter().map(entry).collect(),
             notes: notes == NotesState::Shown,
         };
         let earlier =
             self.publisher.open_from(branch).and_then(VersionMarker::of).unwrap_or_default();
-        if notes == NotesState::Unreachable && earlier.notes && earlier.to == mark.to {
+        if notes == NotesState::Unreachable && earlier.notes && earlier.to == marker.to {
             return Ok((title, Outcome::Waiting("its release notes cannot be read just now")));
         }
-        let (branch, body) = (branch.to_owned(), format!("{}\n{body}", mark.line()));
+        let (branch, body) = (branch.to_owned(), format!("{}\n{body}", marker.line()));
         let proposal = Proposal { branch, edits, title, body, is_draft: breaks };
         let published = self.publisher.propose(&proposal)?;
         Ok((proposal.title, Outcome::Published(published)))

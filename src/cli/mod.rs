@@ -12,7 +12,6 @@ mod graph;
 mod init;
 mod list;
 mod options;
-mod pins;
 mod promote;
 mod render;
 mod session;
@@ -81,6 +80,7 @@ impl Outcome {
 /// Runs the command line and returns its exit code.
 pub fn run() -> ExitCode {
     let Cli { command, global } = Cli::parse();
+    crate::output::log::init(global.verbose);
     match dispatch(command, &global) {
         Ok(Outcome::Fine) => ExitCode::SUCCESS,
         Ok(Outcome::Found) => ExitCode::from(1),

@@ -33,9 +33,9 @@ pub struct Global {
     /// Let kustomize plugins run. They execute code from the repository
     #[arg(long, global = true)]
     enable_plugins: bool,
-    /// Say more, such as why a unit needed the kustomize program
-    #[arg(short, long, global = true)]
-    pub verbose: bool,
+    /// Log stages, their times and why a unit needed kustomize; with -vv, each request and program
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
 }
 
 impl Global {
@@ -78,7 +78,7 @@ impl Global {
 
     /// Says under `--verbose` why `what` needed the kustomize program, if it did.
     pub fn explain_fallback(&self, what: &str, reason: Option<&str>) {
-        if let Some(reason) = reason.filter(|_| self.verbose) {
+        if let Some(reason) = reason.filter(|_| self.verbose > 0) {
             print::say(&format!("`{what}` needed the kustomize program: {reason}"));
         }
     }

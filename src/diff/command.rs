@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::{Report, Version};
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::env::variable;
 use crate::forge::{Commented, Forge};
 use crate::git::{Base, CommitId, Repo};
-use crate::registry::protocol::variable;
 use crate::tree::{RepoPath, RevertedTree, Tree};
 use crate::workspace::Workspace;
 

@@ -4,6 +4,7 @@
 //! command's own types.
 
 pub mod apply;
+pub mod bump;
 pub mod check;
 pub mod diff;
 mod file_diff;
@@ -11,6 +12,8 @@ pub mod generate;
 pub mod graph;
 pub mod init;
 pub mod list;
+pub mod log;
+mod pins;
 pub mod print;
 pub mod render;
 pub mod switch;

@@ -8,7 +8,7 @@ use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::forge::{Commented, Forge};
 use crate::git::{Base, CommitId, Repo};
-use crate::registry::protocol::variable;
+use crate::env::variable;
 use crate::tree::{RepoPath, RevertedTree, Tree};
 use crate::workspace::Workspace;
 

@@ -11,6 +11,7 @@ pub mod generate;
 pub mod graph;
 pub mod init;
 pub mod list;
+pub mod log;
 pub mod print;
 pub mod render;
 pub mod switch;

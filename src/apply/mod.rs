@@ -20,7 +20,7 @@ mod task;
 pub use delete::Deletion;
 pub use plan::{Action, Plan, UnitPlan, Validation};
 pub use prepare::{InstallScope, prepare};
-pub use removal::{Departure, Fate};
+pub use removal::Departure;
 pub use schedule::State;
 pub use task::ObjectError;
 
@@ -32,7 +32,7 @@ use crate::cluster::{Answer, Cluster, Resource};
 use crate::config::{Environment, OnRemoval};
 use crate::diagnostic::Result;
 use crate::k8s::{Object, ObjectId};
-use crate::stack::Unit;
+use crate::model::{SyncPolicy, Unit};
 use crate::workspace::Workspace;
 
 /// Where an environment is installed.
@@ -107,6 +107,13 @@ pub enum Policy {
     Orphan,
     /// It is never deleted.
     Once,
+}
+
+impl From<Policy> for SyncPolicy {
+    fn from(policy: Policy) -> Self {
+        let on_removal = if policy == Policy::Delete { OnRemoval::Delete } else { OnRemoval::Orphan };
+        Self { on_removal, is_once: policy == Policy::Once, ..Self::default() }
+    }
 }
 
 impl From<OnRemoval> for Policy {

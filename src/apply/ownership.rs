@@ -18,13 +18,6 @@ const ENGINES: [(&str, &str); 6] = [
     ("meta.helm.sh/release-name", "Helm"),
 ];
 
-const KEEP_MARKS: [(&str, &str); 4] = [
-    ("helm.sh/resource-policy", "keep"),
-    ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
-    ("argocd.argoproj.io/sync-options", "Prune=false"),
-    ("argocd.argoproj.io/sync-options", "Delete=false"),
-];
-
 pub fn is_created_by(live: &Value, environment: &str) -> bool {
     live["metadata"]["annotations"][CREATED_BY] == environment
 }
@@ -101,15 +94,6 @@ fn is_ours(live: &Value, key: &str) -> bool {
         ["f:labels", "f:annotations"].iter().any(|map| metadata[map].get(&field).is_some())
     });
     owners.map(|owner| owner["manager"].as_str()).eq([Some(crate::cluster::FIELD_MANAGER)])
-}
-
-/// The mark that asks every deployer not to delete the object, as `key: value`.
-pub fn keep_mark(live: &Value) -> Option<String> {
-    let is_set = |(key, value): &&(&str, &str)| {
-        let mut words = mark(live, key).unwrap_or_default().split(',');
-        words.any(|word| word.trim().eq_ignore_ascii_case(value))
-    };
-    KEEP_MARKS.iter().find(is_set).map(|(key, value)| format!("{key}: {value}"))
 }
 
 fn mark<'a>(live: &'a Value, key: &str) -> Option<&'a str> {

@@ -1,9 +1,10 @@
 //! Works out what an environment installs, before any cluster is contacted.
 
 use super::DesiredUnit;
-use crate::config::{EngineKind, Environment};
+use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::Object;
+use crate::model::Unit;
 use crate::workspace::{Resolved, Workspace};
 use crate::{engine, generate, yaml};
 
@@ -36,7 +37,7 @@ pub fn prepare(
 ) -> Result<Installation> {
     let root = (scope == InstallScope::Bootstrap).then(|| root_objects(workspace, environment));
     let root = root.transpose()?;
-    let Resolved { units, graph, differences, .. } = workspace.resolve(environment)?;
+    let Resolved { units, graph, differences, .. } = workspace.resolve(&environment.without_engine())?;
     Diagnostic::fail_on(differences)?;
     let chosen = match scope {
         InstallScope::Everything => graph.waves().concat(),
@@ -55,16 +56,26 @@ pub fn prepare(
         desired = DesiredUnit::bootstrap(desired, root);
     }
     let notices = [graph.notices(), workspace.notices()].concat();
-    let unsupported = substitution_warning(environment);
+    let unsupported = engine_edits_warning(workspace, environment, &units);
     Ok(Installation { units: desired, scope, notices, unsupported, fallbacks })
 }
 
-fn substitution_warning(environment: &Environment) -> Option<Diagnostic> {
-    let flux = &environment.settings.flux;
-    let has_variables = !flux.substitute.is_empty() || !flux.substitute_from.is_empty();
-    (environment.engine == EngineKind::Flux && has_variables).then(|| {
-        Diagnostic::warning("`apply` does not substitute Flux's variables")
-            .note("each `${name}` reaches the cluster as it is written")
+/// Warns that `apply` installs the stack as it is, if the environment's engine would edit it.
+fn engine_edits_warning(
+    workspace: &Workspace,
+    environment: &Environment,
+    units: &[Unit],
+) -> Option<Diagnostic> {
+    let context = workspace.context(environment, None);
+    units.iter().find_map(|unit| {
+        let edits = engine::of(environment.engine).declare(&context, unit).source.edits;
+        if edits.substitution.is_some() {
+            let warning = Diagnostic::warning("`apply` does not substitute Flux's variables");
+            return Some(warning.note("each `${name}` reaches the cluster as it is written"));
+        }
+        let field = edits.kustomization.keys().next()?;
+        let message = format!("`apply` leaves out the `{field}` that `set` gives `{}`", unit.name);
+        Some(Diagnostic::warning(message).fix("move it into the app's overlay"))
     })
 }
 

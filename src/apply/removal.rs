@@ -11,10 +11,12 @@ use super::manifest::{self, Stage};
 use super::plan::{Plan, UnitPlan};
 use super::schedule::{self, Node, State};
 use super::task::{Task, TaskResult};
-use super::{Job, Policy, Runner, Target, ownership};
+use super::{DesiredUnit, Job, Policy, Runner, Target, ownership};
 use crate::cluster::Resource;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::k8s::ObjectId;
+use crate::engine;
+use crate::k8s::{Object, ObjectId};
+use crate::model::{Event, Fate, SyncPolicy};
 
 /// How long the aggregation controller may go on writing to a ClusterRole that is gone.
 const AGGREGATION_LAG: Duration = Duration::from_secs(3);
@@ -39,13 +41,6 @@ pub struct StaleObject {
     stage: Stage,
     resource: Resource,
     live: Value,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Fate {
-    Delete,
-    /// With the reason. The inventory forgets it.
-    Keep(String),
 }
 
 impl StaleObject {
@@ -117,10 +112,8 @@ fn plan_departure(
         let Some((id, resource, live)) = find(target, &entry.id())? else { continue };
         if !live["metadata"]["uid"].as_str().is_some_and(|uid| wanted.uids.contains(uid)) {
             let policy = policy(&record.unit, entry.policy);
-            let kept = kept_by_policy(entry.stage, policy, stays.map(|at| &wanted.units[at]))
-                .map(str::to_owned)
-                .or_else(|| kept_by_marks(&live, target.environment));
-            let fate = kept.map_or(Fate::Delete, Fate::Keep);
+            let unit = stays.map(|at| &wanted.units[at].desired);
+            let fate = fate(target, policy, unit, &live);
             objects.push(StaleObject { id, fate, stage: entry.stage, resource, live });
         }
     }
@@ -139,24 +132,20 @@ fn find(target: &Target, id: &ObjectId) -> Result<Option<(ObjectId, Resource, Va
     found.map_err(|failure| Diagnostic::error(format!("cannot read {id}, to remove it: {failure}")))
 }
 
-/// `unit` is the object's former unit, if the stack still has it.
-fn kept_by_policy(stage: Stage, policy: Policy, unit: Option<&UnitPlan>) -> Option<&'static str> {
-    match (policy, unit.map(|unit| &unit.desired)) {
-        (Policy::Once, _) => Some("lifecycle: once"),
-        (_, Some(unit)) if unit.policy == Policy::Once => Some("lifecycle: once"),
-        (_, Some(unit)) if !unit.prunes => Some("prune: false"),
-        (_, Some(_)) if stage != Stage::Containers => None,
-        (Policy::Orphan, _) => Some("onRemoval: orphan"),
-        (Policy::Delete, _) => None,
+/// Decides the fate of a live object that was applied under `policy`. `unit` is its former unit, if
+/// the stack still has it. The plain engine has the rules, and only the cluster shows whose it is.
+fn fate(target: &Target, policy: Policy, unit: Option<&DesiredUnit>, live: &Value) -> Fate {
+    let next = unit.map(|unit| SyncPolicy { prune: unit.prunes, ..unit.policy.into() });
+    let event = next.as_ref().map_or(Event::DeployerRemoved, |next| Event::LeavesDeployer { next });
+    match engine::APPLY.fate(&policy.into(), &Object::from(live), event) {
+        Fate::Deleted if !ownership::is_created_by(live, target.environment) => {
+            Fate::Kept("something else created it".to_owned())
+        }
+        Fate::Deleted => {
+            Fate::deleted_unless(ownership::engine(live).map(|name| format!("{name} manages it now")))
+        }
+        kept => kept,
     }
-}
-
-fn kept_by_marks(live: &Value, environment: &str) -> Option<String> {
-    if !ownership::is_created_by(live, environment) {
-        return Some("something else created it".to_owned());
-    }
-    let managed = ownership::engine(live).map(|engine| format!("{engine} manages it now"));
-    managed.or_else(|| ownership::keep_mark(live))
 }
 
 /// Keeps what another environment lists, and each Namespace or CRD that holds something that stays.
@@ -168,18 +157,18 @@ fn spare_what_is_in_use(
     let mut staying: Vec<ObjectId> = wanted.chain(elsewhere.iter().cloned()).collect();
     let mut containers = Vec::new();
     for stale in departures.iter_mut().flat_map(|departure| &mut departure.objects) {
-        if stale.fate == Fate::Delete && elsewhere.contains(&stale.id) {
-            stale.fate = Fate::Keep("another environment has it too".to_owned());
+        if stale.fate == Fate::Deleted && elsewhere.contains(&stale.id) {
+            stale.fate = Fate::Kept("another environment has it too".to_owned());
         }
         match stale.fate {
-            Fate::Keep(_) => staying.push(stale.id.clone()),
-            Fate::Delete if stale.is_container() => containers.push(stale),
-            Fate::Delete => {}
+            Fate::Kept(_) => staying.push(stale.id.clone()),
+            Fate::Deleted if stale.is_container() => containers.push(stale),
+            _ => {}
         }
     }
     for container in containers {
         if let Some(inside) = staying.iter().filter(|id| container.contains(id)).min() {
-            container.fate = Fate::Keep(format!("{inside} would go with it"));
+            container.fate = Fate::Kept(format!("{inside} would go with it"));
         }
     }
 }
@@ -247,7 +236,7 @@ fn remove(runner: Runner, plan: &Plan, departure: &Departure) -> TaskResult<()> 
     let unit = departure.stays.map(|at| &plan.units[at]);
     let task = Task::new(runner, &departure.unit, unit.and_then(|unit| unit.desired.timeout));
     let mut pruned = Vec::from_iter(&departure.objects);
-    pruned.retain(|stale| stale.fate == Fate::Delete);
+    pruned.retain(|stale| stale.fate == Fate::Deleted);
     for stage in pruned.chunk_by(|a, b| a.stage == b.stage) {
         task.report("deleting");
         for stale in stage {

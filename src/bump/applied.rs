@@ -1,14 +1,13 @@
 //! A workspace as it is after some moves, with its generated files.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::edit::edits;
 use super::inventory::Reach;
 use super::pin::Move;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::generate::{self, Request};
-use crate::tree::{EditedTree, Edits};
+use crate::tree::Edits;
 use crate::workspace::Workspace;
 
 /// The result of some moves, in memory.
@@ -26,8 +25,7 @@ impl Applied {
     /// Edits the pins, and regenerates the environments that they reach.
     pub fn of(before: &Workspace, reach: &Reach, moves: &[Move]) -> Result<Self> {
         let mut edits = edits(moves)?;
-        let tree = EditedTree::new(Arc::clone(before.tree()), edits.clone());
-        let workspace = before.with_tree(Arc::new(tree))?;
+        let workspace = before.with_edits(edits.clone())?;
         let reached = moves.iter().flat_map(|moved| reach.environments(&moved.pin));
         let environments: BTreeSet<String> = reached.map(str::to_owned).collect();
         // An environment that was never generated is not ours to start.
@@ -37,7 +35,7 @@ impl Applied {
         });
         let mut stale = None;
         if !generated.is_empty() {
-            let request = Request { environments: generated, ..Request::default() };
+            let request = Request { environments: generated, is_check: true, ..Request::default() };
             match generate::plan(&workspace, &request) {
                 Ok(plan) => edits.extend(plan.edits),
                 Err(error) => stale = Some(error),

@@ -1,6 +1,5 @@
 //! What `bump` and `promote` do with their moves: list, write, preview or propose them.
 
-use std::sync::Arc;
 
 use super::applied::Applied;
 use super::bot::{Bot, Branches, Outcome, PreparedBump, PullRequestStep, Scope};
@@ -141,7 +140,7 @@ fn at_base(local: &Workspace) -> Result<(Workspace, Publisher, String)> {
     let is_master = local.config.source.is_none() && !has(&settings.branch) && has("master");
     let branch = if is_master { "master" } else { &settings.branch };
     let publisher = Publisher::connect(repo, &settings.forge, branch)?;
-    let base = local.with_tree(Arc::new(repo.tree(publisher.base())?))?;
+    let base = local.at_commit(publisher.base())?;
     if local.config.source.is_some() && base.config.source.is_none() {
         let message = format!("`{branch}` on `origin` has no `{}`", local.config.path);
         return Err(Diagnostic::error(message)

@@ -12,7 +12,6 @@ use super::upstream::{Images, images_of};
 use crate::config::Environment;
 use crate::diagnostic::Result;
 use crate::diff::Version;
-use crate::stack;
 use crate::tree::RepoPath;
 use crate::workspace::Workspace;
 
@@ -132,32 +131,28 @@ struct Health {
 
 impl Health {
     fn of(workspace: &Workspace, environment: &Environment) -> Result<Self> {
-        let (renderer, layout) =
-            (workspace.renderer_of(environment)?, workspace.layout(environment)?);
-        let slots: Vec<_> = layout.units.iter().collect();
+        let view = workspace.view(environment)?;
         let mut health = Self::default();
         // Sharing out the stack's patches can need every unit. If it fails, each is built bare.
-        let units = stack::render_units(&layout, &renderer, &slots).unwrap_or_default();
-        for (slot, unit) in slots.iter().zip(units) {
-            if let Err(error) = unit.and_then(|mut unit| workspace.pin(&mut unit, environment)) {
-                health.failures.insert(slot.name.clone(), error.message.clone());
-            }
+        let snapshot = view.render(|_| true).unwrap_or_default();
+        for (name, error) in snapshot.failures() {
+            health.failures.insert(name.to_owned(), error.message.clone());
         }
         // One broken unit fails the stack, and must not hide the others' patches.
-        let entries = slots
-            .iter()
-            .flat_map(|slot| layout.folders_of(slot).map(|it| (Some(&slot.name), it.0)));
+        let entries = view.layout.units.iter().flat_map(|slot| {
+            view.layout.folders_of(slot).map(|(folder, _)| (Some(&slot.name), folder))
+        });
         let folders: Vec<_> = entries.chain([(None, &environment.stack)]).collect();
         let builds = folders.par_iter().map(|(_, folder)| {
-            renderer.build(folder).map(|it| (it.unmatched, images_of(&it.objects)))
+            view.renderer.build(folder).map(|build| (build.unmatched, images_of(&build.objects)))
         });
         for ((unit, folder), build) in folders.iter().zip(builds.collect::<Vec<_>>()) {
             match (build, unit) {
                 (Ok((unmatched, images)), _) => {
                     health.images.extend(images);
-                    let described = unmatched.into_iter().map(|it| Unmatched {
-                        location: it.location.to_string(),
-                        target: it.description,
+                    let described = unmatched.into_iter().map(|entry| Unmatched {
+                        location: entry.location.to_string(),
+                        target: entry.description,
                     });
                     health.unmatched.insert((*folder).clone(), described.collect());
                 }

@@ -14,7 +14,8 @@ use crate::config::{Environment, Revision};
 use crate::diagnostic::{Diagnostic, Result, Severity, suggest};
 use crate::git::CommitId;
 use crate::kustomize::Renderer;
-use crate::stack::{self, Origin, Unit};
+use crate::model::{Origin, Unit};
+use crate::stack::{self};
 use crate::tree::RepoPath;
 use crate::workspace::Workspace;
 
@@ -140,21 +141,20 @@ impl Promote<'_> {
 
     fn running_images(&self) -> Result<BTreeMap<String, Result<Vec<Pin>, Skip>>> {
         let Self { workspace, from, .. } = *self;
-        let (renderer, layout) = (workspace.renderer_of(from)?, workspace.layout(from)?);
-        let slots: Vec<_> = layout.units.iter().collect();
-        let units = stack::render_units(&layout, &renderer, &slots)
-            .unwrap_or_else(|error| vec![Err(error); slots.len()]);
-        let images = |unit: Result<Unit>| {
-            let mut unit = unit?;
-            workspace.pin(&mut unit, from)?;
-            Result::<_>::Ok(unit.objects.iter().flat_map(rendered_images).collect())
-        };
-        let by_name = slots.iter().zip(units).map(|(slot, unit)| {
-            let reason = format!("`{}` does not build in {}", slot.name, from.name);
-            let skip = |error: Diagnostic| Skip::new(format!("{reason}: {}", error.message));
-            (slot.name.clone(), images(unit).map_err(skip))
-        });
-        Ok(by_name.collect())
+        let view = workspace.view(from)?;
+        let snapshot = view.render(|_| true);
+        let mut by_name = BTreeMap::new();
+        for name in view.layout.units.iter().map(|slot| &slot.name) {
+            let images = snapshot.as_ref().and_then(|snapshot| {
+                let units = snapshot.units.iter().filter(|unit| unit.name == *name);
+                let images = units.flat_map(|unit| &unit.objects).flat_map(rendered_images);
+                snapshot.broken.get(name).map_or(Ok(images.collect()), Err)
+            });
+            let reason = format!("`{name}` does not build in {}", from.name);
+            let images = images.map_err(|error| Skip::new(format!("{reason}: {}", error.message)));
+            by_name.insert(name.clone(), images);
+        }
+        Ok(by_name)
     }
 
     /// Warns of each `revision` that keeps the moves from being deployed. An edit is in no revision

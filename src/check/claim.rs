@@ -3,7 +3,6 @@
 use rustc_hash::FxHashMap;
 
 use super::{Finding, Subject};
-use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::graph::pod_template;
 use crate::k8s::Object;
@@ -11,12 +10,7 @@ use crate::k8s::Object;
 const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
 
 pub(super) fn before_consumer(subject: &Subject) -> Vec<Finding> {
-    let waits_for_claims = match subject.engine() {
-        EngineKind::ArgoApplicationset => subject.environment.settings.argo.rolling_sync,
-        EngineKind::Flux | EngineKind::ArgoAppOfApps | EngineKind::Kluctl | EngineKind::Kpt => true,
-        EngineKind::Plain | EngineKind::K0s | EngineKind::Template => false,
-    };
-    if !waits_for_claims {
+    if !subject.engine().waits_for_claims(subject.environment) {
         return Vec::new();
     }
     let mut consumers: FxHashMap<(&str, &str), Vec<usize>> = FxHashMap::default();
@@ -54,7 +48,7 @@ pub(super) fn before_consumer(subject: &Subject) -> Vec<Finding> {
     })
 }
 
-/// `None` if the claim surely binds with no pod.
+/// Says why the claim may wait for a pod. Returns `None` if the claim surely binds with no pod.
 fn binding(claim: &Object, classes: &[&Object]) -> Option<(Severity, &'static str)> {
     let spec = &claim.node["spec"];
     let name = spec["storageClassName"].text();

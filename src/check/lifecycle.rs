@@ -1,73 +1,44 @@
-//! Settings of a unit that its engine honours only in part.
+//! Settings that do not quite do what they say.
 
-use super::Subject;
-use crate::config::{EngineKind, OnRemoval};
-use crate::diagnostic::{Diagnostic, Location, Severity};
-use crate::stack::Unit;
+use super::{Finding, Subject};
+use crate::diagnostic::{Diagnostic, Location};
+use crate::engine::Shortfall;
+use crate::model::Unit;
 
 pub(super) fn own_revision(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
-    let found = unit.settings.revision.iter().map(|revision| {
-        let message = format!("{} comes from {revision}, not from its stack's revision", unit.name);
-        let mut found = Diagnostic::warning(message)
-            .at(setting(subject, unit, "revision"))
-            .note("its objects are not compared with the stack's");
-        if subject.engine() == EngineKind::Flux {
-            found = found.note("Flux orders updates only between units that share a source");
-        }
-        found.fix("remove the unit's `revision` once it can follow its environment")
-    });
-    found.collect()
+    let Some(revision) = &unit.settings.revision else { return Vec::new() };
+    let message = format!("{} comes from {revision}, not from its stack's revision", unit.name);
+    let mut found = Diagnostic::warning(message)
+        .at(setting(subject, unit, "revision"))
+        .note("its objects are not compared with the stack's");
+    if let Some(cost) = subject.engine().facts().own_revision {
+        found = found.note(cost);
+    }
+    vec![found.fix("remove the unit's `revision` once it can follow its environment")]
 }
 
 pub(super) fn inexact(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
-    let engine = subject.engine();
-    let found = shortfall(subject, unit).map(|(key, severity, behaviour)| {
-        let message = format!("`{engine}` only comes close to the `{key}` of {}", unit.name);
-        Diagnostic::new(severity, message)
-            .at(setting(subject, unit, key))
-            .note(behaviour)
-            .fix("silence this if it is close enough, or install the unit with `stackbridge apply`")
-    });
-    Vec::from_iter(found)
+    let shortfall = subject.engine().shortfall(subject.environment, unit);
+    let Some(Shortfall { key, severity, behaviour }) = shortfall else { return Vec::new() };
+    let engine = subject.environment.engine;
+    let message = format!("`{engine}` cannot fully honour `{key}` for unit `{}`", unit.name);
+    let found = Diagnostic::new(severity, message).at(setting(subject, unit, key)).note(behaviour);
+    vec![found.fix("silence this if it is close enough, or install the unit with `stackbridge apply`")]
 }
 
-/// The setting that the engine cannot follow exactly, and what it does instead.
-fn shortfall(subject: &Subject, unit: &Unit) -> Option<(&'static str, Severity, &'static str)> {
-    use EngineKind::{ArgoAppOfApps, ArgoApplicationset, Flux, K0s, Kluctl, Kpt, Plain, Template};
-    use Severity::{Note, Warning};
-    let removal = unit.settings.on_removal;
-    let deletes = "k0s deletes every object that leaves its files";
-    Some(match subject.engine() {
-        Flux | Template => return None,
-        ArgoAppOfApps | ArgoApplicationset if unit.is_once() => {
-            ("lifecycle", Note, "Argo CD is told to ignore all but metadata, and never to prune")
+/// Finds the entries of `acceptLoss` that would let a later object of that name go unprotected.
+pub(super) fn unused_acceptances(subject: &Subject) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for name in &subject.environment.settings.accept_loss {
+        if !subject.objects().any(|object| name.names(&subject.id(object))) {
+            let keys = ["environments", &subject.environment.name, "acceptLoss", &name.0];
+            let found = Diagnostic::warning(format!("`{}` in `acceptLoss` matches nothing", name.0))
+                .at(subject.config.locate(&keys))
+                .fix("correct it, or remove it once the change that it was for is merged");
+            findings.push(found.into());
         }
-        ArgoApplicationset if subject.environment.settings.argo.rolling_sync && !unit.prunes() => (
-            "prune",
-            Note,
-            "an object that leaves the unit keeps it out of sync, which holds back later waves \
-             until someone deletes the object",
-        ),
-        // Marking a unit `once` is how one hands it to k0s at all.
-        K0s if unit.is_once() => {
-            ("lifecycle", Note, "k0s updates or deletes the objects whenever its files change")
-        }
-        _ if unit.is_once() => {
-            ("lifecycle", Warning, "applying the files again updates the objects")
-        }
-        K0s if !unit.prunes() => ("prune", Warning, deletes),
-        K0s if removal == Some(OnRemoval::Orphan) => ("onRemoval", Warning, deletes),
-        Kluctl | Kpt if unit.prunes() && removal == Some(OnRemoval::Orphan) => {
-            ("onRemoval", Note, "an object that leaves the unit is kept too")
-        }
-        Kluctl | Kpt if !unit.prunes() && removal == Some(OnRemoval::Delete) => {
-            ("prune", Note, "the objects are kept when the whole unit goes, too")
-        }
-        Plain if unit.settings.prune == Some(true) => {
-            ("prune", Note, "`kubectl apply` deletes nothing")
-        }
-        _ => return None,
-    })
+    }
+    findings
 }
 
 fn setting(subject: &Subject, unit: &Unit, key: &str) -> Option<Location> {

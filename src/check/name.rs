@@ -5,13 +5,13 @@ use super::variable::{self, variables};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::Object;
 use crate::k8s::kinds;
-use crate::stack::Unit;
+use crate::model::Unit;
 
 const LABEL: &str = "at most 63 lower-case letters, digits and `-`";
 
 pub(super) fn invalid(subject: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
     let namespace = subject.kinds.namespace(object);
-    let is_final = |text: &str| !(text.contains("${") && subject.substitutes(unit));
+    let is_final = |text: &str| !unit.deployer.may_substitute(text);
     let (field, text, allowed) = match broken_rule(object) {
         Some(allowed) if is_final(object.name()) => ("name", object.name(), allowed),
         _ if !namespace.is_empty() && !is_label(namespace) && is_final(namespace) => {
@@ -26,7 +26,7 @@ pub(super) fn invalid(subject: &Subject, unit: &Unit, object: &Object) -> Option
     })
 }
 
-/// What the kind allows, if the object's name is something else.
+/// Says what the kind allows, if the object's name is something else.
 fn broken_rule(object: &Object) -> Option<&'static str> {
     let name = object.name();
     let is_subdomain = |longest| name.len() <= longest && name.split('.').all(is_word);

@@ -27,26 +27,14 @@ pub struct Reported {
 impl<'a> Report<'a> {
     /// Fails on an entry of `check.ignore` that can match nothing.
     pub fn new(config: &'a Config) -> Result<Self> {
-        const KEYS: &[&str] = &["check", "ignore"];
-        let resolve = |entry: &'a IgnoredFinding| {
-            let ids = || RULES.iter().map(|(id, _)| *id);
-            if !ids().any(|id| id == entry.id) {
-                return Err(Diagnostic::error(format!("there is no finding `{}`", entry.id))
-                    .at(config.locate(KEYS))
-                    .fix(suggest(&entry.id, ids())));
-            }
-            if let Some(name) = &entry.environment {
-                config.environment(name).map_err(|error| error.note("`check.ignore` names it"))?;
-            }
-            Ok((entry, entry.path.as_ref().map(|path| config.path_of(path, KEYS)).transpose()?))
-        };
-        let ignored = Diagnostic::collect(config.settings.check.ignore.iter().map(resolve))?;
+        let entries = config.settings.check.ignore.iter();
+        let ignored = Diagnostic::collect(entries.map(|entry| Ok((entry, resolve(config, entry)?))))?;
         Ok(Self { ignored, findings: IndexMap::new(), silenced: 0 })
     }
 
     pub fn add(&mut self, subject: &Subject) {
         let environment = &subject.environment.name;
-        for (id, finding) in subject.findings() {
+        for (id, finding) in super::findings(subject) {
             if self.is_ignored(id, environment, &finding) {
                 self.silenced += 1;
                 continue;
@@ -70,10 +58,9 @@ impl<'a> Report<'a> {
         }
     }
 
-    /// The most severe first, and otherwise in the order of the rules.
+    /// Returns the findings, the most severe first, and otherwise in the order of the rules.
     pub fn into_findings(self) -> Vec<Reported> {
         let mut findings: Vec<_> = self.findings.into_values().collect();
-        let rank = |id| RULES.iter().position(|(other, _)| *other == id);
         findings.sort_by_key(|finding| (finding.diagnostic.severity, rank(finding.id)));
         findings
     }
@@ -91,7 +78,26 @@ impl<'a> Report<'a> {
     }
 }
 
-/// A `*` at the end stands for the rest, such as the hash in a generated name.
+/// Checks an entry of `check.ignore`, and returns its `path` from the repository's root.
+fn resolve(config: &Config, entry: &IgnoredFinding) -> Result<Option<RepoPath>> {
+    const KEYS: &[&str] = &["check", "ignore"];
+    if rank(&entry.id).is_none() {
+        return Err(Diagnostic::error(format!("there is no finding `{}`", entry.id))
+            .at(config.locate(KEYS))
+            .fix(suggest(&entry.id, RULES.iter().map(|(id, _)| *id))));
+    }
+    if let Some(name) = &entry.environment {
+        config.environment(name).map_err(|error| error.note("`check.ignore` names it"))?;
+    }
+    entry.path.as_ref().map(|path| config.path_of(path, KEYS)).transpose()
+}
+
+fn rank(id: &str) -> Option<usize> {
+    RULES.iter().position(|(other, _)| *other == id)
+}
+
+/// Whether the pattern names the object. A `*` at the end stands for the rest, such as the hash
+/// in a generated name.
 fn names(pattern: &str, object: Option<&str>) -> bool {
     object.is_some_and(|object| match pattern.strip_suffix('*') {
         Some(start) => object.starts_with(start),

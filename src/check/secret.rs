@@ -4,41 +4,33 @@ use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 
 use super::Subject;
-use crate::config::EngineKind;
 use crate::diagnostic::Diagnostic;
 use crate::k8s::Object;
 use crate::k8s::kinds;
-use crate::stack::Unit;
+use crate::model::Unit;
 use crate::yaml::{Kind, Node};
 
 const SOPS_VALUE: &str = "ENC[AES256_GCM,";
 
-pub(super) fn invalid(subject: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
+pub(super) fn invalid(_: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
     if !object.is("", "Secret") {
         return None;
     }
-    let is_retyped = |value: &Node| {
-        value.as_scalar().is_none_or(|scalar| !matches!(scalar.kind, Kind::String | Kind::Null))
-    };
     if let Some((key, _)) = object.node["stringData"].entries().find(|(_, value)| is_retyped(value))
     {
         let message = format!("the value of `{key}` in {} is not a string", object.id());
         return Some(Diagnostic::error(message).fix("put it in quotes"));
     }
-    let is_replaced_later = |text: &str| {
-        text.starts_with(SOPS_VALUE) || (text.contains("${") && subject.substitutes(unit))
-    };
     let (key, _) = object.node["data"].entries().find(|(_, value)| {
-        value.text().is_some_and(|text| decode(text).is_none() && !is_replaced_later(text))
+        value.text().is_some_and(|text| {
+ decode(text).is_none() && !text.starts_with(SOPS_VALUE) && !unit.deployer.may_substitute(text) })
     })?;
     let message = format!("the value of `{key}` in {} is not base64", object.id());
     Some(Diagnostic::error(message).fix("encode it, or move it from `data` to `stringData`"))
 }
 
 pub(super) fn undecrypted(subject: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
-    let is_flux = subject.engine() == EngineKind::Flux;
-    let decrypts = (is_flux && subject.environment.settings.flux.sops.is_some())
-        || subject.flux_field(unit, "decryption").is_some();
+    let decrypts = unit.deployer.source.edits.decrypts;
     // Flux decrypts a generator's env file before it builds, and hydrated YAML has no such file.
     if decrypts
         && !subject.environment.builds_kustomizations()
@@ -57,24 +49,27 @@ pub(super) fn undecrypted(subject: &Subject, unit: &Unit, object: &Object) -> Op
         return None;
     }
     let message = format!("{} is encrypted with SOPS, and nothing decrypts it", object.id());
-    Some(Diagnostic::error(message).fix(if is_flux {
-        "set `flux.sops` for the environment"
-    } else {
-        "use the `flux` engine with `flux.sops`, or an operator such as Sealed Secrets"
-    }))
+    let elsewhere = "use the `flux` engine with `flux.sops`, or an operator such as Sealed Secrets";
+    Some(Diagnostic::error(message).fix(subject.engine().facts().decryption_fix.unwrap_or(elsewhere)))
 }
 
-/// A custom resource may be meant for an operator that decrypts it.
+fn is_retyped(value: &Node) -> bool {
+    value.as_scalar().is_none_or(|scalar| !matches!(scalar.kind, Kind::String | Kind::Null))
+}
+
+fn is_encrypted_file(encoded: &str) -> bool {
+    let mark = SOPS_VALUE.as_bytes();
+    decode(encoded).is_some_and(|bytes| bytes.windows(mark.len()).any(|window| window == mark))
+}
+
+/// Whether SOPS has encrypted it. A custom resource may be meant for an operator that decrypts it.
 fn is_encrypted(object: &Object) -> bool {
-    let is_encrypted_file = |text: &str| {
-        decode(text).is_some_and(|bytes| String::from_utf8_lossy(&bytes).contains(SOPS_VALUE))
-    };
     let mut values = object.node["data"].entries().filter_map(|(_, value)| value.text());
     (kinds::is_built_in(object) && !object.node["sops"]["mac"].is_null())
         || (object.is("", "Secret") && values.any(is_encrypted_file))
 }
 
-/// As Go decodes: line breaks and stray bits at the end do not count.
+/// Decodes base64 as Go does: line breaks and stray bits at the end do not count.
 fn decode(text: &str) -> Option<Vec<u8>> {
     let config = GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
     GeneralPurpose::new(&base64::alphabet::STANDARD, config)

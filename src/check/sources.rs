@@ -3,7 +3,7 @@
 use super::{Finding, Subject};
 use crate::diagnostic::Diagnostic;
 use crate::kustomize::UnmatchedKind;
-use crate::stack::Unit;
+use crate::model::Unit;
 
 pub(super) fn unmatched_patches(subject: &Subject) -> Vec<Finding> {
     let fix = "correct its target, whose name or API version may have changed, or remove it";
@@ -16,9 +16,9 @@ pub(super) fn unmatched_images(subject: &Subject) -> Vec<Finding> {
 }
 
 fn unmatched(subject: &Subject, what: UnmatchedKind, noun: &str, fix: &str) -> Vec<Finding> {
-    let found = subject.unmatched.iter().filter(|unmatched| unmatched.what == what).map(|it| {
-        let message = format!("{noun} `{}` matches nothing", it.description);
-        Diagnostic::warning(message).at(it.location.clone()).fix(fix).into()
+    let found = subject.unmatched.iter().filter(|unmatched| unmatched.what == what).map(|entry| {
+        let message = format!("{noun} `{}` matches nothing", entry.description);
+        Diagnostic::warning(message).at(entry.location.clone()).fix(fix).into()
     });
     found.collect()
 }
@@ -36,9 +36,9 @@ pub(super) fn ignored_files(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
     let reads_branch =
         subject.environment.builds_kustomizations() && unit.origin.revision.is_none();
     let files = unit.inputs.files.iter().filter(|file| reads_branch && (subject.is_ignored)(file));
-    let error = |file| {
+    let errors = files.map(|file| {
         Diagnostic::error(format!("git ignores `{file}`, so the engine cannot build the unit"))
             .fix("commit it, encrypted if it is a secret, or create its object outside the stack")
-    };
-    files.map(error).collect()
+    });
+    errors.collect()
 }

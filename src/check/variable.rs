@@ -1,10 +1,11 @@
 //! A `$(var)` that kustomize was meant to replace.
 
-use super::{Subject, find_text, name};
+use super::{Subject, name};
+use crate::engine::rule::find_text;
 use crate::diagnostic::Diagnostic;
 use crate::graph::pod_template;
 use crate::k8s::Object;
-use crate::stack::Unit;
+use crate::model::Unit;
 use crate::yaml::Node;
 
 pub(super) const FIX: &str =
@@ -34,25 +35,26 @@ pub(super) fn leftover(subject: &Subject, unit: &Unit, object: &Object) -> Optio
     Some(Diagnostic::warning(message).note(format!("in {place}")).fix(FIX))
 }
 
-/// The kubelet replaces only the variables that the container has.
+/// Finds a variable that the container lacks. The kubelet replaces only those that it has.
 fn undefined_in(container: &Node) -> Option<(String, &str)> {
     let env = container["env"].items();
-    let is_defined = |name: &str| {
-        env.iter().any(|variable| variable["name"].text() == Some(name))
-            || !container["envFrom"].items().is_empty()
-            || name.contains("_SERVICE_")
-            || name.contains("_PORT")
-    };
     let values = env.iter().filter_map(|variable| variable["value"].text());
     let is_script =
         container["command"].texts().chain(container["args"].texts()).any(|a| a == "-c");
     let arguments = container["command"].texts().chain(container["args"].texts());
     let texts = values.chain(arguments.filter(|_| !is_script));
-    let name = texts.flat_map(variables).find(|name| !is_defined(name))?;
+    let name = texts.flat_map(variables).find(|name| !is_defined(container, name))?;
     Some((format!("container `{}`, which has no such variable", container["name"].text()?), name))
 }
 
-/// The names of the `$(name)` in a text. One with spaces is prose or a script, and has none.
+fn is_defined(container: &Node, name: &str) -> bool {
+    container["env"].items().iter().any(|variable| variable["name"].text() == Some(name))
+        || !container["envFrom"].items().is_empty()
+        || name.contains("_SERVICE_")
+        || name.contains("_PORT")
+}
+
+/// Lists the names of the `$(name)` in a text. One with spaces is prose or a script, and has none.
 pub(super) fn variables(text: &str) -> impl Iterator<Item = &str> {
     text.match_indices("$(").filter_map(|(at, _)| {
         let (name, _) = text.get(at + 2..)?.split_once(')')?;

@@ -81,6 +81,6 @@ fn request(args: &Args, workspace: &Workspace) -> Result<Request> {
         environment.output = workspace.path(out)?;
     }
     request.repository = args.repo_url.as_deref().map(without_credentials);
-    request.allow_removal = args.allow_removal;
+    (request.allow_removal, request.is_check) = (args.allow_removal, args.check);
     Ok(request)
 }

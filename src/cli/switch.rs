@@ -4,7 +4,7 @@ use super::Outcome;
 use super::options::{Format, Global};
 use crate::config::{Duration, EngineKind};
 use crate::diagnostic::Result;
-use crate::handover::Order;
+use crate::safety::handover::HandoverAction;
 use crate::output;
 use crate::switch::{self, Delivery, Request, SwitchAction};
 
@@ -88,11 +88,11 @@ fn request(args: &Args) -> Request<'_> {
         environment: &args.environment,
         action: match args.clean_up {
             Some(old) => SwitchAction::CleanUp(old),
-            None if args.now => SwitchAction::Step(Order::Skip),
-            None if args.to.is_some() => SwitchAction::Step(Order::Keep),
-            None if args.start => SwitchAction::Step(Order::Start),
-            None if args.resume => SwitchAction::Step(Order::Continue),
-            None if args.abort => SwitchAction::Step(Order::Abort),
+            None if args.now => SwitchAction::Step(HandoverAction::Finish),
+            None if args.to.is_some() => SwitchAction::Step(HandoverAction::Keep),
+            None if args.start => SwitchAction::Step(HandoverAction::Start),
+            None if args.resume => SwitchAction::Step(HandoverAction::Continue),
+            None if args.abort => SwitchAction::Step(HandoverAction::Abort),
             None => SwitchAction::Status,
         },
         to: args.to,

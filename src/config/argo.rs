@@ -5,6 +5,9 @@ use serde::Deserialize;
 
 use super::MergePatch;
 
+/// The URL and the name by which Argo CD knows the cluster that it runs in.
+pub const OWN_CLUSTER_NAMES: [&str; 2] = ["https://kubernetes.default.svc", "in-cluster"];
+
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct ArgoSettings {

@@ -6,10 +6,10 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::argo::ArgoSettings;
+use super::argo::{ArgoSettings, OWN_CLUSTER_NAMES};
 use super::deployers::{K0sSettings, KluctlSettings, KptSettings, TemplateSettings};
 use super::flux::FluxSettings;
-use super::{KubernetesVersion, Provided, Revision, UnitSettings};
+use super::{KindGrades, KubernetesVersion, ObjectName, Protect, Provided, Revision, UnitSettings};
 use crate::diagnostic::Location;
 use crate::tree::RepoPath;
 
@@ -27,11 +27,41 @@ pub struct Environment {
     /// By unit name. Their `paths` start from the repository's root.
     pub units: BTreeMap<String, UnitSettings>,
     pub settings: EnvironmentSettings,
+    /// The configuration's own grades for kinds.
+    pub kinds: KindGrades,
     /// `None` for an environment that is given on the command line.
     pub location: Option<Location>,
 }
 
 impl Environment {
+    /// Whether it is in the configuration, and not given on the command line.
+    pub fn is_configured(&self) -> bool {
+        self.location.is_some()
+    }
+
+    /// Returns the same stack with no engine to edit it, as `apply` installs it.
+    pub fn without_engine(&self) -> Self {
+        Self { engine: EngineKind::Plain, ..self.clone() }
+    }
+
+    /// Whether its files are written by the user's own template.
+    pub fn uses_template(&self) -> bool {
+        self.engine == EngineKind::Template
+    }
+
+    /// Whether a controller reads YAML that `generate` has rendered.
+    pub fn is_hydrated(&self) -> bool {
+        self.engine.reads_git() && self.settings.source == SourceKind::Rendered
+    }
+
+    /// Whether the settings may make a deployer read more than its unit's own files.
+    pub fn may_edit_builds(&self) -> bool {
+        let EnvironmentSettings { flux, argo, .. } = &self.settings;
+        let shared = [&flux.set.kustomization, &argo.set.application, &argo.set.application_set];
+        let own = self.units.values().flat_map(|u| [&u.set.kustomization, &u.set.application]);
+        !flux.substitute_from.is_empty() || own.chain(shared).any(|patch| !patch.is_empty())
+    }
+
     /// What comes before a unit's name in the name of its object.
     pub fn name_prefix(&self) -> String {
         self.settings.name_prefix.clone().unwrap_or_else(|| format!("{}-", self.name))
@@ -44,23 +74,30 @@ impl Environment {
 
     /// Whether the engine builds the units' own kustomizations, and so needs their overlays.
     pub fn builds_kustomizations(&self) -> bool {
-        (self.engine.reads_git() || self.engine == EngineKind::Template)
+        (self.engine.reads_git() || self.uses_template())
             && self.settings.source == SourceKind::Kustomize
     }
 
     /// Whether the units go to another cluster than the one that the engine runs in.
     pub fn deploys_remotely(&self) -> bool {
+        !self.clusters(self.engine).is_empty()
+    }
+
+    /// Returns the clusters that `engine` deploys to with these settings, or their selector. None
+    /// are named for the engine's own cluster.
+    pub fn clusters(&self, engine: EngineKind) -> Vec<String> {
+        let fleet = self.fleet();
         let destination = &self.settings.argo.destination;
-        match self.engine {
-            _ if !self.fleet().is_empty() => true,
-            EngineKind::Flux => self.settings.flux.kube_config_secret.is_some(),
+        let single = match engine {
+            _ if !fleet.is_empty() => return fleet,
+            EngineKind::Flux => self.settings.flux.kube_config_secret.as_ref(),
             engine if engine.is_argo() => {
-                let named = destination.name.as_deref().or(destination.server.as_deref());
-                named
-                    .is_some_and(|n| !["in-cluster", "https://kubernetes.default.svc"].contains(&n))
+                let named = destination.name.as_ref().or(destination.server.as_ref());
+                named.filter(|name| !OWN_CLUSTER_NAMES.contains(&name.as_str()))
             }
-            _ => false,
-        }
+            _ => None,
+        };
+        Vec::from_iter(single.cloned())
     }
 
     /// The namespace of the engine's own objects, if it has any.
@@ -97,6 +134,13 @@ pub struct EnvironmentSettings {
     /// Add `#spec.field` to accept one field only.
     #[serde(default)]
     pub accept_differences: Vec<String>,
+    /// Which objects get their engine's marks against pruning and deletion. Default: `none`.
+    #[serde(default)]
+    pub protect: Protect,
+    /// Objects whose loss is meant, each as `Kind/namespace/name`. They stop nothing, and `protect`
+    /// leaves them out.
+    #[serde(default)]
+    pub accept_loss: Vec<ObjectName>,
     /// What comes before a unit's name in the name of its object. Default: `<environment>-`.
     pub name_prefix: Option<String>,
     /// The name of the root object. Default: the environment's name.
@@ -178,7 +222,12 @@ pub enum EngineKind {
 }
 
 impl EngineKind {
-    pub fn is_argo(self) -> bool {
+    /// Picks the engine for a new environment. One that reads git needs the repository's URL.
+    pub fn suggested(repository: Option<&str>) -> Self {
+        if repository.is_some() { Self::Flux } else { Self::Plain }
+    }
+
+    pub(super) fn is_argo(self) -> bool {
         matches!(self, Self::ArgoAppOfApps | Self::ArgoApplicationset)
     }
 

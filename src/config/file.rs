@@ -34,6 +34,8 @@ pub struct Settings {
     pub environments: BTreeMap<String, EnvironmentSettings>,
     /// Settings by unit name, for every environment.
     pub units: BTreeMap<String, UnitSettings>,
+    /// Grades for kinds, over the built-in ones.
+    pub kinds: super::KindGrades,
     pub check: CheckSettings,
     pub bump: BumpSettings,
     pub forge: ForgeSettings,
@@ -49,6 +51,7 @@ impl Default for Settings {
             build: BuildSettings::default(),
             environments: BTreeMap::new(),
             units: BTreeMap::new(),
+            kinds: super::KindGrades::default(),
             check: CheckSettings::default(),
             bump: BumpSettings::default(),
             forge: ForgeSettings::default(),
@@ -219,6 +222,7 @@ impl Config {
         };
         let own_branch = Revision::Branch(self.settings.branch.clone());
         Ok(Environment {
+            kinds: self.settings.kinds.clone(),
             name: name.to_owned(),
             stack,
             engine: settings.engine,

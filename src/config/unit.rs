@@ -62,10 +62,11 @@ pub enum Lifecycle {
     Once,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum OnRemoval {
     Delete,
+    #[default]
     Orphan,
 }
 

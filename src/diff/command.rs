@@ -1,7 +1,6 @@
 //! Compares the working tree with the commit that it started from, and posts the report.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::{Report, Version};
 use crate::config::Environment;
@@ -9,14 +8,13 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::env::variable;
 use crate::forge::{Commented, Forge};
 use crate::git::{Base, CommitId, Repo};
-use crate::tree::{RepoPath, RevertedTree, Tree};
+use crate::tree::RepoPath;
 use crate::workspace::Workspace;
 
 /// The merge base, and the paths at which the working tree differs from it.
 pub struct Baseline<'a> {
     workspace: &'a Workspace,
     commit: CommitId,
-    tree: Arc<dyn Tree>,
     changed: BTreeSet<RepoPath>,
 }
 
@@ -48,18 +46,16 @@ impl<'a> Baseline<'a> {
                 .fix("run this in a clone, or name one with `-C`")
         })?;
         let commit = merge_base(workspace, repo, revision)?;
-        // One handle does one thing at a time, so the scan of the working tree gets its own.
-        let (unstaged, (staged, tree)) = rayon::join(
-            || Repo::open(&workspace.root)?.unstaged(),
-            || (repo.staged_since(commit), repo.tree(commit)),
-        );
-        Ok(Self { workspace, commit, changed: &staged? | &unstaged?, tree: Arc::new(tree?) })
+        Ok(Self { workspace, commit, changed: workspace.changed_since(commit)? })
     }
 
     /// Compares the selected environments at the merge base and in the working tree.
     pub fn compare(&self, selection: Selection) -> Result<Comparison> {
         let is_all = matches!(selection, Selection::Configured([]));
-        let before = self.workspace_before(&selection)?;
+        let before = match selection {
+            Selection::Configured(_) => self.workspace.before(self.commit, &self.changed)?,
+            Selection::Stack(_) => self.workspace.before_with_own_settings(self.commit, &self.changed)?,
+        };
         let (old, new) = selection.environments(&before, self.workspace)?;
         let report = super::compare(
             Version { workspace: &before, environments: &old },
@@ -69,23 +65,6 @@ impl<'a> Baseline<'a> {
         let names = new.iter().filter(|_| !is_all).map(|env| format!("{} ", env.name));
         let marker = format!("<!-- stackbridge diff {}-->", names.collect::<String>());
         Ok(Comparison { report, base: self.commit.to_string(), marker, _before: before })
-    }
-
-    fn workspace_before(&self, selection: &Selection) -> Result<Workspace> {
-        if matches!(selection, Selection::Configured(_))
-            && let Ok(before) = self.revert(self.changed.clone())
-            && before.config.source.is_some()
-        {
-            return Ok(before);
-        }
-        // The change that adds or mends the configuration did not add every environment.
-        let own = [self.workspace.config.path.clone(), self.workspace.config.lock_path()];
-        self.revert(self.changed.iter().filter(|path| !own.contains(path)).cloned().collect())
-    }
-
-    fn revert(&self, paths: BTreeSet<RepoPath>) -> Result<Workspace> {
-        let (current, earlier) = (Arc::clone(self.workspace.tree()), Arc::clone(&self.tree));
-        self.workspace.with_tree(Arc::new(RevertedTree::new(current, earlier, paths)))
     }
 }
 

@@ -1,47 +1,97 @@
 //! The edges that a change adds to the graph and takes from it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::report::{EdgeChange, Status};
 use crate::config::{Environment, Provided};
-use crate::diagnostic::Result;
-use crate::graph::Graph;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::graph::may_change_edges;
 use crate::k8s::Kinds;
-use crate::stack::Unit;
+use crate::model::{Snapshot, Unit, objects_of};
+use crate::safety::{ObjectChange, Transition};
+use crate::workspace::{Reach, StackView, order};
 
 /// Each edge's reason, by its unit and dependency.
-pub type Edges = BTreeMap<(String, String), String>;
+type Edges = BTreeMap<(String, String), String>;
 
-pub fn infer(units: &[Unit], environment: &Environment) -> Result<Edges> {
-    let kinds = Kinds::of(units.iter().flat_map(|unit| &unit.objects));
-    let graph = Graph::infer(units, &kinds, &environment.settings.provided)?;
-    let name = |index: usize| units[index].name.clone();
-    let kept = graph.edges().iter().filter(|edge| edge.is_kept());
-    Ok(kept.map(|it| ((name(it.unit), name(it.dependency)), it.cause.reason.clone())).collect())
+/// Compares the order on both sides, if it can differ. That takes the units that the change does not
+/// reach too, and tells the transition's new deployers what they wait for.
+pub fn compare(
+    old: &Environment,
+    new: &StackView,
+    reach: &Reach,
+    transition: &mut Transition,
+) -> Result<Vec<EdgeChange>> {
+    if same_settings(old, new.environment) && !transition.changes().iter().any(may_reorder) {
+        return Ok(Vec::new());
+    }
+    // The other units are the same on both sides but for their settings, so one render serves.
+    let others = new.render(|name| !reach.has(name)).and_then(Snapshot::whole);
+    let others = others.map_err(|error| not_compared("the order is not compared", &error))?.units;
+    let (before, after) = rayon::join(
+        || infer(old, &mut transition.before, &others),
+        || infer(new.environment, &mut transition.after, &others),
+    );
+    let after = after?;
+    let before = before.map_err(|e| not_compared("there was no order before this change", &e))?;
+
+    let added = after.iter().filter(|(edge, _)| !before.contains_key(edge));
+    let mut changes: Vec<_> = added.map(|edge| change(Status::Added, edge)).collect();
+    for edge @ (key @ (unit, _), _) in &before {
+        // That a removed unit no longer waits for anything goes without saying.
+        let stays = !reach.has(unit) || transition.after.iter().any(|kept| kept.name == *unit);
+        changes.extend((stays && !after.contains_key(key)).then(|| change(Status::Removed, edge)));
+    }
+    Ok(changes)
 }
 
-/// That a unit in `removed` no longer waits for anything goes without saying.
-pub fn compare(before: &Edges, after: &Edges, removed: &BTreeSet<&str>) -> Vec<EdgeChange> {
-    let change = |status, ((unit, dependency), reason): (&(String, String), &String)| EdgeChange {
-        status,
-        unit: unit.clone(),
-        dependency: dependency.clone(),
-        reason: reason.clone(),
-    };
-    let added = after.iter().filter(|(edge, _)| !before.contains_key(edge));
-    let lost = before.iter().filter(|(edge, _)| !after.contains_key(edge));
-    let lost = lost.filter(|((unit, _), _)| !removed.contains(unit.as_str()));
-    let added = added.map(|edge| change(Status::Added, edge));
-    added.chain(lost.map(|edge| change(Status::Removed, edge))).collect()
+/// Infers the edges among `reached` and `others`. A deployer that was only declared gets its needs.
+fn infer(environment: &Environment, reached: &mut [Unit], others: &[Unit]) -> Result<Edges> {
+    let mut units = reached.to_vec();
+    units.extend(others.iter().map(|unit| Unit {
+        settings: environment.units.get(&unit.name).cloned().unwrap_or_default(),
+        ..unit.clone()
+    }));
+    units.sort_by(|a, b| a.name.cmp(&b.name));
+    let kinds = Kinds::of(objects_of(&units));
+    let graph = order(environment, &mut units, &kinds)?;
+    for unit in reached.iter_mut().filter(|unit| !unit.entries.is_empty()) {
+        if let Ok(at) = units.binary_search_by(|other| other.name.cmp(&unit.name)) {
+            unit.deployer.needs.clone_from(&units[at].deployer.needs);
+        }
+    }
+    let mut edges = Edges::new();
+    for edge in graph.edges().iter().filter(|edge| edge.is_kept()) {
+        let ends = (units[edge.unit].name.clone(), units[edge.dependency].name.clone());
+        edges.insert(ends, edge.cause.reason.clone());
+    }
+    Ok(edges)
+}
+
+fn change(status: Status, ((unit, dependency), reason): (&(String, String), &String)) -> EdgeChange {
+    EdgeChange { status, unit: unit.clone(), dependency: dependency.clone(), reason: reason.clone() }
+}
+
+/// Whether the change could add or take away an edge.
+fn may_reorder(change: &ObjectChange) -> bool {
+    let Some((old, new)) = change.before.zip(change.after) else { return true };
+    // A generated name's users are in its own unit, so a new one orders nothing.
+    let is_rehash_only = change.previous_name().is_some() && old.object.labels() == new.object.labels();
+    old.unit.name != new.unit.name
+        || (!is_rehash_only && old.object.node != new.object.node && may_change_edges(old.object, new.object))
+}
+
+fn not_compared(message: &str, cause: &Diagnostic) -> Diagnostic {
+    Diagnostic::warning(message).note(cause.to_string())
 }
 
 /// Whether the settings that the graph reads are the same.
-pub fn same_settings(before: &Environment, after: &Environment) -> bool {
+fn same_settings(before: &Environment, after: &Environment) -> bool {
     type Declared<'a> = (&'a String, &'a [String], &'a [String], &'a Provided);
     fn declared(environment: &Environment) -> impl Iterator<Item = Declared<'_>> {
         let units = environment.units.iter();
         units
-            .map(|(name, it)| (name, &it.depends_on[..], &it.ignore_dependencies[..], &it.provides))
+            .map(|(name, unit)| (name, &unit.depends_on[..], &unit.ignore_dependencies[..], &unit.provides))
     }
     before.settings.provided == after.settings.provided && declared(before).eq(declared(after))
 }

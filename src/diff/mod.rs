@@ -1,21 +1,16 @@
 //! What a change does to each environment, object by object.
 //!
-//! `reach` picks the units that changed files can affect, `environment` renders those on both
-//! sides, `objects` compares them, `dangers` judges the result, and `view` writes it down.
+//! `command` finds the two trees, `environment` gathers a transition for the units that the changed
+//! files reach, `objects` and `edges` compare its sides, and `view` writes the report down.
 
 mod command;
-mod dangers;
 mod edges;
 mod environment;
 mod fields;
 mod images;
 mod objects;
-mod pairs;
-mod pruning;
-mod reach;
 mod report;
 mod secrets;
-mod side;
 mod view;
 
 pub use command::{Baseline, Comparison, Selection};
@@ -27,7 +22,8 @@ use std::collections::BTreeSet;
 
 use crate::config::Environment;
 use crate::tree::RepoPath;
-use crate::workspace::Workspace;
+use crate::workspace::{ChangedFiles, History, Workspace};
+use environment::EnvironmentChange;
 
 /// The repository on one side of a change, and those of its environments that are to be compared.
 #[derive(Clone, Copy)]
@@ -36,19 +32,31 @@ pub struct Version<'a> {
     pub environments: &'a [Environment],
 }
 
-impl<'a> Version<'a> {
-    fn find(self, name: &str) -> environment::Placed<'a> {
-        Some((self.workspace, self.environments.iter().find(|it| it.name == name)?))
+/// Compares each environment. `changed` must hold every path at which the two trees differ. Whatever
+/// does not build is a problem in the report, and no reason to stop.
+pub fn compare(before: Version, after: Version, changed: &BTreeSet<RepoPath>) -> Report {
+    let changed = &ChangedFiles::new(changed, &**before.workspace.tree(), &**after.workspace.tree());
+    let history = &History::new(before.workspace);
+    let all = before.environments.iter().chain(after.environments);
+    let mut environments = Vec::new();
+    for name in all.map(|environment| environment.name.as_str()).collect::<BTreeSet<_>>() {
+        let [old, new] = [before, after].map(|side| side.find(name));
+        let change = EnvironmentChange { history, workspace: after.workspace, changed, old, new };
+        let mut diff = change.compare(name);
+        // The objects of a renamed environment stay in the stack, and that decides what harms them.
+        if let Some(old) = old.filter(|_| new.is_none()) {
+            let mut added = after.environments.iter().filter(|env| before.find(&env.name).is_none());
+            if let Some(heir) = added.find(|env| env.stack == old.stack || env.output == old.output) {
+                diff.dangers = EnvironmentChange { new: Some(heir), ..change }.compare(&heir.name).dangers;
+            }
+        }
+        environments.push(diff);
     }
+    Report { environments }
 }
 
-/// `changed` must hold every path at which the two trees differ. Whatever does not build is a
-/// problem in the report, and no reason to stop.
-pub fn compare(before: Version, after: Version, changed: &BTreeSet<RepoPath>) -> Report {
-    let changed =
-        reach::ChangedFiles::new(changed, &**before.workspace.tree(), &**after.workspace.tree());
-    let all = before.environments.iter().chain(after.environments);
-    let names: BTreeSet<&str> = all.map(|environment| environment.name.as_str()).collect();
-    let compare = |name| environment::compare(name, before.find(name), after.find(name), &changed);
-    Report { environments: names.into_iter().map(compare).collect() }
+impl<'a> Version<'a> {
+    fn find(self, name: &str) -> Option<&'a Environment> {
+        self.environments.iter().find(|environment| environment.name == name)
+    }
 }

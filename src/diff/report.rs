@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use super::dangers::Danger;
 use super::fields::FieldChange;
 use super::images::ImageChange;
 use crate::diagnostic::{Diagnostic, Severity};
@@ -72,6 +71,7 @@ pub struct EnvironmentDiff {
 impl EnvironmentDiff {
     pub fn is_affected(&self) -> bool {
         !(self.problems.is_empty()
+            && self.dangers.is_empty()
             && self.settings.is_empty()
             && self.units.is_empty()
             && self.edges.is_empty())
@@ -84,6 +84,16 @@ impl EnvironmentDiff {
     pub fn count(&self, status: Status) -> usize {
         self.units.iter().map(|unit| unit.count(status)).sum()
     }
+}
+
+/// Harm that a reviewer must see.
+#[derive(Clone, Debug)]
+pub struct Danger {
+    /// Its rank in the report, and its id.
+    pub kind: (u8, &'static str),
+    pub unit: String,
+    pub object: ObjectId,
+    pub diagnostic: Diagnostic,
 }
 
 #[derive(Debug, PartialEq)]
@@ -112,8 +122,6 @@ pub struct ObjectDiff {
     /// The unit that held it before.
     pub moved_from: Option<String>,
     pub rehash: Option<Rehash>,
-    /// Whether the change could add or take away an edge.
-    pub may_reorder: bool,
 }
 
 /// A generated ConfigMap or Secret whose content gave it a new name.

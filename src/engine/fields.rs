@@ -3,14 +3,16 @@
 use serde_json::{Value as Json, json};
 
 use crate::config::Fields;
+use crate::k8s::json;
 
-/// `object` without the fields that say nothing, and then with the user's own fields.
+/// Returns `object` without the fields that say nothing, and then with the user's own fields.
 pub fn finish(mut object: Json, patches: &[&Fields]) -> Json {
     drop_empty(&mut object);
     patches.iter().for_each(|patch| merge(&mut object, patch));
     object
 }
 
+/// Builds a kustomization that lists these files.
 pub fn kustomization(resources: &[impl serde::Serialize]) -> Json {
     json!({
         "apiVersion": "kustomize.config.k8s.io/v1beta1",
@@ -35,7 +37,23 @@ fn drop_empty(value: &mut Json) {
     }
 }
 
-/// RFC 7386.
+/// Adds items to the end of the list at `path`, after any that `set` has put there.
+pub fn append(object: &mut Json, path: &[&str], more: &[Json]) {
+    if !more.is_empty() {
+        let list = path.iter().fold(&*object, |value, key| &value[key]);
+        let list: Vec<Json> = json::items(list).chain(more).cloned().collect();
+        json::set(object, path, list);
+    }
+}
+
+/// Like [`merge`], for a patch that is written in the code.
+pub fn patch(target: &mut Json, fields: Json) {
+    if let Json::Object(fields) = fields {
+        merge(target, &fields);
+    }
+}
+
+/// Applies a merge patch, as in RFC 7386.
 pub fn merge(target: &mut Json, patch: &Fields) {
     if patch.is_empty() && !target.is_null() {
         return;

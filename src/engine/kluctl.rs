@@ -3,7 +3,10 @@
 use serde_json::json;
 
 use super::fields::finish;
-use super::{Deployment, Output, standalone};
+use super::{Context, Deployment, Engine, Facts, Output, Shortfall, standalone};
+use crate::config::Environment;
+use crate::k8s::Object;
+use crate::model::{Deployer, Event, Fate, SyncPolicy, Unit};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::stack::object_name;
 
@@ -12,8 +15,58 @@ const KEEP: (&str, &str) = ("kluctl.io/skip-delete", "true");
 /// Without this, Kluctl leaves a field as it is when an earlier engine still owns it.
 const EARLIER_ENGINES: &str = "^(kustomize-controller|argocd-controller|stackbridge)$";
 
-pub fn write(deployment: &Deployment) -> Result<Output> {
-    let environment = deployment.environment;
+pub struct Kluctl;
+
+impl Engine for Kluctl {
+    fn facts(&self) -> &'static Facts {
+        &Facts {
+            when_left: "`kluctl prune`, `kluctl delete` or a KluctlDeployment of the old target \
+                deletes every object with its `kluctl.io/discriminator` label: stop running them",
+            when_dropped: Some(
+                "`kluctl deploy --prune` deletes its objects, but for those marked \
+                 `kluctl.io/skip-delete`",
+            ),
+            prunes_by_unit: false,
+            ..Facts::USUAL
+        }
+    }
+
+    fn write(&self, deployment: &Deployment) -> Result<Output> {
+        write(deployment)
+    }
+
+    fn declare(&self, context: &Context, unit: &Unit) -> Deployer {
+        let mut deployer = standalone::declare(context, unit);
+        deployer.destination.clusters.extend(context.environment.settings.kluctl.context.clone());
+        deployer
+    }
+
+    /// Kluctl prunes by one label for the whole target, and reads the mark from the live object.
+    fn fate(&self, policy: &SyncPolicy, live: &Object, event: Event) -> Fate {
+        match event {
+            Event::LeavesDeployer { .. } | Event::DeployerRemoved => {
+                Fate::deleted_unless(standalone::keep_mark(policy, live, KEEP))
+            }
+            Event::Update { .. } => Fate::Updated,
+            Event::ImmutableChange { .. } => Fate::Refused,
+        }
+    }
+
+    fn keep_marks(&self, _: &Object) -> Vec<(&'static str, String)> {
+        vec![(KEEP.0, KEEP.1.to_owned())]
+    }
+
+    fn shortfall(&self, _: &Environment, unit: &Unit) -> Option<Shortfall> {
+        standalone::shortfall(unit)
+    }
+
+    fn waits_for_claims(&self, _: &Environment) -> bool {
+        true
+    }
+}
+
+fn write(deployment: &Deployment) -> Result<Output> {
+    let environment = deployment.context.environment;
     let mut output = Output::default();
     let mut items = Vec::new();
     for wave in deployment.graph.waves() {
@@ -43,12 +96,12 @@ pub fn write(deployment: &Deployment) -> Result<Output> {
     // Alert rules and dashboards are full of `{{`, which Jinja2 would evaluate.
     output.files.insert("units/.templateignore".to_owned(), "*\n".to_owned());
 
-    output.connect.push(format!(
+    output.connect.commands.push(format!(
         "kluctl deploy --project-dir {} --target {} --prune --abort-on-error",
-        deployment.shell_path(""),
+        deployment.context.shell_path(""),
         environment.name
     ));
-    output.advice.push("Run it again for each change. Without `--abort-on-error`, Kluctl goes on past a failed wave.".to_owned());
+    output.connect.advice.push("Run it again for each change. Without `--abort-on-error`, Kluctl goes on past a failed wave.".to_owned());
     output.warnings.extend(standalone::once_warning(deployment, "Kluctl"));
     Ok(output)
 }

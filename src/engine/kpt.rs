@@ -5,9 +5,12 @@
 
 use serde_json::json;
 
-use super::{Deployment, ENVIRONMENT_LABEL, Output, UNIT_LABEL, standalone};
+use super::{Context, Deployment, Engine, Facts, Output, Shortfall, standalone, ENVIRONMENT_LABEL, UNIT_LABEL};
+use crate::config::Environment;
+use crate::k8s::Object;
+use crate::model::{Deployer, Event, Fate, SyncPolicy, Unit};
 use crate::diagnostic::Result;
-use crate::stack::{Unit, object_name};
+use crate::stack::object_name;
 
 const PACKAGES: &str = "packages";
 const KEEP: (&str, &str) = ("cli-utils.sigs.k8s.io/on-remove", "keep");
@@ -26,7 +29,55 @@ apply() {
 }
 "#;
 
-pub fn write(deployment: &Deployment) -> Result<Output> {
+pub struct Kpt;
+
+impl Engine for Kpt {
+    fn facts(&self) -> &'static Facts {
+        &Facts {
+            when_left: "`kpt live destroy` on an old package deletes its objects, and no other \
+                package can adopt them: delete the ResourceGroups with kubectl, and remove the \
+                annotation `config.k8s.io/owning-inventory`",
+            when_dropped: Some(
+                "its objects stay until you run `kpt live destroy` on the package as git last had it",
+            ),
+            ..Facts::USUAL
+        }
+    }
+
+    fn write(&self, deployment: &Deployment) -> Result<Output> {
+        write(deployment)
+    }
+
+    fn declare(&self, context: &Context, unit: &Unit) -> Deployer {
+        standalone::declare(context, unit)
+    }
+
+    /// kpt prunes only from the inventory of a package that it is applying.
+    fn fate(&self, policy: &SyncPolicy, live: &Object, event: Event) -> Fate {
+        match event {
+            Event::LeavesDeployer { .. } => {
+                Fate::deleted_unless(standalone::keep_mark(policy, live, KEEP))
+            }
+            Event::DeployerRemoved => Fate::Kept("kpt no longer runs on its package".to_owned()),
+            Event::Update { .. } => Fate::Updated,
+            Event::ImmutableChange { .. } => Fate::Refused,
+        }
+    }
+
+    fn keep_marks(&self, _: &Object) -> Vec<(&'static str, String)> {
+        vec![(KEEP.0, KEEP.1.to_owned())]
+    }
+
+    fn shortfall(&self, _: &Environment, unit: &Unit) -> Option<Shortfall> {
+        standalone::shortfall(unit)
+    }
+
+    fn waits_for_claims(&self, _: &Environment) -> bool {
+        true
+    }
+}
+
+fn write(deployment: &Deployment) -> Result<Output> {
     let mut output = Output::default();
     let mut script = SCRIPT.to_owned();
     for (number, wave) in deployment.graph.waves().into_iter().enumerate() {
@@ -39,14 +90,14 @@ pub fn write(deployment: &Deployment) -> Result<Output> {
         }
     }
     output.files.insert("apply.sh".to_owned(), script);
-    output.connect.push(format!("sh {}", deployment.shell_path("apply.sh")));
-    output.advice.push("Run it again for each change.".to_owned());
+    output.connect.commands.push(format!("sh {}", deployment.context.shell_path("apply.sh")));
+    output.connect.advice.push("Run it again for each change.".to_owned());
     output.warnings.extend(standalone::once_warning(deployment, "kpt"));
     Ok(output)
 }
 
 fn add_package(output: &mut Output, deployment: &Deployment, unit: &Unit) -> Result<()> {
-    let environment = deployment.environment;
+    let environment = deployment.context.environment;
     let folder = format!("{PACKAGES}/{}", unit.name);
     let local = json!({"config.kubernetes.io/local-config": "true"});
     let kptfile = json!({

@@ -1,158 +1,194 @@
-//! One file per engine: units and their graph in, files out. No I/O.
+//! All that depends on the engine, behind one trait. Nothing here does I/O.
+//!
+//! An [`Engine`] writes an environment's files, declares what applies each unit, and decides the
+//! fate of an object. Flux and Argo CD are also a [`Controller`]: they have objects of their own,
+//! which can be read, disarmed and watched. Each has a folder, and each other engine has a file.
 
 mod argo;
+mod controller;
+mod deployment;
 mod fields;
 mod flux;
-mod flux_fleet;
+mod generated;
 mod k0s;
 mod kluctl;
 mod kpt;
 mod plain;
+mod posture;
 pub mod rendered;
+pub mod rule;
 mod standalone;
 mod template;
+#[cfg(test)]
+mod tests;
 
+pub use controller::{Controller, HandWritten, HandWrittenSet, ReadContext, Takeover, Wait};
+pub use deployment::{Connect, Context, Deployment, Output, bootstrap_units};
+pub use flux::envsubst::Variables;
+pub use generated::{GeneratedFiles, unit_of_file};
+pub use posture::Posture;
 pub use template::Templates;
 
-pub use standalone::is_kept;
-
-use std::collections::BTreeMap;
-
-use serde_json::Value as Json;
+use std::collections::BTreeSet;
 
 use crate::config::{EngineKind, Environment};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::graph::Graph;
-use crate::k8s::Kinds;
+use crate::diagnostic::{Result, Severity};
+use crate::graph::Target;
 use crate::k8s::Object;
-use crate::stack::Unit;
-use crate::yaml;
+use crate::lock::handover::EngineObjectKind;
+use crate::model::{Deployer, Event, Fate, SyncPolicy, Unit};
+use rule::Rule;
 
 pub const ENVIRONMENT_LABEL: &str = "stackbridge/environment";
 pub const UNIT_LABEL: &str = "stackbridge/unit";
-const CLUSTER_LABEL: &str = "stackbridge/cluster";
 /// The file with the object that is applied once by hand.
 pub const ROOT_FILE: &str = "root.yaml";
 /// The root, and what it needs first. An environment has only some of them.
 pub const BY_HAND_FILES: [&str; 4] =
     ["health-check.yaml", "source.yaml", "project.yaml", ROOT_FILE];
 
-/// All that an engine is told.
-pub struct Deployment<'a> {
-    pub environment: &'a Environment,
-    pub repository: Option<&'a str>,
-    pub branch: &'a str,
-    pub units: &'a [Unit],
-    pub graph: &'a Graph,
-    pub kinds: &'a Kinds,
-    /// Empty but for the `template` engine.
-    pub templates: &'a Templates,
-}
+/// Every controller, for finding the one that an object belongs to.
+pub const CONTROLLERS: [&dyn Controller; 2] = [&flux::Flux, &argo::Argo::AppOfApps];
 
-#[derive(Debug, Default)]
-pub struct Output {
-    /// Texts by their path in the environment's folder. The header is added later.
-    pub files: BTreeMap<String, String>,
-    /// The commands that connect a cluster, once, from the repository's root.
-    pub connect: Vec<String>,
-    /// What to know before connecting.
-    pub advice: Vec<String>,
-    pub warnings: Vec<Diagnostic>,
-}
+/// The engine whose rules `stackbridge apply` follows.
+pub const APPLY: &dyn Engine = &plain::Plain;
 
-pub fn write(deployment: &Deployment) -> Result<Output> {
-    match deployment.environment.engine {
-        EngineKind::Flux => flux::write(deployment),
-        EngineKind::ArgoAppOfApps => argo::app_of_apps::write(deployment),
-        EngineKind::ArgoApplicationset => argo::application_set::write(deployment),
-        EngineKind::Plain => plain::write(deployment),
-        EngineKind::Kluctl => kluctl::write(deployment),
-        EngineKind::Kpt => kpt::write(deployment),
-        EngineKind::K0s => k0s::write(deployment),
-        EngineKind::Template => template::write(deployment),
+/// Returns the engine of this kind.
+pub fn of(kind: EngineKind) -> &'static dyn Engine {
+    match kind {
+        EngineKind::Flux => &flux::Flux,
+        EngineKind::ArgoAppOfApps => &argo::Argo::AppOfApps,
+        EngineKind::ArgoApplicationset => &argo::Argo::ApplicationSet,
+        EngineKind::Plain => &plain::Plain,
+        EngineKind::Kluctl => &kluctl::Kluctl,
+        EngineKind::Kpt => &kpt::Kpt,
+        EngineKind::K0s => &k0s::K0s,
+        EngineKind::Template => &template::Template,
     }
 }
 
-/// The `once` units and all that they need, wave by wave.
-pub fn bootstrap_units(units: &[Unit], graph: &Graph) -> Vec<usize> {
-    let mut is_needed: Vec<bool> = units.iter().map(Unit::is_once).collect();
-    let in_order = graph.waves().concat();
-    for &unit in in_order.iter().rev() {
-        if is_needed[unit] {
-            graph.needs(unit).iter().for_each(|&other| is_needed[other] = true);
-        }
-    }
-    in_order.into_iter().filter(|&unit| is_needed[unit]).collect()
+/// Returns the controller that serves this kind, by its API group.
+pub fn controller_of(kind: &EngineObjectKind) -> Option<&'static dyn Controller> {
+    CONTROLLERS.into_iter().find(|controller| controller.groups().contains(&kind.group))
 }
 
-impl<'a> Deployment<'a> {
-    /// Units with their indexes, wave by wave.
-    fn in_order(&self) -> Vec<(usize, &'a Unit)> {
-        let mut units: Vec<_> = self.units.iter().enumerate().collect();
-        units.sort_by_key(|(index, _)| self.graph.wave(*index));
+/// Whether we can tell the engine's entries in an object's `managedFields`.
+pub fn has_known_manager(kind: EngineKind) -> bool {
+    !of(kind).facts().field_managers.is_empty()
+}
+
+/// Something that deploys a stack.
+pub trait Engine: Sync {
+    /// Returns what is always true of it.
+    fn facts(&self) -> &'static Facts;
+
+    /// Writes the files of an environment.
+    fn write(&self, deployment: &Deployment) -> Result<Output>;
+
+    /// Says what applies the unit, without its place in the order. A controller writes the unit's
+    /// object, with `set`, and reads it back.
+    fn declare(&self, context: &Context, unit: &Unit) -> Deployer {
+        context.deployer_from_settings(unit)
+    }
+
+    /// Decides what becomes of a `live` object that was applied under `policy`. Nothing else in the
+    /// program decides whether an object is deleted.
+    fn fate(&self, policy: &SyncPolicy, live: &Object, event: Event) -> Fate;
+
+    /// Returns the annotations that keep it from pruning or deleting the object.
+    fn keep_marks(&self, _object: &Object) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
+    /// Returns its own rules for `check`, by finding id. One takes the place of a shared rule.
+    fn rules(&self) -> &'static [(&'static str, Rule)] {
+        &[]
+    }
+
+    /// Names a setting of the unit that it cannot follow exactly.
+    fn shortfall(&self, _environment: &Environment, _unit: &Unit) -> Option<Shortfall> {
+        None
+    }
+
+    /// Whether a unit is ready only once its claims are bound.
+    fn waits_for_claims(&self, _environment: &Environment) -> bool {
+        false
+    }
+
+    /// Whether `target` is on the engine's own cluster because the engine is.
+    fn provides(&self, _environment: &Environment, _target: &Target) -> bool {
+        false
+    }
+
+    /// Names what a person must look after, given the units and files that are no longer written.
+    fn dropped(&self, units: BTreeSet<String>, _files: &[String]) -> BTreeSet<String> {
         units
     }
 
-    fn repository(&self) -> Result<&'a str> {
-        self.repository.ok_or_else(|| {
-            let fix = match self.environment.location {
-                Some(_) => {
-                    "set `repository:` in stackbridge.yaml, or add a git remote named `origin`"
-                }
-                None => "pass `--repo-url URL`, or add a git remote named `origin`",
-            };
-            Diagnostic::error("the repository's URL is not known")
-                .at(self.environment.location.clone())
-                .note("the engine needs it to read the manifests")
-                .fix(fix)
-        })
-    }
-
-    /// The objects that belong in a namespace and name none.
-    fn without_namespace(&self, unit: &'a Unit) -> impl Iterator<Item = &'a Object> + use<'a> {
-        let kinds = self.kinds;
-        let is_namespaced = move |object: &Object| kinds.is_namespaced(object) == Some(true);
-        unit.objects.iter().filter(move |o| o.namespace().is_empty() && is_namespaced(o))
-    }
-
-    /// A file of the environment's folder, as a word for a shell.
-    fn shell_path(&self, name: &str) -> String {
-        let path = self.environment.output.child(name).to_string();
-        shlex::try_quote(&path).unwrap_or_default().into_owned()
+    /// Returns it as a controller, if it has objects of its own.
+    fn controller(&self) -> Option<&dyn Controller> {
+        None
     }
 }
 
-impl Output {
-    fn add(&mut self, name: &str, object: &Json) -> Result<()> {
-        self.files.insert(name.to_owned(), yaml::to_string(object)?);
-        Ok(())
-    }
-
-    /// Adds the objects, and the kustomization that lists them in this order.
-    fn add_listed(&mut self, objects: Vec<(String, Json)>) -> Result<()> {
-        use rayon::prelude::*;
-        let names: Vec<&String> = objects.iter().map(|(name, _)| name).collect();
-        self.add("kustomization.yaml", &fields::kustomization(&names))?;
-        let text = |(name, object): (String, Json)| Ok((name, yaml::to_string(&object)?));
-        self.files.extend(objects.into_par_iter().map(text).collect::<Result<Vec<_>>>()?);
-        Ok(())
-    }
+/// What is true of an engine whatever its settings, mostly as words for messages.
+pub struct Facts {
+    /// The field managers that it writes under, its usual one first. Empty if they are not known.
+    pub field_managers: &'static [&'static str],
+    /// Whether a setting or a mark can keep it from deleting an object.
+    pub has_keep_marks: bool,
+    /// Whether each unit prunes by itself, so that it may delete an object that has moved to another.
+    pub prunes_by_unit: bool,
+    /// Whether it still tracks an object that left a unit while pruning was off, and so prunes it
+    /// once pruning is on.
+    pub tracks_leftovers: bool,
+    /// How bad an object without a namespace is, and what the engine does with it.
+    pub without_namespace: (Severity, &'static str),
+    /// What the engine deletes once an environment has left it.
+    pub when_left: &'static str,
+    /// What it deletes once a unit is no longer written, if only a person's run does that.
+    pub when_dropped: Option<&'static str>,
+    /// How to have it decrypt SOPS files, if it can.
+    pub decryption_fix: Option<&'static str>,
+    /// What a unit loses by having a revision of its own.
+    pub own_revision: Option<&'static str>,
 }
 
-/// An object's name for one cluster or shard. No other name has a dot, so no two can be equal.
-fn fleet_name(deployment: &Deployment, object: &str, member: &str) -> Result<String> {
-    let name = format!("{object}.{member}");
-    if name.len() <= 63 {
-        return Ok(name);
-    }
-    Err(Diagnostic::error(format!("the name `{name}` is longer than 63 characters"))
-        .at(deployment.environment.location.clone())
-        .note("the engine puts it in a label on every object")
-        .fix(
-            "shorten the cluster's name, the environment's `namePrefix` or the unit's `objectName`",
-        ))
+impl Facts {
+    /// What holds unless an engine says otherwise.
+    const USUAL: Self = Self {
+        field_managers: &[],
+        has_keep_marks: true,
+        prunes_by_unit: true,
+        tracks_leftovers: false,
+        without_namespace: (Severity::Warning, "`default` will be used"),
+        when_left: "unless it is disarmed first, the old engine deletes every `onRemoval: delete` \
+            unit; nothing checks that the new one has deployed, so run it before the handover's \
+            last steps",
+        when_dropped: None,
+        decryption_fix: None,
+        own_revision: None,
+    };
 }
 
-fn unit_file(unit: &Unit) -> String {
-    format!("units/{}.yaml", unit.name)
+/// A unit's setting that an engine honours only in part.
+pub struct Shortfall {
+    pub key: &'static str,
+    pub severity: Severity,
+    /// What the engine does instead.
+    pub behaviour: &'static str,
+}
+
+impl Shortfall {
+    /// The shortfall of an engine that has no way to create an object and then leave it.
+    const UPDATES_ONCE_UNITS: Self =
+        Self::warning("lifecycle", "applying the files again updates the objects");
+
+    const fn warning(key: &'static str, behaviour: &'static str) -> Self {
+        Self { key, severity: Severity::Warning, behaviour }
+    }
+
+    const fn note(key: &'static str, behaviour: &'static str) -> Self {
+        Self { key, severity: Severity::Note, behaviour }
+    }
 }

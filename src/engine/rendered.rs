@@ -5,10 +5,16 @@ use std::collections::BTreeMap;
 use super::fields::kustomization;
 use crate::diagnostic::Result;
 use crate::k8s::Object;
+use crate::model::Unit;
 use crate::stack::valid_name;
 use crate::yaml::{self, Sorted};
 
-/// The objects as one file, in an order that `kubectl apply` can follow.
+/// Names the folder of a unit's hydrated YAML, below the environment's output.
+pub fn folder_name(unit: &Unit) -> String {
+    format!("rendered/{}", unit.name)
+}
+
+/// Writes the objects as one file, in an order that `kubectl apply` can follow.
 pub fn stream(objects: &[Object]) -> Result<String> {
     let mut objects: Vec<&Object> = objects.iter().collect();
     objects.sort_by_key(|object| match object.kind() {
@@ -19,7 +25,7 @@ pub fn stream(objects: &[Object]) -> Result<String> {
     yaml::to_stream(objects.into_iter().map(|object| Sorted(&object.node)))
 }
 
-/// A file per object, and a kustomization that lists them.
+/// Writes a file per object, and a kustomization that lists them.
 pub fn folder(objects: &[Object]) -> Result<BTreeMap<String, String>> {
     let mut sorted: Vec<&Object> = objects.iter().collect();
     sorted.sort_by_cached_key(|object| object.id());

@@ -1,24 +1,26 @@
 //! Refuses the changes to a fleet that would delete workloads. A handover is checked on one
 //! cluster, so a fleet has none.
 
-use crate::config::Environment;
+use super::stage::Job;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lock::LockedEnvironment;
 
+/// Compares the lock's entry `before` with the one that the settings ask for. `next` is the one that
+/// would be recorded.
 pub fn check(
-    environment: &Environment,
+    job: &Job,
     before: &LockedEnvironment,
     after: &LockedEnvironment,
-    needs_handover: bool,
-    request: &super::Request,
+    next: &LockedEnvironment,
 ) -> Result<()> {
+    let Job { environment, request, .. } = *job;
     let name = &environment.name;
-    if request.order == crate::handover::Order::Skip || before.fleet.len() + after.fleet.len() == 0
+    if before.fleet.is_empty() && after.fleet.is_empty()
     {
         return Ok(());
     }
     let is_renamed = before.engine.reads_git() && before.fleet.is_empty() != after.fleet.is_empty();
-    if needs_handover || is_renamed {
+    if next.handover.is_some() || is_renamed {
         return Err(Diagnostic::error(format!(
             "`{name}` would replace its engine's objects, and a fleet has no handover"
         ))

@@ -1,27 +1,37 @@
 //! Everything that `generate` would write, worked out before anything is written.
+//!
+//! The data goes forward once. [`stage`] takes each environment through the first three steps:
+//!
+//! 1. Gather: [`environment`] renders the units and has the engine write them.
+//! 2. Judge: the lock gives the handover's step and the [`guard`]s, and [`judge`] compares the units
+//!    with those that are live.
+//! 3. Select: [`select`] picks the files for that step.
+//! 4. Write: [`wanted`] turns all environments' files into edits, which the caller makes.
 
 mod deployers;
-mod earlier;
 mod environment;
 mod fleet;
 mod guard;
-mod removal;
+mod judge;
+mod select;
 mod stage;
-mod swap;
 mod templates;
 mod unlocked;
 mod wanted;
 
 use crate::config::{EngineKind, Environment};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::handover::{Order, Progress};
+use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::engine::Connect;
 use crate::lock::Lock;
+use crate::safety::handover::{HandoverAction, Progress};
 use crate::stack::generated::Owner;
 use crate::stack::overlay_folder;
 use crate::tree::{Edits, RepoPath};
 use crate::workspace::Workspace;
+use stage::{Job, Staged};
 use wanted::Wanted;
 
+/// What to generate.
 #[derive(Default)]
 pub struct Request {
     pub environments: Vec<Environment>,
@@ -30,10 +40,12 @@ pub struct Request {
     /// Overrides the configuration, the lock and the remote.
     pub repository: Option<String>,
     pub allow_removal: bool,
-    /// What to do about a handover.
-    pub order: Order,
+    /// Whether the caller asks only if the files are current. If they are, a loss is a warning.
+    pub is_check: bool,
+    pub action: HandoverAction,
 }
 
+/// What `generate` would write and say.
 pub struct Plan {
     /// Only the files that would change.
     pub edits: Edits,
@@ -41,6 +53,7 @@ pub struct Plan {
     pub warnings: Vec<Diagnostic>,
 }
 
+/// One environment's part of a [`Plan`].
 pub struct Summary {
     pub name: String,
     pub engine: EngineKind,
@@ -48,8 +61,7 @@ pub struct Summary {
     pub units: usize,
     pub waves: usize,
     /// The commands that connect a cluster, and what to know first. Empty after the first time.
-    pub connect: Vec<String>,
-    pub advice: Vec<String>,
+    pub connect: Connect,
     /// The step that these files are.
     pub handover: Option<Progress>,
     /// The units that the kustomize program rendered, each with the reason.
@@ -57,75 +69,99 @@ pub struct Summary {
 }
 
 impl Request {
-    /// Every configured environment.
+    /// Asks for every configured environment.
     pub fn everything(workspace: &Workspace) -> Self {
         let environments = workspace.config.environments.clone();
         Self { environments, is_everything: true, ..Self::default() }
     }
+
+    fn asks_for(&self, name: &str) -> bool {
+        self.environments.iter().any(|environment| environment.name == name)
+    }
 }
 
+/// Works out the edits that bring the requested environments' files up to date.
 pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
     guard::check_outputs(workspace, &request.environments)?;
     let repository = request.repository.clone().or_else(|| workspace.repository());
     let mut wanted = Wanted::default();
     let mut lock = workspace.lock.clone();
-    let (mut environments, mut warnings) = (Vec::new(), Vec::new());
 
     // One at a time: each is rendered in parallel already, and this keeps one in memory.
-    let results = request.environments.iter().map(|environment| {
-        let staged =
-            stage::plan(workspace, environment, repository.as_deref(), request, &mut wanted)?;
-        if environment.location.is_some() {
-            staged.former_name.and_then(|name| lock.environments.remove(&name));
-            lock.environments.insert(environment.name.clone(), staged.locked);
+    let staged = Diagnostic::collect(request.environments.iter().map(|environment| {
+        let job = Job::new(workspace, environment, request);
+        let Staged { summary, entry, verdict } = job.run(repository.as_deref(), &mut wanted)?;
+        if environment.is_configured() {
+            job.previous.and_then(|previous| lock.environments.remove(previous.name));
+            lock.environments.insert(environment.name.clone(), entry);
         }
-        warnings.extend(staged.warnings);
-        environments.push(staged.summary);
-        Ok(())
-    });
-    Diagnostic::collect(results)?;
-
+        Ok((summary, verdict))
+    }))?;
     if request.is_everything {
-        for (name, before) in &workspace.lock.environments {
-            let is_renamed = !lock.environments.contains_key(name);
-            if !workspace.config.settings.environments.contains_key(name) && !is_renamed {
-                guard::check_removed_environment(workspace, name, request)?;
-                wanted.sweep(&before.output, Owner::Environment(name.clone()));
-                lock.environments.remove(name);
-            }
-        }
+        drop_removed_environments(workspace, request, &mut lock, &mut wanted)?;
     }
     sweep_overlays(workspace, request, &lock, &mut wanted);
-
     let mut edits = wanted.edits(&**workspace.tree())?;
     guard::check_shared_overlays(workspace, &lock, &edits)?;
     guard::check_bystanders(workspace, request, &lock, &edits)?;
+
+    let (environments, verdicts): (Vec<_>, Vec<_>) = staged.into_iter().unzip();
+    let (mut refusals, mut warnings) = (Vec::new(), Vec::new());
+    for verdict in verdicts {
+        let is_writing = !edits.is_empty();
+        if is_writing || !request.is_check { &mut refusals } else { &mut warnings }.extend(verdict.losses);
+        if is_writing { &mut refusals } else { &mut warnings }.extend(verdict.skipped_handovers);
+        warnings.extend(verdict.warnings);
+    }
+    Diagnostic::fail_on(refusals)?;
+    for warning in warnings.iter_mut().filter(|warning| warning.severity == Severity::Error) {
+        *warning = warning.clone().with_severity(Severity::Warning);
+    }
+    warnings.extend(guard::shared_names(workspace, request, &lock));
     warnings.extend(guard::ignored_files(workspace, &edits));
-    if request.is_everything || request.environments.iter().any(|one| one.location.is_some()) {
+    warnings.extend(workspace.notices());
+
+    if request.is_everything || request.environments.iter().any(Environment::is_configured) {
         lock.repository = repository;
-        let path = workspace.config.lock_path();
         if lock != workspace.lock {
-            edits.insert(path, Some(lock.to_text()?.into_bytes()));
+            edits.insert(workspace.config.lock_path(), Some(lock.to_text()?.into_bytes()));
         }
     }
-    warnings.extend(workspace.notices());
     Ok(Plan { edits, environments, warnings })
 }
 
-/// A stack's overlays are shared, so those of an environment that was not asked for stay.
+/// Takes each environment that is no longer configured out of the lock, with its files.
+fn drop_removed_environments(
+    workspace: &Workspace,
+    request: &Request,
+    lock: &mut Lock,
+    wanted: &mut Wanted,
+) -> Result<()> {
+    for (name, before) in &workspace.lock.environments {
+        let is_renamed = !lock.environments.contains_key(name);
+        if !workspace.config.settings.environments.contains_key(name) && !is_renamed {
+            if !request.allow_removal {
+                return Err(guard::removed_environment(workspace, name));
+            }
+            wanted.sweep(&before.output, Owner::Environment(name.clone()));
+            lock.environments.remove(name);
+        }
+    }
+    Ok(())
+}
+
+/// Clears stale overlays. A stack's are shared, so those of an environment that was not asked for stay.
 fn sweep_overlays(workspace: &Workspace, request: &Request, lock: &Lock, wanted: &mut Wanted) {
     let home = workspace.config.home();
-    let is_asked = |name: &String| {
-        request.environments.iter().any(|one| one.name == *name && one.location.is_some())
-    };
+    let configured = request.environments.iter().filter(|environment| environment.is_configured());
+    let asked: Vec<&String> = configured.map(|environment| &environment.name).collect();
     let earlier = workspace.lock.environments.iter();
-    let earlier =
-        earlier.filter(|(name, _)| is_asked(name) || !lock.environments.contains_key(*name));
-    let stacks = request.environments.iter().map(|one| &one.stack);
+    let earlier = earlier.filter(|(name, _)| asked.contains(name) || !lock.environments.contains_key(*name));
+    let stacks = request.environments.iter().map(|environment| &environment.stack);
     for stack in stacks.chain(earlier.map(|(_, before)| &before.stack)) {
         wanted.sweep(&overlay_folder(&home, stack), Owner::Stack(stack.to_string()));
     }
-    for (_, other) in lock.environments.iter().filter(|(name, _)| !is_asked(name)) {
+    for (_, other) in lock.environments.iter().filter(|(name, _)| !asked.contains(name)) {
         let folder = overlay_folder(&home, &other.stack);
         other.units.keys().for_each(|unit| wanted.spare(folder.child(unit)));
     }

@@ -1,24 +1,19 @@
 //! Reads the `template` engine's files, since an engine reads nothing itself.
 
-use crate::config::{EngineKind, Environment};
+use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::Templates;
 use crate::workspace::Workspace;
 
+/// Reads the environment's template, and those that it may include.
 pub fn read(workspace: &Workspace, environment: &Environment) -> Result<Templates> {
-    if environment.engine != EngineKind::Template {
+    if !environment.uses_template() {
         return Ok(Templates::default());
     }
-    let at = workspace.config.locate(&["environments", &environment.name, "template", "file"]);
-    let refuse = |message: String| {
-        Diagnostic::error(message)
-            .at(at.clone())
-            .fix("in stackbridge.yaml, give the environment `template: {file: PATH}`, with a path from that folder")
-    };
     let Some(file) = &environment.settings.template.file else {
-        return Err(refuse("the `template` engine has no template".to_owned()));
+        return Err(refusal(workspace, environment, "the `template` engine has no template"));
     };
-    let missing = || refuse(format!("this repository has no template `{file}`"));
+    let missing = || refusal(workspace, environment, &format!("this repository has no template `{file}`"));
     let path = environment.home.join(file).ok_or_else(missing)?;
     let tree = workspace.tree();
     let main = path.name().to_owned();
@@ -31,4 +26,10 @@ pub fn read(workspace: &Workspace, environment: &Environment) -> Result<Template
         templates.sources.extend(name.zip(tree.source(other)?));
     }
     Ok(templates)
+}
+
+fn refusal(workspace: &Workspace, environment: &Environment, message: &str) -> Diagnostic {
+    Diagnostic::error(message)
+        .at(workspace.config.locate(&["environments", &environment.name, "template", "file"]))
+        .fix("in stackbridge.yaml, give the environment `template: {file: PATH}`, with a path from that folder")
 }

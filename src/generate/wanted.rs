@@ -9,6 +9,7 @@ use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::stack::generated::{self, Owner};
 use crate::tree::{Edits, Files, Item, RepoPath, Tree};
 
+/// The files that should exist, and the folders to clear of any others.
 #[derive(Default)]
 pub struct Wanted {
     files: Files,
@@ -18,7 +19,12 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    pub fn add(&mut self, path: RepoPath, content: Vec<u8>) -> Result<()> {
+    /// Wants these files. Fails if one is already wanted with other content.
+    pub fn add_all(&mut self, files: impl IntoIterator<Item = (RepoPath, Vec<u8>)>) -> Result<()> {
+        files.into_iter().try_for_each(|(path, content)| self.add(path, content))
+    }
+
+    fn add(&mut self, path: RepoPath, content: Vec<u8>) -> Result<()> {
         match self.files.entry(path) {
             Entry::Vacant(place) => drop(place.insert(content)),
             Entry::Occupied(taken) if *taken.get() == content => {}
@@ -32,38 +38,42 @@ impl Wanted {
         Ok(())
     }
 
+    /// Has the owner's files below `folder` removed, unless they are wanted.
     pub fn sweep(&mut self, folder: &RepoPath, owner: Owner) {
         self.swept.insert((folder.clone(), owner));
     }
 
-    /// Nothing below `folder` is removed.
+    /// Has nothing below `folder` removed.
     pub fn spare(&mut self, folder: RepoPath) {
         self.spared.insert(folder);
     }
 
+    /// Works out the edits. Fails if one would overwrite a file that is not ours.
     pub fn edits(mut self, tree: &dyn Tree) -> Result<Edits> {
         let mut ours = Files::new();
         for (folder, owner) in &self.swept {
             ours.extend(owned_files(tree, folder, owner));
         }
-        let is_spared =
-            |path: &RepoPath| path.ancestors().any(|above| self.spared.contains(&above));
-        let stale = ours.keys().filter(|path| !self.files.contains_key(path) && !is_spared(path));
+        let stale = ours.keys().filter(|path| !self.files.contains_key(path) && !self.is_spared(path));
         let mut edits: Edits = stale.map(|path| (path.clone(), None)).collect();
 
         self.files
             .retain(|path, new| !ours.get(path).is_some_and(|old| generated::is_same(old, new)));
-        let is_taken = |path: &&RepoPath| !ours.contains_key(path) && tree.item(path).is_some();
-        Diagnostic::fail_on(self.files.keys().filter(is_taken).map(|path| not_ours(tree, path)))?;
+        let taken = self.files.keys().filter(|p| !ours.contains_key(p) && tree.item(p).is_some());
+        Diagnostic::fail_on(taken.map(|path| not_ours(tree, path)))?;
         edits.extend(self.files.into_iter().map(|(path, content)| (path, Some(content))));
         Ok(edits)
     }
+
+    fn is_spared(&self, path: &RepoPath) -> bool {
+        path.ancestors().any(|above| self.spared.contains(&above))
+    }
 }
 
-/// The files below `folder` that have the owner's header, or that such a file claims.
-pub fn owned_files(tree: &dyn Tree, folder: &RepoPath, owner: &Owner) -> Files {
-    let read = |path: RepoPath| tree.bytes(&path).ok().map(|content| (path, content));
-    let all: Files = tree.files_below(folder).into_par_iter().filter_map(read).collect();
+/// Reads the files below `folder` that have the owner's header, or that such a file claims.
+fn owned_files(tree: &dyn Tree, folder: &RepoPath, owner: &Owner) -> Files {
+    let paths = tree.files_below(folder).into_par_iter();
+    let all: Files = paths.filter_map(|path| Some((path.clone(), tree.bytes(&path).ok()?))).collect();
     let mut ours = BTreeSet::new();
     for (path, content) in &all {
         if generated::owner(content).as_ref() == Some(owner) {

@@ -12,7 +12,7 @@ use super::rules::pod_template;
 use super::selector;
 use crate::k8s::kinds::{self, Kinds};
 use crate::k8s::{Object, ObjectId};
-use crate::stack::Unit;
+use crate::model::Unit;
 use crate::yaml::Node;
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::facts::{Facts, Product, Target};
 use crate::config::Provided;
 use crate::k8s::{Kinds, Object, ObjectId};
-use crate::stack::{Unit, object_ids};
+use crate::model::{Unit, object_ids};
 
 /// An object and the unit that holds it.
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::edge::{Edge, Status, Strength, shortest_path};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::stack::Unit;
+use crate::model::Unit;
 
 /// The edges that start at each unit.
 type Adjacency<'a> = FxHashMap<usize, Vec<&'a Edge>>;

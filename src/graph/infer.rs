@@ -11,7 +11,7 @@ use super::edge::{Edge, Evidence, Status, Strength};
 use super::facts::{Facts, Need, Target};
 use crate::config::Provided;
 use crate::k8s::{Kinds, Object, ObjectId};
-use crate::stack::Unit;
+use crate::model::Unit;
 
 /// Something that objects need and no unit provides.
 #[derive(Clone, Debug)]

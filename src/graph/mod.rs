@@ -23,7 +23,7 @@ pub use rules::pod_template;
 use crate::config::Provided;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::Kinds;
-use crate::stack::Unit;
+use crate::model::Unit;
 
 /// The order of one stack's units, which are addressed by their index in the stack.
 #[derive(Clone, Debug)]

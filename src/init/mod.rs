@@ -8,11 +8,9 @@ mod stacks;
 mod survey;
 mod trial;
 
-use std::sync::Arc;
-
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::tree::{EditedTree, Edits, RepoPath};
+use crate::tree::{Edits, RepoPath};
 use crate::workspace::Workspace;
 use draft::{Draft, DraftEnvironment};
 use survey::Survey;
@@ -48,9 +46,10 @@ pub struct Proposed {
     pub takeover: Option<String>,
 }
 
+/// Works out the files of a first configuration.
 pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
     let mut proposal = Proposal::default();
-    let survey = Survey::of(workspace);
+    let survey = Survey::of(workspace)?;
     let mut stacks = wishes.stacks.clone();
     if stacks.is_empty() && survey.is_empty() {
         proposal.files = scaffold::files(&workspace.config.home());
@@ -62,7 +61,7 @@ pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
     let repository = wishes.repository.clone().or_else(|| workspace.repository());
     let branch = workspace.repo.as_ref().and_then(|repo| repo.home_branch());
     let branch = branch.unwrap_or_else(|| workspace.config.settings.branch.clone());
-    let mut groups = adopt::groups(&survey, repository.as_deref());
+    let mut groups = adopt::groups(workspace, &survey, repository.as_deref());
     let mut matched = adopt::match_stacks(&survey, &stacks, &mut groups);
     if wishes.stacks.is_empty() {
         adopt::stack_the_rest(workspace, &survey, groups, &mut matched, &mut proposal.files);
@@ -78,17 +77,20 @@ pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
             .fix("write one, such as stacks/dev/kustomization.yaml, or name yours with `--stack DIR`"));
     }
 
-    let adopted = || matched.iter().filter_map(|(_, group)| group.as_ref());
-    let repository = repository.or_else(|| adopted().find_map(|group| group.repository()));
-    // An engine that reads git cannot be written for a repository that has no URL yet.
-    let fallback = if repository.is_some() { EngineKind::Flux } else { EngineKind::Plain };
-    let engine = wishes.engine.or(adopted().next().map(|group| group.engine)).unwrap_or(fallback);
+    let adopted: Vec<_> = matched.iter().filter_map(|(_, group)| group.as_ref()).collect();
+    let repository = repository.or_else(|| adopted.iter().find_map(|group| group.repository()));
+    let fallback = EngineKind::suggested(repository.as_deref());
+    let engine = wishes.engine.or(adopted.first().map(|group| group.found.engine)).unwrap_or(fallback);
     let mut draft = Draft::new(workspace, repository, branch);
     let names = stacks::environment_names(matched.iter().map(|(stack, _)| stack));
     draft.roots = stacks::roots(&survey, matched.iter().map(|(stack, _)| stack));
     for (name, (stack, group)) in names.into_iter().zip(matched) {
-        let engine = group.as_ref().map_or(engine, |group| group.engine);
+        let engine = group.as_ref().map_or(engine, |group| group.found.engine);
         let mut environment = DraftEnvironment::new(name, stack, engine);
+        // Marks would change the objects of an environment that is taken over.
+        if group.is_none() && crate::engine::of(engine).facts().has_keep_marks {
+            environment.settings["protect"] = "data".into();
+        }
         if let Err(error) = trial::settle(workspace, &draft, &mut environment, group, &mut proposal)
         {
             environment.leave_out(&error);
@@ -99,7 +101,7 @@ pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
     if proposal.environments.is_empty() {
         let errors = proposal.findings.into_iter();
         Diagnostic::fail_on(
-            errors.map(|one| one.with_severity(crate::diagnostic::Severity::Error)),
+            errors.map(|error| error.with_severity(crate::diagnostic::Severity::Error)),
         )?;
         return Err(Diagnostic::error("no stack builds"));
     }
@@ -107,14 +109,9 @@ pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
     Ok(proposal)
 }
 
-/// The CI and bump workflows that the repository does not have yet.
+/// Returns the CI and bump workflows that the repository does not have yet.
 pub fn workflows(workspace: &Workspace) -> Edits {
     let files = WORKFLOWS.iter().map(|(path, text)| (RepoPath::root().child(path), text));
     let missing = files.filter(|(path, _)| workspace.tree().item(path).is_none());
     missing.map(|(path, text)| (path, Some(text.as_bytes().to_vec()))).collect()
-}
-
-/// The workspace as it will be once `files` are written.
-fn with_files(workspace: &Workspace, files: Edits) -> Result<Workspace> {
-    workspace.with_tree(Arc::new(EditedTree::new(Arc::clone(workspace.tree()), files)))
 }

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::CONTROLLERS;
 use crate::k8s::Object;
 use crate::kustomize::{Kustomization, is_remote};
 use crate::stack::generated;
@@ -11,9 +13,7 @@ use crate::tree::{Item, RepoPath, Tree};
 use crate::workspace::Workspace;
 use crate::yaml;
 
-const ENGINE_GROUPS: [&str; 3] =
-    ["kustomize.toolkit.fluxcd.io/", "source.toolkit.fluxcd.io/", "argoproj.io/v1alpha1"];
-
+/// What a repository holds that `init` can use.
 pub struct Survey<'a> {
     pub tree: &'a dyn Tree,
     /// By folder. Components are left out.
@@ -32,27 +32,25 @@ pub struct Listing {
 }
 
 impl<'a> Survey<'a> {
-    /// Skips what is broken: the stack that needs it will say so.
-    pub fn of(workspace: &'a Workspace) -> Self {
+    /// Reads every YAML file. It skips a broken kustomization, since the stack that needs it will
+    /// say so. It fails on a file that is not text, which may hold an object that must be taken over.
+    pub fn of(workspace: &'a Workspace) -> Result<Self> {
         let tree = &**workspace.tree();
         let files = yaml_files(workspace, &workspace.config.home());
-        let is_kustomization = |path: &&RepoPath| Kustomization::FILE_NAMES.contains(&path.name());
-        let kustomizations: BTreeMap<_, _> = files
-            .par_iter()
-            .filter(is_kustomization)
-            .filter_map(|path| listing(tree, path))
-            .collect();
-        let listed = kustomizations.values().flat_map(|one| one.folders.iter().cloned()).collect();
-        let engine_objects =
-            files.par_iter().flat_map_iter(|path| engine_objects(tree, path)).collect();
-        Self { tree, kustomizations, listed, engine_objects, has_yaml: !files.is_empty() }
+        let listings = files.par_iter().filter(|path| Kustomization::FILE_NAMES.contains(&path.name()));
+        let kustomizations: BTreeMap<_, _> = listings.filter_map(|path| listing(tree, path)).collect();
+        let listed = kustomizations.values().flat_map(|listing| listing.folders.clone()).collect();
+        let objects: Vec<_> = files.par_iter().map(|path| engine_objects(tree, path)).collect();
+        let engine_objects = Diagnostic::collect(objects)?.concat();
+        Ok(Self { tree, kustomizations, listed, engine_objects, has_yaml: !files.is_empty() })
     }
 
+    /// Whether the repository has no YAML at all.
     pub fn is_empty(&self) -> bool {
         !self.has_yaml
     }
 
-    /// The folders that a stack lists, through any nested stacks.
+    /// Returns the folders that a stack lists, through any nested stacks.
     pub fn entries(&self, stack: &RepoPath) -> BTreeSet<RepoPath> {
         let mut found = BTreeSet::new();
         let mut ahead = vec![stack];
@@ -101,13 +99,17 @@ fn listing(tree: &dyn Tree, path: &RepoPath) -> Option<(RepoPath, Listing)> {
     Some((folder, Listing { folders, remotes: remote.len() }))
 }
 
-fn engine_objects(tree: &dyn Tree, path: &RepoPath) -> Vec<(RepoPath, Object)> {
-    let Ok(Some(source)) = tree.source(path) else { return Vec::new() };
-    let is_of_engine = |text: &str| ENGINE_GROUPS.iter().any(|group| text.contains(group));
-    if !is_of_engine(&source.text) || generated::owner(source.text.as_bytes()).is_some() {
-        return Vec::new();
+fn engine_objects(tree: &dyn Tree, path: &RepoPath) -> Result<Vec<(RepoPath, Object)>> {
+    let Some(source) = tree.source(path)? else { return Ok(Vec::new()) };
+    if !names_controller(&source.text) || generated::owner(source.text.as_bytes()).is_some() {
+        return Ok(Vec::new());
     }
-    let object = |node: yaml::Node| Object { origin: Some(source.locate(node.span.bytes())), node };
-    let objects = yaml::parse(&source).unwrap_or_default().into_iter().map(object);
-    objects.filter(|object| is_of_engine(object.api_version())).map(|o| (path.clone(), o)).collect()
+    let nodes = yaml::parse(&source).unwrap_or_default().into_iter();
+    let objects = nodes.map(|node| Object { origin: Some(source.locate(node.span.bytes())), node });
+    Ok(objects.filter(|o| names_controller(o.api_version())).map(|o| (path.clone(), o)).collect())
+}
+
+fn names_controller(text: &str) -> bool {
+    let mut groups = CONTROLLERS.iter().flat_map(|controller| controller.groups());
+    groups.any(|group| text.contains(&format!("{group}/v1")))
 }

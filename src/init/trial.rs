@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::adopt::{self, Group};
 use super::draft::{Draft, DraftEnvironment};
-use super::{Proposal, Proposed, with_files};
+use super::{Proposal, Proposed};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::tree::Edits;
 use crate::workspace::{Resolved, Workspace};
@@ -17,7 +17,7 @@ pub fn settle(
     group: Option<Group>,
     proposal: &mut Proposal,
 ) -> Result<()> {
-    let mut findings = Vec::new();
+    let (mut findings, first_settings) = (Vec::new(), environment.settings.clone());
     let resolved = resolve(workspace, draft, environment, &proposal.files)?;
     if resolved.differences.len() > resolved.leaks.len() {
         environment.settings["source"] = json!("rendered");
@@ -29,7 +29,7 @@ pub fn settle(
             environment.name
         );
         let reason =
-            resolved.differences.iter().take(1).map(|one| one.message.clone()).collect::<String>();
+            resolved.differences.iter().take(1).map(|error| error.message.clone()).collect::<String>();
         findings.push(Diagnostic::new(Severity::Note, message).note(reason));
     } else if !resolved.leaks.is_empty() {
         environment.settings["acceptDifferences"] = json!(resolved.leaks);
@@ -52,7 +52,7 @@ pub fn settle(
         findings.extend(adoption.drift);
         (proposed.replaces, proposed.takeover) = (adoption.replaces, Some(adoption.takeover));
     }
-    if environment.settings != json!({}) {
+    if environment.settings != first_settings {
         Diagnostic::fail_on(resolve(workspace, draft, environment, &proposal.files)?.differences)?;
     }
     proposal.findings.extend(findings);
@@ -76,6 +76,6 @@ fn resolve(
     let alone = Draft { environments: vec![environment.clone()], ..draft.clone() };
     let mut files = new_files.clone();
     files.insert(workspace.config.path.clone(), Some(alone.text()?.into_bytes()));
-    let workspace = with_files(workspace, files)?;
+    let workspace = workspace.with_edits(files)?;
     workspace.resolve(workspace.config.environment(&environment.name)?)
 }

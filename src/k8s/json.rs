@@ -50,3 +50,21 @@ pub fn combine(fields: &mut Map<String, Value>, more: Map<String, Value>) {
         }
     }
 }
+
+/// Like [`set`], by a pointer such as `/spec/path`.
+pub fn put(object: &mut Value, pointer: &str, value: impl Into<Value>) {
+    set(object, &pointer.split('/').skip(1).collect::<Vec<_>>(), value);
+}
+
+/// Like [`remove`], by a pointer such as `/spec/path`.
+pub fn take(object: &mut Value, pointer: &str) -> Value {
+    remove(object, &pointer.split('/').skip(1).collect::<Vec<_>>())
+}
+
+/// Drops each null and each map that is then empty. Returns null if nothing is left.
+pub fn without_empty(value: Value) -> Value {
+    let Value::Object(fields) = value else { return value };
+    let kept = fields.into_iter().map(|(key, field)| (key, without_empty(field)));
+    let kept: Map<_, _> = kept.filter(|(_, field)| !field.is_null()).collect();
+    if kept.is_empty() { Value::Null } else { kept.into() }
+}

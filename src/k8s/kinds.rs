@@ -16,6 +16,7 @@ pub struct Kinds {
 struct Definition {
     namespaced: bool,
     plural: CompactString,
+    crd: Object,
 }
 
 impl Kinds {
@@ -31,6 +32,7 @@ impl Kinds {
             let definition = Definition {
                 namespaced: spec["scope"].text() != Some("Cluster"),
                 plural: spec["names"]["plural"].text().map_or_else(|| plural(kind), Into::into),
+                crd: crd.clone(),
             };
             kinds.defined.entry(kind.into()).or_default().insert(group.into(), definition);
         }
@@ -66,6 +68,11 @@ impl Kinds {
         self.definition(object).map_or_else(|| plural(object.kind()), |known| known.plural.clone())
     }
 
+    /// Returns the CRD that defines the object's kind, if it is one of those that were given.
+    pub fn crd(&self, object: &Object) -> Option<&Object> {
+        self.definition(object).map(|definition| &definition.crd)
+    }
+
     fn definition(&self, object: &Object) -> Option<&Definition> {
         self.defined.get(object.kind())?.get(object.group())
     }
@@ -80,7 +87,8 @@ pub fn is_built_in(object: &Object) -> bool {
     built_in(object.group()).is_some()
 }
 
-/// Whether deleting the object may delete data. Nobody knows what a custom resource stands for.
+/// Whether the object may hold data, if nothing is assumed of any custom resource. Generated files
+/// depend on this, so unlike [`super::Grade`] it never learns of a kind.
 pub fn holds_data(object: &Object) -> bool {
     !is_built_in(object)
         || is_crd(object)

@@ -1,8 +1,10 @@
 //! Kubernetes objects, their identities and their kinds, as known without asking a cluster.
 
+mod grade;
 pub mod json;
 pub mod kinds;
 mod object;
 
+pub use grade::Grade;
 pub use kinds::Kinds;
 pub use object::{Object, ObjectId, image_name};

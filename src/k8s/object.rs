@@ -5,13 +5,19 @@ use std::fmt;
 use compact_str::CompactString;
 
 use crate::diagnostic::Location;
-use crate::yaml::Node;
+use crate::yaml::{Map, Node};
 
 #[derive(Clone, Debug)]
 pub struct Object {
     pub node: Node,
     /// Where it was first written. The `kustomize` program does not tell.
     pub origin: Option<Location>,
+}
+
+impl From<&serde_json::Value> for Object {
+    fn from(json: &serde_json::Value) -> Self {
+        Self { node: json.into(), origin: None }
+    }
 }
 
 impl Object {
@@ -51,6 +57,19 @@ impl Object {
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.node["metadata"]["annotations"][key].text()
+    }
+
+    /// Sets a label or annotation. `map` is `labels` or `annotations`.
+    pub fn mark(&mut self, map: &str, key: &str, value: impl Into<Node>) {
+        let Some(metadata) = self.metadata_mut() else { return };
+        let mut marks = metadata.get(map).and_then(Node::as_map).cloned().unwrap_or_default();
+        marks.insert(key, value);
+        metadata.insert(map, marks);
+    }
+
+    /// Returns the `metadata` for editing, if it is a mapping.
+    pub fn metadata_mut(&mut self) -> Option<&mut Map> {
+        self.node.as_map_mut()?.get_mut("metadata")?.as_map_mut()
     }
 
     /// The identity as written. `Kinds::id` gives the one that the cluster sees.

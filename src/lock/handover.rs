@@ -96,11 +96,6 @@ impl Handover {
     pub fn has_new_files(&self) -> bool {
         self.has_reached(Step::Adopt)
     }
-
-    /// Whether the cluster is known to prune nothing, so that objects may move between units.
-    pub fn allows_moves(&self) -> bool {
-        matches!(self.step, Step::Adopt | Step::Remove)
-    }
 }
 
 impl fmt::Display for Step {
@@ -127,22 +122,34 @@ pub struct EngineObject {
 pub struct EngineObjectKind {
     pub name: &'static str,
     pub group: &'static str,
+    pub role: Role,
+}
+
+/// What an engine's object is for.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It applies workloads.
+    Deploys,
+    /// It makes objects of this kind, and owns them.
+    Generates(&'static EngineObjectKind),
+    /// The others need it, as they do a source or a project.
+    Supports,
 }
 
 pub const KUSTOMIZATION: &EngineObjectKind =
-    &EngineObjectKind { name: "Kustomization", group: "kustomize.toolkit.fluxcd.io" };
+    &EngineObjectKind { name: "Kustomization", group: "kustomize.toolkit.fluxcd.io", role: Role::Deploys };
 pub const APPLICATION: &EngineObjectKind =
-    &EngineObjectKind { name: "Application", group: "argoproj.io" };
+    &EngineObjectKind { name: "Application", group: "argoproj.io", role: Role::Deploys };
 pub const APPLICATION_SET: &EngineObjectKind =
-    &EngineObjectKind { name: "ApplicationSet", group: "argoproj.io" };
+    &EngineObjectKind { name: "ApplicationSet", group: "argoproj.io", role: Role::Generates(APPLICATION) };
 
 /// In the order to delete them: Argo CD cannot finish with an Application whose project is gone.
 pub const KINDS: [&EngineObjectKind; 5] = [
     KUSTOMIZATION,
     APPLICATION_SET,
     APPLICATION,
-    &EngineObjectKind { name: "GitRepository", group: "source.toolkit.fluxcd.io" },
-    &EngineObjectKind { name: "AppProject", group: "argoproj.io" },
+    &EngineObjectKind { name: "GitRepository", group: "source.toolkit.fluxcd.io", role: Role::Supports },
+    &EngineObjectKind { name: "AppProject", group: "argoproj.io", role: Role::Supports },
 ];
 
 impl EngineObject {

@@ -48,6 +48,32 @@ pub struct LockedEnvironment {
 }
 
 impl LockedEnvironment {
+    /// Whether the files are at a handover's first step.
+    pub fn is_disarming(&self) -> bool {
+        self.handover.as_ref().is_some_and(|handover| handover.step == handover::Step::Disarm)
+    }
+
+    /// Returns the entry whose files are in force. While disarming, those are the old ones.
+    pub fn in_force(&self) -> &Self {
+        self.handover.as_ref().filter(|_| self.is_disarming()).map_or(self, |step| &step.from)
+    }
+
+    /// Lists the key of each of the stack's entries, with its unit.
+    pub fn entries(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.units.iter().flat_map(|(unit, keys)| keys.iter().map(move |key| (key, unit)))
+    }
+
+    /// Lists the units that `other` does not have.
+    pub fn units_not_in<'a>(&'a self, other: &Self) -> impl Iterator<Item = &'a str> {
+        self.units.keys().filter(|unit| !other.units.contains_key(*unit)).map(String::as_str)
+    }
+
+    /// Finds a unit that both have, under different `objectName`s.
+    pub fn renamed_object(&self, other: &Self) -> Option<&String> {
+        let mut shared = self.units.keys().filter(|unit| other.units.contains_key(*unit));
+        shared.find(|unit| self.object_names.get(*unit) != other.object_names.get(*unit))
+    }
+
     /// Whether the same root object applies both.
     pub fn has_root_of(&self, other: &Self) -> bool {
         (self.engine, &self.output, &self.namespace, &self.root_name)

@@ -70,7 +70,7 @@ fn annotations(report: &Report) -> String {
         lines += &ci::annotation(&format!("build of {}", problem.place()), problem.item);
     }
     for danger in report.shared_dangers() {
-        let title = format!("{} in {}", danger.item.kind.id(), danger.place());
+        let title = format!("{} in {}", danger.item.kind.1, danger.place());
         lines += &ci::annotation(&title, &danger.item.diagnostic);
     }
     lines

@@ -59,8 +59,8 @@ pub fn json(workspace: &Workspace, plan: &Plan, written: bool) -> Value {
             "output": summary.output,
             "units": summary.units,
             "waves": summary.waves,
-            "connect": summary.connect,
-            "advice": summary.advice,
+            "connect": summary.connect.commands,
+            "advice": summary.connect.advice,
             "handover": summary.handover.as_ref().map(switch::step_json),
         })
     });

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::print::{self, count};
-use crate::handover::{Progress, Wait};
+use crate::engine::{Connect, Wait};
+use crate::safety::handover::Progress;
 use crate::markdown::printable;
 use crate::switch::{Delivery, Ending, Event, Report, Request, advice, instructions};
 use crate::workspace::Workspace;
@@ -41,7 +42,7 @@ pub fn conclude(workspace: &Workspace, request: &Request, report: &Report) {
             say_not_live(name, context, step, &report.waits)
         }
         (Ending::CleanedUp | Ending::NotLive { .. }, _) => {}
-        (Ending::Stepped { connect, advice }, _) => {
+        (Ending::Stepped(Connect { commands: connect, advice }), _) => {
             print::say(&match (&report.pull_request, report.files.len()) {
                 (Some((verb, url)), _) => format!("{verb} {url}"),
                 (None, 0) => "Nothing changed.".to_owned(),

@@ -9,6 +9,7 @@ use crate::config::{Config, Environment, UnitSettings};
 use crate::diagnostic::{Diagnostic, Location, Result};
 use crate::kustomize::is_remote;
 use crate::lock::LockedUnits;
+use crate::model::Unit;
 use crate::tree::{RepoPath, Tree};
 
 /// A stack's entries, grouped into named units.
@@ -111,8 +112,17 @@ impl Layout {
         })
     }
 
-    pub(super) fn lock_keys(&self, slot: &Slot) -> BTreeSet<String> {
-        slot.entries.iter().map(|&entry| self.entries[entry].lock_key()).collect()
+    /// Returns a unit with what the layout knows of it: its names, entries and settings.
+    pub fn empty_unit(&self, slot: &Slot) -> Unit {
+        Unit {
+            name: slot.name.clone(),
+            object_name: slot.object_name.clone(),
+            entries: self.keys(slot),
+            lock_keys: slot.entries.iter().map(|&entry| self.entries[entry].lock_key()).collect(),
+            location: slot.entries.first().map(|&entry| self.entries[entry].location.clone()),
+            settings: slot.settings.clone(),
+            ..Unit::default()
+        }
     }
 
     /// Returns the keys of a unit's entries.

@@ -15,7 +15,6 @@ mod overlay;
 mod selector;
 mod slice;
 mod split;
-mod unit;
 mod verify;
 
 pub use apps::Scan;
@@ -24,5 +23,4 @@ pub use flatten::{is_in_stacks, no_kustomization};
 pub use layout::{Layout, Slot, empty_stack, is_same_app, overlay_folder};
 pub use names::{app_folder, environment_name, object_name, valid_name};
 pub use split::render_units;
-pub use unit::{Origin, Unit, object_ids};
 pub use verify::{Verdict, adopt_stack_objects, check_owners, verify};

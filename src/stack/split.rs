@@ -6,7 +6,7 @@ use super::flatten::no_kustomization;
 use super::layout::{Layout, Slot};
 use super::overlay::Resource;
 use super::slice::{Slicer, as_overlay};
-use super::unit::Unit;
+use crate::model::Unit;
 use crate::diagnostic::Result;
 use crate::kustomize::{Kustomization, Renderer};
 
@@ -29,16 +29,8 @@ fn render(
     slot: &Slot,
 ) -> Result<Unit> {
     let tree = &**renderer.tree();
-    let location = slot.entries.first().map(|&entry| layout.entries[entry].location.clone());
-    let mut unit = Unit {
-        name: slot.name.clone(),
-        object_name: slot.object_name.clone(),
-        entries: layout.keys(slot),
-        lock_keys: layout.lock_keys(slot),
-        location: location.clone(),
-        settings: slot.settings.clone(),
-        ..Unit::default()
-    };
+    let mut unit = layout.empty_unit(slot);
+    let location = unit.location.clone();
     match (&slot.plain_folder, slicer) {
         (Some(folder), _) => unit.path = folder.clone(),
         (None, Some(slicer)) => match slicer.resource(slot)? {

@@ -2,11 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Ending, Event, Switch};
+use super::clean_up::CleanUp;
+use super::{Ending, Event, Switch, observe};
 use crate::cluster::Cluster;
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::handover::{self, Expected, Order, Progress, Wait};
+use crate::engine::{self, Wait};
+use crate::safety::handover::{self, HandoverAction, Progress};
 use crate::lock::Lock;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
@@ -18,7 +20,7 @@ impl Switch<'_> {
         if !self.is_under_way() {
             return Err(handover::no_handover(name));
         }
-        let plan = self.plan(self.workspace, Order::Keep)?;
+        let plan = self.plan(self.workspace, HandoverAction::Keep)?;
         if let Some(stale) = plan.edits.keys().next() {
             return Err(Diagnostic::error(format!(
                 "`{stale}` is stale, so the cluster cannot have this step"
@@ -47,8 +49,7 @@ impl Switch<'_> {
         }
         if progress.cleans_up_next() {
             let old = progress.handover.from.engine;
-            let is_remote = handover::is_remote(environment, old)
-                || handover::is_remote(environment, environment.engine);
+            let is_remote = !environment.clusters(old).is_empty() || environment.deploys_remotely();
             match cluster.filter(|_| !is_remote) {
                 Some(cluster) => self.clean_up(&cluster, old)?,
                 None => (self.notify)(Event::Warnings(vec![not_cleaned_up(name, old)])),
@@ -73,8 +74,8 @@ impl Switch<'_> {
         let started = Instant::now();
         let units = if step.expected.needs_workloads { self.units()? } else { Vec::new() };
         loop {
-            let mut waits = step.expected.waits(cluster)?;
-            waits.extend(Expected::unapplied(cluster, self.environment, &units)?);
+            let mut waits = observe::waits(cluster, &step.expected)?;
+            waits.extend(observe::unapplied(cluster, self.environment, &units)?);
             if waits.is_empty() || started.elapsed() >= timeout {
                 return Ok(waits);
             }
@@ -97,7 +98,7 @@ impl Switch<'_> {
             return Err(Diagnostic::error(format!("`{name}` is deployed by {engine}"))
                 .fix("name the engine that it had before"));
         }
-        if let Some(other) = [old, engine].iter().find(|kind| !handover::has_known_manager(**kind))
+        if let Some(other) = [old, engine].iter().find(|kind| !engine::has_known_manager(**kind))
         {
             return Err(Diagnostic::error(format!("the field manager of `{other}` is not known"))
                 .fix("edit `metadata.managedFields` by hand"));
@@ -107,13 +108,13 @@ impl Switch<'_> {
     }
 
     fn clean_up(&mut self, cluster: &Cluster, old: EngineKind) -> Result<()> {
-        let objects = handover::clean_up(cluster, self.environment, &self.units()?, old)?;
+        let objects = CleanUp { cluster, environment: self.environment, old }.run(&self.units()?)?;
         (self.notify)(Event::Cleaned { old, objects, context: &cluster.context });
         self.report.cleaned = Some(objects);
         Ok(())
     }
 
-    fn units(&self) -> Result<Vec<crate::stack::Unit>> {
+    fn units(&self) -> Result<Vec<crate::model::Unit>> {
         Ok(self.workspace.resolve(self.environment)?.units)
     }
 }

@@ -3,7 +3,7 @@
 use super::Delivery;
 use crate::forge::Proposal;
 use crate::generate::Summary;
-use crate::handover::Progress;
+use crate::safety::handover::Progress;
 use crate::lock::handover::Step;
 use crate::markdown::{fence, prose};
 use crate::tree::Edits;
@@ -15,7 +15,7 @@ pub struct Instruction {
     pub commands: Vec<String>,
 }
 
-/// Lists what to do, in order, to make the step live and go on.
+/// Lists what to do, in action, to make the step live and go on.
 pub fn instructions(
     workspace: &Workspace,
     name: &str,

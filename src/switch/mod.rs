@@ -1,23 +1,27 @@
 //! Takes an environment through a handover, a step at a time.
 //!
-//! `gate` makes sure that the last step is live, `engine_line` changes the configured engine,
+//! `gate` makes sure through `observe` that the last step is live, `clean_up` clears the old
+//! engine's `leftovers`, `engine_line` changes the configured engine,
 //! `generate` plans the step's files, and `instructions` says what is left to do by hand.
 
+mod clean_up;
 mod engine_line;
 mod gate;
 mod instructions;
+mod leftovers;
+mod observe;
 
 pub use instructions::{advice, instructions};
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::forge::{Proposal, Published, Publisher};
 use crate::generate::{self, Plan};
-use crate::handover::{self, Order, Progress, Wait};
-use crate::tree::{self, EditedTree, Edits, RepoPath};
+use crate::engine::{Connect, Wait};
+use crate::safety::handover::{self, HandoverAction, Progress};
+use crate::tree::{self, Edits, RepoPath};
 use crate::workspace::Workspace;
 
 /// What `switch` is asked to do.
@@ -38,7 +42,7 @@ pub struct Request<'a> {
 #[derive(Clone, Copy)]
 pub enum SwitchAction {
     Status,
-    Step(Order),
+    Step(HandoverAction),
     /// Clear what this former engine left on the workloads.
     CleanUp(EngineKind),
 }
@@ -90,10 +94,7 @@ pub enum Ending {
         context: String,
     },
     /// The step is delivered. A cluster that is new to the engine needs the `connect` commands.
-    Stepped {
-        connect: Vec<String>,
-        advice: Vec<String>,
-    },
+    Stepped(Connect),
 }
 
 /// One run, and what it has come to so far.
@@ -130,18 +131,18 @@ pub fn run(
     match request.action {
         SwitchAction::Status => switch.status()?,
         SwitchAction::CleanUp(old) => switch.clean_up_only(old)?,
-        SwitchAction::Step(Order::Continue) if !switch.pass_gate()? => {}
-        SwitchAction::Step(order) => switch.step(order, publisher.as_ref())?,
+        SwitchAction::Step(HandoverAction::Continue) if !switch.pass_gate()? => {}
+        SwitchAction::Step(action) => switch.step(action, publisher.as_ref())?,
     }
     Ok(switch.report)
 }
 
 impl Switch<'_> {
-    fn plan(&self, workspace: &Workspace, order: Order) -> Result<Plan> {
+    fn plan(&self, workspace: &Workspace, action: HandoverAction) -> Result<Plan> {
         let environments = vec![workspace.config.environment(self.request.environment)?.clone()];
         let allow_removal = self.request.allow_removal;
         let request =
-            generate::Request { environments, order, allow_removal, ..Default::default() };
+            generate::Request { environments, action, allow_removal, is_check: action == HandoverAction::Keep, ..Default::default() };
         generate::plan(workspace, &request)
     }
 
@@ -150,7 +151,7 @@ impl Switch<'_> {
     }
 
     fn status(&mut self) -> Result<()> {
-        let plan = self.plan(self.workspace, Order::Keep)?;
+        let plan = self.plan(self.workspace, HandoverAction::Keep)?;
         match plan.environments.into_iter().find_map(|summary| summary.handover) {
             Some(_) if !self.is_under_way() => self.report.ending = Ending::HandoverNeeded,
             progress => self.report.progress = progress,
@@ -159,10 +160,9 @@ impl Switch<'_> {
     }
 
     /// Plans the step, and writes or proposes it.
-    fn step(&mut self, order: Order, publisher: Option<&Publisher>) -> Result<()> {
-        let mut edits = self.engine_edit(order)?;
-        let tree = EditedTree::new(Arc::clone(self.workspace.tree()), edits.clone());
-        let mut plan = self.plan(&self.workspace.with_tree(Arc::new(tree))?, order)?;
+    fn step(&mut self, action: HandoverAction, publisher: Option<&Publisher>) -> Result<()> {
+        let mut edits = self.engine_edit(action)?;
+        let mut plan = self.plan(&self.workspace.with_edits(edits.clone())?, action)?;
         plan.edits.append(&mut edits);
         (self.notify)(Event::Warnings(plan.warnings));
         let Some(summary) = plan.environments.pop() else { return Ok(()) };
@@ -177,15 +177,15 @@ impl Switch<'_> {
         }
         self.report.engine = summary.handover.as_ref().map_or(summary.engine, |step| step.to);
         self.report.progress = summary.handover;
-        self.report.ending = Ending::Stepped { connect: summary.connect, advice: summary.advice };
+        self.report.ending = Ending::Stepped(summary.connect);
         Ok(())
     }
 
     /// Returns the edit to the configuration, if the step is for another engine than it names.
-    fn engine_edit(&self, order: Order) -> Result<Edits> {
+    fn engine_edit(&self, action: HandoverAction) -> Result<Edits> {
         let Self { workspace, environment, .. } = self;
         let mut engine = self.request.to;
-        if order == Order::Abort {
+        if action == HandoverAction::Abort {
             let entry = workspace.locked(environment);
             let handover = &entry.ok_or_else(|| handover::no_handover(&environment.name))?.handover;
             engine = handover.as_ref().filter(|step| !step.is_abort).map(|step| step.from.engine);
@@ -216,7 +216,7 @@ fn at_origin(
     let settings = &workspace.config.settings;
     let publisher = Publisher::connect(repo, &settings.forge, &settings.branch)?;
     notify(Event::Warnings(Vec::from_iter(publisher.warning())));
-    Ok((workspace.with_tree(Arc::new(repo.tree(publisher.base())?))?, publisher))
+    Ok((workspace.at_commit(publisher.base())?, publisher))
 }
 
 fn propose(publisher: &Publisher, proposal: &Proposal) -> Result<(&'static str, String)> {

@@ -5,17 +5,17 @@ use std::collections::BTreeSet;
 
 use super::Workspace;
 use crate::config::Environment;
-use crate::diagnostic::{Diagnostic, Result, suggest};
+use crate::diagnostic::{Diagnostic, Location, Result, suggest};
 use crate::stack::Layout;
 
 impl Workspace {
-    /// Shared settings may name a unit that only another environment has.
+    /// Fails on a name that is no unit's. Shared settings may name a unit that only another environment has.
     pub(super) fn check_unit_names(
         &self,
         environment: &Environment,
         layout: &Layout,
     ) -> Result<()> {
-        if environment.location.is_none() {
+        if !environment.is_configured() {
             return Ok(());
         }
         let here: BTreeSet<&str> = layout.names().collect();
@@ -27,32 +27,32 @@ impl Workspace {
             }
             Some(names)
         });
-        let is_unknown = |name: &str, is_own: bool| {
-            !here.contains(name)
-                && (is_own || anywhere.as_ref().is_some_and(|names| !names.contains(name)))
-        };
+        let is_nowhere = |name: &str| anywhere.as_ref().is_some_and(|names| !names.contains(name));
         let mut errors = Vec::new();
         for (unit, settings) in &environment.units {
-            let mut report = |name: &str, keys: &[&str]| {
-                let error = Diagnostic::error(format!("there is no unit `{name}`"))
-                    .at(self.config.locate_unit(&environment.name, unit, keys));
-                errors.push(match settings.paths.is_empty() || !keys.is_empty() {
-                    true => error.fix(suggest(name, here.iter().copied())),
+            let is_own = environment.settings.units.contains_key(unit);
+            if !here.contains(unit.as_str()) && (is_own || is_nowhere(unit)) {
+                let error = no_unit(unit, self.config.locate_unit(&environment.name, unit, &[]), &here);
+                errors.push(match settings.paths.is_empty() {
+                    true => error,
                     false => error.fix("correct its `paths`: the stack lists nothing below them"),
                 });
-            };
-            if is_unknown(unit, environment.settings.units.contains_key(unit)) {
-                report(unit, &[]);
             }
             for (key, names) in [
                 ("dependsOn", &settings.depends_on),
                 ("ignoreDependencies", &settings.ignore_dependencies),
             ] {
-                for name in names.iter().filter(|name| is_unknown(name, false)) {
-                    report(name, &[key, name]);
+                for name in names.iter().filter(|n| !here.contains(n.as_str()) && is_nowhere(n)) {
+                    let at = self.config.locate_unit(&environment.name, unit, &[key, name]);
+                    errors.push(no_unit(name, at, &here));
                 }
             }
         }
         Diagnostic::fail_on(errors)
     }
+}
+
+fn no_unit(name: &str, at: Option<Location>, known: &BTreeSet<&str>) -> Diagnostic {
+    let error = Diagnostic::error(format!("there is no unit `{name}`"));
+    error.at(at).fix(suggest(name, known.iter().copied()))
 }

@@ -1,23 +1,40 @@
 //! A repository at one moment, with its settings: where every command starts.
+//!
+//! `view` renders an environment's units, `edits` and `protect` make of them what their deployers
+//! apply, and `resolve` checks and orders them. For a change, `reach` picks the units to render,
+//! `history` finds them as they are live, and `transition` puts the two sides together.
 
+mod edits;
+mod history;
 mod known_units;
+mod output;
+mod protect;
+mod reach;
 mod resolve;
 mod revisions;
+mod transition;
+mod versions;
+mod view;
 
-pub use resolve::Resolved;
+pub use history::{History, LiveDeployers};
+pub use reach::{ChangedFiles, Reach};
+pub use resolve::{Resolved, lock_entry, order};
+pub use view::StackView;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use crate::config::{Config, EngineKind, Environment, EnvironmentSettings, LoadRestrictor};
 use crate::diagnostic::{Diagnostic, Result, without_credentials};
-use crate::git::Repo;
+use crate::git::{CommitId, Repo};
 use crate::kustomize::{BuildOptions, Renderer};
 use crate::lock::{Lock, LockedEnvironment};
-use crate::stack::{self, Layout, Origin};
+use crate::model::Origin;
+use crate::stack::{self, Layout};
 use crate::tree::{DiskTree, RepoPath, Tree};
 
+/// The files of a repository at one moment, and its configuration and lock.
 pub struct Workspace {
     /// The top of the git work tree; with no git, the configuration's folder or the current one.
     pub root: PathBuf,
@@ -27,13 +44,19 @@ pub struct Workspace {
     pub config: Config,
     pub lock: Lock,
     pub renderer: Arc<Renderer>,
+    /// The commit that the files come from.
+    pub commit: Option<CommitId>,
+    /// Whether they are a checkout, which may differ from that commit.
+    is_checkout: bool,
+    /// The paths that have been edited in memory since.
+    edited: BTreeSet<RepoPath>,
     /// As the command line gave them, before the `build:` settings.
     options: BuildOptions,
     pinned: Mutex<BTreeMap<Origin, Arc<Renderer>>>,
 }
 
 impl Workspace {
-    /// With no `config_file`, looks for one in `folder` and above it.
+    /// Opens the working tree. With no `config_file`, looks for one in `folder` and above it.
     pub fn open(folder: &Path, config_file: Option<&Path>, options: BuildOptions) -> Result<Self> {
         let folder = real_path(folder)?;
         let repo = Repo::discover(&folder)?;
@@ -52,29 +75,23 @@ impl Workspace {
             None => RepoPath::root().child(Config::FILE_NAME),
         };
         let (current, tree) = (inside(&root, &folder)?, Arc::new(DiskTree::new(&root)));
-        Self::read(root, current, repo, tree, &config_path, options)
+        let config = Config::load(&*tree, &config_path)?;
+        Ok(Self {
+            lock: Lock::load(&*tree, &config.lock_path())?,
+            renderer: Arc::new(Renderer::new(tree, build_options(&options, &config))),
+            commit: repo.as_ref().and_then(|repo| repo.commit("HEAD")),
+            is_checkout: true,
+            edited: BTreeSet::new(),
+            pinned: Mutex::default(),
+            root,
+            current,
+            repo,
+            config,
+            options,
+        })
     }
 
-    /// The same repository as another tree has it, with that tree's settings and lock.
-    pub fn with_tree(&self, tree: Arc<dyn Tree>) -> Result<Self> {
-        let (root, current, repo) = (self.root.clone(), self.current.clone(), self.repo.clone());
-        Self::read(root, current, repo, tree, &self.config.path, self.options.clone())
-    }
-
-    fn read(
-        root: PathBuf,
-        current: RepoPath,
-        repo: Option<Repo>,
-        tree: Arc<dyn Tree>,
-        config_path: &RepoPath,
-        options: BuildOptions,
-    ) -> Result<Self> {
-        let config = Config::load(&*tree, config_path)?;
-        let lock = Lock::load(&*tree, &config.lock_path())?;
-        let renderer = Arc::new(Renderer::new(tree, build_options(&options, &config)));
-        Ok(Self { root, current, repo, config, lock, renderer, options, pinned: Mutex::default() })
-    }
-
+    /// Returns the files.
     pub fn tree(&self) -> &Arc<dyn Tree> {
         self.renderer.tree()
     }
@@ -83,7 +100,7 @@ impl Workspace {
         self.options.offline
     }
 
-    /// A path from the command line, from the repository's root.
+    /// Spells a path from the command line from the repository's root.
     pub fn path(&self, given: &Path) -> Result<RepoPath> {
         if given.is_absolute() {
             return inside(&self.root, &real_path(given).unwrap_or_else(|_| given.to_owned()));
@@ -91,7 +108,7 @@ impl Workspace {
         self.current.join(&with_slashes(given)).ok_or_else(|| outside(given))
     }
 
-    /// The environments with these names; all of them if none is named.
+    /// Returns the environments with these names, or all of them if none is named.
     pub fn environments(&self, names: &[String]) -> Result<Vec<Environment>> {
         if self.config.environments.is_empty() && names.is_empty() {
             return Err(Diagnostic::error("no environment is configured")
@@ -100,15 +117,15 @@ impl Workspace {
         for name in names {
             self.config.environment(name)?;
         }
-        let is_named = |one: &&Environment| names.is_empty() || names.contains(&one.name);
-        Ok(self.config.environments.iter().filter(is_named).cloned().collect())
+        let all = self.config.environments.iter();
+        Ok(all.filter(|env| names.is_empty() || names.contains(&env.name)).cloned().collect())
     }
 
-    /// An environment for a stack that is named on the command line. It has the settings of a
+    /// Makes an environment for a stack that is named on the command line. It has the settings of a
     /// configured environment with that stack, if there is one.
     pub fn ad_hoc(&self, stack: &RepoPath, engine: Option<EngineKind>) -> Result<Environment> {
-        let similar = self.config.environments.iter().find(|one| one.stack == *stack);
-        let settings = similar.map(|one| one.settings.clone()).unwrap_or_default();
+        let similar = self.config.environments.iter().find(|env| env.stack == *stack);
+        let settings = similar.map(|env| env.settings.clone()).unwrap_or_default();
         let settings = EnvironmentSettings {
             stack: stack.relative_to(&self.config.home()),
             engine: engine.unwrap_or(settings.engine),
@@ -120,48 +137,52 @@ impl Workspace {
         Ok(Environment { location: None, ..self.config.define(&name, &settings)? })
     }
 
-    /// What the last `generate` recorded.
+    /// Returns what the last `generate` recorded.
     pub fn locked(&self, environment: &Environment) -> Option<&LockedEnvironment> {
-        match environment.location {
-            Some(_) => self.lock.environments.get(self.locked_name(environment)?),
-            None => self.lock.environments.values().find(|one| one.stack == environment.stack),
+        if environment.is_configured() {
+            return self.lock.environments.get(self.locked_name(environment)?);
         }
+        self.lock.environments.values().find(|entry| entry.stack == environment.stack)
     }
 
-    /// The environment's name in the lock. It was renamed if it is new, and one of the same stack
+    /// Finds the environment's name in the lock. It was renamed if it is new, and one of the same stack
     /// or output is no longer configured.
     pub fn locked_name(&self, environment: &Environment) -> Option<&String> {
         let locked = &self.lock.environments;
         if let Some((name, _)) = locked.get_key_value(&environment.name) {
             return Some(name);
         }
-        let is_like = |new: &Environment, old: &LockedEnvironment| {
-            !locked.contains_key(&new.name) && (new.stack == old.stack || new.output == old.output)
-        };
-        let is_dropped = |name: &String| !self.config.settings.environments.contains_key(name);
-        let mut dropped =
-            locked.iter().filter(|(n, old)| is_dropped(n) && is_like(environment, old));
+        let configured = &self.config.settings.environments;
+        let mut dropped = locked.iter().filter(|(name, old)| {
+            !configured.contains_key(*name) && may_be_renamed(old, environment)
+        });
         let (name, old) = dropped.next()?;
-        let claims = self.config.environments.iter().filter(|new| is_like(new, old)).count();
+        let added = self.config.environments.iter().filter(|new| !locked.contains_key(&new.name));
+        let claims = added.filter(|new| may_be_renamed(old, new)).count();
         (claims == 1 && dropped.next().is_none()).then_some(name)
     }
 
-    /// The environment's units and their names, at its revision. Renders nothing.
+    /// Reads the environment's units and their names, at its revision. Renders nothing.
     pub fn layout(&self, environment: &Environment) -> Result<Layout> {
         self.layout_in(&**self.renderer_of(environment)?.tree(), environment)
     }
 
+    /// Like [`Self::layout`], from any tree.
     pub fn layout_in(&self, tree: &dyn Tree, environment: &Environment) -> Result<Layout> {
         let none = BTreeMap::new();
         let locked = self.locked(environment).map_or(&none, |locked| &locked.units);
         Layout::read(tree, &self.config, environment, locked)
     }
 
-    /// The URL that the engines read this repository from.
+    /// Returns the URL that the engines read this repository from.
     pub fn repository(&self) -> Option<String> {
-        let origin = || Some(without_credentials(&self.repo.as_ref()?.remote_url("origin")?));
-        self.config.settings.repository.clone().or(self.lock.repository.clone()).or_else(origin)
+        let known = self.config.settings.repository.clone().or(self.lock.repository.clone());
+        known.or_else(|| Some(without_credentials(&self.repo.as_ref()?.remote_url("origin")?)))
     }
+}
+
+fn may_be_renamed(old: &LockedEnvironment, new: &Environment) -> bool {
+    new.stack == old.stack || new.output == old.output
 }
 
 fn build_options(given: &BuildOptions, config: &Config) -> BuildOptions {

@@ -1,15 +1,16 @@
 //! From an environment to its units, checked against the stack and put in order.
 
 use super::Workspace;
-use crate::config::{Environment, Revision, SourceKind};
+use crate::config::{Environment, SourceKind};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::Graph;
 use crate::k8s::Kinds;
 use crate::kustomize::Unmatched;
-use crate::stack::generated;
-use crate::stack::{self, Layout, Origin, Unit};
-use crate::tree::RepoPath;
+use crate::lock::LockedEnvironment;
+use crate::model::{Unit, objects_of};
+use crate::stack::{self, generated};
 
+/// An environment's units as its engine deploys them, and their order.
 pub struct Resolved {
     pub environment: Environment,
     /// In name order. The graph addresses them by index.
@@ -27,103 +28,51 @@ pub struct Resolved {
 }
 
 impl Workspace {
+    /// Renders every unit, compares the units with the stack, and infers their order.
+    #[tracing::instrument(skip_all, fields(environment = environment.name))]
     pub fn resolve(&self, environment: &Environment) -> Result<Resolved> {
-        let renderer = self.renderer_of(environment)?;
-        let layout = self.layout(environment)?;
-        self.check_unit_names(environment, &layout)?;
-        let slots: Vec<_> = layout.units.iter().collect();
-        let (units, whole) = rayon::join(
-            || stack::render_units(&layout, &renderer, &slots),
-            || renderer.build(&environment.stack),
-        );
+        let view = self.view(environment)?;
+        self.check_unit_names(environment, &view.layout)?;
+        let (snapshot, whole) =
+            rayon::join(|| view.split(|_| true), || view.renderer.build(&environment.stack));
         // A fault that both meet is told best by the stack, which knows no generated file, unless
         // it is a single entry's.
-        let units = units.and_then(Diagnostic::collect).map_err(|error| match &whole {
-            Err(fault) if slots.iter().any(|slot| slot.plain_folder.is_none()) => fault.clone(),
+        let has_overlays = view.layout.units.iter().any(|slot| slot.plain_folder.is_none());
+        let mut snapshot = snapshot.and_then(|all| all.whole()).map_err(|error| match &whole {
+            Err(fault) if has_overlays => fault.clone(),
             _ => error,
-        });
-        let mut units = units?;
-        let kinds = Kinds::of(units.iter().flat_map(|unit| &unit.objects));
-        stack::check_owners(&units, &kinds)?;
+        })?;
+        let mut kinds = Kinds::of(objects_of(&snapshot.units));
+        stack::check_owners(&snapshot.units, &kinds)?;
         let whole = whole?;
         if whole.objects.is_empty() {
             let listed_at = self.config.locate_stack(environment);
             return Err(stack::empty_stack(&environment.stack).at(listed_at));
         }
         if environment.settings.source == SourceKind::Rendered {
-            stack::adopt_stack_objects(&mut units, &whole.objects);
+            stack::adopt_stack_objects(&mut snapshot.units, &whole.objects);
         }
         let stack::Verdict { differences, leaks } =
-            stack::verify(&mut units, whole.objects, environment);
-        units.retain(|unit| !unit.objects.is_empty());
+            stack::verify(&mut snapshot.units, whole.objects, environment);
 
+        view.deploy(&mut snapshot);
+        let mut units = snapshot.whole()?.units;
+        if units.iter().any(|unit| unit.unedited.is_some()) {
+            kinds = Kinds::of(objects_of(&units));
+        }
         let mut missing_overlays = Vec::new();
-        for unit in &mut units {
-            self.pin(unit, environment)?;
+        for unit in &units {
             missing_overlays.extend(self.missing_overlay(unit, environment)?);
         }
-        let graph = Graph::infer(&units, &kinds, &environment.settings.provided)?;
+        let graph = order(environment, &mut units, &kinds)?;
         let (environment, unmatched) = (environment.clone(), whole.unmatched);
-        Ok(Resolved {
-            environment,
-            units,
-            kinds,
-            graph,
-            differences,
-            leaks,
-            missing_overlays,
-            unmatched,
-        })
+        Ok(Resolved { environment, units, kinds, graph, differences, leaks, missing_overlays, unmatched })
     }
 
-    /// Sets where the unit comes from, and reads it from there if it has a revision of its own.
-    pub fn pin(&self, unit: &mut Unit, environment: &Environment) -> Result<()> {
-        unit.origin = Origin::of(environment);
-        let Some(revision) = unit.settings.revision.clone() else { return Ok(()) };
-        let is_working_tree = unit.origin.repository.is_none()
-            && revision == Revision::Branch(self.config.settings.branch.clone());
-        let origin =
-            Origin { revision: (!is_working_tree).then_some(revision), ..unit.origin.clone() };
-        if origin == unit.origin {
-            return Ok(());
-        }
-        let at = self.config.locate_unit(&environment.name, &unit.name, &["revision"]);
-        let explain = |error: Diagnostic| {
-            error.at(at.clone()).note(format!("while reading `{}` at its own revision", unit.name))
-        };
-        let renderer = self.renderer_at(&origin).map_err(explain)?;
-        if unit.overlay.is_empty() {
-            let built = renderer.build(&unit.path).map_err(explain)?;
-            let inputs = renderer.inputs(&unit.path);
-            *unit = Unit { objects: built.objects, inputs, origin, ..unit.clone() };
-            return Ok(());
-        }
-        let layout: Layout = self.layout_in(&**renderer.tree(), environment).map_err(explain)?;
-        let slots: Vec<_> = layout.units.iter().filter(|slot| slot.name == unit.name).collect();
-        let then = stack::render_units(&layout, &renderer, &slots).map_err(explain)?.pop();
-        let absent =
-            || Diagnostic::error("the stack does not list the unit").fix("pin a later revision");
-        let then = then.unwrap_or_else(|| Err(absent())).map_err(explain)?;
-        *unit = Unit {
-            origin,
-            entries: unit.entries.clone(),
-            lock_keys: unit.lock_keys.clone(),
-            ..then
-        };
-        Ok(())
-    }
-
-    fn missing_overlay(
-        &self,
-        unit: &Unit,
-        environment: &Environment,
-    ) -> Result<Option<Diagnostic>> {
+    fn missing_overlay(&self, unit: &Unit, environment: &Environment) -> Result<Option<Diagnostic>> {
         let Some(revision) = &unit.origin.revision else { return Ok(None) };
         let renderer = self.renderer_at(&unit.origin)?;
-        let is_there = |(path, content): (&RepoPath, &Vec<u8>)| {
-            renderer.tree().bytes(path).is_ok_and(|found| generated::is_same(&found, content))
-        };
-        if !environment.builds_kustomizations() || unit.overlay.iter().all(is_there) {
+        if !environment.builds_kustomizations() || generated::is_in(&**renderer.tree(), &unit.overlay) {
             return Ok(None);
         }
         let message = format!("the overlay `{}` is missing or stale at {revision}", unit.path);
@@ -133,5 +82,42 @@ impl Workspace {
                 .note(format!("the unit `{}` needs it for what the stack adds", unit.name))
                 .fix("set `source: rendered`, or pin a revision that holds what `generate` wrote"),
         ))
+    }
+}
+
+/// Infers the order of all of an environment's units, and tells each deployer what it waits for.
+#[tracing::instrument(skip_all)]
+pub fn order(environment: &Environment, units: &mut [Unit], kinds: &Kinds) -> Result<Graph> {
+    let mut provided = environment.settings.provided.clone();
+    let creating = units.iter().map(|unit| &unit.deployer.destination).filter(|d| d.creates_namespace);
+    provided.namespaces.extend(creating.filter_map(|destination| destination.namespace.clone()));
+    let graph = Graph::infer(units, kinds, &provided)?;
+    for index in 0..units.len() {
+        let needs = graph.needs(index).iter().map(|&other| units[other].deployer.id.name.clone());
+        let needs: Vec<_> = needs.collect();
+        // A `dependsOn` under `set` takes the place of the inferred one.
+        if units[index].deployer.needs.is_empty() {
+            units[index].deployer.needs = needs;
+        }
+    }
+    Ok(graph)
+}
+
+/// Makes the lock's entry for an environment with these units and no handover.
+pub fn lock_entry(environment: &Environment, units: &[Unit]) -> LockedEnvironment {
+    let name_prefix = environment.name_prefix();
+    let named = units.iter().filter(|u| u.object_name != stack::object_name(&name_prefix, &u.name));
+    let keys = units.iter().map(|unit| (unit.name.clone(), Vec::from_iter(unit.lock_keys.clone())));
+    LockedEnvironment {
+        engine: environment.engine,
+        stack: environment.stack.clone(),
+        output: environment.output.clone(),
+        namespace: environment.engine_namespace().map(str::to_owned),
+        root_name: environment.root_name().to_owned(),
+        units: keys.collect(),
+        object_names: named.map(|unit| (unit.name.clone(), unit.object_name.clone())).collect(),
+        name_prefix,
+        fleet: environment.fleet(),
+        handover: None,
     }
 }

@@ -7,15 +7,16 @@ use crate::config::{Environment, Revision};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::git::{CommitTree, remote_cache};
 use crate::kustomize::Renderer;
-use crate::stack::Origin;
+use crate::model::Origin;
 
 impl Workspace {
-    /// A renderer over the files that the environment deploys.
+    /// Returns a renderer over the files that the environment deploys.
     pub fn renderer_of(&self, environment: &Environment) -> Result<Arc<Renderer>> {
         let keys = ["environments", &environment.name, "revision"];
         self.renderer_at(&Origin::of(environment)).map_err(|e| e.at(self.config.locate(&keys)))
     }
 
+    /// Returns a renderer over the files at an origin.
     pub fn renderer_at(&self, origin: &Origin) -> Result<Arc<Renderer>> {
         let Some(revision) = &origin.revision else { return Ok(Arc::clone(&self.renderer)) };
         let pinned = || self.pinned.lock().unwrap_or_else(PoisonError::into_inner);
@@ -57,10 +58,10 @@ impl Workspace {
         repo.tree(commit)
     }
 
-    /// Warnings about the kustomize program, from whichever renderer ran it.
+    /// Returns the warnings about the kustomize program, from whichever renderer ran it.
     pub fn notices(&self) -> Vec<Diagnostic> {
         let pinned = self.pinned.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut notices = pinned.values().chain([&self.renderer]).map(|one| one.notices());
+        let mut notices = pinned.values().chain([&self.renderer]).map(|renderer| renderer.notices());
         notices.find(|notices| !notices.is_empty()).unwrap_or_default()
     }
 }

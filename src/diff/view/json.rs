@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::diagnostic::{Diagnostic, DiagnosticJson};
-use crate::diff::dangers::Danger;
+use crate::diff::report::Danger;
 use crate::diff::fields::FieldChange;
 use crate::diff::report::{EnvironmentDiff, ObjectDiff, Report, UnitDiff};
 use crate::k8s::ObjectId;
@@ -138,7 +138,7 @@ fn environment(diff: &EnvironmentDiff) -> Environment<'_> {
 
 fn risk(danger: &Danger) -> Risk<'_> {
     Risk {
-        id: danger.kind.id(),
+        id: danger.kind.1,
         unit: &danger.unit,
         object: id(&danger.object),
         message: &danger.diagnostic.message,

@@ -10,7 +10,7 @@ pub use lines::Detail;
 pub use markdown::markdown;
 pub use text::text;
 
-use super::dangers::Danger;
+use super::report::Danger;
 use super::fields::FieldChange;
 use super::report::{EdgeChange, EnvironmentDiff, Report, Status, UnitDiff};
 use crate::diagnostic::{Diagnostic, count};

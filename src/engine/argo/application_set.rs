@@ -3,15 +3,16 @@
 //! Each unit's Application is made whole first. What they all share becomes the template, and the
 //! rest goes into each list element, where no text is ever evaluated.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Map, Value as Json, json};
 
-use super::{API_VERSION, application, metadata};
+use super::fleet;
+use super::write::{self, API_VERSION, Derived};
 use crate::diagnostic::Result;
-use crate::engine::fields::finish;
-use crate::engine::{Deployment, Output};
+use crate::engine::fields::{finish, merge};
+use crate::engine::{Context, Deployment, Output};
 
+/// Lays each element's `patch` over the template.
+pub const TEMPLATE_PATCH: &str = r#"{{ dig "patch" (dict) . | toJson }}"#;
 const WAVE_LABEL: &str = "stackbridge/wave";
 
 /// An element's key, the field that it fills, and whether it does so even if all units agree. A
@@ -27,31 +28,51 @@ const VARIABLES: [(&str, &str, bool); 8] = [
     ("appProject", "/spec/project", false),
 ];
 
+/// Writes an environment's files.
 pub fn write(deployment: &Deployment) -> Result<Output> {
-    let environment = deployment.environment;
-    let settings = &environment.settings.argo;
-    let mut waves = BTreeSet::new();
+    let context = &deployment.context;
+    fleet::check_names(deployment)?;
     let mut applications = Vec::new();
     for (index, unit) in deployment.in_order() {
-        let wave = deployment.graph.wave(index);
-        waves.insert(wave);
-        let order = json!({"labels": {WAVE_LABEL: wave.to_string()}});
-        let mut whole = application(deployment, unit, &order)?;
+        let order = json!({"labels": {WAVE_LABEL: deployment.graph.wave(index).to_string()}});
+        applications.push(write::application(context, unit, &Derived::of(deployment, unit, order)));
+    }
+    let steps: Vec<Json> = (0..deployment.graph.waves().len()).map(step).collect();
+
+    // In the foreground, Kubernetes would delete the Applications before the set can order them.
+    let objects = vec![("applicationset.yaml".to_owned(), set(context, applications, &steps))];
+    let mut output = write::files(deployment, objects, &["PrunePropagationPolicy=background"])?;
+    if context.environment.settings.argo.rolling_sync {
+        output.connect.advice.push(
+            "Waves need `applicationsetcontroller.enable.progressive.syncs: \"true\"` in \
+             argocd-cmd-params-cm. Without it, Argo CD syncs all units at once."
+                .to_owned(),
+        );
+    }
+    Ok(output)
+}
+
+fn step(wave: usize) -> Json {
+    let values = [wave.to_string()];
+    json!({"matchExpressions": [{"key": WAVE_LABEL, "operator": "In", "values": values}]})
+}
+
+/// Builds the ApplicationSet that generates these Applications.
+pub fn set(context: &Context, mut applications: Vec<Json>, steps: &[Json]) -> Json {
+    let environment = context.environment;
+    let settings = &environment.settings.argo;
+    for whole in &mut applications {
         // An Application lands in its set's namespace.
         whole["metadata"].as_object_mut().map(|metadata| metadata.shift_remove("namespace"));
-        applications
-            .push(json!({"metadata": whole["metadata"].take(), "spec": whole["spec"].take()}));
+        *whole = json!({"metadata": whole["metadata"].take(), "spec": whole["spec"].take()});
     }
     let (template, elements) = factor(applications);
-
-    let step = |wave: &usize| json!({"matchExpressions": [{"key": WAVE_LABEL, "operator": "In", "values": [wave.to_string()]}]});
-    let steps: Vec<Json> = waves.iter().map(step).collect();
     let has_patches = elements.iter().any(|element| element.contains_key("patch"));
     let mut set = finish(
         json!({
             "apiVersion": API_VERSION,
             "kind": "ApplicationSet",
-            "metadata": metadata(deployment, environment.root_name()),
+            "metadata": write::metadata(context, environment.root_name()),
             "spec": {
                 "goTemplate": true,
                 "goTemplateOptions": ["missingkey=error"],
@@ -67,30 +88,19 @@ pub fn write(deployment: &Deployment) -> Result<Output> {
     set["spec"]["generators"] = json!([{"list": {"elements": elements}}]);
     set["spec"]["template"] = template;
     if has_patches {
-        set["spec"]["templatePatch"] = json!(r#"{{ dig "patch" (dict) . | toJson }}"#);
+        set["spec"]["templatePatch"] = json!(TEMPLATE_PATCH);
     }
-    super::fleet::spread(deployment, &mut set)?;
-    crate::engine::fields::merge(&mut set, &settings.set.application_set);
-
-    // In the foreground, Kubernetes would delete the Applications before the set can order them.
-    let objects = vec![("applicationset.yaml".to_owned(), set)];
-    let mut output = super::write(deployment, objects, &["PrunePropagationPolicy=background"])?;
-    if settings.rolling_sync {
-        output.advice.push(
-            "Waves need `applicationsetcontroller.enable.progressive.syncs: \"true\"` in \
-             argocd-cmd-params-cm. Without it, Argo CD syncs all units at once."
-                .to_owned(),
-        );
-    }
-    Ok(output)
+    fleet::spread(context, &mut set);
+    merge(&mut set, &settings.set.application_set);
+    set
 }
 
-/// The template, and an element for each Application.
+/// Splits the Applications into a template and an element for each.
 fn factor(mut applications: Vec<Json>) -> (Json, Vec<Map<String, Json>>) {
     let mut elements = vec![Map::new(); applications.len()];
     let mut used = Vec::new();
     for (key, pointer, is_always_used) in VARIABLES {
-        let values = applications.iter().map(|one| one.pointer(pointer).filter(|v| v.is_string()));
+        let values = applications.iter().map(|app| app.pointer(pointer).filter(|v| v.is_string()));
         let Some(values) = values.collect::<Option<Vec<_>>>() else { continue };
         if !is_always_used && values.iter().all(|value| Some(value) == values.first()) {
             continue;
@@ -126,26 +136,31 @@ fn keep_shared(shared: &mut Json, other: &Json) {
     });
 }
 
-/// What `whole` has that `shared` has not.
+/// Returns what `whole` has that `shared` has not.
 fn beyond(whole: Json, shared: &Json) -> Option<Json> {
     let Json::Object(fields) = whole else { return None };
-    let extra = |(key, value): (String, Json)| match shared.get(&key) {
-        Some(theirs) => Some((key, beyond(value, theirs)?)),
-        None => Some((key, value)),
-    };
-    let rest: Map<String, Json> = fields.into_iter().filter_map(extra).collect();
+    let mut rest = Map::new();
+    for (key, value) in fields {
+        match shared.get(&key) {
+            Some(theirs) => rest.extend(beyond(value, theirs).map(|extra| (key, extra))),
+            None => drop(rest.insert(key, value)),
+        }
+    }
     (!rest.is_empty()).then_some(Json::Object(rest))
 }
 
-/// The same text once Go's templates have been over it.
+/// Escapes each text, so that it is the same once Go's templates have been over it.
 fn literal(value: Json) -> Json {
-    let escape = |text: String| text.replace("{{", r#"{{ "{{" }}"#);
     match value {
         Json::String(text) => Json::String(escape(text)),
         Json::Array(items) => items.into_iter().map(literal).collect(),
         Json::Object(fields) => fields.into_iter().map(|(k, v)| (escape(k), literal(v))).collect(),
         other => other,
     }
+}
+
+fn escape(text: String) -> String {
+    text.replace("{{", r#"{{ "{{" }}"#)
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value as Json, json};
 
 use crate::k8s::Object;
-use crate::stack::Unit;
+use crate::model::Unit;
 use crate::yaml::Node;
 
 const INJECTORS: [&str; 4] = [
@@ -15,30 +15,36 @@ const INJECTORS: [&str; 4] = [
     "service.beta.openshift.io/inject-cabundle",
 ];
 
-/// The items of `ignoreDifferences`.
+/// Returns the items of `ignoreDifferences`.
 pub fn differences(unit: &Unit) -> Vec<Json> {
     if unit.is_once() {
         return every_payload(unit);
     }
     let mut objects: Vec<&Object> =
-        unit.objects.iter().filter(|o| !filled_in(o).1.is_empty()).collect();
+        unit.built().iter().filter(|o| !filled_in(o).1.is_empty()).collect();
     objects.sort_by_cached_key(|object| object.id());
-    let item = |object: &Object| {
-        let (syntax, fields) = filled_in(object);
-        json!({"group": object.group(), "kind": object.kind(), "name": object.name(), syntax: fields})
-    };
     objects.into_iter().map(item).collect()
 }
 
-/// The fields, and the key that says how they are written.
+fn item(object: &Object) -> Json {
+    let (syntax, fields) = filled_in(object);
+    json!({"group": object.group(), "kind": object.kind(), "name": object.name(), syntax: fields})
+}
+
+/// Whether something will fill in the `caBundle` of `config`.
+fn is_injected(object: &Object, config: &Node) -> bool {
+    // `Cg==` is a line end, which old scaffolding leaves where the certificate will go.
+    INJECTORS.iter().any(|key| object.annotation(key).is_some())
+        || matches!(config["caBundle"].text(), Some("" | "Cg=="))
+}
+
+fn pointer(applies: bool, field: &'static str) -> (&'static str, Vec<&'static str>) {
+    ("jsonPointers", Vec::from_iter(applies.then_some(field)))
+}
+
+/// Returns the fields that the cluster fills in, and the key that says how they are written.
 fn filled_in(object: &Object) -> (&'static str, Vec<&'static str>) {
     let node = &object.node;
-    let is_injected = |config: &Node| {
-        // `Cg==` is a line end, which old scaffolding leaves where the certificate will go.
-        INJECTORS.iter().any(|key| object.annotation(key).is_some())
-            || matches!(config["caBundle"].text(), Some("" | "Cg=="))
-    };
-    let pointer = |applies: bool, field| ("jsonPointers", Vec::from_iter(applies.then_some(field)));
     match (object.group(), object.kind()) {
         ("rbac.authorization.k8s.io", "ClusterRole") => {
             pointer(!node["aggregationRule"].is_null(), "/rules")
@@ -46,14 +52,14 @@ fn filled_in(object: &Object) -> (&'static str, Vec<&'static str>) {
         ("apiextensions.k8s.io", "CustomResourceDefinition") => {
             let config = &node["spec"]["conversion"]["webhook"]["clientConfig"];
             let field = "/spec/conversion/webhook/clientConfig/caBundle";
-            pointer(!config.is_null() && is_injected(config), field)
+            pointer(!config.is_null() && is_injected(object, config), field)
         }
         ("apiregistration.k8s.io", "APIService") => {
-            pointer(is_injected(&node["spec"]), "/spec/caBundle")
+            pointer(is_injected(object, &node["spec"]), "/spec/caBundle")
         }
         ("admissionregistration.k8s.io", _) => {
             let hooks = node["webhooks"].items();
-            let has_ca = hooks.iter().any(|hook| is_injected(&hook["clientConfig"]));
+            let has_ca = hooks.iter().any(|hook| is_injected(object, &hook["clientConfig"]));
             // istiod closes its validator once it is ready to answer.
             let is_closed_later = hooks.iter().any(|hook| {
                 hook["name"].text().is_some_and(|name| name.ends_with("validation.istio.io"))
@@ -69,10 +75,10 @@ fn filled_in(object: &Object) -> (&'static str, Vec<&'static str>) {
     }
 }
 
-/// Argo CD cannot create an object and then leave it. Ignoring all but its metadata comes close.
+/// Ignores all but the metadata. Argo CD cannot create an object and leave it, and this comes close.
 fn every_payload(unit: &Unit) -> Vec<Json> {
     let mut payloads: BTreeMap<(&str, &str), BTreeSet<String>> = BTreeMap::new();
-    for object in &unit.objects {
+    for object in unit.built() {
         let keys = object.node.entries().map(|(key, _)| key);
         let keys = keys.filter(|key| !["apiVersion", "kind", "metadata"].contains(key));
         // The API server stores a Secret's `stringData` as `data`.
@@ -81,6 +87,9 @@ fn every_payload(unit: &Unit) -> Vec<Json> {
         payloads.entry((object.group(), object.kind())).or_default().extend(pointers);
     }
     payloads.retain(|_, pointers| !pointers.is_empty());
-    let item = |((group, kind), pointers): ((&str, &str), _)| json!({"group": (!group.is_empty()).then_some(group), "kind": kind, "jsonPointers": pointers});
-    payloads.into_iter().map(item).collect()
+    let items = payloads.into_iter().map(|((group, kind), pointers)| {
+        let group = (!group.is_empty()).then_some(group);
+        json!({"group": group, "kind": kind, "jsonPointers": pointers})
+    });
+    items.collect()
 }

@@ -1,168 +1,149 @@
-//! What both Argo CD engines share: the project, the root and each unit's Application.
+//! Argo CD: an Application per unit, under a root Application or from one ApplicationSet.
+//!
+//! Paths in comments are in argoproj/argo-cd 3.5.
 
-pub mod app_of_apps;
-pub mod application_set;
+mod adopt;
+mod app_of_apps;
+mod application_set;
+mod checks;
+mod fate;
 mod fleet;
 mod ignored;
+mod live;
 mod paths;
+mod read;
+mod write;
 
-use std::collections::BTreeSet;
+use serde_json::Value as Json;
 
-use serde_json::{Value as Json, json};
-
-use super::fields::finish;
-use super::{Deployment, ENVIRONMENT_LABEL, Output, ROOT_FILE, UNIT_LABEL};
-use crate::config::{OnRemoval, Revision};
+use super::rule::Rule;
+use super::{
+    Context, Controller, Deployment, Engine, Facts, HandWrittenSet, Output, Posture, ReadContext,
+    Shortfall, Wait,
+};
+use crate::config::{Environment, Revision};
 use crate::diagnostic::Result;
-use crate::stack::Unit;
+use crate::graph::Target;
+use crate::k8s::Object;
+use crate::lock::handover::{APPLICATION, EngineObject};
+use crate::model::{Deployer, Event, Fate, OwnerIndex, SyncPolicy, Unit};
+use write::Derived;
 
-const API_VERSION: &str = "argoproj.io/v1alpha1";
+/// With this finalizer, deleting an Application deletes its objects. It has longer forms too.
 const FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
 const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
-const GENERATE_PATHS: &str = "argocd.argoproj.io/manifest-generate-paths";
-const OWN_CLUSTER: &str = "https://kubernetes.default.svc";
-const PROJECT_FILE: &str = "project.yaml";
 
-/// The project, these objects, and the root that applies them with `root_options`.
-fn write(
-    deployment: &Deployment,
-    objects: Vec<(String, Json)>,
-    root_options: &[&str],
-) -> Result<Output> {
-    let mut output = Output::default();
-    let mut listed = Vec::new();
-    let mut by_hand = vec![ROOT_FILE];
-    if deployment.environment.settings.argo.project.is_none() {
-        listed.push((PROJECT_FILE.to_owned(), project(deployment)?));
-        by_hand.insert(0, PROJECT_FILE);
-    }
-    listed.extend(objects);
-    output.add_listed(listed)?;
-    output.add(ROOT_FILE, &root(deployment, root_options)?)?;
-    let files: Vec<_> =
-        by_hand.iter().map(|f| format!("-f {}", deployment.shell_path(f))).collect();
-    output.connect.push(format!("kubectl apply --server-side {}", files.join(" ")));
-    Ok(output)
+/// The two ways to have Argo CD deploy a stack.
+#[derive(PartialEq)]
+pub enum Argo {
+    AppOfApps,
+    ApplicationSet,
 }
 
-/// `order` holds the labels and annotations that give the unit its turn.
-fn application(deployment: &Deployment, unit: &Unit, order: &Json) -> Result<Json> {
-    let settings = &deployment.environment.settings.argo;
-    let ignored = ignored::differences(unit);
-    let mut options = vec!["ServerSideApply=true"];
-    options.extend((!ignored.is_empty()).then_some("RespectIgnoreDifferences=true"));
-    let mut destination = cluster(deployment);
-    let needs_default = deployment.without_namespace(unit).next().is_some();
-    destination["namespace"] =
-        json!(settings.destination.namespace.as_deref().or(needs_default.then_some("default")));
-
-    let mut metadata = metadata(deployment, &unit.object_name);
-    metadata["labels"][UNIT_LABEL] = json!(unit.name);
-    metadata["annotations"] = json!({GENERATE_PATHS: paths::of(unit)});
-    metadata["finalizers"] = json!((unit.on_removal() == OnRemoval::Delete).then_some([FINALIZER]));
-    let object = json!({
-        "apiVersion": API_VERSION,
-        "kind": "Application",
-        "metadata": metadata,
-        "spec": {
-            "project": project_name(deployment),
-            "source": {
-                "repoURL": repository_of(deployment, unit)?,
-                "targetRevision": unit.origin.revision.as_ref().map_or(deployment.branch, Revision::name),
-                "path": unit.path,
-            },
-            "destination": destination,
-            "syncPolicy": sync_policy(unit.prunes(), &options),
-            "ignoreDifferences": ignored,
-        },
-    });
-    let order = json!({"metadata": order});
-    let patches = order.as_object().into_iter();
-    let patches: Vec<_> =
-        patches.chain([&*settings.set.application, &unit.settings.set.application]).collect();
-    Ok(finish(object, &patches))
-}
-
-/// It has no finalizer, so deleting it deletes nothing.
-fn root(deployment: &Deployment, options: &[&str]) -> Result<Json> {
-    let environment = deployment.environment;
-    let settings = &environment.settings.argo;
-    let object = json!({
-        "apiVersion": API_VERSION,
-        "kind": "Application",
-        "metadata": metadata(deployment, environment.root_name()),
-        "spec": {
-            "project": project_name(deployment),
-            "source": {
-                "repoURL": deployment.repository()?,
-                "targetRevision": deployment.branch,
-                "path": environment.output,
-            },
-            "destination": {"server": OWN_CLUSTER, "namespace": settings.namespace},
-            "syncPolicy": sync_policy(true, &[&["ServerSideApply=true"], options].concat()),
-        },
-    });
-    Ok(finish(object, &[&settings.set.root]))
-}
-
-/// It allows every kind and namespace: an object that a project stops allowing is never pruned.
-fn project(deployment: &Deployment) -> Result<Json> {
-    let settings = &deployment.environment.settings.argo;
-    let mut repositories = BTreeSet::from([deployment.repository()?]);
-    repositories.extend(deployment.units.iter().filter_map(|u| u.origin.repository.as_deref()));
-    let mut destinations = vec![cluster(deployment)];
-    destinations.iter_mut().for_each(|destination| destination["namespace"] = json!("*"));
-    if cluster(deployment)["server"] != OWN_CLUSTER {
-        destinations.push(json!({"server": OWN_CLUSTER, "namespace": settings.namespace}));
-    }
-    let mut metadata = metadata(deployment, project_name(deployment));
-    // Deleting an Application needs its project, so the project comes first and goes last.
-    metadata["annotations"] = json!({SYNC_WAVE: "-1"});
-    metadata["finalizers"] = json!([FINALIZER]);
-    let object = json!({
-        "apiVersion": API_VERSION,
-        "kind": "AppProject",
-        "metadata": metadata,
-        "spec": {
-            "sourceRepos": repositories,
-            "destinations": fleet::destinations(deployment).unwrap_or(destinations),
-            "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
-        },
-    });
-    Ok(finish(object, &[&settings.set.app_project]))
-}
-
-/// After its last retry Argo CD waits for a new commit, so the limit is generous.
-fn sync_policy(prune: bool, options: &[&str]) -> Json {
-    json!({
-        "automated": {"prune": prune.then_some(true), "selfHeal": true},
-        "syncOptions": options,
-        "retry": {"limit": 10, "refresh": true},
-    })
-}
-
-fn metadata(deployment: &Deployment, name: &str) -> Json {
-    let environment = deployment.environment;
-    json!({
-        "name": name,
-        "namespace": environment.settings.argo.namespace,
-        "labels": {ENVIRONMENT_LABEL: environment.name},
-    })
-}
-
-fn cluster(deployment: &Deployment) -> Json {
-    let destination = &deployment.environment.settings.argo.destination;
-    match &destination.name {
-        Some(name) => json!({"name": name}),
-        None => json!({"server": destination.server.as_deref().unwrap_or(OWN_CLUSTER)}),
+impl Argo {
+    /// Whether a later wave waits for an earlier one.
+    fn waits_for_waves(&self, environment: &Environment) -> bool {
+        *self == Self::AppOfApps || environment.settings.argo.rolling_sync
     }
 }
 
-fn project_name<'a>(deployment: &Deployment<'a>) -> &'a str {
-    let environment = deployment.environment;
-    environment.settings.argo.project.as_deref().unwrap_or(environment.root_name())
+impl Engine for Argo {
+    fn facts(&self) -> &'static Facts {
+        &Facts { field_managers: &["argocd-controller"], tracks_leftovers: true, ..Facts::USUAL }
+    }
+
+    fn write(&self, deployment: &Deployment) -> Result<Output> {
+        match self {
+            Self::AppOfApps => app_of_apps::write(deployment),
+            Self::ApplicationSet => application_set::write(deployment),
+        }
+    }
+
+    fn declare(&self, context: &Context, unit: &Unit) -> Deployer {
+        let mut object = write::application(context, unit, &Derived::default());
+        if *self == Self::ApplicationSet {
+            object = application_set::set(context, vec![object], &[]);
+        }
+        let tag = |name: &str| unit.origin.revision == Some(Revision::Tag(name.to_owned()));
+        let read = read::deployers(&object, &ReadContext { sources: &[], is_tag: &tag }).pop();
+        context.declared(unit, read)
+    }
+
+    fn fate(&self, policy: &SyncPolicy, live: &Object, event: Event) -> Fate {
+        fate::of(policy, live, event)
+    }
+
+    fn keep_marks(&self, object: &Object) -> Vec<(&'static str, String)> {
+        fate::keep_marks(object)
+    }
+
+    fn rules(&self) -> &'static [(&'static str, Rule)] {
+        &[
+            ("helm-chart", Rule::PerUnit(checks::helm_charts)),
+            ("helm-hook", Rule::PerObject(checks::helm_hook)),
+        ]
+    }
+
+    fn shortfall(&self, environment: &Environment, unit: &Unit) -> Option<Shortfall> {
+        if unit.is_once() {
+            let behaviour = "Argo CD is told to ignore all but metadata, and never to prune";
+            return Some(Shortfall::note("lifecycle", behaviour));
+        }
+        let is_rolling = *self == Self::ApplicationSet && self.waits_for_waves(environment);
+        (is_rolling && !unit.prunes()).then_some(Shortfall::note(
+            "prune",
+            "an object that leaves the unit keeps it out of sync, which holds back later waves \
+             until someone deletes the object",
+        ))
+    }
+
+    fn waits_for_claims(&self, environment: &Environment) -> bool {
+        self.waits_for_waves(environment)
+    }
+
+    fn provides(&self, _: &Environment, target: &Target) -> bool {
+        matches!(target, Target::Kind { group, kind } if group == "argoproj.io" && kind.starts_with("App"))
+    }
+
+    fn controller(&self) -> Option<&dyn Controller> {
+        Some(self)
+    }
 }
 
-fn repository_of<'a>(deployment: &Deployment<'a>, unit: &'a Unit) -> Result<&'a str> {
-    unit.origin.repository.as_deref().map_or_else(|| deployment.repository(), Ok)
+impl Controller for Argo {
+    fn groups(&self) -> &'static [&'static str] {
+        &["argoproj.io"]
+    }
+
+    fn read(&self, object: &Json, context: &ReadContext) -> Vec<Deployer> {
+        read::deployers(object, context)
+    }
+
+    fn adopt(&self, object: &Object, context: &ReadContext) -> Option<HandWrittenSet> {
+        adopt::object(object, context)
+    }
+
+    fn shared_settings(&self) -> &'static [(&'static str, &'static str)] {
+        adopt::SHARED_SETTINGS
+    }
+
+    fn set_posture(&self, object: &mut Json, posture: Posture) {
+        live::set_posture(object, posture);
+    }
+
+    fn armed(&self, id: &EngineObject, live: &Json) -> Option<String> {
+        if id.kind == APPLICATION { live::armed(live) } else { live::armed_set(live) }
+    }
+
+    fn unadopted(&self, id: &EngineObject, live: &Json, owners: &OwnerIndex) -> Option<Wait> {
+        (id.kind == APPLICATION).then(|| live::unadopted(id, live, owners))?
+    }
+
+    fn marked_owner(&self, live: &Json, environment: &Environment) -> Option<EngineObject> {
+        live::marked_owner(live, &environment.settings.argo.namespace)
+    }
+
+    fn unmark(&self) -> Json {
+        live::unmark()
+    }
 }

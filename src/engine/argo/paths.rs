@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use crate::stack::Unit;
+use crate::kustomize::Inputs;
 use crate::tree::RepoPath;
 
-/// `None` where no list can be complete: a missing path gives stale manifests that show as Synced.
-pub fn of(unit: &Unit) -> Option<String> {
-    let inputs = &unit.inputs;
+/// Lists what building `folder` reads. Returns `None` where no list can be complete: a missing path
+/// gives stale manifests that show as Synced (reposerver/repository/repository.go).
+pub fn of(folder: &RepoPath, inputs: &Inputs) -> Option<String> {
     if inputs.remotes.iter().any(|remote| remote.moving) {
         return None;
     }
@@ -16,12 +16,14 @@ pub fn of(unit: &Unit) -> Option<String> {
         .iter()
         .chain(&inputs.files)
         .chain(&inputs.links)
-        .chain([&unit.path])
+        .chain([folder])
         .collect();
     let is_covered = |path: &RepoPath| path.ancestors().skip(1).any(|above| all.contains(&above));
     let outermost: Vec<_> = all.iter().filter(|path| !is_covered(path)).collect();
-    let is_literal =
-        |path: &RepoPath| !path.is_root() && !path.as_str().contains([';', '*', '?', '[', '\\']);
     let texts = outermost.into_iter().map(|path| is_literal(path).then(|| format!("/{path}")));
     Some(texts.collect::<Option<Vec<_>>>()?.join(";"))
+}
+
+fn is_literal(path: &RepoPath) -> bool {
+    !path.is_root() && !path.as_str().contains([';', '*', '?', '[', '\\'])
 }

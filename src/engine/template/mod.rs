@@ -9,8 +9,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
 
-use super::{Deployment, Output};
-use crate::diagnostic::{Diagnostic, Result, Source};
+use super::{Deployment, Engine, Facts, Output};
+use crate::diagnostic::{Diagnostic, Result, Severity, Source};
+use crate::k8s::Object;
+use crate::model::{Event, Fate, SyncPolicy};
 use crate::yaml;
 
 /// The template, and those that it may include, by their paths from its folder.
@@ -22,7 +24,35 @@ pub struct Templates {
 
 type Written = Arc<Mutex<BTreeMap<String, String>>>;
 
-pub fn write(deployment: &Deployment) -> Result<Output> {
+pub struct Template;
+
+impl Engine for Template {
+    fn facts(&self) -> &'static Facts {
+        &Facts {
+            without_namespace: (Severity::Warning, "whatever applies the unit will choose one"),
+            when_left: "the deployer that reads the old files may delete their objects when they \
+                go; Rancher Fleet uninstalls each bundle that was not deployed with `keepResources`",
+            when_dropped: Some("the deployer that reads the template's files may delete its objects"),
+            has_keep_marks: false,
+            ..Facts::USUAL
+        }
+    }
+
+    fn write(&self, deployment: &Deployment) -> Result<Output> {
+        write(deployment)
+    }
+
+    /// Nothing tells which deployer reads the files, or what it deletes.
+    fn fate(&self, _: &SyncPolicy, _: &Object, event: Event) -> Fate {
+        match event {
+            Event::LeavesDeployer { .. } | Event::DeployerRemoved => Fate::Unknown,
+            Event::Update { .. } => Fate::Updated,
+            Event::ImmutableChange { .. } => Fate::Refused,
+        }
+    }
+}
+
+fn write(deployment: &Deployment) -> Result<Output> {
     let templates = deployment.templates;
     let model = model::of(deployment)?;
     let written = Written::default();
@@ -40,7 +70,7 @@ pub fn write(deployment: &Deployment) -> Result<Output> {
             ));
     }
     for (name, text) in files.iter().filter(|(name, _)| quoting::is_yaml(name)) {
-        let source = Source::new(deployment.environment.output.child(name).as_str(), text);
+        let source = Source::new(deployment.context.environment.output.child(name).as_str(), text);
         yaml::parse(&source)
             .map_err(|error| error.note("the template would write this file, which is not YAML"))?;
     }
@@ -61,9 +91,6 @@ fn environment(templates: &Templates, written: &Written) -> Environment<'static>
         check_path(&path)?;
         let text = quoting::resolve(&path, body)?;
         let mut written = written.lock().unwrap_or_else(PoisonError::into_inner);
-        let nests = |a: &str, b: &str| {
-            a.strip_prefix(b).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
         if let Some(other) = written.keys().find(|other| nests(other, &path) || nests(&path, other))
         {
             return Err(refusal(format!("`{path}` collides with the file `{other}`")));
@@ -74,13 +101,19 @@ fn environment(templates: &Templates, written: &Written) -> Environment<'static>
     environment
 }
 
-/// On every platform, the path must name a file below the output folder that can hold our header.
+/// Whether `path` is `other` or lies below it.
+fn nests(path: &str, other: &str) -> bool {
+    path.strip_prefix(other).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+fn is_plain(segment: &str) -> bool {
+    !["", ".git"].contains(&segment.to_lowercase().trim_end_matches(['.', ' ']))
+        && !segment.contains(|c: char| c.is_control() || "\\:".contains(c))
+}
+
+/// Fails unless the path names, on every platform, a file below the output that can hold our header.
 fn check_path(path: &str) -> Result<(), Error> {
-    let is_odd = |c: char| c.is_control() || "\\:".contains(c);
-    let is_plain = |segment: &str| {
-        !["", ".git"].contains(&segment.to_lowercase().trim_end_matches(['.', ' ']))
-    };
-    if path.contains(is_odd) || !path.split('/').all(is_plain) {
+    if !path.split('/').all(is_plain) {
         return Err(refusal(format!("{path:?} is not a plain path inside the output folder")));
     }
     if path.ends_with(".json") {
@@ -102,15 +135,15 @@ fn explain(templates: &Templates, mut error: &Error) -> Diagnostic {
         error = inner;
     }
     let source = error.name().and_then(|name| templates.sources.get(name));
-    let line = |source: &Arc<Source>| {
+    let location = source.map(|source| {
         let before =
             source.text.split_inclusive('\n').take(error.line().unwrap_or(1).saturating_sub(1));
         let start = before.map(str::len).sum();
         source.locate(start..start)
-    };
+    });
     let message = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
     let diagnostic =
-        Diagnostic::error(format!("the template failed: {message}")).at(source.map(line));
+        Diagnostic::error(format!("the template failed: {message}")).at(location);
     match error.kind() {
         ErrorKind::UndefinedError => diagnostic
             .note("a unit has `yaml` only under `source: rendered`, and `path` only without it")

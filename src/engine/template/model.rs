@@ -5,13 +5,13 @@ use serde_json::{Value as Json, json};
 use crate::config::{Revision, SourceKind};
 use crate::diagnostic::Result;
 use crate::engine::{Deployment, standalone};
-use crate::k8s::Object;
-use crate::stack::Unit;
+use crate::model::Unit;
 
+/// Builds the values that the template is rendered with.
 pub fn of(deployment: &Deployment) -> Result<Json> {
-    let environment = deployment.environment;
+    let environment = deployment.context.environment;
     let name = |index: usize| deployment.units.get(index).map(|unit| &unit.name);
-    let units = deployment.in_order().into_iter().map(|(index, one)| unit(deployment, index, one));
+    let units = deployment.in_order().into_iter().map(|(index, unit)| of_unit(deployment, index, unit));
     let edges = deployment.graph.edges().iter().filter(|edge| edge.is_kept());
     let edges =
         edges.map(|edge| json!({"unit": name(edge.unit), "dependency": name(edge.dependency)}));
@@ -19,8 +19,8 @@ pub fn of(deployment: &Deployment) -> Result<Json> {
         deployment.graph.waves().into_iter().map(|wave| Vec::from_iter(wave.into_iter().map(name)));
     Ok(json!({
         "environment": {"name": environment.name, "stack": environment.stack, "output": environment.output},
-        "repository": deployment.repository,
-        "branch": deployment.branch,
+        "repository": deployment.context.repository,
+        "branch": deployment.context.branch,
         "values": environment.settings.template.values,
         "units": units.collect::<Result<Vec<_>>>()?,
         "edges": edges.collect::<Vec<_>>(),
@@ -28,14 +28,12 @@ pub fn of(deployment: &Deployment) -> Result<Json> {
     }))
 }
 
-fn unit(deployment: &Deployment, index: usize, unit: &Unit) -> Result<Json> {
-    let needs =
-        deployment.graph.needs(index).iter().filter_map(|&other| deployment.units.get(other));
-    let needs = needs.map(|other| json!({"name": other.name, "objectName": other.object_name}));
-    let object = |object: &Object| {
+fn of_unit(deployment: &Deployment, index: usize, unit: &Unit) -> Result<Json> {
+    let needs = deployment.needs(index).map(|other| json!({"name": other.name, "objectName": other.object_name}));
+    let objects = unit.objects.iter().map(|object| {
         let namespace = deployment.kinds.namespace(object);
         json!({"apiVersion": object.api_version(), "kind": object.kind(), "namespace": namespace, "name": object.name()})
-    };
+    });
     let mut model = json!({
         "name": unit.name,
         "objectName": unit.object_name,
@@ -45,15 +43,15 @@ fn unit(deployment: &Deployment, index: usize, unit: &Unit) -> Result<Json> {
         "prune": unit.prunes(),
         "onRemoval": unit.on_removal(),
         "timeout": unit.settings.timeout,
-        "objects": unit.objects.iter().map(object).collect::<Vec<_>>(),
+        "objects": objects.collect::<Vec<_>>(),
     });
-    if deployment.environment.settings.source == SourceKind::Rendered {
+    if deployment.context.environment.settings.source == SourceKind::Rendered {
         model["yaml"] = standalone::yaml(deployment, unit, None)?.into();
     } else {
         model["path"] = json!(unit.path);
-        model["repository"] = json!(unit.origin.repository.as_deref().or(deployment.repository));
+        model["repository"] = json!(unit.origin.repository.as_deref().or(deployment.context.repository));
         model["revision"] =
-            unit.origin.revision.as_ref().map_or(deployment.branch, Revision::name).into();
+            unit.origin.revision.as_ref().map_or(deployment.context.branch, Revision::name).into();
     }
     Ok(model)
 }

@@ -1,7 +1,5 @@
 //! Takes over hand-written Flux and Argo CD objects, so that moving to stackbridge recreates nothing.
 
-mod argo;
-mod flux;
 mod grouping;
 mod order;
 mod settings;
@@ -14,66 +12,41 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value as Json, json};
 
 use super::draft::{Draft, DraftEnvironment};
-use crate::config::{EngineKind, check_name};
-use crate::diagnostic::{Diagnostic, Location, Result};
-use crate::k8s::Object;
-use crate::stack::{Unit, app_folder};
+use crate::config::check_name;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{HandWritten, HandWrittenSet};
+use crate::k8s::json::combine;
+use crate::model::Unit;
+use crate::stack::app_folder;
 use crate::tree::{RepoPath, Tree};
 use crate::workspace::{Resolved, Workspace};
 
-/// A hand-written Kustomization or Application, or one element of an ApplicationSet.
-#[derive(Clone)]
-pub struct Deployer {
-    name: String,
-    namespace: String,
-    file: RepoPath,
-    location: Option<Location>,
-    repository: Option<String>,
-    path: RepoPath,
-    /// A branch, tag or commit, and which of them if the object says.
-    revision: Option<(Option<&'static str>, String)>,
-    depends_on: Vec<String>,
-    wave: i64,
-    /// The environment's settings that say the same as this object.
-    shared: Json,
-    /// The same as a patch of the unit's own, for when the other objects disagree.
-    unshared: Json,
-    /// The unit's settings that do.
-    own: Json,
-    /// The fields with which it edits its kustomization.
-    edits: Vec<String>,
-}
-
-/// The objects that deploy one environment.
+/// The hand-written objects that deploy one environment.
 pub struct Group {
-    pub engine: EngineKind,
+    pub found: HandWrittenSet,
     folder: RepoPath,
-    deployers: Vec<Deployer>,
-    /// The ApplicationSet's name.
-    set_name: Option<String>,
-    /// The ApplicationSet makes Applications that `deployers` does not describe.
-    is_partial: bool,
-    applications_sync: Option<String>,
     /// The hand-written object that applies the others.
-    parent: Option<Deployer>,
+    parent: Option<HandWritten>,
 }
 
 impl Group {
+    /// Returns the URL that the objects read from.
     pub fn repository(&self) -> Option<String> {
-        self.deployers.iter().find_map(|deployer| deployer.repository.clone())
+        self.found.deployers.iter().find_map(|old| old.deployer.source.origin.repository.clone())
     }
 }
 
+/// A unit, and the hand-written object that deploys it now.
+type Pair<'a> = (&'a Unit, &'a HandWritten);
+
+/// What taking over a group involves.
 pub struct Adoption {
     pub drift: Vec<Diagnostic>,
     pub replaces: Vec<RepoPath>,
     pub takeover: String,
 }
 
-pub fn is_deployer(object: &Object) -> bool {
-    flux::is_kustomization(object) || argo::is_application(object) || argo::is_set(object)
-}
-
+/// Adds the settings that make the environment's generated objects like the group's.
 pub fn adopt(
     workspace: &Workspace,
     draft: &Draft,
@@ -83,30 +56,25 @@ pub fn adopt(
 ) -> Result<Adoption> {
     let tree = &**workspace.tree();
     let mut drift = Vec::new();
-    let pairs = pair(workspace, resolved, group, &mut drift);
-    let adopted: Vec<&Deployer> = pairs.iter().map(|(_, deployer)| *deployer).collect();
+    let pairs = pair(tree, resolved, group, &mut drift);
+    let adopted: Vec<&HandWritten> = pairs.iter().map(|(_, old)| *old).collect();
     check_whole(tree, group, &adopted)?;
     drift.extend(takeover::staying(tree, group, &adopted));
-    let mut sharing: BTreeMap<&str, Vec<&Deployer>> = BTreeMap::new();
-    group.deployers.iter().for_each(|one| sharing.entry(&one.name).or_default().push(one));
+    let mut sharing: BTreeMap<&str, Vec<&HandWritten>> = BTreeMap::new();
+    for old in &group.found.deployers {
+        sharing.entry(old.name()).or_default().push(old);
+    }
     for (name, users) in sharing.iter().filter(|(_, users)| users.len() > 1) {
         drift.push(
-            Diagnostic::warning(format!(
-                "{} hand-written objects share the name `{name}`",
-                users.len()
-            ))
-            .at(users.last().and_then(|user| user.location.clone()))
-            .note("a cluster can hold only one of them, so each unit gets a name of its own"),
+            Diagnostic::warning(format!("{} hand-written objects share the name `{name}`", users.len()))
+                .at(users.last().and_then(|user| user.location.clone()))
+                .note("a cluster can hold only one of them, so each unit gets a name of its own"),
         );
     }
 
-    let mut units =
-        settings::take_over(workspace, draft, &pairs, &mut environment.settings, &mut drift);
-    let is_usable =
-        |name: &str| check_name(name).is_ok() && sharing.get(name).is_some_and(|u| u.len() == 1);
-    let named = pairs.iter().filter(|(_, deployer)| is_usable(&deployer.name));
-    let names: Vec<_> =
-        named.map(|(unit, deployer)| (unit.name.as_str(), deployer.name.as_str())).collect();
+    let mut units = settings::take_over(draft, &pairs, &mut environment.settings);
+    let mut names: Vec<_> = pairs.iter().map(|(unit, old)| (unit.name.as_str(), old.name())).collect();
+    names.retain(|(_, name)| check_name(name).is_ok() && sharing.get(name).is_some_and(|u| u.len() == 1));
     let default = format!("{}-", environment.name);
     let prefix = names.iter().find_map(|(unit, name)| name.strip_suffix(unit)).unwrap_or(&default);
     if prefix != default {
@@ -121,48 +89,45 @@ pub fn adopt(
     }
 
     let takeover = takeover::steps(tree, draft, group, &adopted, environment);
-    if let Some(policy) = &group.applications_sync {
-        let patch = json!({"spec": {"syncPolicy": {"applicationsSync": policy}}});
-        environment.settings["argo"]["set"]["ApplicationSet"] = patch;
+    if let (Json::Object(settings), Json::Object(more)) = (&mut environment.settings, &group.found.settings) {
+        combine(settings, more.clone());
     }
     if !units.is_null() {
         environment.settings["units"] = units;
     }
-    let replaces: BTreeSet<_> = pairs.iter().map(|(_, deployer)| deployer.file.clone()).collect();
+    let replaces: BTreeSet<_> = adopted.iter().map(|old| old.file()).collect();
     environment.comments.push(format!("Taken over from the objects in {}.", group.folder));
     Ok(Adoption { drift, replaces: replaces.into_iter().collect(), takeover })
 }
 
-/// Each unit with the object that deploys it, by path or else by the app's name.
+/// Pairs each unit with the object that deploys it, by path or else by the app's name.
 fn pair<'a>(
-    workspace: &Workspace,
+    tree: &dyn Tree,
     resolved: &'a Resolved,
     group: &'a Group,
     drift: &mut Vec<Diagnostic>,
-) -> Vec<(&'a Unit, &'a Deployer)> {
-    let tree = &**workspace.tree();
-    let app = |path: &'a str| app_folder(tree, path).rsplit('/').next();
+) -> Vec<Pair<'a>> {
     let mut free: Vec<&Unit> = resolved.units.iter().collect();
-    let mut take = |is_it: &dyn Fn(&'a String) -> bool| {
-        free.iter().position(|unit| unit.entries.iter().any(is_it)).map(|at| free.remove(at))
-    };
-    let exact = |one: &'a Deployer| (one, take(&|entry| entry == one.path.as_str()));
-    let exact: Vec<_> = group.deployers.iter().map(exact).collect();
+    let mut exact = Vec::new();
+    for old in &group.found.deployers {
+        exact.push((old, take_unit(&mut free, |entry| entry == old.path().as_str())));
+    }
     let mut pairs = Vec::new();
-    for (deployer, unit) in exact {
-        let Deployer { path, name, .. } = deployer;
-        let similar = unit.or_else(|| {
-            // A folder that exists may well be another environment's overlay.
-            take(&|entry| tree.item(path).is_none() && app(entry) == app(path.as_str()))
-        });
-        pairs.extend(similar.map(|unit| (unit, deployer)));
-        if unit.is_some() {
+    for (old, unit) in exact {
+        if let Some(unit) = unit {
+            pairs.push((unit, old));
             continue;
         }
-        let fault =
-            if tree.item(path).is_some() { "the stack does not list" } else { "does not exist" };
+        let (name, path) = (old.name(), old.path());
+        // A folder that exists may well be another environment's overlay.
+        let exists = tree.item(path).is_some();
+        let similar = take_unit(&mut free, |entry| {
+            !exists && app_name(tree, entry) == app_name(tree, path.as_str())
+        });
+        pairs.extend(similar.map(|unit| (unit, old)));
+        let fault = if exists { "the stack does not list" } else { "does not exist" };
         let warning = Diagnostic::warning(format!("`{name}` deploys `{path}`, which {fault}"));
-        let warning = warning.at(deployer.location.clone());
+        let warning = warning.at(old.location.clone());
         drift.push(match similar {
             Some(unit) => warning.note(format!("it will deploy `{}`, as the stack says", unit.entries.join(", "))),
             None => warning.fix("add the folder to the stack, or keep this object by hand: removing it deletes what it deployed"),
@@ -176,21 +141,30 @@ fn pair<'a>(
     pairs
 }
 
+/// Removes the first unit that has a matching entry, and returns it.
+fn take_unit<'a>(units: &mut Vec<&'a Unit>, matches: impl Fn(&str) -> bool) -> Option<&'a Unit> {
+    let at = units.iter().position(|unit| unit.entries.iter().any(|entry| matches(entry)))?;
+    Some(units.remove(at))
+}
+
+fn app_name<'a>(tree: &dyn Tree, path: &'a str) -> Option<&'a str> {
+    app_folder(tree, path).rsplit('/').next()
+}
+
 /// Refuses a group whose takeover would delete something, or leave it with two owners.
-fn check_whole(tree: &dyn Tree, group: &Group, adopted: &[&Deployer]) -> Result<()> {
+fn check_whole(tree: &dyn Tree, group: &Group, adopted: &[&HandWritten]) -> Result<()> {
     let Some(first) = adopted.first() else { return Ok(()) };
-    if let Some(other) = adopted.iter().find(|other| other.namespace != first.namespace) {
-        let message = format!("`{}` is in another namespace than `{}`", other.name, first.name);
+    let namespace = &first.deployer.id.namespace;
+    if let Some(other) = adopted.iter().find(|other| other.deployer.id.namespace != *namespace) {
+        let message = format!("`{}` is in another namespace than `{}`", other.name(), first.name());
         return Err(Diagnostic::error(message)
             .at(other.location.clone())
             .note("an environment keeps its objects in one namespace, and moving one would recreate it")
             .fix("give each namespace a stack of its own, then run `init` again"));
     }
-    let Some(set) = &group.set_name else { return Ok(()) };
-    let is_left = |one: &&Deployer| {
-        tree.item(&one.path).is_some() && !adopted.iter().any(|taken| std::ptr::eq(*taken, *one))
-    };
-    if group.is_partial || group.deployers.iter().any(|one| is_left(&one)) {
+    let Some(set) = &group.found.set_name else { return Ok(()) };
+    let mut existing = group.found.deployers.iter().filter(|old| tree.item(old.path()).is_some());
+    if group.found.is_partial || existing.any(|old| !adopted.iter().any(|taken| std::ptr::eq(*taken, old))) {
         return Err(Diagnostic::error(format!("the ApplicationSet `{set}` makes Applications that cannot be taken over"))
             .at(first.location.clone())
             .note("the generated set would replace it, and Argo CD would delete those")

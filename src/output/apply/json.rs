@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::apply::{self, Action, Departure, Fate, Plan, State, Target, UnitPlan};
+use crate::model::Fate;
+use crate::apply::{self, Action, Departure, Plan, State, Target, UnitPlan};
 use crate::k8s::ObjectId;
 
 #[derive(Serialize)]
@@ -92,8 +93,8 @@ fn applied(unit: &UnitPlan) -> Vec<Object<'_>> {
 
 fn removed(departure: &Departure) -> Vec<Object<'_>> {
     let objects = departure.objects.iter().map(|stale| match &stale.fate {
-        Fate::Delete => object(&stale.id, "delete", None),
-        Fate::Keep(reason) => object(&stale.id, "keep", Some(reason)),
+        Fate::Kept(reason) => object(&stale.id, "keep", Some(reason)),
+        _ => object(&stale.id, "delete", None),
     });
     objects.collect()
 }

@@ -2,7 +2,8 @@
 
 use anstyle::AnsiColor;
 
-use crate::apply::{Action, Departure, Fate, Plan, Target, UnitPlan};
+use crate::model::Fate;
+use crate::apply::{Action, Departure, Plan, Target, UnitPlan};
 use crate::output::print::BOLD;
 
 /// Lists what the plan does to each object, unit by unit.
@@ -47,11 +48,11 @@ fn unit_lines(unit: &UnitPlan) -> String {
 
 fn departure_lines(departure: &Departure) -> String {
     let lines = departure.objects.iter().map(|stale| match (&stale.fate, &stale.id) {
-        (Fate::Keep(reason), id) => line('=', AnsiColor::Blue, &format!("{id} stays: {reason}")),
-        (Fate::Delete, id) if stale.is_container() => {
+        (Fate::Kept(reason), id) => line('=', AnsiColor::Blue, &format!("{id} stays: {reason}")),
+        (_, id) if stale.is_container() => {
             line('-', AnsiColor::Red, &format!("{id}, with all that it holds"))
         }
-        (Fate::Delete, id) => line('-', AnsiColor::Red, &id.to_string()),
+        (_, id) => line('-', AnsiColor::Red, &id.to_string()),
     });
     lines.collect()
 }
@@ -62,7 +63,7 @@ fn summary(plan: &Plan) -> String {
     }
     let with = |action| plan.changes().filter(|change| change.action == action).count();
     let stale = plan.departures.iter().flat_map(|departure| &departure.objects);
-    let deleted = stale.clone().filter(|stale| stale.fate == Fate::Delete).count();
+    let deleted = stale.clone().filter(|stale| stale.fate == Fate::Deleted).count();
     let counts = [
         (with(Action::Create), "to create"),
         (with(Action::Update), "to update"),

@@ -1,7 +1,7 @@
 //! A graph with the names that its printers need.
 
 use crate::graph::{Edge, Graph, Status};
-use crate::stack::Unit;
+use crate::model::Unit;
 use crate::workspace::Resolved;
 
 const MAX_TOOLTIP_REASONS: usize = 5;

@@ -1,0 +1,135 @@
+//! What Flux and Argo CD have beyond other engines: objects of their own, in git and on a cluster.
+
+use serde_json::Value as Json;
+
+use super::Posture;
+use crate::config::{EngineKind, Environment, Revision};
+use crate::diagnostic::Location;
+use crate::git::remote_cache::is_commit_hash;
+use crate::k8s::Object;
+use crate::lock::handover::EngineObject;
+use crate::tree::RepoPath;
+use crate::model::{Deployer, OwnerIndex};
+
+/// An engine that runs on a cluster and fetches each unit from git.
+pub trait Controller: Sync {
+    /// Returns the API groups of its objects.
+    fn groups(&self) -> &'static [&'static str];
+
+    /// Reads the deployers that an object is or generates. Any other object gives none.
+    fn read(&self, object: &Json, context: &ReadContext) -> Vec<Deployer>;
+
+    /// Reads a hand-written object, and works out the settings that would generate its like.
+    fn adopt(&self, object: &Object, context: &ReadContext) -> Option<HandWrittenSet>;
+
+    /// Lists the settings that `adopt` gives each unit and that the environment can hold instead,
+    /// each as a pointer into the unit's settings and one into the environment's.
+    fn shared_settings(&self) -> &'static [(&'static str, &'static str)];
+
+    /// Drops the environment's adopted settings that its `revision`, or a unit's, makes needless.
+    fn settle_revisions(&self, _environment: &mut Json, _has_pinned_unit: bool) {}
+
+    /// Edits one of its objects for a handover's step. Doing so twice is the same as once.
+    fn set_posture(&self, object: &mut Json, posture: Posture);
+
+    /// Says why a live object could still sync or delete something, if it could.
+    fn armed(&self, id: &EngineObject, live: &Json) -> Option<String>;
+
+    /// Says why a live deployer has not yet taken over its unit's objects, if it has not.
+    fn unadopted(&self, id: &EngineObject, live: &Json, owners: &OwnerIndex) -> Option<Wait>;
+
+    /// Returns the deployer that a live workload's tracking mark names.
+    fn marked_owner(&self, live: &Json, environment: &Environment) -> Option<EngineObject>;
+
+    /// Returns a merge patch of `metadata` that removes the tracking mark.
+    fn unmark(&self) -> Json;
+}
+
+/// What an object needs from its surroundings in order to be read.
+pub struct ReadContext<'a> {
+    /// The source objects that it may refer to, the likeliest first.
+    pub sources: &'a [&'a Json],
+    /// Whether a name is that of a tag.
+    pub is_tag: &'a (dyn Fn(&str) -> bool + Sync),
+}
+
+impl ReadContext<'_> {
+    /// Tells what kind of revision a bare name stands for.
+    pub(super) fn revision(&self, name: &str) -> Revision {
+        match name.to_owned() {
+            name if is_commit_hash(&name) => Revision::Commit(name),
+            name if (self.is_tag)(&name) => Revision::Tag(name),
+            name => Revision::Branch(name),
+        }
+    }
+}
+
+/// The deployers of one hand-written object, or of several that belong together.
+pub struct HandWrittenSet {
+    pub engine: EngineKind,
+    pub deployers: Vec<HandWritten>,
+    /// The object's name if it is an ApplicationSet, which is an environment by itself.
+    pub set_name: Option<String>,
+    /// Whether it makes Applications that `deployers` does not describe.
+    pub is_partial: bool,
+    /// The environment's settings that say what the set's own fields say.
+    pub settings: Json,
+    pub takeover: Takeover,
+}
+
+/// A hand-written deployer, and the settings that say the same.
+#[derive(Clone)]
+pub struct HandWritten {
+    pub deployer: Deployer,
+    pub location: Option<Location>,
+    /// The environment's settings.
+    pub shared: Json,
+    /// The same as a patch under the unit's `set`, for when the other deployers disagree.
+    pub unshared: Json,
+    /// The unit's settings.
+    pub own: Json,
+}
+
+impl HandWritten {
+    /// Returns the deployer's name.
+    pub fn name(&self) -> &str {
+        &self.deployer.id.name
+    }
+
+    /// Returns the folder that it deploys.
+    pub fn path(&self) -> &RepoPath {
+        &self.deployer.source.path
+    }
+
+    /// Returns the file that it is written in.
+    pub fn file(&self) -> RepoPath {
+        self.location.as_ref().and_then(|at| RepoPath::new(&at.source().name)).unwrap_or_default()
+    }
+}
+
+/// How generated objects can take the place of hand-written ones that a parent applies.
+#[derive(Clone, Copy)]
+pub enum Takeover {
+    /// The parent becomes the root, and is pointed at the output.
+    RepointParent,
+    /// The output goes below the folder that the parent scans. The pointer is to that setting.
+    BelowParent(&'static str),
+    /// The parent lives on, and is told not to prune the objects.
+    BesideParent,
+}
+
+/// One thing that is not yet as a handover's step needs it.
+#[derive(Debug)]
+pub struct Wait {
+    pub object: String,
+    pub reason: String,
+    /// A merge patch for an object that would never get there by itself.
+    pub nudge: Option<(EngineObject, Json)>,
+}
+
+impl Wait {
+    /// Makes a wait that needs no nudge.
+    pub fn new(object: impl ToString, reason: impl Into<String>) -> Self {
+        Self { object: object.to_string(), reason: reason.into(), nudge: None }
+    }
+}

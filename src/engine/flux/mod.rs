@@ -1,0 +1,144 @@
+//! Flux: a source, and a Kustomization per unit that waits for the units it depends on.
+//!
+//! Paths in comments are in fluxcd/kustomize-controller 1.9, or in fluxcd/pkg where they say so.
+
+mod adopt;
+mod artifact;
+pub mod envsubst;
+mod fate;
+mod fleet;
+mod live;
+mod read;
+mod substitution;
+mod write;
+
+use serde_json::Value as Json;
+
+use super::rule::{self, Rule, Subject};
+use super::{
+    Context, Controller, Deployment, Engine, Facts, HandWrittenSet, Output, Posture, ReadContext,
+    Wait,
+};
+use crate::config::Environment;
+use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::graph::Target;
+use crate::k8s::Object;
+use crate::lock::handover::EngineObject;
+use crate::model::{Deployer, Event, Fate, OwnerIndex, SyncPolicy, Unit};
+
+/// The per-object switch against pruning and deletion.
+const PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
+/// The per-object switch for how an object is applied.
+const SSA: &str = "kustomize.toolkit.fluxcd.io/ssa";
+
+pub struct Flux;
+
+impl Engine for Flux {
+    fn facts(&self) -> &'static Facts {
+        &Facts {
+            field_managers: &["kustomize-controller"],
+            without_namespace: (Severity::Error, "Flux refuses the whole unit"),
+            decryption_fix: Some("set `flux.sops` for the environment"),
+            own_revision: Some("Flux orders updates only between units that share a source"),
+            ..Facts::USUAL
+        }
+    }
+
+    fn write(&self, deployment: &Deployment) -> Result<Output> {
+        write::files(deployment)
+    }
+
+    fn declare(&self, context: &Context, unit: &Unit) -> Deployer {
+        let (source, kustomization) = write::unordered(context, unit);
+        let sources = ReadContext { sources: &[&source], is_tag: &|_| false };
+        let mut deployer = context.declared(unit, read::kustomization(&kustomization, &sources));
+        fleet::widen(context.environment, &mut deployer);
+        deployer
+    }
+
+    fn fate(&self, policy: &SyncPolicy, live: &Object, event: Event) -> Fate {
+        fate::of(policy, live, event)
+    }
+
+    fn keep_marks(&self, _: &Object) -> Vec<(&'static str, String)> {
+        vec![(PRUNE, "disabled".to_owned())]
+    }
+
+    fn rules(&self) -> &'static [(&'static str, Rule)] {
+        &[
+            ("helm-chart", Rule::PerUnit(helm_charts)),
+            ("flux-symlink", Rule::PerUnit(artifact::symlinks)),
+            ("flux-excluded-file", Rule::Once(artifact::excluded_files)),
+            ("flux-substitution", Rule::Once(substitution::unintended)),
+        ]
+    }
+
+    fn waits_for_claims(&self, _: &Environment) -> bool {
+        true
+    }
+
+    fn provides(&self, environment: &Environment, target: &Target) -> bool {
+        let settings = &environment.settings.flux;
+        match target {
+            Target::Kind { group, .. } => group.ends_with(".toolkit.fluxcd.io"),
+            Target::Object(id) => {
+                id.kind == "GitRepository"
+                    && id.namespace == settings.namespace
+                    && [write::branch_source(environment), "flux-system"].contains(&&*id.name)
+            }
+        }
+    }
+
+    fn controller(&self) -> Option<&dyn Controller> {
+        Some(self)
+    }
+}
+
+impl Controller for Flux {
+    fn groups(&self) -> &'static [&'static str] {
+        &["kustomize.toolkit.fluxcd.io", "source.toolkit.fluxcd.io"]
+    }
+
+    fn read(&self, object: &Json, context: &ReadContext) -> Vec<Deployer> {
+        Vec::from_iter(read::kustomization(object, context))
+    }
+
+    fn adopt(&self, object: &Object, context: &ReadContext) -> Option<HandWrittenSet> {
+        adopt::kustomization(object, context)
+    }
+
+    fn shared_settings(&self) -> &'static [(&'static str, &'static str)] {
+        adopt::SHARED_SETTINGS
+    }
+
+    fn settle_revisions(&self, environment: &mut Json, has_pinned_unit: bool) {
+        adopt::settle_revisions(environment, has_pinned_unit);
+    }
+
+    fn set_posture(&self, object: &mut Json, posture: Posture) {
+        live::set_posture(object, posture);
+    }
+
+    fn armed(&self, _: &EngineObject, live: &Json) -> Option<String> {
+        live::armed(live)
+    }
+
+    fn unadopted(&self, id: &EngineObject, live: &Json, owners: &OwnerIndex) -> Option<Wait> {
+        live::unadopted(live, owners).map(|reason| Wait::new(id, reason))
+    }
+
+    fn marked_owner(&self, live: &Json, _: &Environment) -> Option<EngineObject> {
+        live::marked_owner(live)
+    }
+
+    fn unmark(&self) -> Json {
+        live::unmark()
+    }
+}
+
+/// Flux builds with kustomize's plugins off (pkg kustomize/kustomize_generator.go, `Build`).
+fn helm_charts(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
+    let found = Diagnostic::error("Flux cannot build `helmCharts`")
+        .fix("use a HelmRelease, or set `source: rendered` for the environment");
+    rule::helm_charts(subject, unit, &found)
+}

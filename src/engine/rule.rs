@@ -1,0 +1,114 @@
+//! The shape of a rule of `check`, which the shared rules and each engine's own have in common.
+
+use rayon::prelude::*;
+
+use crate::config::{Config, Environment};
+use crate::diagnostic::Diagnostic;
+use crate::graph::Graph;
+use crate::k8s::{Kinds, Object, ObjectId};
+use crate::kustomize::Unmatched;
+use crate::model::{Finding, Unit, objects_of};
+use crate::tree::{RepoPath, Tree};
+use crate::yaml::{Node, Value};
+
+/// One rendered environment.
+pub struct Subject<'a> {
+    pub config: &'a Config,
+    pub environment: &'a Environment,
+    /// The files that the engine reads.
+    pub tree: &'a dyn Tree,
+    /// Whether git ignores a file of the working tree.
+    pub is_ignored: &'a (dyn Fn(&RepoPath) -> bool + Sync),
+    pub units: &'a [Unit],
+    pub kinds: &'a Kinds,
+    pub graph: &'a Graph,
+    pub unmatched: &'a [Unmatched],
+    /// Where the units do not equal the stack.
+    pub differences: &'a [Diagnostic],
+}
+
+/// A rule, by how often it runs.
+pub enum Rule {
+    PerObject(fn(&Subject, &Unit, &Object) -> Option<Diagnostic>),
+    PerUnit(fn(&Subject, &Unit) -> Vec<Diagnostic>),
+    Once(fn(&Subject) -> Vec<Finding>),
+}
+
+impl Subject<'_> {
+    /// Runs a rule.
+    pub fn run(&self, rule: &Rule) -> Vec<Finding> {
+        match rule {
+            Rule::PerObject(rule) => self.each_object(|unit, object| rule(self, unit, object)),
+            Rule::PerUnit(rule) => {
+                let mut findings = Vec::new();
+                for unit in self.units {
+                    findings.extend(rule(self, unit).into_iter().map(|d| Finding::in_unit(unit, d)));
+                }
+                findings
+            }
+            Rule::Once(rule) => rule(self),
+        }
+    }
+
+    /// Returns the environment's engine.
+    pub fn engine(&self) -> &'static dyn super::Engine {
+        super::of(self.environment.engine)
+    }
+
+    /// Returns every object as it is applied.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        objects_of(self.units)
+    }
+
+    /// Runs `rule` on every object as it is applied.
+    pub fn each_object(
+        &self,
+        rule: impl Fn(&Unit, &Object) -> Option<Diagnostic> + Sync,
+    ) -> Vec<Finding> {
+        let rule = &rule;
+        let findings = self.units.par_iter().flat_map_iter(|unit| {
+            let objects = unit.objects.iter();
+            objects.filter_map(move |object| Some(self.finding(unit, object, rule(unit, object)?)))
+        });
+        findings.collect()
+    }
+
+    /// Makes a finding about one object.
+    pub fn finding(&self, unit: &Unit, object: &Object, diagnostic: Diagnostic) -> Finding {
+        let diagnostic = diagnostic.at(object.origin.clone());
+        Finding { object: Some(self.id(object)), ..Finding::in_unit(unit, diagnostic) }
+    }
+
+    /// Returns the object's identity as the cluster sees it.
+    pub fn id(&self, object: &Object) -> ObjectId {
+        self.kinds.id(object)
+    }
+}
+
+/// Finds the first text below `node` for which `find` has an answer, with the keys that lead to it.
+/// Nothing below a key in `skipped` is looked at.
+pub fn find_text<'a, T>(
+    node: &'a Node,
+    skipped: &[&str],
+    find: &impl Fn(&'a str) -> Option<T>,
+) -> Option<(String, T)> {
+    match &node.value {
+        Value::Scalar(_) => Some((String::new(), find(node.text()?)?)),
+        Value::List(items) => items.iter().enumerate().find_map(|(index, item)| {
+            find_text(item, skipped, find).map(|(rest, found)| (format!("[{index}]{rest}"), found))
+        }),
+        Value::Map(_) => {
+            node.entries().filter(|(key, _)| !skipped.contains(key)).find_map(|(key, value)| {
+                find_text(value, skipped, find)
+                    .map(|(rest, found)| (format!(".{key}{rest}"), found))
+            })
+        }
+    }
+}
+
+/// Reports each `helmCharts` entry that the engine would have to build, as `found`.
+pub(super) fn helm_charts(subject: &Subject, unit: &Unit, found: &Diagnostic) -> Vec<Diagnostic> {
+    let charts = unit.inputs.helm_charts.iter();
+    let built = charts.filter(|_| subject.environment.builds_kustomizations());
+    built.map(|chart| found.clone().at(chart.clone())).collect()
+}

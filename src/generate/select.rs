@@ -1,0 +1,120 @@
+//! Picks an environment's files for the step that its handover is at.
+
+use std::collections::BTreeMap;
+
+use super::Summary;
+use super::environment::Planned;
+use super::stage::Job;
+use super::wanted::Wanted;
+use crate::diagnostic::Result;
+use crate::engine::{Connect, GeneratedFiles, Posture, ROOT_FILE};
+use crate::lock::LockedEnvironment;
+use crate::lock::handover::{Handover, Step};
+use crate::model::OwnerIndex;
+use crate::safety::handover::{Expected, HandoverAction, Progress};
+use crate::stack::generated::{self, Owner};
+use crate::stack::overlay_folder;
+use crate::tree::RepoPath;
+
+/// Adds the files that go with the lock's new `entry` to `wanted`, and sums them up.
+pub fn files(
+    job: &Job,
+    planned: Planned,
+    entry: &LockedEnvironment,
+    wanted: &mut Wanted,
+) -> Result<Summary> {
+    wanted.sweep(&job.environment.output, Owner::Environment(job.environment.name.clone()));
+    if let Some(previous) = job.previous {
+        let from = previous.entry.handover.iter().map(|handover| &*handover.from);
+        for old in from.chain([previous.entry]) {
+            wanted.sweep(&old.output, Owner::Environment(previous.name.to_owned()));
+        }
+    }
+    match &entry.handover {
+        Some(handover) => at_step(job, planned, entry, handover, wanted),
+        None => armed(job, planned, entry, wanted),
+    }
+}
+
+/// Picks the files as they are with no handover, which are also those of a handover's last step.
+fn armed(job: &Job, planned: Planned, entry: &LockedEnvironment, wanted: &mut Wanted) -> Result<Summary> {
+    let Planned { mut summary, texts, overlays, units, .. } = planned;
+    let connect = std::mem::take(&mut summary.connect);
+    summary.connect = still_to_run(job, entry, texts.get(ROOT_FILE), &connect);
+    let under_way = job.previous.and_then(|previous| previous.entry.handover.clone());
+    if let Some(handover) = under_way.filter(|_| job.request.action == HandoverAction::Continue) {
+        let last = Handover { step: Step::Arm, ..handover };
+        summary.handover = Some(Progress::new(last, entry.engine, Expected::default(), connect));
+    }
+    add(job, wanted, &entry.output, texts)?;
+    wanted.add_all(overlays)?;
+    // Freeing a large stack takes long enough to be worth another thread.
+    rayon::spawn(move || drop(units));
+    Ok(summary)
+}
+
+fn at_step(
+    job: &Job,
+    planned: Planned,
+    entry: &LockedEnvironment,
+    handover: &Handover,
+    wanted: &mut Wanted,
+) -> Result<Summary> {
+    let Planned { mut summary, entry: goal, texts, overlays, units, kinds, .. } = planned;
+    let mut new = GeneratedFiles::read_for(&goal, texts)?;
+    let expected = Expected::at(handover, entry, &new.objects(), OwnerIndex::of(&units, &kinds));
+    if handover.has_new_files() {
+        new.set_posture(Posture::Adopting)?;
+        add(job, wanted, &entry.output, new.texts)?;
+    }
+    if handover.keeps_old_files() {
+        let mut old = job.files_of(&handover.from)?;
+        old.set_posture(Posture::Disarmed)?;
+        add(job, wanted, &handover.from.output, old.texts)?;
+    }
+    if entry.is_disarming() {
+        // The old objects are still armed when this commit arrives, so nothing that they build may
+        // change. On the way back, the first engine's files wait as they are.
+        let overlays = overlay_folder(&job.workspace.config.home(), &handover.from.stack);
+        handover.from.units.keys().for_each(|unit| wanted.spare(overlays.child(unit)));
+        wanted.spare(entry.output.clone());
+        (summary.engine, summary.output) = (handover.from.engine, handover.from.output.clone());
+    } else {
+        wanted.add_all(overlays)?;
+    }
+    let connect = std::mem::take(&mut summary.connect);
+    summary.handover = Some(Progress::new(handover.clone(), goal.engine, expected, connect));
+    Ok(summary)
+}
+
+/// Returns what someone must run by hand for these files: all of `connect` for a new root, and its
+/// commands for a changed one.
+fn still_to_run(job: &Job, entry: &LockedEnvironment, root: Option<&String>, connect: &Connect) -> Connect {
+    let tree = job.workspace.tree();
+    let new = root.map(|text| generated::file(&Owner::Environment(job.environment.name.clone()), text));
+    let old = tree.bytes(&entry.output.child(ROOT_FILE)).ok();
+    let has_changed = new.zip(old).map(|(new, old)| !generated::is_same(&new, &old));
+    let Some(previous) = job.previous else {
+        let is_written = has_changed.map_or_else(|| root.is_none() && is_generated(job), |changed| !changed);
+        return if is_written { Connect::default() } else { connect.clone() };
+    };
+    if job.request.action == HandoverAction::Finish && !previous.entry.in_force().has_root_of(entry) {
+        connect.clone()
+    } else if previous.entry.handover.is_none() && has_changed == Some(true) {
+        let advice = vec![format!("{ROOT_FILE} has changed, and no engine applies that file.")];
+        Connect { commands: connect.commands.clone(), advice }
+    } else {
+        Connect::default()
+    }
+}
+
+/// Whether the output folder holds files of an engine that has no root.
+fn is_generated(job: &Job) -> bool {
+    let texts = job.workspace.generated_texts(&job.environment.output, &|_| true).unwrap_or_default();
+    !texts.is_empty() && !texts.contains_key(ROOT_FILE)
+}
+
+fn add(job: &Job, wanted: &mut Wanted, folder: &RepoPath, texts: BTreeMap<String, String>) -> Result<()> {
+    let owner = Owner::Environment(job.environment.name.clone());
+    wanted.add_all(texts.iter().map(|(name, text)| (folder.child(name), generated::file(&owner, text))))
+}

@@ -1,0 +1,151 @@
+//! A unit: what one Flux Kustomization or one Argo CD Application deploys.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+
+use super::Deployer;
+use crate::config::{Environment, Lifecycle, OnRemoval, Revision, UnitSettings};
+use crate::diagnostic::{Diagnostic, Location, Result, Severity};
+use crate::git::repository_key;
+use crate::k8s::{Kinds, Object, ObjectId};
+use crate::kustomize::Inputs;
+use crate::tree::{Files, RepoPath};
+
+/// A part of a stack, with its objects.
+#[derive(Clone, Debug, Default)]
+pub struct Unit {
+    pub name: String,
+    /// The name of the engine's object for this unit.
+    pub object_name: String,
+    /// The stack's entries that it holds, as `paths` would name them.
+    pub entries: Vec<String>,
+    /// The same, as the lock records them.
+    pub lock_keys: BTreeSet<String>,
+    /// Where the stack lists the first of them.
+    pub location: Option<Location>,
+    pub settings: UnitSettings,
+    /// The folder that the engine builds.
+    pub path: RepoPath,
+    pub origin: Origin,
+    /// The generated overlay at `path`. Empty if `path` is the stack's entry itself.
+    pub overlay: Files,
+    /// What building the unit reads.
+    pub inputs: Inputs,
+    /// The files that the overlay holds copies of.
+    pub originals: BTreeSet<RepoPath>,
+    /// Why the kustomize program rendered it, if the built-in renderer was tried first.
+    pub fallback: Option<String>,
+    /// Whether one of the stack's objects for it may hold data.
+    pub may_hold_data: bool,
+    /// The kustomize patches with which a controller is to mark the objects that `protect` covers.
+    pub keep_patches: Vec<serde_json::Value>,
+    pub deployer: Deployer,
+    /// The objects as the deployer applies them.
+    pub objects: Vec<Object>,
+    /// The objects as the stack has them, if the deployer changes any.
+    pub unedited: Option<Vec<Object>>,
+    /// Why `objects` may not be what the deployer applies. An error if the deployer's build fails.
+    pub caveat: Option<Diagnostic>,
+    /// Why `protect` could not mark its objects.
+    pub unprotected: Option<Diagnostic>,
+}
+
+/// An environment's units at one moment.
+#[derive(Default)]
+pub struct Snapshot {
+    /// In name order. None is without objects: an engine is given no such unit.
+    pub units: Vec<Unit>,
+    /// The units that do not build, each with the reason.
+    pub broken: BTreeMap<String, Diagnostic>,
+}
+
+impl Snapshot {
+    /// Lists the units that the engine cannot build, as the stack has them or with its own edits.
+    pub fn failures(&self) -> impl Iterator<Item = (&str, &Diagnostic)> {
+        let edited = self.units.iter().filter_map(|unit| Some((&unit.name, unit.failure()?)));
+        self.broken.iter().chain(edited).map(|(name, error)| (name.as_str(), error))
+    }
+
+    /// Fails unless every unit builds as the stack has it.
+    pub fn whole(self) -> Result<Self> {
+        Diagnostic::fail_on(self.broken.into_values())?;
+        Ok(Self { units: self.units, broken: BTreeMap::new() })
+    }
+}
+
+/// An object and its unit.
+#[derive(Clone, Copy)]
+pub struct UnitObject<'a> {
+    pub unit: &'a Unit,
+    pub object: &'a Object,
+}
+
+/// Where an engine finds a unit's `path`. The default is `branch` of this repository.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Origin {
+    pub repository: Option<String>,
+    pub revision: Option<Revision>,
+}
+
+impl Origin {
+    /// Returns where an environment's units come from, unless one has a revision of its own.
+    pub fn of(environment: &Environment) -> Self {
+        let repository = environment.settings.manifests.clone();
+        Self { repository, revision: environment.revision.clone() }
+    }
+
+    /// Spells an origin that was read from an engine's object as the environment's settings do.
+    /// Any URL but that of its `manifests` stands for this repository, as a mirror's does.
+    pub fn within(self, environment: &Environment, branch: &str) -> Self {
+        let key = self.repository.as_deref().map(repository_key);
+        let manifests = environment.settings.manifests.clone();
+        let repository = manifests.filter(|url| Some(repository_key(url)) == key);
+        let revision = self.revision.filter(|revision| {
+            repository.is_some() || !matches!(revision, Revision::Branch(name) if name == branch)
+        });
+        Self { repository, revision }
+    }
+}
+
+impl Unit {
+    /// Returns the objects as the stack has them, before the deployer's own edits.
+    pub fn built(&self) -> &[Object] {
+        self.unedited.as_ref().unwrap_or(&self.objects)
+    }
+
+    /// Returns the error of the deployer's own build, if that fails.
+    pub fn failure(&self) -> Option<&Diagnostic> {
+        self.caveat.as_ref().filter(|caveat| caveat.severity == Severity::Error)
+    }
+
+    /// Whether its objects are created, and then left to someone else.
+    pub fn is_once(&self) -> bool {
+        self.settings.lifecycle == Some(Lifecycle::Once)
+    }
+
+    /// Whether an object that leaves the unit is deleted.
+    pub fn prunes(&self) -> bool {
+        self.settings.prunes()
+    }
+
+    /// Returns what the settings ask for the objects when the whole unit goes.
+    pub fn on_removal(&self) -> OnRemoval {
+        match self.settings.on_removal {
+            _ if self.is_once() => OnRemoval::Orphan,
+            Some(chosen) => chosen,
+            None if !self.prunes() || self.may_hold_data => OnRemoval::Orphan,
+            None => OnRemoval::Delete,
+        }
+    }
+}
+
+/// Returns the identity that the cluster sees, for each object of each unit.
+pub fn object_ids(units: &[Unit], kinds: &Kinds) -> Vec<Vec<ObjectId>> {
+    units.par_iter().map(|unit| unit.objects.iter().map(|o| kinds.id(o)).collect()).collect()
+}
+
+/// Returns the objects of all the units.
+pub fn objects_of(units: &[Unit]) -> impl Iterator<Item = &Object> {
+    units.iter().flat_map(|unit| &unit.objects)
+}

@@ -1,0 +1,71 @@
+//! What the cluster looks like once a step is live.
+
+use super::live::{Absence, Live};
+use crate::engine::{self, Wait};
+use crate::lock::LockedEnvironment;
+use crate::lock::handover::{EngineObject, Handover, Role, Step};
+use crate::model::OwnerIndex;
+
+/// The engines' objects that a step has disarmed, created and deleted.
+#[derive(Default)]
+pub struct Expected {
+    disarmed: Vec<EngineObject>,
+    absence: Absence,
+    adopted: Vec<EngineObject>,
+    owners: OwnerIndex,
+    pub(super) gone: Vec<EngineObject>,
+    /// No controller reports on a plain apply, so the workloads themselves have to show it.
+    pub needs_workloads: bool,
+}
+
+impl Expected {
+    /// Works it out for a step. `new` are the engine's objects for `entry`, the root first.
+    pub fn at(
+        handover: &Handover,
+        entry: &LockedEnvironment,
+        new: &[EngineObject],
+        owners: OwnerIndex,
+    ) -> Self {
+        let absence = if handover.is_abort { Absence::Allowed } else { Absence::Unexpected };
+        let mut expected = Self { absence, owners, ..Self::default() };
+        if handover.step == Step::Disarm {
+            expected.disarmed = below_root(&handover.objects, &handover.from.root_name);
+        }
+        if handover.has_new_files() {
+            expected.adopted = below_root(new, &entry.root_name);
+            expected.needs_workloads = handover.step == Step::Adopt
+                && !entry.engine.reads_git()
+                && engine::has_known_manager(entry.engine);
+        }
+        if !handover.keeps_old_files() {
+            expected.gone.clone_from(&handover.objects);
+            expected.gone.retain(|old| !(handover.has_new_files() && new.contains(old)));
+        }
+        expected
+    }
+
+    /// Lists the objects to read from the cluster.
+    pub fn objects(&self) -> impl Iterator<Item = &EngineObject> {
+        self.disarmed.iter().chain(&self.adopted).chain(&self.gone)
+    }
+
+    /// Lists what is not yet so.
+    pub fn waits(&self, live: &Live) -> Vec<Wait> {
+        let mut waits = live.until_disarmed(&self.disarmed, self.absence);
+        if !self.adopted.is_empty() {
+            waits.extend(live.until_adopted(&self.adopted, &self.owners));
+        }
+        waits.extend(live.until_gone(&self.gone, &self.adopted));
+        waits
+    }
+}
+
+/// Returns the objects that deploy units, or generate those that do.
+fn below_root(objects: &[EngineObject], root: &str) -> Vec<EngineObject> {
+    let deployers = objects.iter().filter(|object| match object.kind.role {
+        Role::Deploys => object.name != root,
+        Role::Generates(_) => true,
+        Role::Supports => false,
+    });
+    deployers.cloned().collect()
+}

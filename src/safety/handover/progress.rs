@@ -1,0 +1,98 @@
+//! A step in words: what it does, what to run by hand, and what to wait for.
+
+use super::Expected;
+use crate::engine::{self, Connect};
+use crate::config::EngineKind;
+use crate::lock::handover::{EngineObject, Handover, Route, Step};
+
+/// The step that an environment's files are at.
+pub struct Progress {
+    /// At the last step too, which the lock does not record.
+    pub handover: Handover,
+    pub to: EngineKind,
+    /// To run once the step's commit is pushed.
+    pub commands: Vec<String>,
+    pub advice: Vec<String>,
+    pub expected: Expected,
+}
+
+impl Progress {
+    /// Describes a step. `connect` is the new engine's, for a cluster that it has never seen.
+    pub fn new(
+        handover: Handover,
+        to: EngineKind,
+        expected: Expected,
+        connect: Connect,
+    ) -> Self {
+        let Connect { commands: connect, advice } = connect;
+        let (commands, advice) = match (handover.step, handover.route) {
+            (Step::Disarm, _) => {
+                let advice = "Leave out of this commit any change that moves objects between \
+                              folders. Nothing is deployed until the adopt step.";
+                (Vec::new(), vec![advice.to_owned()])
+            }
+            (Step::Adopt, Route::InPlace) | (Step::Arm, _) => Default::default(),
+            (Step::Adopt, Route::FromPlain) => {
+                let stop = format!("First stop whatever applies `{}`.", handover.from.output);
+                (connect, [vec![stop], advice].concat())
+            }
+            (Step::Adopt, _) => (connect, advice),
+            (Step::Remove, _) => (delete_command(&expected.gone).into_iter().collect(), Vec::new()),
+        };
+        Self { handover, to, commands, advice, expected }
+    }
+
+    /// Names the step, as in `flux to plain, step 2 of 4: adopt`.
+    pub fn title(&self) -> String {
+        let Handover { step, route, from, is_abort, .. } = &self.handover;
+        let goal = match (from.engine == self.to, is_abort) {
+            (true, false) => format!("handover within {}", self.to),
+            (true, true) => format!("going back within {}", self.to),
+            (false, false) => format!("{} to {}", from.engine, self.to),
+            (false, true) => format!("{} back to {}", from.engine, self.to),
+        };
+        format!("{goal}, step {} of {}: {step}", self.handover.position(), route.steps().len())
+    }
+
+    /// Says what the step does.
+    pub fn effect(&self) -> &'static str {
+        match self.handover.step {
+            Step::Disarm => "The old objects stop syncing, and can no longer delete anything.",
+            Step::Adopt if !self.to.reads_git() => "The new files take over.",
+            Step::Adopt => "The new objects take over the workloads, with pruning off.",
+            Step::Remove => "The old objects go. The workloads stay.",
+            Step::Arm if !self.to.reads_git() => "The handover ends.",
+            Step::Arm => "Pruning and ordering are on again, and the handover ends.",
+        }
+    }
+
+    /// Says what to wait for, to follow "Wait until". Returns `None` at the last step.
+    pub fn goal(&self) -> Option<&'static str> {
+        Some(match self.handover.step {
+            Step::Disarm => "the cluster shows every old object disarmed",
+            Step::Adopt if !self.to.reads_git() => "every object has been applied",
+            Step::Adopt => "every unit is synced and healthy",
+            Step::Remove => "the old objects are gone",
+            Step::Arm => return None,
+        })
+    }
+
+    /// Whether the next step begins by clearing the old engine's traces from the workloads.
+    pub fn cleans_up_next(&self) -> bool {
+        let Handover { step, route, from, .. } = &self.handover;
+        *step != Step::Arm
+            && route.after(*step) == Step::Arm
+            && from.engine.family() != self.to.family()
+            && [from.engine, self.to].into_iter().all(engine::has_known_manager)
+    }
+}
+
+/// Spells the command that deletes an environment's objects, which share a namespace.
+fn delete_command(objects: &[EngineObject]) -> Option<String> {
+    let start = ["kubectl", "-n", &objects.first()?.namespace, "delete", "--ignore-not-found"];
+    let names = objects.iter().map(|object| {
+        format!("{}.{}/{}", object.kind.name.to_lowercase(), object.kind.group, object.name)
+    });
+    let names: Vec<_> = names.collect();
+    shlex::try_join(start.into_iter().chain(names.iter().map(String::as_str))).ok()
+}

@@ -1,0 +1,237 @@
+//! One change to an environment, and what it does to each object.
+//!
+//! A controller's root and its units see a commit independently. So there are three builds to judge:
+//! the old deployer on the old files, which is what is live; the old deployer on the new files,
+//! which we call the interim; and the new deployer on the new files.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::hazard::{Cause, Hazard};
+use super::pairs::{self, ObjectChange};
+use super::update;
+use crate::config::{KindGrades, ObjectName};
+use crate::engine;
+use crate::k8s::{Grade, Kinds, Object, ObjectId};
+use crate::lock::LockedEnvironment;
+use crate::model::{Deployer, Event, Fate, Unit, UnitObject};
+
+/// The units that a change reaches, before and after it.
+#[derive(Default)]
+pub struct Transition {
+    /// As they are live: with the committed deployers, where there are any.
+    pub before: Vec<Unit>,
+    /// As `generate` would write them once any handover is over.
+    pub after: Vec<Unit>,
+    /// What each old deployer may build from the new files, by unit. There is no entry if that is
+    /// what its successor builds, and no build if it stalls.
+    pub interim: BTreeMap<String, Vec<Vec<Object>>>,
+    pub staging: Staging,
+    pub kinds: Kinds,
+    pub grades: KindGrades,
+    /// The losses that are meant.
+    pub accepted: Vec<ObjectName>,
+}
+
+/// Where a handover stands after the change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Staging {
+    /// There is none, so the new deployers arrive armed.
+    #[default]
+    Direct,
+    /// The change only disarms the old deployers, and replaces none.
+    Disarming,
+    /// The new deployers arrive with pruning off.
+    UnderWay,
+}
+
+impl Staging {
+    /// Reads it from the lock's entry after the change.
+    pub fn of(entry: &LockedEnvironment) -> Self {
+        match &entry.handover {
+            None => Self::Direct,
+            Some(_) if entry.is_disarming() => Self::Disarming,
+            Some(_) => Self::UnderWay,
+        }
+    }
+}
+
+/// What a change does to one object.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    /// It is created, updated or moved, or it stays as it is.
+    Applied,
+    /// It stays on the cluster, and nothing manages it.
+    Orphaned,
+    Harmed(Cause),
+}
+
+/// What happens to one old deployer.
+struct Succession<'a> {
+    old: &'a Deployer,
+    /// The unit that takes its place, under the same identity or else under the same name.
+    successor: Option<&'a Unit>,
+    is_removed: bool,
+    /// The objects of each interim build that the engine would sync.
+    interim: Option<Vec<HashSet<ObjectId>>>,
+}
+
+impl Transition {
+    /// Lists every object of either side, in the order of their identities, with its outcome.
+    pub fn changes(&self) -> Vec<ObjectChange<'_>> {
+        let by_id: BTreeMap<_, _> = self.after.iter().map(|u| (&u.deployer.id, u)).collect();
+        let by_name: HashMap<_, _> = self.after.iter().map(|u| (&u.name, u)).collect();
+        let mut successions = HashMap::new();
+        for unit in &self.before {
+            let (same, namesake) = (by_id.get(&unit.deployer.id), by_name.get(&unit.name));
+            successions.insert(&unit.name, self.succession(unit, same.copied(), namesake.copied()));
+        }
+        let mut changes = pairs::pair(&self.before, &self.after, &self.kinds);
+        for change in &mut changes {
+            // Nothing uses a generated ConfigMap or Secret once it has a successor.
+            let Some(old) = change.before.filter(|_| change.previous_name().is_none()) else {
+                continue;
+            };
+            if let Some(succession) = successions.get(&old.unit.name) {
+                change.outcome = self.outcome(succession, old, change.after);
+            }
+        }
+        changes
+    }
+
+    /// Lists the harm among `changes` that is worth a word: not what is harmless or accepted.
+    pub fn hazards(&self, changes: &[ObjectChange]) -> Vec<Hazard> {
+        let mut hazards = Vec::new();
+        let mut disrupted_units = HashSet::new();
+        for change in changes {
+            let (Outcome::Harmed(cause), Some(old)) = (&change.outcome, change.before) else {
+                continue;
+            };
+            let grade = self.grades.of(old.object);
+            let id = self.kinds.id(old.object);
+            let is_accepted = self.accepted.iter().any(|name| name.names(&id));
+            if cause.is_loss() && (grade == Grade::Harmless || is_accepted) {
+                continue;
+            }
+            // One object is enough to show what happens to a whole unit, but data is always named.
+            if cause.is_unit_wide() && !grade.is_data() && !disrupted_units.insert(&old.unit.name) {
+                continue;
+            }
+            hazards.push(Hazard {
+                cause: cause.clone(),
+                grade,
+                unit: change.unit().to_owned(),
+                from: old.unit.name.clone(),
+                engine: old.unit.deployer.engine,
+                location: change.after.and_then(|new| new.object.origin.clone()),
+                object: id,
+            });
+        }
+        hazards
+    }
+
+    fn succession<'a>(
+        &self,
+        unit: &'a Unit,
+        same: Option<&'a Unit>,
+        namesake: Option<&'a Unit>,
+    ) -> Succession<'a> {
+        let old = &unit.deployer;
+        // Any other engine acts only when someone runs it, and then on the unit of the same name.
+        let is_removed = if old.engine.reads_git() {
+            same.is_none() && self.staging != Staging::Disarming
+        } else {
+            namesake.is_none()
+        };
+        let interim = self.interim.get(&unit.name).map(|builds| {
+            let synced = builds.iter().filter(|objects| old.policy.allows_empty || !objects.is_empty());
+            synced.map(|objects| objects.iter().map(|o| pairs::key(&self.kinds, o)).collect()).collect()
+        });
+        Succession { old, successor: same.or(namesake), is_removed, interim }
+    }
+
+    fn outcome(&self, succession: &Succession, old: UnitObject, new: Option<UnitObject>) -> Outcome {
+        let successor = succession.successor;
+        let stays = successor.zip(new).is_some_and(|(unit, new)| unit.name == new.unit.name);
+        let deletion = self.deletion(succession, old.object, new, stays);
+        match (deletion, new) {
+            (Some(cause), _) => Outcome::Harmed(cause),
+            (None, None) => Outcome::Orphaned,
+            (None, Some(new)) => {
+                update::harm(old, new, &self.kinds).map_or(Outcome::Applied, Outcome::Harmed)
+            }
+        }
+    }
+
+    /// Finds the first way in which some order of syncing deletes the `live` object.
+    fn deletion(
+        &self,
+        succession: &Succession,
+        live: &Object,
+        new: Option<UnitObject>,
+        stays: bool,
+    ) -> Option<Cause> {
+        let Succession { old, successor, is_removed, .. } = *succession;
+        let engine = engine::of(old.engine);
+        let moves = new.filter(|_| !stays);
+        if moves.is_some() && !engine.facts().prunes_by_unit {
+            return None;
+        }
+        let on_removal = engine.fate(&old.policy, live, Event::DeployerRemoved);
+        if is_removed && on_removal.may_delete() {
+            return Some(match new {
+                None => Cause::UnitRemoved { is_certain: on_removal != Fate::Unknown },
+                Some(_) if stays => Cause::Replaced(old.id.clone()),
+                Some(_) => Cause::Moved { is_unit_removed: true },
+            });
+        }
+        if let Some(cluster) = succession.dropped_cluster().filter(|_| on_removal.may_delete()) {
+            return Some(Cause::ClusterDropped(cluster.clone()));
+        }
+
+        let leaves = |next| engine.fate(&old.policy, live, Event::LeavesDeployer { next });
+        let is_pruned_in_interim = old.engine.reads_git()
+            && succession.interim_lacks(&pairs::key(&self.kinds, live), stays)
+            && leaves(&old.policy).may_delete();
+        // A handover ends only once no unit holds another's object, but what has left the stack
+        // meets the armed deployer in the end.
+        let is_staged = self.staging != Staging::Direct;
+        let meets_successor = !stays && if is_staged { new.is_none() } else { !is_removed };
+        let fate = successor.filter(|_| meets_successor).map(|unit| leaves(&unit.deployer.policy));
+        let is_pruned = fate.as_ref().is_some_and(Fate::may_delete);
+        match moves {
+            _ if !is_pruned && !is_pruned_in_interim => None,
+            Some(new) if self.is_taken_over_first(succession, new.unit) => None,
+            Some(_) => Some(Cause::Moved { is_unit_removed: false }),
+            None if is_pruned => Some(Cause::Pruned { is_certain: fate != Some(Fate::Unknown) }),
+            None => Some(Cause::Race),
+        }
+    }
+
+    /// Whether `heir` applies each commit before the old deployer or its successor does. Flux holds
+    /// a dependent back until its dependency has applied the revision, if they share a source
+    /// (kustomize-controller, `checkDependencies`).
+    fn is_taken_over_first(&self, succession: &Succession, heir: &Unit) -> bool {
+        let heir = &heir.deployer;
+        let was = self.before.iter().find(|unit| unit.deployer.id == heir.id);
+        let owners = [Some(succession.old), succession.successor.map(|unit| &unit.deployer)];
+        was.is_some_and(|was| was.deployer.builds_like(heir))
+            && owners.into_iter().flatten().all(|owner| {
+                owner.needs.contains(&heir.id.name)
+                    && owner.source.object.is_some()
+                    && owner.source.object == heir.source.object
+            })
+    }
+}
+
+impl Succession<'_> {
+    fn interim_lacks(&self, key: &ObjectId, stays: bool) -> bool {
+        self.interim.as_ref().map_or(!stays, |builds| builds.iter().any(|ids| !ids.contains(key)))
+    }
+
+    /// Returns a cluster that leaves the fleet, where the deployer's copy is then removed.
+    fn dropped_cluster(&self) -> Option<&String> {
+        let new = &self.successor?.deployer;
+        let mut dropped = self.old.destination.clusters.difference(&new.destination.clusters);
+        dropped.next().filter(|_| self.old.is_fleet() && new.is_fleet())
+    }
+}

@@ -1,0 +1,185 @@
+//! Builds a unit as its deployer does: with the deployer's own edits, before and after kustomize.
+
+use rayon::prelude::*;
+use serde_json::{Value as Json, json};
+
+use super::Workspace;
+use crate::config::Protect;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{Context, Variables, rendered};
+use crate::k8s::json::{combine, items, text};
+use crate::k8s::{Kinds, Object};
+use crate::kustomize::Kustomization;
+use crate::model::{BuildEdits, Deployer, Unit, UnitSource, objects_of};
+use crate::stack::no_kustomization;
+use crate::tree::{EditedTree, Files, RepoPath, Tree};
+use crate::yaml::{self, Node};
+
+/// What a deployer's edits after the build depend on, beyond its own unit.
+pub(super) struct Surroundings {
+    pub kinds: Kinds,
+    /// The ConfigMaps and Secrets that variables may come from.
+    holders: Vec<Object>,
+}
+
+impl Surroundings {
+    pub fn of(units: &[Unit]) -> Self {
+        let holders = objects_of(units).filter(|o| o.is("", "ConfigMap") || o.is("", "Secret"));
+        Self { kinds: Kinds::of(objects_of(units)), holders: holders.cloned().collect() }
+    }
+
+    /// Makes the edits that come after the build: variables, common metadata, and the namespace.
+    pub fn finish(&self, deployer: &Deployer, objects: &mut [Object]) {
+        let edits = &deployer.source.edits;
+        let variables = edits.substitution.as_ref().map(|values| Variables::of(values, &self.holders));
+        for object in objects {
+            if let Some(variables) = &variables {
+                variables.apply(object);
+            }
+            for (map, marks) in &edits.common_metadata {
+                for (key, value) in marks.as_object().into_iter().flatten() {
+                    object.mark(map, key, value);
+                }
+            }
+            // Only the cluster knows the scope of an unknown kind, and most are namespaced.
+            if let Some(namespace) = deployer.default_namespace()
+                && object.namespace().is_empty()
+                && self.kinds.is_namespaced(object) != Some(false)
+                && let Some(metadata) = object.metadata_mut()
+            {
+                metadata.insert("namespace", namespace);
+            }
+        }
+    }
+}
+
+impl Workspace {
+    /// Turns each unit's objects into those that its deployer applies. A unit whose deployer has no
+    /// edits keeps its build.
+    pub(super) fn apply_deployers(&self, context: &Context, units: &mut [Unit]) {
+        let protects = context.environment.settings.protect == Protect::Data;
+        if !protects && !units.iter().any(|unit| edits_build(context, unit)) {
+            return;
+        }
+        units.par_iter_mut().filter(|unit| edits_build(context, unit)).for_each(|unit| {
+            unit.unedited = Some(unit.objects.clone());
+            match self.build_as(context, &unit.deployer.source, Some(unit)) {
+                _ if unit.deployer.source.opaque.is_some() => unit.caveat = opaque(unit),
+                Ok(objects) => unit.objects = objects,
+                Err(error) => unit.caveat = Some(failed_edit(unit, error)),
+            }
+        });
+        let surroundings = Surroundings::of(units);
+        units.par_iter_mut().for_each(|unit| {
+            surroundings.finish(&unit.deployer, &mut unit.objects);
+            if protects && let Err(error) = self.protect(context, &surroundings, unit) {
+                unit.unprotected = Some(error);
+            }
+        });
+    }
+
+    /// Runs kustomize as a deployer with this source does. If the source is where `generate` puts
+    /// `unit`, the unit's files stand in for those on disk, which may be stale.
+    pub(super) fn build_as(
+        &self,
+        context: &Context,
+        source: &UnitSource,
+        unit: Option<&Unit>,
+    ) -> Result<Vec<Object>> {
+        let unit = unit.filter(|unit| is_source_of(context, source, unit));
+        if let Some(unit) = unit.filter(|_| source.edits.kustomization.is_empty()) {
+            return Ok(unit.built().to_vec());
+        }
+        let mut files = unit.map(|unit| generated_files(context, unit)).transpose()?.unwrap_or_default();
+        if !source.edits.kustomization.is_empty() {
+            let (path, fields) = self.edited_kustomization(source, &files)?;
+            files.insert(path, yaml::to_string(&fields)?.into_bytes());
+        }
+        Ok(self.renderer_at(&source.origin)?.build_with(&source.path, &files)?.objects)
+    }
+
+    /// Returns the source's kustomization file, and its fields once the deployer has edited it.
+    pub(super) fn edited_kustomization(
+        &self,
+        source: &UnitSource,
+        files: &Files,
+    ) -> Result<(RepoPath, Node)> {
+        let edits = files.iter().map(|(path, content)| (path.clone(), Some(content.clone())));
+        let tree = EditedTree::new(self.renderer_at(&source.origin)?.tree().clone(), edits.collect());
+        let file = Kustomization::load(&tree, &source.path)?;
+        let Kustomization { path, mut fields, .. } =
+            file.ok_or_else(|| no_kustomization(&tree, &source.path))?;
+        for (key, value) in &source.edits.kustomization {
+            let mut value = value.clone();
+            if key == "components" && source.edits.ignores_missing_components {
+                let existing = items(&value).filter(|component| {
+                    source.path.join(text(component)).is_some_and(|path| tree.item(&path).is_some())
+                });
+                value = existing.cloned().collect();
+            }
+            let edited = edited_field(key, &fields[key.as_str()], value);
+            fields.as_map_mut().into_iter().for_each(|fields| fields.insert(key, edited.clone()));
+        }
+        Ok((path, fields))
+    }
+}
+
+/// Lays a deployer's field over the kustomization's own. A text replaces it, a map adds to it, and a
+/// list is appended, but an image or a replica count replaces the one of the same name.
+fn edited_field(key: &str, own: &Node, edit: Json) -> Node {
+    match edit {
+        Json::Array(added) => {
+            let mut list = own.items().to_vec();
+            if matches!(key, "images" | "replicas") {
+                list.retain(|item| !added.iter().any(|new| new["name"].as_str() == item["name"].text()));
+            }
+            list.extend(added.iter().map(Node::from));
+            list.into()
+        }
+        Json::Object(added) => {
+            let mut map = json!(own).as_object().cloned().unwrap_or_default();
+            combine(&mut map, added);
+            Node::from(&Json::Object(map))
+        }
+        other => Node::from(&other),
+    }
+}
+
+/// Returns the files that `generate` writes for the unit's deployer to build.
+pub(super) fn generated_files(context: &Context, unit: &Unit) -> Result<Files> {
+    if !context.environment.is_hydrated() {
+        return Ok(unit.overlay.clone());
+    }
+    let (_, folder) = context.source_of(unit);
+    let texts = rendered::folder(unit.built())?.into_iter();
+    Ok(texts.map(|(name, text)| (folder.child(&name), text.into_bytes())).collect())
+}
+
+pub(super) fn is_source_of(context: &Context, source: &UnitSource, unit: &Unit) -> bool {
+    let (origin, path) = context.source_of(unit);
+    source.origin == origin && source.path == path
+}
+
+fn edits_build(context: &Context, unit: &Unit) -> bool {
+    let source = &unit.deployer.source;
+    source.edits != BuildEdits { decrypts: source.edits.decrypts, ..BuildEdits::default() }
+        || source.opaque.is_some()
+        || unit.deployer.default_namespace().is_some()
+        || !is_source_of(context, source, unit)
+}
+
+fn opaque(unit: &Unit) -> Option<Diagnostic> {
+    let reason = unit.deployer.source.opaque.as_ref()?;
+    let message = format!("what the engine makes of `{}` is not known: it has {reason}", unit.name);
+    Some(
+        Diagnostic::warning(message)
+            .note("the stack's own objects stand in for it")
+            .fix("move what that does into the app's kustomization"),
+    )
+}
+
+fn failed_edit(unit: &Unit, error: Diagnostic) -> Diagnostic {
+    Diagnostic::error(format!("the unit `{}` does not build with the fields of its `set`", unit.name))
+        .note(error.to_string())
+        .fix("correct them: the engine applies nothing of a unit that does not build")
+}

@@ -1,0 +1,96 @@
+//! The same repository at another moment: with edits, at a commit, or before a change.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+
+use super::{Workspace, build_options};
+use crate::config::Config;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::git::{CommitId, Repo};
+use crate::kustomize::Renderer;
+use crate::lock::Lock;
+use crate::tree::{EditedTree, Edits, RepoPath, RevertedTree, Tree};
+
+impl Workspace {
+    /// Returns the workspace as it will be once `edits` are written.
+    pub fn with_edits(&self, edits: Edits) -> Result<Self> {
+        let edited = self.edited.iter().chain(edits.keys()).cloned().collect();
+        let tree = Arc::new(EditedTree::new(Arc::clone(self.tree()), edits));
+        Ok(Self { is_checkout: self.is_checkout, edited, ..self.with_tree(tree, self.commit)? })
+    }
+
+    /// Returns the workspace as a commit has it.
+    pub fn at_commit(&self, commit: CommitId) -> Result<Self> {
+        self.with_tree(self.tree_at(commit)?, Some(commit))
+    }
+
+    /// Returns a commit's files under today's settings, which the commit need not have.
+    pub(super) fn with_files_of(&self, commit: CommitId) -> Result<Self> {
+        Ok(self.with_settings(self.tree_at(commit)?, Some(commit), self.config.clone(), self.lock.clone()))
+    }
+
+    /// Lists the paths at which the files differ from those of `commit`, which for anything but a
+    /// checkout must be the one that they come from.
+    #[tracing::instrument(skip_all)]
+    pub fn changed_since(&self, commit: CommitId) -> Result<BTreeSet<RepoPath>> {
+        let Some(repo) = self.repo.as_ref().filter(|_| self.is_checkout) else {
+            return Ok(self.edited.clone());
+        };
+        // One handle does one thing at a time, so the scan of the working tree gets its own.
+        let (unstaged, staged) =
+            rayon::join(|| Repo::open(&self.root)?.unstaged(), || repo.staged_since(commit));
+        Ok(&(&staged? | &unstaged?) | &self.edited)
+    }
+
+    /// Returns the workspace with the `changed` paths as `commit` has them. A change that adds or
+    /// mends the configuration did not add every environment, so then the settings are today's.
+    pub fn before(&self, commit: CommitId, changed: &BTreeSet<RepoPath>) -> Result<Self> {
+        let before = self.reverted(commit, changed.clone());
+        if before.as_ref().is_ok_and(|before| before.config.source.is_some()) {
+            return before;
+        }
+        self.before_with_own_settings(commit, changed)
+    }
+
+    /// Like [`Self::before`], but always with today's configuration and lock.
+    pub fn before_with_own_settings(
+        &self,
+        commit: CommitId,
+        changed: &BTreeSet<RepoPath>,
+    ) -> Result<Self> {
+        let own = [self.config.path.clone(), self.config.lock_path()];
+        self.reverted(commit, changed.iter().filter(|path| !own.contains(path)).cloned().collect())
+    }
+
+    fn reverted(&self, commit: CommitId, paths: BTreeSet<RepoPath>) -> Result<Self> {
+        let tree = RevertedTree::new(Arc::clone(self.tree()), self.tree_at(commit)?, paths);
+        self.with_tree(Arc::new(tree), Some(commit))
+    }
+
+    fn tree_at(&self, commit: CommitId) -> Result<Arc<dyn Tree>> {
+        let repo = self.repo.as_ref().ok_or_else(|| Diagnostic::error("there is no git repository"))?;
+        Ok(Arc::new(repo.tree(commit)?))
+    }
+
+    fn with_tree(&self, tree: Arc<dyn Tree>, commit: Option<CommitId>) -> Result<Self> {
+        let config = Config::load(&*tree, &self.config.path)?;
+        let lock = Lock::load(&*tree, &config.lock_path())?;
+        Ok(self.with_settings(tree, commit, config, lock))
+    }
+
+    fn with_settings(&self, tree: Arc<dyn Tree>, commit: Option<CommitId>, config: Config, lock: Lock) -> Self {
+        Self {
+            root: self.root.clone(),
+            current: self.current.clone(),
+            repo: self.repo.clone(),
+            renderer: Arc::new(Renderer::new(tree, build_options(&self.options, &config))),
+            config,
+            lock,
+            commit,
+            is_checkout: false,
+            edited: BTreeSet::new(),
+            options: self.options.clone(),
+            pinned: Mutex::default(),
+        }
+    }
+}

@@ -1,7 +1,7 @@
 //! Errors and findings as data. Nothing here prints.
 
 mod json;
-mod redact;
+pub mod redact;
 mod source;
 
 pub use json::DiagnosticJson;
@@ -10,6 +10,8 @@ pub use source::{Location, Source};
 
 use std::fmt;
 use std::ops::Deref;
+
+use redact::redact_urls;
 
 /// A result that fails with a [`Diagnostic`].
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
@@ -41,11 +43,11 @@ pub struct Details {
 }
 
 impl Diagnostic {
-    /// Creates a diagnostic. URLs in its message, notes and fix lose their credentials.
+    /// Creates a diagnostic. URLs in its message, notes and fix lose their secrets.
     pub fn new(severity: Severity, message: impl AsRef<str>) -> Self {
         Self(Box::new(Details {
             severity,
-            message: without_credentials(message.as_ref()),
+            message: redact_urls(message.as_ref()),
             location: None,
             notes: Vec::new(),
             fix: None,
@@ -63,23 +65,25 @@ impl Diagnostic {
         Self::new(Severity::Warning, message)
     }
 
-    /// Sets the location unless there is one: the innermost place is the most useful.
+    /// Sets the location unless there is one: the innermost place is the most useful. The message
+    /// stops quoting whatever is hidden in that line.
     pub fn at(mut self, location: impl Into<Option<Location>>) -> Self {
-        if self.0.location.is_none() {
-            self.0.location = location.into();
+        if let Some(location) = location.into().filter(|_| self.0.location.is_none()) {
+            self.0.message = location.without_hidden_quotes(&self.0.message);
+            self.0.location = Some(location);
         }
         self
     }
 
     /// Adds a line of context.
     pub fn note(mut self, note: impl AsRef<str>) -> Self {
-        self.0.notes.push(without_credentials(note.as_ref()));
+        self.0.notes.push(redact_urls(note.as_ref()));
         self
     }
 
     /// Sets the advice on how to fix it.
     pub fn fix(mut self, fix: impl AsRef<str>) -> Self {
-        self.0.fix = Some(without_credentials(fix.as_ref()));
+        self.0.fix = Some(redact_urls(fix.as_ref()));
         self
     }
 

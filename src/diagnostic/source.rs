@@ -4,7 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Diagnostic, Result, redact};
+use super::redact::{excerpt, redact_urls};
+use super::{Diagnostic, Result};
 
 /// A text file and the name to show for it.
 pub struct Source {
@@ -60,9 +61,9 @@ impl Location {
         self.bytes.clone()
     }
 
-    /// The file's name, without any credentials.
+    /// The file's name, without a URL's secrets.
     pub fn file(&self) -> String {
-        redact::without_credentials(&self.source.name)
+        redact_urls(&self.source.name)
     }
 
     /// The number of the first line, counted from 1.
@@ -72,13 +73,20 @@ impl Location {
 
     /// The first line as it may be shown, and the part of it to underline.
     pub fn excerpt(&self) -> (String, Range<usize>) {
-        let text = &self.source.text;
-        let line_start = text[..self.bytes.start].rfind('\n').map_or(0, |at| at + 1);
-        let line = text[line_start..].lines().next().unwrap_or_default();
-        let shown = redact::source_line(line, text);
+        let line_start = self.line_start();
+        let shown = excerpt::source_line(&self.source, line_start);
         let clamp = |at: usize| shown.floor_char_boundary(at - line_start);
         let underline = clamp(self.bytes.start)..clamp(self.bytes.end);
         (shown, underline)
+    }
+
+    /// Hides what `message` quotes from the hidden part of the first line.
+    pub(super) fn without_hidden_quotes(&self, message: &str) -> String {
+        excerpt::without_hidden_quotes(message, &self.source, self.line_start())
+    }
+
+    fn line_start(&self) -> usize {
+        self.source.text[..self.bytes.start].rfind('\n').map_or(0, |at| at + 1)
     }
 }
 

@@ -2,6 +2,8 @@
 
 use gix_url::Scheme;
 
+use crate::diagnostic::without_credentials;
+
 /// A repository's address in any form that git takes: a URL, `user@host:path` or a local path.
 ///
 /// Any text is accepted, since it may hold a placeholder that something else fills in. So there is
@@ -29,9 +31,11 @@ impl<'a> GitUrl<'a> {
         Some(self.remote.as_ref()?.scheme.as_str()).filter(|scheme| scheme.starts_with("http"))
     }
 
-    /// The address as `host/path`: without its scheme, its credentials and an SSH port.
+    /// The address as `host/path`: without its scheme, its credentials, its query and an SSH port.
     pub fn address(&self) -> String {
-        let rest = self.text.split_once("://").map_or(self.text, |(_, rest)| rest);
+        let text = without_credentials(self.text);
+        let rest = text.split_once("://").map_or(text.as_str(), |(_, rest)| rest);
+        let rest = rest.split('?').next().unwrap_or(rest);
         let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
         let host = authority.rsplit('@').next().unwrap_or_default();
         match (&self.remote, host.rsplit_once(':')) {

@@ -75,7 +75,7 @@ fn generate(loader: &Loader, kind: &str, entry: Setting, shared: Setting) -> Res
     object.insert("kind", edit::string(kind));
     object.insert("metadata", metadata);
     let (mut text, mut binary) = (BTreeMap::new(), BTreeMap::new());
-    for (key, bytes) in data(loader, entry)? {
+    for (key, bytes) in data(loader, kind, entry)? {
         if kind == "Secret" {
             text.insert(key, base64_lines(&bytes));
             continue;
@@ -142,11 +142,19 @@ fn take_over(old: &mut Resource, new: Resource, keeps_data: bool) -> Result<()> 
     Ok(())
 }
 
-fn data(loader: &Loader, entry: Setting) -> Result<Data> {
+fn data(loader: &Loader, kind: &str, entry: Setting) -> Result<Data> {
     let mut data = Data::new();
     for file in entry.list("envs") {
         let source = file.blame(loader.source(file.as_str()))?;
         for (key, value) in variables(&source.text) {
+            // What is read as a key may be one line of a value that has several.
+            if kind == "Secret" && data.contains_key(key) {
+                let at = key.as_ptr().addr() - source.text.as_ptr().addr();
+                let line = source.locate(at..at).line();
+                let message = format!("line {line} of `{}` repeats a key", file.as_str());
+                let fix = "remove one of them; a value of several lines belongs under `files`";
+                return Err(file.invalid(message, fix));
+            }
             add(&mut data, file, key, value.into())?;
         }
     }

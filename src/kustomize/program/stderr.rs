@@ -21,8 +21,25 @@ const LINK_ENDS: [&str; 8] = [
 ];
 
 /// After any of these, kustomize may quote an object, a patch or a literal, which may be a secret.
-const QUOTE_STARTS: [&str; 9] =
-    ["\n", "\\n", "{", "map[", "with config", "literal source", "patch: \"", "from [", " bytes"];
+const QUOTE_STARTS: [&str; 17] = [
+    "\n",
+    "\\n",
+    "{",
+    "map[",
+    "with config",
+    "literal source",
+    "patch: \"",
+    "from [",
+    " bytes",
+    " `",
+    " anchor '",
+    " value: ",
+    " value '",
+    "ources: [",
+    "files: [",
+    " !!",
+    " mapping key",
+];
 
 /// Turns the program's error output into a diagnostic that quotes no object.
 pub fn explain(stderr: &str, root: &Path, view: View, folder: &RepoPath) -> Diagnostic {

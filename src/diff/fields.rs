@@ -127,9 +127,11 @@ impl Walk<'_> {
         let mut keys: Vec<&str> = before.entries().chain(after.entries()).map(|e| e.0).collect();
         keys.sort_unstable();
         keys.dedup();
-        for key in keys {
-            let secret = secret || [before, after].iter().any(|map| secrets::is_value(map, key));
-            self.at(Step::Key(key.to_owned()), &before[key], &after[key], secret);
+        for key in keys.into_iter().filter(|key| before[*key] != after[*key]) {
+            let (old, new) = (&before[key], &after[key]);
+            let step = Step::Key(self.secrets.key(key, &[old, new], secret));
+            let is_value = [before, after].iter().any(|map| self.secrets.is_value(map, key));
+            self.at(step, old, new, secret || is_value);
         }
     }
 
@@ -167,8 +169,10 @@ impl Walk<'_> {
             for _ in 0..old.len().max(new.len()) {
                 let (old, new) = (old.next(), new.next());
                 let step = Step::Item(new.or(old).unwrap_or_default().to_string());
+                let secret = old.is_some_and(|at| secrets::is_secret_argument(before, at))
+                    || new.is_some_and(|at| secrets::is_secret_argument(after, at));
                 let (old, new) = (old.and_then(|i| before.get(i)), new.and_then(|i| after.get(i)));
-                self.at(step, old.unwrap_or(&MISSING), new.unwrap_or(&MISSING), false);
+                self.at(step, old.unwrap_or(&MISSING), new.unwrap_or(&MISSING), secret);
             }
         }
     }

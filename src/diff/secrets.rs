@@ -1,84 +1,127 @@
-//! Hides Secrets' values as changes are recorded, so that no format can show them.
+//! Hides secrets as changes are recorded, so that no format can show them.
 
 use std::cmp::Reverse;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use crate::diagnostic::without_credentials;
+use crate::diagnostic::redact::{
+    HIDDEN, is_secret_flag, is_secret_name, is_secret_value, redact_text,
+};
 use crate::k8s::Object;
-use crate::yaml::{Node, Value};
-
-const HIDDEN: &str = "<hidden>";
+use crate::yaml::{Map, Node, Value};
 
 /// A shorter value, such as `true` or `admin`, turns up elsewhere by chance.
-const SHORTEST_TRACED: usize = 6;
+const MIN_TRACED_LEN: usize = 6;
 
 /// The values of some Secrets, to find the copies that `replacements` and `vars` make of them.
 #[derive(Default)]
 pub struct Secrets {
-    /// Longest first, as one may hold another.
+    /// The values, longest first, as one may hold another.
     values: Vec<String>,
+    /// The Secrets' names, which a field such as `adminSecret` may hold in place of a value.
+    names: Vec<String>,
 }
 
 impl Secrets {
+    /// Collects the values of the Secrets among `objects`.
     pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
         let objects: Vec<&Object> = objects.into_iter().collect();
-        let mut values = Vec::new();
-        for secret in objects.iter().filter(|object| object.kind() == "Secret") {
+        let (mut values, mut names) = (Vec::new(), Vec::new());
+        for secret in objects.iter().filter(|object| is_secret(&object.node)) {
+            names.push(secret.name().to_owned());
             let entries = secret.node["data"].entries().chain(secret.node["stringData"].entries());
             for text in entries.filter_map(|(_, value)| value.text()) {
-                let joined: String = text.split_whitespace().collect();
-                let decoded =
-                    STANDARD.decode(joined).ok().and_then(|it| String::from_utf8(it).ok());
-                values.extend(decoded.iter().map(|it| it.trim().to_owned()));
+                values.extend(decode(text).map(|decoded| decoded.trim().to_owned()));
                 values.push(text.trim().to_owned());
             }
         }
-        // Names are shown anyway, and a user name such as `postgres` would only leave holes in them.
-        let is_name = |value: &str| {
-            objects.iter().any(|it| it.name().contains(value) || it.namespace() == value)
-        };
-        values.retain(|value| value.len() >= SHORTEST_TRACED && !is_name(value));
+        values.retain(|value| value.len() >= MIN_TRACED_LEN && !is_in_a_name(value, &objects));
         values.sort_by_key(|value| Reverse(value.len()));
-        Self { values }
+        Self { values, names }
     }
 
-    /// A copy of `node` that may be shown. Of a `secret` one only keys remain.
+    /// Returns a copy of `node` that may be shown. Of a `secret` one only keys remain.
     pub fn hide(&self, node: &Node, secret: bool) -> Node {
         match &node.value {
             Value::Scalar(_) if secret || quotes_secret(node) => HIDDEN.into(),
-
             Value::Scalar(scalar) => match self.scrub(&scalar.text) {
                 clean if clean == scalar.text => node.clone(),
                 clean => clean.as_str().into(),
             },
             Value::List(items) => {
-                items.iter().map(|item| self.hide(item, secret)).collect::<Vec<_>>().into()
+                let mut shown = Vec::new();
+                for (at, item) in items.iter().enumerate() {
+                    shown.push(self.hide(item, secret || is_secret_argument(items, at)));
+                }
+                shown.into()
             }
             Value::Map(map) => {
-                let mut map = map.as_ref().clone();
-                for entry in &mut map.0 {
-                    let secret = secret || is_value(node, &entry.key);
-                    entry.value = self.hide(&entry.value, secret);
+                let mut shown = Map::clone(map);
+                for entry in &mut shown.0 {
+                    let is_value = secret || self.is_value(node, &entry.key);
+                    entry.key = self.key(&entry.key, &[&entry.value], secret).into();
+                    entry.value = self.hide(&entry.value, is_value);
                 }
-                map.into()
+                shown.0.dedup_by(|a, b| a.key == b.key);
+                shown.into()
             }
         }
     }
 
+    /// Returns `text` without the Secrets' values, and without what else looks like a secret.
     pub fn scrub(&self, text: &str) -> String {
-        self.values.iter().fold(without_credentials(text), |text, it| text.replace(it, HIDDEN))
+        let text =
+            self.values.iter().fold(text.to_owned(), |text, value| text.replace(value, HIDDEN));
+        redact_text(&text)
+    }
+
+    /// Returns `key` as it may be shown. kustomize makes a key of each line in an env file, so in a
+    /// `secret` mapping one that is malformed or has none of `values` may be a piece of a value.
+    pub fn key(&self, key: &str, values: &[&Node], secret: bool) -> String {
+        let is_valid = key.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        if secret && (!is_valid || values.iter().all(|value| is_blank(value))) {
+            return HIDDEN.to_owned();
+        }
+        redact_text(key)
+    }
+
+    /// Whether `key` of `map`, at any depth of an object, may hold a secret. In a Secret only keys
+    /// known to be harmless pass, so a misspelt `stringdata` is hidden too.
+    pub fn is_value(&self, map: &Node, key: &str) -> bool {
+        const HARMLESS: [&str; 9] = [
+            "apiVersion",
+            "apiGroup",
+            "group",
+            "kind",
+            "metadata",
+            "name",
+            "namespace",
+            "type",
+            "immutable",
+        ];
+        key == "stringData"
+            || (is_secret(map) && !HARMLESS.contains(&key))
+            || self.is_named_secret(map, key)
+    }
+
+    /// Whether the value is named as a secret: by its key, or by the `name` beside a `value`.
+    fn is_named_secret(&self, map: &Node, key: &str) -> bool {
+        let name = if key == "value" { map["name"].text().unwrap_or(key) } else { key };
+        let Some(value) = map[key].text().or(map[key]["value"].text()) else { return false };
+        // An ExternalSecret's `secretKey` is the key to write.
+        is_secret_name(name)
+            && is_secret_value(value)
+            && map.get("remoteRef").is_none()
+            && !self.names.iter().any(|secret| secret == value)
     }
 }
 
-/// Whether `map` is a Secret, at any depth of an object, and `key` may hold its values. Only keys
-/// known to be harmless pass, so a misspelt `stringdata` is hidden too.
-pub fn is_value(map: &Node, key: &str) -> bool {
-    const HARMLESS: [&str; 8] =
-        ["apiVersion", "apiGroup", "group", "kind", "metadata", "name", "namespace", "type"];
-    let is_secret = map["kind"].text() == Some("Secret");
-    key == "stringData" || (is_secret && key != "immutable" && !HARMLESS.contains(&key))
+/// Whether the item at `at` is the value of a flag such as `--password`.
+pub fn is_secret_argument(items: &[Node], at: usize) -> bool {
+    let text = |at: usize| items.get(at).and_then(Node::text);
+    at.checked_sub(1).and_then(text).is_some_and(is_secret_flag)
+        && text(at).is_some_and(|value| !value.starts_with("--") && is_secret_value(value))
 }
 
 /// Whether `node` is text with a Secret's manifest in it, as in `last-applied-configuration`.
@@ -88,4 +131,25 @@ pub fn quotes_secret(node: &Node) -> bool {
     let mut kinds = bare.split("kind:Secret").skip(1);
     kinds.any(|rest| !rest.starts_with(char::is_alphabetic))
         && (bare.contains("data:") || bare.contains("stringData:"))
+}
+
+fn is_secret(node: &Node) -> bool {
+    node["kind"].text().is_some_and(|kind| kind.eq_ignore_ascii_case("Secret"))
+}
+
+/// Whether `value` is part of a name. Those are shown anyway, and hiding a user name such as
+/// `postgres` would only leave holes in them.
+fn is_in_a_name(value: &str, objects: &[&Object]) -> bool {
+    objects.iter().any(|object| object.name().contains(value) || object.namespace() == value)
+}
+
+/// Whether `value` is empty, or the padding that is left when a line of base64 is split at `=`.
+fn is_blank(value: &Node) -> bool {
+    let is_padding = |text: &str| text.chars().all(|c| "=\"' ".contains(c));
+    value.is_null() || value.text().and_then(decode).is_some_and(|text| is_padding(&text))
+}
+
+fn decode(text: &str) -> Option<String> {
+    let joined: String = text.split_whitespace().collect();
+    String::from_utf8(STANDARD.decode(joined).ok()?).ok()
 }

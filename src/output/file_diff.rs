@@ -1,9 +1,10 @@
 //! Edits to files as a unified diff.
 
 use anstyle::{AnsiColor, Style};
-use similar::TextDiff;
+use similar::{ChangeTag, TextDiff};
 
 use super::print::BOLD;
+use crate::diagnostic::redact::redact_text;
 use crate::stack::generated;
 use crate::tree::{Edits, Tree};
 
@@ -26,14 +27,32 @@ pub fn of(tree: &dyn Tree, edits: &Edits) -> String {
         };
         // A checkout with CRLF line ends would otherwise differ in every line.
         let [old, new] = [old, new].map(|side| side.replace("\r\n", "\n"));
-        for line in TextDiff::from_lines(&old, &new).unified_diff().to_string().lines() {
-            let style = match line.as_bytes().first() {
-                Some(b'+') => AnsiColor::Green.on_default(),
-                Some(b'-') => AnsiColor::Red.on_default(),
-                Some(b'@') => AnsiColor::Cyan.on_default(),
-                _ => Style::new(),
+        text += &hunks(&old, &new);
+    }
+    text
+}
+
+/// Compares the real lines and shows the redacted ones, so that a changed secret is still a change.
+fn hunks(old: &str, new: &str) -> String {
+    let shown = [old, new].map(redact_text);
+    let [old_lines, new_lines] = shown.each_ref().map(|side| Vec::from_iter(side.lines()));
+    let [old, new] = [old, new].map(|side| Vec::from_iter(side.split_inclusive('\n')));
+    let mut text = String::new();
+    for hunk in TextDiff::from_slices(&old, &new).unified_diff().iter_hunks() {
+        let cyan = AnsiColor::Cyan.on_default();
+        text += &format!("{cyan}{}{cyan:#}\n", hunk.header());
+        for change in hunk.iter_changes() {
+            let (sign, style) = match change.tag() {
+                ChangeTag::Insert => ('+', AnsiColor::Green.on_default()),
+                ChangeTag::Delete => ('-', AnsiColor::Red.on_default()),
+                ChangeTag::Equal => (' ', Style::new()),
             };
-            text += &format!("{style}{line}{style:#}\n");
+            let line = change.new_index().and_then(|at| new_lines.get(at));
+            let line = line.or_else(|| old_lines.get(change.old_index()?)).unwrap_or(&"");
+            text += &format!("{style}{sign}{line}{style:#}\n");
+            if !change.value().ends_with('\n') {
+                text += "\\ No newline at end of file\n";
+            }
         }
     }
     text

@@ -25,6 +25,7 @@ mod list;
 mod live;
 mod render;
 mod revisions;
+mod secrets;
 mod stacks;
 mod support;
 mod switch;

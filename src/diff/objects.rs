@@ -20,12 +20,18 @@ pub fn compare(
     is_pruned: &dyn Fn(Held) -> bool,
 ) -> (Vec<UnitDiff>, Vec<Danger>) {
     let secrets = Secrets::of(pairs::objects(before).chain(pairs::objects(after)));
+    let mut crds = BTreeMap::new();
+    for crd in pairs::objects(after).filter(|object| crate::k8s::kinds::is_crd(object)) {
+        let spec = &crd.node["spec"];
+        crds.extend(spec["group"].text().zip(spec["names"]["kind"].text()).map(|id| (id, crd)));
+    }
     let mut dangers = Vec::new();
     let mut objects: BTreeMap<&str, Vec<ObjectDiff>> = BTreeMap::new();
     for pair in pairs::pair(before, after) {
         let diff = object_diff(&pair, &secrets, is_pruned);
         if diff.status != Status::Changed || diff.moved_from.is_some() || !diff.fields.is_empty() {
-            dangers.extend(dangers::find(&Change { environment, pair: &pair, diff: &diff }));
+            let crd = crds.get(&(pair.id.group.as_str(), pair.id.kind.as_str())).copied();
+            dangers.extend(dangers::find(&Change { environment, pair: &pair, diff: &diff, crd }));
             objects.entry(pair.unit()).or_default().push(diff);
         }
     }

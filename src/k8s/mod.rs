@@ -1,5 +1,6 @@
 //! Kubernetes objects, their identities and their kinds, as known without asking a cluster.
 
+pub mod immutable;
 pub mod json;
 pub mod kinds;
 mod object;

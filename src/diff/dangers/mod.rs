@@ -8,7 +8,7 @@ mod pruned;
 use super::pairs::Pair;
 use super::report::ObjectDiff;
 use crate::diagnostic::Diagnostic;
-use crate::k8s::ObjectId;
+use crate::k8s::{Object, ObjectId};
 
 /// In the order reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,6 +42,8 @@ pub struct Change<'a> {
     pub environment: &'a str,
     pub pair: &'a Pair<'a>,
     pub diff: &'a ObjectDiff,
+    /// The object's definition after the change, if the stack has it.
+    pub crd: Option<&'a Object>,
 }
 
 type Rule = fn(&Change) -> Option<Diagnostic>;

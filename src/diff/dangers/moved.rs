@@ -3,7 +3,7 @@
 use super::Change;
 use crate::diagnostic::Diagnostic;
 
-pub fn find(Change { environment, pair, diff }: &Change) -> Option<Diagnostic> {
+pub fn find(Change { environment, pair, diff, .. }: &Change) -> Option<Diagnostic> {
     let (from, to) = (diff.moved_from.as_ref()?, pair.unit());
     let message =
         format!("`{}` moves from `{from}` to `{to}`, and may be deleted on the way", diff.id);

@@ -1,4 +1,4 @@
-//! What is a danger, and what only looks like one. `e2e::diff` puts immutable fields to a server.
+//! What is a danger, and what only looks like one. `e2e::immutable` puts updates to a server.
 
 use super::{object, platform, set};
 use crate::support::Project;

@@ -6,6 +6,7 @@ mod bump_corpus;
 mod charts;
 mod diff;
 mod engines;
+mod immutable;
 mod init;
 mod kubeflow_order;
 mod parity;

@@ -36,7 +36,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
             .fix("leave out `--offline`, or give `--only NAME --to VERSION`"));
     }
     let format = global.format(&[])?;
-    let job = args.delivery.start(global)?;
+    let (job, _turn) = args.delivery.start(global)?;
     let request =
         BumpRequest { only: args.only.clone(), to: args.to.clone(), with_majors: args.major };
     let report = bump::run(&job, &request, print::diagnostics)?;

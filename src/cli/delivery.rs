@@ -1,10 +1,11 @@
 //! The options that `bump` and `promote` share.
 
 use super::Outcome;
-use super::options::Global;
+use super::options::{Access, Global};
 use crate::bump::{Delivered, Job, Mode};
 use crate::diagnostic::Result;
 use crate::output::print;
+use crate::tree::WriteTurn;
 
 #[derive(clap::Args)]
 #[group(multiple = false)]
@@ -31,11 +32,13 @@ impl Delivery {
         }
     }
 
-    /// Opens the workspace, and with `--pr` the base branch.
-    pub fn start(&self, global: &Global) -> Result<Job> {
-        let job = Job::start(global.workspace()?, self.mode())?;
+    /// Opens the workspace, and with `--pr` the base branch. `--write` also takes the turn to write.
+    pub fn start(&self, global: &Global) -> Result<(Job, Option<WriteTurn>)> {
+        let access = if self.write { Access::Write } else { Access::Read };
+        let (workspace, turn) = global.workspace_for(access)?;
+        let job = Job::start(workspace, self.mode())?;
         print::diagnostics(job.warning());
-        Ok(job)
+        Ok((job, turn))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Outcome;
-use super::options::{Format, Global, StackOptions};
+use super::options::{Access, Format, Global, StackOptions};
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result, without_credentials};
 use crate::generate::{self, Request};
@@ -42,7 +42,8 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[])?;
-    let workspace = global.workspace()?;
+    let access = if args.check { Access::Read } else { Access::Write };
+    let (workspace, turn) = global.workspace_for(access)?;
     let plan = generate::plan(&workspace, &request(args, &workspace)?)?;
     print::diagnostics(plan.warnings.iter().cloned());
     for (unit, reason) in plan.environments.iter().flat_map(|summary| &summary.fallbacks) {
@@ -53,6 +54,8 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     if !args.check {
         tree::write_edits(&workspace.root, &plan.edits)?;
     }
+    // A slow reader of the output must not hold up other runs.
+    drop(turn);
     match report {
         Some(report) => print::json(&report)?,
         None if args.check => output::generate::print_diff(&workspace, &plan)?,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Outcome;
-use super::options::{Format, Global};
+use super::options::{Access, Format, Global};
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result, without_credentials};
 use crate::init::{self, Proposal, Wishes};
@@ -33,7 +33,7 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[])?;
-    let workspace = global.workspace()?;
+    let (workspace, _turn) = global.workspace_for(Access::Write)?;
     let mut proposal = match &workspace.config.source {
         None => {
             let stacks =

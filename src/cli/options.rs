@@ -7,6 +7,7 @@ use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::kustomize::{BuildOptions, RendererChoice};
 pub use crate::output::Format;
 use crate::output::print;
+use crate::tree::WriteTurn;
 use crate::workspace::{Resolved, Workspace};
 
 #[derive(clap::Args)]
@@ -38,6 +39,13 @@ pub struct Global {
     pub verbose: u8,
 }
 
+/// Whether a run may change the working tree.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
 impl Global {
     /// Opens the repository that the options point at.
     pub fn workspace(&self) -> Result<Workspace> {
@@ -50,6 +58,20 @@ impl Global {
         };
         let folder = self.directory.clone().unwrap_or_else(|| ".".into());
         Workspace::open(&folder, self.config.as_deref(), options)
+    }
+
+    /// Opens the repository, after waiting for the turn to write if `access` needs it. Keep the
+    /// turn until the edits are written.
+    pub fn workspace_for(&self, access: Access) -> Result<(Workspace, Option<WriteTurn>)> {
+        let workspace = self.workspace()?;
+        if access == Access::Read {
+            return Ok((workspace, None));
+        }
+        let turn = WriteTurn::take(&workspace.root, || {
+            print::say("Waiting for another run of stackbridge that writes to this repository");
+        })?;
+        // What was read to find the root may have changed before the turn began.
+        Ok((self.workspace()?, Some(turn)))
     }
 
     /// Returns the chosen format, if it is text, JSON or one of the command's `others`.

@@ -1,7 +1,7 @@
 //! `switch`: takes an environment through a handover, a step at a time.
 
 use super::Outcome;
-use super::options::{Format, Global};
+use super::options::{Access, Format, Global};
 use crate::config::{Duration, EngineKind};
 use crate::diagnostic::Result;
 use crate::handover::Order;
@@ -69,7 +69,12 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[])?;
-    let (workspace, request) = (global.workspace()?, request(args));
+    let request = request(args);
+    let access = match (request.action, request.delivery) {
+        (SwitchAction::Step(_), Delivery::Files) => Access::Write,
+        _ => Access::Read,
+    };
+    let (workspace, _turn) = global.workspace_for(access)?;
     let mut last_wait = String::new();
     let report = switch::run(&workspace, &request, &mut |event| {
         output::switch::event(event, &mut last_wait)

@@ -2,14 +2,17 @@
 
 mod disk;
 mod edited;
+mod journal;
 mod path;
 mod reverted;
+mod turn;
 mod write;
 
 pub use disk::DiskTree;
 pub use edited::EditedTree;
 pub use path::RepoPath;
 pub use reverted::RevertedTree;
+pub use turn::WriteTurn;
 pub use write::write_edits;
 
 use std::collections::BTreeMap;

@@ -28,3 +28,4 @@ mod revisions;
 mod stacks;
 mod support;
 mod switch;
+mod writes;

@@ -48,12 +48,15 @@ impl<'a> Baseline<'a> {
                 .fix("run this in a clone, or name one with `-C`")
         })?;
         let commit = merge_base(workspace, repo, revision)?;
+        repo.ensure_files(commit, Some(&BTreeSet::new()), workspace.is_offline())?;
         // One handle does one thing at a time, so the scan of the working tree gets its own.
         let (unstaged, (staged, tree)) = rayon::join(
             || Repo::open(&workspace.root)?.unstaged(),
             || (repo.staged_since(commit), repo.tree(commit)),
         );
-        Ok(Self { workspace, commit, changed: &staged? | &unstaged?, tree: Arc::new(tree?) })
+        let changed = &staged? | &unstaged?;
+        repo.ensure_files(commit, Some(&changed), workspace.is_offline())?;
+        Ok(Self { workspace, commit, changed, tree: Arc::new(tree?) })
     }
 
     /// Compares the selected environments at the merge base and in the working tree.

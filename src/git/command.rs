@@ -1,7 +1,7 @@
 //! Runs the `git` program.
 
 use std::ffi::OsStr;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
@@ -16,6 +16,7 @@ pub struct GitCommand {
     command: Command,
     verb: &'static str,
     timeout: Duration,
+    input: Option<String>,
 }
 
 impl GitCommand {
@@ -28,7 +29,7 @@ impl GitCommand {
         for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
             command.env_remove(inherited);
         }
-        Self { command, verb, timeout: DEFAULT_TIMEOUT }
+        Self { command, verb, timeout: DEFAULT_TIMEOUT, input: None }
     }
 
     /// Adds arguments.
@@ -60,13 +61,22 @@ impl GitCommand {
         Self { timeout, ..self }
     }
 
+    /// Sets what git reads from its standard input.
+    pub fn input(self, text: String) -> Self {
+        Self { input: Some(text), ..self }
+    }
+
     /// Runs git and returns its output, or an error with git's own reason.
     pub fn run(mut self) -> Result<String> {
         let _span = tracing::debug_span!("git", verb = self.verb).entered();
-        self.command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let stdin = if self.input.is_some() { Stdio::piped() } else { Stdio::null() };
+        self.command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         let child = self.command.spawn();
         let mut child =
             child.map_err(|error| self.error(&error.to_string()).fix("put `git` on the PATH"))?;
+        if let Some((mut pipe, text)) = child.stdin.take().zip(self.input.take()) {
+            std::thread::spawn(move || pipe.write_all(text.as_bytes()));
+        }
         let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
         let Ok(output) = stdout.recv_timeout(self.timeout) else {
             let _ = child.kill().and_then(|()| child.wait());

@@ -4,6 +4,7 @@
 mod command;
 mod commit_tree;
 mod history;
+mod partial;
 pub mod publish;
 pub mod remote_cache;
 mod repo;

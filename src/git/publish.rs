@@ -53,13 +53,17 @@ impl Origin {
         self.branches.keys().map(String::as_str)
     }
 
-    /// Fetches a branch that must exist, and returns its commit.
+    /// Fetches a branch that must exist, with all its files, and returns its commit.
     pub fn fetch_base(&self, branch: &str) -> Result<CommitId> {
         let id = *self.branches.get(branch).ok_or_else(|| {
             Diagnostic::error(format!("`origin` has no branch `{branch}`"))
                 .fix("push it, or set `branch` in stackbridge.yaml")
         })?;
-        self.fetch(branch, id, None)
+        let commit = self.fetch(branch, id, None)?;
+        if let Some(remote) = self.repo.promisor_remote() {
+            self.repo.fetch_files(&remote, commit, None, &self.settings)?;
+        }
+        Ok(commit)
     }
 
     /// Fetches the last commit of `branch`, if there is such a branch.

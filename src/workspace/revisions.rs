@@ -54,6 +54,7 @@ impl Workspace {
             Diagnostic::error(format!("this clone has no {revision}"))
                 .fix(format!("correct the name, or run `git fetch origin {fetch}`"))
         })?;
+        repo.ensure_files(commit, None, self.is_offline())?;
         repo.tree(commit)
     }
 

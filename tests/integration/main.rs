@@ -23,6 +23,7 @@ mod habits;
 mod init;
 mod list;
 mod live;
+mod partial_clones;
 mod render;
 mod revisions;
 mod stacks;

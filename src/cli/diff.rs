@@ -4,6 +4,7 @@ use super::Outcome;
 use super::options::{Format, Global, StackOptions};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::diff::{Baseline, Detail, Selection};
+use crate::git::Repo;
 use crate::output::{diff::Page, print};
 use crate::{ci, markdown};
 
@@ -58,6 +59,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
         }
         None => Selection::Configured(&args.environments),
     })?;
+    workspace.repo.as_ref().map_or(Ok(()), Repo::check_fetches)?;
 
     print::diagnostics(workspace.notices());
     let detail = if args.full { Detail::Full } else { Detail::Brief };

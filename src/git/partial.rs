@@ -18,13 +18,21 @@ impl Repo {
         offline: bool,
     ) -> Result<()> {
         let Some(remote) = self.promisor_remote() else { return Ok(()) };
-        if !offline {
-            return self.fetch_files(&remote, commit, paths, &[]);
-        }
-        if self.missing_objects(commit, paths).map_err(failed)?.is_empty() {
-            return Ok(());
-        }
-        Err(lacks_files(commit).fix("run once without `--offline`, or clone without `--filter`"))
+        let result = if !offline {
+            self.fetch_files(&remote, commit, paths, &[])
+        } else if self.missing_objects(commit, paths).map_err(failed)?.is_empty() {
+            Ok(())
+        } else {
+            Err(lacks_files(commit)
+                .fix("run once without `--offline`, or clone without `--filter`"))
+        };
+        result.inspect_err(|error| drop(self.unfetched.set(error.clone())))
+    }
+
+    /// Fails if [`Self::ensure_files`] has failed. A command that goes on past a commit that does
+    /// not build calls this, so that missing files do not pass for a broken commit.
+    pub fn check_fetches(&self) -> Result<()> {
+        self.unfetched.get().cloned().map_or(Ok(()), Err)
     }
 
     /// Returns the remote that has promised the objects that this clone lacks, if it is partial.

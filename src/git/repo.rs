@@ -1,7 +1,7 @@
 //! A local repository.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::{CommitId, CommitTree, failed};
 use crate::diagnostic::{Diagnostic, Result};
@@ -9,13 +9,21 @@ use crate::tree::RepoPath;
 
 /// A handle on a repository, cheap to clone and safe to share between threads.
 #[derive(Clone)]
-pub struct Repo(Arc<Mutex<git2::Repository>>);
+pub struct Repo {
+    repository: Arc<Mutex<git2::Repository>>,
+    /// The first failure of [`Self::ensure_files`].
+    pub(super) unfetched: Arc<OnceLock<Diagnostic>>,
+}
 
 impl Repo {
+    fn new(repository: git2::Repository) -> Self {
+        Self { repository: Arc::new(Mutex::new(repository)), unfetched: Arc::default() }
+    }
+
     /// The repository that holds `folder`, if there is one.
     pub fn discover(folder: &Path) -> Result<Option<Self>> {
         match git2::Repository::discover(folder) {
-            Ok(repository) => Ok(Some(Self(Arc::new(Mutex::new(repository))))),
+            Ok(repository) => Ok(Some(Self::new(repository))),
             Err(error) if error.code() == git2::ErrorCode::NotFound => Ok(None),
             Err(error) => {
                 let message = format!("cannot open the git repository: {}", error.message());
@@ -27,11 +35,11 @@ impl Repo {
 
     /// The repository at exactly `folder`, which may be bare.
     pub fn open(folder: &Path) -> Result<Self> {
-        Ok(Self(Arc::new(Mutex::new(git2::Repository::open(folder).map_err(failed)?))))
+        git2::Repository::open(folder).map(Self::new).map_err(failed)
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, git2::Repository> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.repository.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The root of the working tree. `None` if the repository is bare.

@@ -55,3 +55,13 @@ fn a_pinned_revision_is_fetched() {
         clone.run("render dev").ok().prints("name: db");
     }
 }
+
+#[test]
+fn a_revision_that_only_the_base_pins_does_not_pass_for_broken() {
+    let origin = origin();
+    let clone = partial_clone(&origin, FILTERS[0]);
+    clone.configure("flux", "    revision: {tag: v1}\n").commit("Pin").configure("flux", "");
+    let outcome = clone.run("diff --base HEAD --offline").exits(2).says("partial clone");
+    assert!(!outcome.stderr.contains("did not build"), "{}", outcome.stderr);
+    clone.run("diff --base HEAD").ok().prints("renamed");
+}

@@ -1,6 +1,7 @@
 //! Kubernetes objects, their identities and their kinds, as known without asking a cluster.
 
 mod grade;
+pub mod immutable;
 pub mod json;
 pub mod kinds;
 mod object;

@@ -21,12 +21,12 @@ impl Workspace {
 
     /// Returns the workspace as a commit has it.
     pub fn at_commit(&self, commit: CommitId) -> Result<Self> {
-        self.with_tree(self.tree_at(commit)?, Some(commit))
+        self.with_tree(self.tree_at(commit, None)?, Some(commit))
     }
 
     /// Returns a commit's files under today's settings, which the commit need not have.
     pub(super) fn with_files_of(&self, commit: CommitId) -> Result<Self> {
-        Ok(self.with_settings(self.tree_at(commit)?, Some(commit), self.config.clone(), self.lock.clone()))
+        Ok(self.with_settings(self.tree_at(commit, None)?, Some(commit), self.config.clone(), self.lock.clone()))
     }
 
     /// Lists the paths at which the files differ from those of `commit`, which for anything but a
@@ -36,6 +36,7 @@ impl Workspace {
         let Some(repo) = self.repo.as_ref().filter(|_| self.is_checkout) else {
             return Ok(self.edited.clone());
         };
+        repo.ensure_files(commit, Some(&BTreeSet::new()), self.is_offline())?;
         // One handle does one thing at a time, so the scan of the working tree gets its own.
         let (unstaged, staged) =
             rayon::join(|| Repo::open(&self.root)?.unstaged(), || repo.staged_since(commit));
@@ -63,12 +64,15 @@ impl Workspace {
     }
 
     fn reverted(&self, commit: CommitId, paths: BTreeSet<RepoPath>) -> Result<Self> {
-        let tree = RevertedTree::new(Arc::clone(self.tree()), self.tree_at(commit)?, paths);
+        let earlier = self.tree_at(commit, Some(&paths))?;
+        let tree = RevertedTree::new(Arc::clone(self.tree()), earlier, paths);
         self.with_tree(Arc::new(tree), Some(commit))
     }
 
-    fn tree_at(&self, commit: CommitId) -> Result<Arc<dyn Tree>> {
+    /// Opens a commit's tree, in which the files at `paths`, or else all, can be read.
+    fn tree_at(&self, commit: CommitId, paths: Option<&BTreeSet<RepoPath>>) -> Result<Arc<dyn Tree>> {
         let repo = self.repo.as_ref().ok_or_else(|| Diagnostic::error("there is no git repository"))?;
+        repo.ensure_files(commit, paths, self.is_offline())?;
         Ok(Arc::new(repo.tree(commit)?))
     }
 

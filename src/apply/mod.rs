@@ -111,7 +111,8 @@ pub enum Policy {
 
 impl From<Policy> for SyncPolicy {
     fn from(policy: Policy) -> Self {
-        let on_removal = if policy == Policy::Delete { OnRemoval::Delete } else { OnRemoval::Orphan };
+        let on_removal =
+            if policy == Policy::Delete { OnRemoval::Delete } else { OnRemoval::Orphan };
         Self { on_removal, is_once: policy == Policy::Once, ..Self::default() }
     }
 }

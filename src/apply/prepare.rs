@@ -37,7 +37,8 @@ pub fn prepare(
 ) -> Result<Installation> {
     let root = (scope == InstallScope::Bootstrap).then(|| root_objects(workspace, environment));
     let root = root.transpose()?;
-    let Resolved { units, graph, differences, .. } = workspace.resolve(&environment.without_engine())?;
+    let Resolved { units, graph, differences, .. } =
+        workspace.resolve(&environment.without_engine())?;
     Diagnostic::fail_on(differences)?;
     let chosen = match scope {
         InstallScope::Everything => graph.waves().concat(),

@@ -141,9 +141,9 @@ fn fate(target: &Target, policy: Policy, unit: Option<&DesiredUnit>, live: &Valu
         Fate::Deleted if !ownership::is_created_by(live, target.environment) => {
             Fate::Kept("something else created it".to_owned())
         }
-        Fate::Deleted => {
-            Fate::deleted_unless(ownership::engine(live).map(|name| format!("{name} manages it now")))
-        }
+        Fate::Deleted => Fate::deleted_unless(
+            ownership::engine(live).map(|name| format!("{name} manages it now")),
+        ),
         kept => kept,
     }
 }

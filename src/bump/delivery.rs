@@ -1,6 +1,5 @@
 //! What `bump` and `promote` do with their moves: list, write, preview or propose them.
 
-
 use super::applied::Applied;
 use super::bot::{Bot, Branches, Outcome, PreparedBump, PullRequestStep, Scope};
 use super::describe::Describer;

@@ -14,7 +14,7 @@ use crate::config::{Environment, Revision};
 use crate::diagnostic::{Diagnostic, Result, Severity, suggest};
 use crate::git::CommitId;
 use crate::kustomize::Renderer;
-use crate::model::{Origin, Unit};
+use crate::model::Origin;
 use crate::stack::{self};
 use crate::tree::RepoPath;
 use crate::workspace::Workspace;

@@ -23,7 +23,11 @@ pub(super) fn inexact(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
     let engine = subject.environment.engine;
     let message = format!("`{engine}` cannot fully honour `{key}` for unit `{}`", unit.name);
     let found = Diagnostic::new(severity, message).at(setting(subject, unit, key)).note(behaviour);
-    vec![found.fix("silence this if it is close enough, or install the unit with `stackbridge apply`")]
+    vec![
+        found.fix(
+            "silence this if it is close enough, or install the unit with `stackbridge apply`",
+        ),
+    ]
 }
 
 /// Finds the entries of `acceptLoss` that would let a later object of that name go unprotected.
@@ -32,9 +36,10 @@ pub(super) fn unused_acceptances(subject: &Subject) -> Vec<Finding> {
     for name in &subject.environment.settings.accept_loss {
         if !subject.objects().any(|object| name.names(&subject.id(object))) {
             let keys = ["environments", &subject.environment.name, "acceptLoss", &name.0];
-            let found = Diagnostic::warning(format!("`{}` in `acceptLoss` matches nothing", name.0))
-                .at(subject.config.locate(&keys))
-                .fix("correct it, or remove it once the change that it was for is merged");
+            let found =
+                Diagnostic::warning(format!("`{}` in `acceptLoss` matches nothing", name.0))
+                    .at(subject.config.locate(&keys))
+                    .fix("correct it, or remove it once the change that it was for is merged");
             findings.push(found.into());
         }
     }

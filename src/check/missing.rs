@@ -34,36 +34,40 @@ pub(super) fn objects(subject: &Subject) -> Vec<Finding> {
 fn missing(subject: &Subject, declaration: fn(&Target) -> Option<String>) -> Vec<Finding> {
     let undeclared = subject.graph.outside().iter().filter(|outside| !outside.declared);
     let missing = undeclared.filter(|outside| !comes_with_engine(subject, &outside.target));
-    missing.filter_map(|outside| finding(subject, outside, &declaration(&outside.target)?)).collect()
+    missing
+        .filter_map(|outside| finding(subject, outside, &declaration(&outside.target)?))
+        .collect()
 }
 
 fn finding(subject: &Subject, outside: &Outside, entry: &str) -> Option<Finding> {
-        let target = &outside.target;
-        let mut users = outside.users.iter().filter(|u| u.evidence.strength == Strength::Required);
-        let first = users.next()?;
-        let more = match users.count() {
-            0 => String::new(),
-            count => format!(" (and {count} more)"),
-        };
-        // On a first try with `--stack` there was nowhere to declare anything.
-        let severity = if subject.environment.is_configured() { Severity::Error } else { Severity::Warning };
-        let diagnostic = Diagnostic::new(severity, format!("nothing provides {target}"))
-            .at(first.evidence.location.clone())
-            .note(format!("{}{more}", first.evidence.reason))
-            .fix(format!(
-                "add it to the stack, or write `{{{entry}}}` under the environment's `provided` \
+    let target = &outside.target;
+    let mut users = outside.users.iter().filter(|u| u.evidence.strength == Strength::Required);
+    let first = users.next()?;
+    let more = match users.count() {
+        0 => String::new(),
+        count => format!(" (and {count} more)"),
+    };
+    // On a first try with `--stack` there was nowhere to declare anything.
+    let severity =
+        if subject.environment.is_configured() { Severity::Error } else { Severity::Warning };
+    let diagnostic = Diagnostic::new(severity, format!("nothing provides {target}"))
+        .at(first.evidence.location.clone())
+        .note(format!("{}{more}", first.evidence.reason))
+        .fix(format!(
+            "add it to the stack, or write `{{{entry}}}` under the environment's `provided` \
                  or under the `provides` of the unit that creates it"
-            ));
-        let object = match target {
-            Target::Object(id) => Some(id.clone()),
-            Target::Kind { .. } => first.evidence.object.clone(),
-        };
-        Some(Finding { object, ..Finding::in_unit(&subject.units[first.unit], diagnostic) })
+        ));
+    let object = match target {
+        Target::Object(id) => Some(id.clone()),
+        Target::Kind { .. } => first.evidence.object.clone(),
+    };
+    Some(Finding { object, ..Finding::in_unit(&subject.units[first.unit], diagnostic) })
 }
 
 fn comes_with_engine(subject: &Subject, target: &Target) -> bool {
     let environment = subject.environment;
     let is_its_namespace = matches!(target, Target::Object(id)
         if id.kind == "Namespace" && environment.engine_namespace() == Some(&id.name));
-    !environment.deploys_remotely() && (is_its_namespace || subject.engine().provides(environment, target))
+    !environment.deploys_remotely()
+        && (is_its_namespace || subject.engine().provides(environment, target))
 }

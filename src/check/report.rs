@@ -28,7 +28,8 @@ impl<'a> Report<'a> {
     /// Fails on an entry of `check.ignore` that can match nothing.
     pub fn new(config: &'a Config) -> Result<Self> {
         let entries = config.settings.check.ignore.iter();
-        let ignored = Diagnostic::collect(entries.map(|entry| Ok((entry, resolve(config, entry)?))))?;
+        let ignored =
+            Diagnostic::collect(entries.map(|entry| Ok((entry, resolve(config, entry)?))))?;
         Ok(Self { ignored, findings: IndexMap::new(), silenced: 0 })
     }
 

@@ -23,7 +23,10 @@ pub(super) fn invalid(_: &Subject, unit: &Unit, object: &Object) -> Option<Diagn
     }
     let (key, _) = object.node["data"].entries().find(|(_, value)| {
         value.text().is_some_and(|text| {
- decode(text).is_none() && !text.starts_with(SOPS_VALUE) && !unit.deployer.may_substitute(text) })
+            decode(text).is_none()
+                && !text.starts_with(SOPS_VALUE)
+                && !unit.deployer.may_substitute(text)
+        })
     })?;
     let message = format!("the value of `{key}` in {} is not base64", object.id());
     Some(Diagnostic::error(message).fix("encode it, or move it from `data` to `stringData`"))
@@ -50,7 +53,10 @@ pub(super) fn undecrypted(subject: &Subject, unit: &Unit, object: &Object) -> Op
     }
     let message = format!("{} is encrypted with SOPS, and nothing decrypts it", object.id());
     let elsewhere = "use the `flux` engine with `flux.sops`, or an operator such as Sealed Secrets";
-    Some(Diagnostic::error(message).fix(subject.engine().facts().decryption_fix.unwrap_or(elsewhere)))
+    Some(
+        Diagnostic::error(message)
+            .fix(subject.engine().facts().decryption_fix.unwrap_or(elsewhere)),
+    )
 }
 
 fn is_retyped(value: &Node) -> bool {

@@ -1,8 +1,8 @@
 //! A `$(var)` that kustomize was meant to replace.
 
 use super::{Subject, name};
-use crate::engine::rule::find_text;
 use crate::diagnostic::Diagnostic;
+use crate::engine::rule::find_text;
 use crate::graph::pod_template;
 use crate::k8s::Object;
 use crate::model::Unit;

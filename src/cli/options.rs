@@ -91,7 +91,8 @@ impl Global {
         let resolved = workspace.resolve(environment)?;
         let differences = resolved.differences.iter().cloned();
         print::diagnostics(differences.map(|error| error.with_severity(Severity::Warning)));
-        let caveats = resolved.units.iter().flat_map(|unit| unit.caveat.iter().chain(&unit.unprotected));
+        let caveats =
+            resolved.units.iter().flat_map(|unit| unit.caveat.iter().chain(&unit.unprotected));
         print::diagnostics(caveats.map(|caveat| caveat.clone().with_severity(Severity::Warning)));
         print::diagnostics(workspace.notices());
         for unit in &resolved.units {

@@ -4,8 +4,8 @@ use super::Outcome;
 use super::options::{Access, Format, Global};
 use crate::config::{Duration, EngineKind};
 use crate::diagnostic::Result;
-use crate::safety::handover::HandoverAction;
 use crate::output;
+use crate::safety::handover::HandoverAction;
 use crate::switch::{self, Delivery, Request, SwitchAction};
 
 const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(30);

@@ -54,7 +54,9 @@ impl<'a> Baseline<'a> {
         let is_all = matches!(selection, Selection::Configured([]));
         let before = match selection {
             Selection::Configured(_) => self.workspace.before(self.commit, &self.changed)?,
-            Selection::Stack(_) => self.workspace.before_with_own_settings(self.commit, &self.changed)?,
+            Selection::Stack(_) => {
+                self.workspace.before_with_own_settings(self.commit, &self.changed)?
+            }
         };
         let (old, new) = selection.environments(&before, self.workspace)?;
         let report = super::compare(

@@ -68,17 +68,28 @@ fn infer(environment: &Environment, reached: &mut [Unit], others: &[Unit]) -> Re
     Ok(edges)
 }
 
-fn change(status: Status, ((unit, dependency), reason): (&(String, String), &String)) -> EdgeChange {
-    EdgeChange { status, unit: unit.clone(), dependency: dependency.clone(), reason: reason.clone() }
+fn change(
+    status: Status,
+    ((unit, dependency), reason): (&(String, String), &String),
+) -> EdgeChange {
+    EdgeChange {
+        status,
+        unit: unit.clone(),
+        dependency: dependency.clone(),
+        reason: reason.clone(),
+    }
 }
 
 /// Whether the change could add or take away an edge.
 fn may_reorder(change: &ObjectChange) -> bool {
     let Some((old, new)) = change.before.zip(change.after) else { return true };
     // A generated name's users are in its own unit, so a new one orders nothing.
-    let is_rehash_only = change.previous_name().is_some() && old.object.labels() == new.object.labels();
+    let is_rehash_only =
+        change.previous_name().is_some() && old.object.labels() == new.object.labels();
     old.unit.name != new.unit.name
-        || (!is_rehash_only && old.object.node != new.object.node && may_change_edges(old.object, new.object))
+        || (!is_rehash_only
+            && old.object.node != new.object.node
+            && may_change_edges(old.object, new.object))
 }
 
 fn not_compared(message: &str, cause: &Diagnostic) -> Diagnostic {
@@ -90,8 +101,9 @@ fn same_settings(before: &Environment, after: &Environment) -> bool {
     type Declared<'a> = (&'a String, &'a [String], &'a [String], &'a Provided);
     fn declared(environment: &Environment) -> impl Iterator<Item = Declared<'_>> {
         let units = environment.units.iter();
-        units
-            .map(|(name, unit)| (name, &unit.depends_on[..], &unit.ignore_dependencies[..], &unit.provides))
+        units.map(|(name, unit)| {
+            (name, &unit.depends_on[..], &unit.ignore_dependencies[..], &unit.provides)
+        })
     }
     before.settings.provided == after.settings.provided && declared(before).eq(declared(after))
 }

@@ -30,7 +30,11 @@ impl EnvironmentChange<'_> {
         let mut diff = EnvironmentDiff {
             name: name.to_owned(),
             status: Status::between(self.old, self.new),
-            settings: fields::compare(&settings(self.old), &settings(self.new), &Secrets::default()),
+            settings: fields::compare(
+                &settings(self.old),
+                &settings(self.new),
+                &Secrets::default(),
+            ),
             ..EnvironmentDiff::default()
         };
         if let Err(problem) = self.compare_units(&mut diff) {
@@ -63,7 +67,12 @@ impl EnvironmentChange<'_> {
         diff.units = objects::compare(&transition, &changes);
         for hazard in transition.hazards(&changes).into_iter().filter(|hazard| hazard.is_danger()) {
             let (kind, diagnostic) = (hazard.cause.id(), hazard.diagnostic(&diff.name));
-            diff.dangers.push(Danger { kind, unit: hazard.unit, object: hazard.object, diagnostic });
+            diff.dangers.push(Danger {
+                kind,
+                unit: hazard.unit,
+                object: hazard.object,
+                diagnostic,
+            });
         }
         diff.dangers.sort_by_key(|danger| danger.kind);
         Ok(())
@@ -99,7 +108,8 @@ impl EnvironmentChange<'_> {
         let mut left_out = BTreeSet::new();
         for (name, error) in after.failures() {
             left_out.insert(name.to_owned());
-            diff.problems.extend(error.clone().note(format!("the unit `{name}` does not build")).flatten());
+            diff.problems
+                .extend(error.clone().note(format!("the unit `{name}` does not build")).flatten());
         }
         let caveats = after.units.iter().filter(|unit| unit.failure().is_none());
         diff.problems.extend(caveats.filter_map(|unit| unit.caveat.clone()));
@@ -123,7 +133,8 @@ impl EnvironmentChange<'_> {
         for units in [&mut before, &mut after.units] {
             units.retain(|unit| !left_out.contains(&unit.name));
         }
-        let replaces = before.iter().any(|was| after.units.iter().all(|is| is.deployer.id != was.deployer.id));
+        let replaces =
+            before.iter().any(|was| after.units.iter().all(|is| is.deployer.id != was.deployer.id));
         let staging = match new {
             Some(new) => self.staging(old.filter(|_| !was_committed), new, replaces),
             None => Staging::Direct,
@@ -136,7 +147,8 @@ impl EnvironmentChange<'_> {
     /// replaced. `declared` stands in for the lock of an environment that was never generated.
     fn staging(&self, declared: Option<&StackView>, new: &StackView, replaces: bool) -> Staging {
         let recorded = self.workspace.locked(new.environment).cloned();
-        if let Some(entry) = recorded.as_ref().filter(|entry| entry.handover.is_some() || !replaces) {
+        if let Some(entry) = recorded.as_ref().filter(|entry| entry.handover.is_some() || !replaces)
+        {
             return Staging::of(entry);
         }
         let entry_of = |view: &StackView| lock_entry(view.environment, &view.outlines());

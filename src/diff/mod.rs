@@ -35,7 +35,8 @@ pub struct Version<'a> {
 /// Compares each environment. `changed` must hold every path at which the two trees differ. Whatever
 /// does not build is a problem in the report, and no reason to stop.
 pub fn compare(before: Version, after: Version, changed: &BTreeSet<RepoPath>) -> Report {
-    let changed = &ChangedFiles::new(changed, &**before.workspace.tree(), &**after.workspace.tree());
+    let changed =
+        &ChangedFiles::new(changed, &**before.workspace.tree(), &**after.workspace.tree());
     let history = &History::new(before.workspace);
     let all = before.environments.iter().chain(after.environments);
     let mut environments = Vec::new();
@@ -45,9 +46,12 @@ pub fn compare(before: Version, after: Version, changed: &BTreeSet<RepoPath>) ->
         let mut diff = change.compare(name);
         // The objects of a renamed environment stay in the stack, and that decides what harms them.
         if let Some(old) = old.filter(|_| new.is_none()) {
-            let mut added = after.environments.iter().filter(|env| before.find(&env.name).is_none());
-            if let Some(heir) = added.find(|env| env.stack == old.stack || env.output == old.output) {
-                diff.dangers = EnvironmentChange { new: Some(heir), ..change }.compare(&heir.name).dangers;
+            let mut added =
+                after.environments.iter().filter(|env| before.find(&env.name).is_none());
+            if let Some(heir) = added.find(|env| env.stack == old.stack || env.output == old.output)
+            {
+                diff.dangers =
+                    EnvironmentChange { new: Some(heir), ..change }.compare(&heir.name).dangers;
             }
         }
         environments.push(diff);

@@ -54,7 +54,8 @@ fn object_diff(change: &ObjectChange, secrets: &Secrets) -> ObjectDiff {
     match (change.before, change.after) {
         (Some(before), Some(after)) => {
             diff.fields = fields::compare(&before.object.node, &after.object.node, secrets);
-            diff.moved_from = (before.unit.name != after.unit.name).then(|| before.unit.name.clone());
+            diff.moved_from =
+                (before.unit.name != after.unit.name).then(|| before.unit.name.clone());
             diff.orphaned = diff.moved_from.is_some() && change.outcome == Outcome::Applied;
         }
         (None, Some(added)) => diff.content = Some(secrets.hide(&added.object.node, false)),
@@ -86,7 +87,8 @@ fn fold_rehashes(mut objects: Vec<ObjectDiff>) -> Vec<ObjectDiff> {
 }
 
 fn follows(field: &FieldChange, old: &str, new: &str) -> bool {
-    let [before, after] = [&field.before, &field.after].map(|side| side.as_ref().and_then(Node::text));
+    let [before, after] =
+        [&field.before, &field.after].map(|side| side.as_ref().and_then(Node::text));
     before
         .zip(after)
         .is_some_and(|(before, after)| before.contains(old) && before.replace(old, new) == after)

@@ -8,8 +8,8 @@ use crate::diagnostic::Location;
 use crate::git::remote_cache::is_commit_hash;
 use crate::k8s::Object;
 use crate::lock::handover::EngineObject;
-use crate::tree::RepoPath;
 use crate::model::{Deployer, OwnerIndex};
+use crate::tree::RepoPath;
 
 /// An engine that runs on a cluster and fetches each unit from git.
 pub trait Controller: Sync {
@@ -34,6 +34,11 @@ pub trait Controller: Sync {
 
     /// Says why a live object could still sync or delete something, if it could.
     fn armed(&self, id: &EngineObject, live: &Json) -> Option<String>;
+
+    /// Whether a live root may still apply an earlier commit, even once it is deleted.
+    fn is_syncing(&self, _live: &Json) -> bool {
+        false
+    }
 
     /// Says why a live deployer has not yet taken over its unit's objects, if it has not.
     fn unadopted(&self, id: &EngineObject, live: &Json, owners: &OwnerIndex) -> Option<Wait>;
@@ -123,8 +128,17 @@ pub enum Takeover {
 pub struct Wait {
     pub object: String,
     pub reason: String,
-    /// A merge patch for an object that would never get there by itself.
-    pub nudge: Option<(EngineObject, Json)>,
+    /// What to do to an object that would never get there by itself.
+    pub nudge: Option<(EngineObject, Nudge)>,
+}
+
+/// A write to the cluster that lets a step go on.
+#[derive(Debug)]
+pub enum Nudge {
+    /// Send this merge patch.
+    Patch(Json),
+    /// Delete the object that was read as this, and no newer one of its name.
+    Delete(Json),
 }
 
 impl Wait {

@@ -80,7 +80,11 @@ impl<'a> Context<'a> {
         let engine = self.environment.engine;
         let (origin, path) = self.source_of(unit);
         Deployer {
-            id: DeployerId { kind: engine.to_string(), name: unit.name.clone(), ..Default::default() },
+            id: DeployerId {
+                kind: engine.to_string(),
+                name: unit.name.clone(),
+                ..Default::default()
+            },
             engine,
             unit: unit.name.clone(),
             source: UnitSource { origin, path, ..UnitSource::default() },

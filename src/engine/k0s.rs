@@ -18,7 +18,12 @@ pub struct K0s;
 
 impl Engine for K0s {
     fn facts(&self) -> &'static Facts {
-        &Facts { when_left: WHEN_GONE, when_dropped: Some(WHEN_GONE), has_keep_marks: false, ..Facts::USUAL }
+        &Facts {
+            when_left: WHEN_GONE,
+            when_dropped: Some(WHEN_GONE),
+            has_keep_marks: false,
+            ..Facts::USUAL
+        }
     }
 
     fn write(&self, deployment: &Deployment) -> Result<Output> {

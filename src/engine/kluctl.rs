@@ -5,9 +5,9 @@ use serde_json::json;
 use super::fields::finish;
 use super::{Context, Deployment, Engine, Facts, Output, Shortfall, standalone};
 use crate::config::Environment;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::Object;
 use crate::model::{Deployer, Event, Fate, SyncPolicy, Unit};
-use crate::diagnostic::{Diagnostic, Result};
 use crate::stack::object_name;
 
 const KEEP: (&str, &str) = ("kluctl.io/skip-delete", "true");

@@ -5,11 +5,14 @@
 
 use serde_json::json;
 
-use super::{Context, Deployment, Engine, Facts, Output, Shortfall, standalone, ENVIRONMENT_LABEL, UNIT_LABEL};
+use super::{
+    Context, Deployment, ENVIRONMENT_LABEL, Engine, Facts, Output, Shortfall, UNIT_LABEL,
+    standalone,
+};
 use crate::config::Environment;
+use crate::diagnostic::Result;
 use crate::k8s::Object;
 use crate::model::{Deployer, Event, Fate, SyncPolicy, Unit};
-use crate::diagnostic::Result;
 use crate::stack::object_name;
 
 const PACKAGES: &str = "packages";

@@ -22,7 +22,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 
-pub use controller::{Controller, HandWritten, HandWrittenSet, ReadContext, Takeover, Wait};
+pub use controller::{Controller, HandWritten, HandWrittenSet, Nudge, ReadContext, Takeover, Wait};
 pub use deployment::{Connect, Context, Deployment, Output, bootstrap_units};
 pub use flux::envsubst::Variables;
 pub use generated::{GeneratedFiles, unit_of_file};
@@ -35,7 +35,7 @@ use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Result, Severity};
 use crate::graph::Target;
 use crate::k8s::Object;
-use crate::lock::handover::EngineObjectKind;
+use crate::lock::handover::{EngineObjectKind, KINDS, Role};
 use crate::model::{Deployer, Event, Fate, SyncPolicy, Unit};
 use rule::Rule;
 
@@ -70,6 +70,11 @@ pub fn of(kind: EngineKind) -> &'static dyn Engine {
 /// Returns the controller that serves this kind, by its API group.
 pub fn controller_of(kind: &EngineObjectKind) -> Option<&'static dyn Controller> {
     CONTROLLERS.into_iter().find(|controller| controller.groups().contains(&kind.group))
+}
+
+/// Whether the object is a controller's that deploys, or generates others that do.
+pub fn deploys(object: &Object) -> bool {
+    KINDS.iter().any(|kind| kind.role != Role::Supports && object.is(kind.group, kind.name))
 }
 
 /// Whether we can tell the engine's entries in an object's `managedFields`.

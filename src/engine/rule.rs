@@ -42,7 +42,8 @@ impl Subject<'_> {
             Rule::PerUnit(rule) => {
                 let mut findings = Vec::new();
                 for unit in self.units {
-                    findings.extend(rule(self, unit).into_iter().map(|d| Finding::in_unit(unit, d)));
+                    findings
+                        .extend(rule(self, unit).into_iter().map(|d| Finding::in_unit(unit, d)));
                 }
                 findings
             }

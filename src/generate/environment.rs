@@ -118,7 +118,8 @@ fn refuse_ignored(
         let mut files = written_out(unit);
         files.retain(|path| !unit.overlay.contains_key(path));
         // A link that git tracks may lead to a file that it ignores.
-        let targets = unit.originals.iter().filter_map(|path| workspace.tree().resolve(path).ok()?);
+        let targets =
+            unit.originals.iter().filter_map(|path| workspace.tree().resolve(path).ok()?);
         files.extend(targets.map(|(real, _)| real));
         errors.extend(files.iter().filter(|path| repo.ignores(path)).map(|path| {
             Diagnostic::error(format!("`{path}` is ignored by git, and would be written out"))

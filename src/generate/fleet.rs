@@ -15,8 +15,7 @@ pub fn check(
 ) -> Result<()> {
     let Job { environment, request, .. } = *job;
     let name = &environment.name;
-    if before.fleet.is_empty() && after.fleet.is_empty()
-    {
+    if before.fleet.is_empty() && after.fleet.is_empty() {
         return Ok(());
     }
     let is_renamed = before.engine.reads_git() && before.fleet.is_empty() != after.fleet.is_empty();

@@ -38,7 +38,11 @@ fn output_fault(workspace: &Workspace, environment: &Environment) -> Option<Stri
 }
 
 /// Fails if one unit goes and another comes, which may be one app in a new folder.
-pub fn check_swapped_unit(job: &Job, before: &LockedEnvironment, after: &LockedEnvironment) -> Result<()> {
+pub fn check_swapped_unit(
+    job: &Job,
+    before: &LockedEnvironment,
+    after: &LockedEnvironment,
+) -> Result<()> {
     let Some((dropped, added)) = handover::swapped_unit(before, after) else { return Ok(()) };
     let (name, home) = (&job.environment.name, job.workspace.config.home());
     let paths = after.units.get(added).into_iter().flatten().map(|key| {
@@ -60,7 +64,8 @@ pub fn check_swapped_unit(job: &Job, before: &LockedEnvironment, after: &LockedE
 /// Fails if regrouping a stack's overlays for one environment would take objects out of the units of
 /// another, which has not been disarmed.
 pub fn check_shared_overlays(workspace: &Workspace, lock: &Lock, edits: &Edits) -> Result<()> {
-    for (name, regrouped) in lock.environments.iter().filter(|(_, entry)| entry.handover.is_some()) {
+    for (name, regrouped) in lock.environments.iter().filter(|(_, entry)| entry.handover.is_some())
+    {
         let folder = overlay_folder(&workspace.config.home(), &regrouped.stack);
         for (other_name, other) in armed_on_stack(lock, &regrouped.stack) {
             let mut units = handover::regroupings(other, regrouped).flat_map(<[_; 2]>::from);
@@ -69,7 +74,9 @@ pub fn check_shared_overlays(workspace: &Workspace, lock: &Lock, edits: &Edits) 
                 return Err(Diagnostic::error(message)
                     .at(workspace.config.locate(&["environments", other_name]))
                     .note("its engine would delete the objects that leave a unit")
-                    .fix(format!("run `stackbridge generate {other_name}`, and see its first step live")));
+                    .fix(format!(
+                        "run `stackbridge generate {other_name}`, and see its first step live"
+                    )));
             }
         }
     }
@@ -77,10 +84,17 @@ pub fn check_shared_overlays(workspace: &Workspace, lock: &Lock, edits: &Edits) 
 }
 
 /// Fails if an overlay would lose an entry that an environment which is not being generated has in it.
-pub fn check_bystanders(workspace: &Workspace, request: &Request, lock: &Lock, edits: &Edits) -> Result<()> {
+pub fn check_bystanders(
+    workspace: &Workspace,
+    request: &Request,
+    lock: &Lock,
+    edits: &Edits,
+) -> Result<()> {
     for (name, asked) in lock.environments.iter().filter(|(name, _)| request.asks_for(name)) {
         let folder = overlay_folder(&workspace.config.home(), &asked.stack);
-        for (other_name, other) in armed_on_stack(lock, &asked.stack).filter(|(n, _)| !request.asks_for(n)) {
+        for (other_name, other) in
+            armed_on_stack(lock, &asked.stack).filter(|(n, _)| !request.asks_for(n))
+        {
             let losing = other.units.iter().find(|(unit, keys)| {
                 let new = asked.units.get(*unit);
                 new.is_some_and(|new| keys.len() > 1 && keys.iter().any(|key| !new.contains(key)))
@@ -92,7 +106,9 @@ pub fn check_bystanders(workspace: &Workspace, request: &Request, lock: &Lock, e
                 ))
                 .at(workspace.config.locate(&["environments", other_name]))
                 .note("the environments of one stack share its overlays")
-                .fix(format!("generate both together, and give `{unit}` the same `paths` in each")));
+                .fix(format!(
+                    "generate both together, and give `{unit}` the same `paths` in each"
+                )));
             }
         }
     }
@@ -125,13 +141,18 @@ pub fn shared_names(workspace: &Workspace, request: &Request, lock: &Lock) -> Ve
             let name = name.unwrap_or_else(|| object_name(&entry.name_prefix, unit));
             let key = (entry.engine.family(), &entry.namespace, name.clone());
             let first = *owners.entry(key).or_insert(environment);
-            if first.name != environment.name && (first.deploys_remotely() || environment.deploys_remotely()) {
+            if first.name != environment.name
+                && (first.deploys_remotely() || environment.deploys_remotely())
+            {
                 clash.get_or_insert((&first.name, name));
             }
         }
         let Some((first, name)) = clash else { continue };
         if request.asks_for(first) || request.asks_for(&environment.name) {
-            let message = format!("`{first}` and `{}` both write a deployer named `{name}`", environment.name);
+            let message = format!(
+                "`{first}` and `{}` both write a deployer named `{name}`",
+                environment.name
+            );
             warnings.push(
                 Diagnostic::warning(message)
                     .at(environment.location.clone())

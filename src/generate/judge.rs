@@ -55,7 +55,9 @@ pub fn transition(job: &Job, planned: &Planned, entry: &LockedEnvironment) -> Re
     // Any other engine acts only when someone runs it, and has a warning of its own for this.
     let mut dropped: BTreeMap<(&str, bool), Vec<ObjectId>> = BTreeMap::new();
     for change in changes.iter().filter(|change| change.after.is_none() && !entry.is_disarming()) {
-        let Some(old) = change.before.filter(|old| old.unit.deployer.engine.reads_git()) else { continue };
+        let Some(old) = change.before.filter(|old| old.unit.deployer.engine.reads_git()) else {
+            continue;
+        };
         if !entry.units.contains_key(&old.unit.name) {
             let key = (old.unit.name.as_str(), change.outcome == Outcome::Orphaned);
             dropped.entry(key).or_default().push(change.id.clone());
@@ -93,7 +95,8 @@ fn gather(
         return Ok(None);
     }
     let commit = last_deployed_commit(job);
-    let changed = commit.map(|commit| workspace.changed_since(commit)).transpose()?.unwrap_or_default();
+    let changed =
+        commit.map(|commit| workspace.changed_since(commit)).transpose()?.unwrap_or_default();
     let before = commit.map(|commit| workspace.before(commit, &changed)).transpose()?;
     let before = before.as_ref().unwrap_or(workspace);
     let name = job.previous.map_or(environment.name.as_str(), |previous| previous.name);
@@ -117,7 +120,9 @@ fn gather(
     let views = (!changed.is_empty()).then(|| (before.view(old), workspace.view(environment)));
     let mut reach = match views {
         None => Reach::Only(Default::default()),
-        Some((Ok(old), Ok(new))) => ChangedFiles::new(&changed, &**before.tree(), &**workspace.tree()).reach(&old, &new),
+        Some((Ok(old), Ok(new))) => {
+            ChangedFiles::new(&changed, &**before.tree(), &**workspace.tree()).reach(&old, &new)
+        }
         Some(_) => Reach::All,
     };
     if let Some(live) = &live {
@@ -129,15 +134,18 @@ fn gather(
         Err(problem) if problem.severity != Severity::Error => return Ok(None),
         found => found?,
     };
-    let mut after: Vec<_> = planned.units.iter().filter(|unit| reach.has(&unit.name)).cloned().collect();
+    let mut after: Vec<_> =
+        planned.units.iter().filter(|unit| reach.has(&unit.name)).cloned().collect();
     // A deployer that does not build applies and prunes nothing.
     found.units.retain(|was| !after.iter().any(|is| is.name == was.name && is.failure().is_some()));
     after.retain(|unit| unit.failure().is_none());
     history.add_leftovers(old, &mut found.units, &after);
 
-    let mut transition = workspace.transition([old, environment], [found.units, after], Staging::of(entry));
+    let mut transition =
+        workspace.transition([old, environment], [found.units, after], Staging::of(entry));
     transition.kinds = Kinds::of(objects_of(&transition.before).chain(objects_of(&planned.units)));
-    let unknown = found.problems.into_iter().filter(|(_, problem)| problem.severity == Severity::Error);
+    let unknown =
+        found.problems.into_iter().filter(|(_, problem)| problem.severity == Severity::Error);
     Ok(Some((transition, unknown.map(|(_, problem)| overridable(problem)).collect())))
 }
 
@@ -146,7 +154,8 @@ fn may_be_live(job: &Job) -> bool {
     let Job { workspace, environment, .. } = *job;
     job.previous.is_some()
         || workspace.commits_back_to(&environment.output.child(ROOT_FILE)).is_some()
-        || (environment.is_configured() && workspace.commits_back_to(&workspace.config.lock_path()) == Some(0))
+        || (environment.is_configured()
+            && workspace.commits_back_to(&workspace.config.lock_path()) == Some(0))
 }
 
 /// Returns `HEAD`, unless the deployers are disarmed. Nothing has been deployed since they were, so
@@ -158,8 +167,11 @@ fn last_deployed_commit(job: &Job) -> Option<CommitId> {
     };
     let repo = workspace.repo.as_ref()?;
     let disarmed = workspace.commits().take_while(|commit| {
-        let lock = repo.tree(*commit).and_then(|tree| Lock::load(&tree, &workspace.config.lock_path()));
-        lock.is_ok_and(|lock| lock.environments.get(previous.name).is_some_and(|e| e.is_disarming()))
+        let lock =
+            repo.tree(*commit).and_then(|tree| Lock::load(&tree, &workspace.config.lock_path()));
+        lock.is_ok_and(|lock| {
+            lock.environments.get(previous.name).is_some_and(|e| e.is_disarming())
+        })
     });
     disarmed.last().or(workspace.commit)
 }
@@ -183,7 +195,8 @@ fn add_rewritten(reach: &mut Reach, job: &Job, planned: &Planned, before: &Works
     }
     let owner = Owner::Environment(job.environment.name.clone());
     for (name, text) in planned.texts.iter().filter(|_| job.environment.is_hydrated()) {
-        let file = Files::from([(job.environment.output.child(name), generated::file(&owner, text))]);
+        let file =
+            Files::from([(job.environment.output.child(name), generated::file(&owner, text))]);
         if let Some(unit) = unit_of_file(name).filter(|_| !generated::is_in(tree, &file)) {
             reach.add(unit);
         }

@@ -109,7 +109,8 @@ pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
     let (mut refusals, mut warnings) = (Vec::new(), Vec::new());
     for verdict in verdicts {
         let is_writing = !edits.is_empty();
-        if is_writing || !request.is_check { &mut refusals } else { &mut warnings }.extend(verdict.losses);
+        if is_writing || !request.is_check { &mut refusals } else { &mut warnings }
+            .extend(verdict.losses);
         if is_writing { &mut refusals } else { &mut warnings }.extend(verdict.skipped_handovers);
         warnings.extend(verdict.warnings);
     }
@@ -156,7 +157,8 @@ fn sweep_overlays(workspace: &Workspace, request: &Request, lock: &Lock, wanted:
     let configured = request.environments.iter().filter(|environment| environment.is_configured());
     let asked: Vec<&String> = configured.map(|environment| &environment.name).collect();
     let earlier = workspace.lock.environments.iter();
-    let earlier = earlier.filter(|(name, _)| asked.contains(name) || !lock.environments.contains_key(*name));
+    let earlier =
+        earlier.filter(|(name, _)| asked.contains(name) || !lock.environments.contains_key(*name));
     let stacks = request.environments.iter().map(|environment| &environment.stack);
     for stack in stacks.chain(earlier.map(|(_, before)| &before.stack)) {
         wanted.sweep(&overlay_folder(&home, stack), Owner::Stack(stack.to_string()));

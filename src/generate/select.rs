@@ -37,7 +37,12 @@ pub fn files(
 }
 
 /// Picks the files as they are with no handover, which are also those of a handover's last step.
-fn armed(job: &Job, planned: Planned, entry: &LockedEnvironment, wanted: &mut Wanted) -> Result<Summary> {
+fn armed(
+    job: &Job,
+    planned: Planned,
+    entry: &LockedEnvironment,
+    wanted: &mut Wanted,
+) -> Result<Summary> {
     let Planned { mut summary, texts, overlays, units, .. } = planned;
     let connect = std::mem::take(&mut summary.connect);
     summary.connect = still_to_run(job, entry, texts.get(ROOT_FILE), &connect);
@@ -89,16 +94,24 @@ fn at_step(
 
 /// Returns what someone must run by hand for these files: all of `connect` for a new root, and its
 /// commands for a changed one.
-fn still_to_run(job: &Job, entry: &LockedEnvironment, root: Option<&String>, connect: &Connect) -> Connect {
+fn still_to_run(
+    job: &Job,
+    entry: &LockedEnvironment,
+    root: Option<&String>,
+    connect: &Connect,
+) -> Connect {
     let tree = job.workspace.tree();
-    let new = root.map(|text| generated::file(&Owner::Environment(job.environment.name.clone()), text));
+    let new =
+        root.map(|text| generated::file(&Owner::Environment(job.environment.name.clone()), text));
     let old = tree.bytes(&entry.output.child(ROOT_FILE)).ok();
     let has_changed = new.zip(old).map(|(new, old)| !generated::is_same(&new, &old));
     let Some(previous) = job.previous else {
-        let is_written = has_changed.map_or_else(|| root.is_none() && is_generated(job), |changed| !changed);
+        let is_written =
+            has_changed.map_or_else(|| root.is_none() && is_generated(job), |changed| !changed);
         return if is_written { Connect::default() } else { connect.clone() };
     };
-    if job.request.action == HandoverAction::Finish && !previous.entry.in_force().has_root_of(entry) {
+    if job.request.action == HandoverAction::Finish && !previous.entry.in_force().has_root_of(entry)
+    {
         connect.clone()
     } else if previous.entry.handover.is_none() && has_changed == Some(true) {
         let advice = vec![format!("{ROOT_FILE} has changed, and no engine applies that file.")];
@@ -110,11 +123,19 @@ fn still_to_run(job: &Job, entry: &LockedEnvironment, root: Option<&String>, con
 
 /// Whether the output folder holds files of an engine that has no root.
 fn is_generated(job: &Job) -> bool {
-    let texts = job.workspace.generated_texts(&job.environment.output, &|_| true).unwrap_or_default();
+    let texts =
+        job.workspace.generated_texts(&job.environment.output, &|_| true).unwrap_or_default();
     !texts.is_empty() && !texts.contains_key(ROOT_FILE)
 }
 
-fn add(job: &Job, wanted: &mut Wanted, folder: &RepoPath, texts: BTreeMap<String, String>) -> Result<()> {
+fn add(
+    job: &Job,
+    wanted: &mut Wanted,
+    folder: &RepoPath,
+    texts: BTreeMap<String, String>,
+) -> Result<()> {
     let owner = Owner::Environment(job.environment.name.clone());
-    wanted.add_all(texts.iter().map(|(name, text)| (folder.child(name), generated::file(&owner, text))))
+    wanted.add_all(
+        texts.iter().map(|(name, text)| (folder.child(name), generated::file(&owner, text))),
+    )
 }

@@ -37,7 +37,11 @@ pub struct Staged {
 
 impl<'a> Job<'a> {
     /// Finds what the lock has for the environment.
-    pub fn new(workspace: &'a Workspace, environment: &'a Environment, request: &'a Request) -> Self {
+    pub fn new(
+        workspace: &'a Workspace,
+        environment: &'a Environment,
+        request: &'a Request,
+    ) -> Self {
         // With `--allow-removal`, what looks like a renamed environment is a new one.
         let name = workspace.locked_name(environment).filter(|name| {
             environment.is_configured() && (**name == environment.name || !request.allow_removal)
@@ -93,8 +97,14 @@ impl<'a> Job<'a> {
             return Ok(planned.entry.clone());
         };
         let old_objects = || Ok(self.files_of(before.in_force())?.objects());
-        let entry = handover::next(&environment.name, before, planned.entry.clone(), request.action, old_objects)
-            .map_err(|error| error.at(environment.location.clone()))?;
+        let entry = handover::next(
+            &environment.name,
+            before,
+            planned.entry.clone(),
+            request.action,
+            old_objects,
+        )
+        .map_err(|error| error.at(environment.location.clone()))?;
         if request.action != HandoverAction::Finish {
             fleet::check(self, before, &planned.entry, &entry)?;
             if entry.handover.is_none() && before.handover.is_none() && !request.allow_removal {

@@ -13,7 +13,8 @@ pub fn read(workspace: &Workspace, environment: &Environment) -> Result<Template
     let Some(file) = &environment.settings.template.file else {
         return Err(refusal(workspace, environment, "the `template` engine has no template"));
     };
-    let missing = || refusal(workspace, environment, &format!("this repository has no template `{file}`"));
+    let missing =
+        || refusal(workspace, environment, &format!("this repository has no template `{file}`"));
     let path = environment.home.join(file).ok_or_else(missing)?;
     let tree = workspace.tree();
     let main = path.name().to_owned();

@@ -54,7 +54,8 @@ impl Wanted {
         for (folder, owner) in &self.swept {
             ours.extend(owned_files(tree, folder, owner));
         }
-        let stale = ours.keys().filter(|path| !self.files.contains_key(path) && !self.is_spared(path));
+        let stale =
+            ours.keys().filter(|path| !self.files.contains_key(path) && !self.is_spared(path));
         let mut edits: Edits = stale.map(|path| (path.clone(), None)).collect();
 
         self.files
@@ -73,7 +74,8 @@ impl Wanted {
 /// Reads the files below `folder` that have the owner's header, or that such a file claims.
 fn owned_files(tree: &dyn Tree, folder: &RepoPath, owner: &Owner) -> Files {
     let paths = tree.files_below(folder).into_par_iter();
-    let all: Files = paths.filter_map(|path| Some((path.clone(), tree.bytes(&path).ok()?))).collect();
+    let all: Files =
+        paths.filter_map(|path| Some((path.clone(), tree.bytes(&path).ok()?))).collect();
     let mut ours = BTreeSet::new();
     for (path, content) in &all {
         if generated::owner(content).as_ref() == Some(owner) {

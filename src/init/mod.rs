@@ -80,7 +80,8 @@ pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
     let adopted: Vec<_> = matched.iter().filter_map(|(_, group)| group.as_ref()).collect();
     let repository = repository.or_else(|| adopted.iter().find_map(|group| group.repository()));
     let fallback = EngineKind::suggested(repository.as_deref());
-    let engine = wishes.engine.or(adopted.first().map(|group| group.found.engine)).unwrap_or(fallback);
+    let engine =
+        wishes.engine.or(adopted.first().map(|group| group.found.engine)).unwrap_or(fallback);
     let mut draft = Draft::new(workspace, repository, branch);
     let names = stacks::environment_names(matched.iter().map(|(stack, _)| stack));
     draft.roots = stacks::roots(&survey, matched.iter().map(|(stack, _)| stack));

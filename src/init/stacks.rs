@@ -39,7 +39,7 @@ pub fn find(survey: &Survey) -> Result<Vec<RepoPath>> {
         let entries = survey.entries(folder);
         let is_reached = |file: &RepoPath| entries.iter().any(|entry| file.is_within(entry));
         let mut objects = survey.engine_objects.iter();
-        objects.any(|(file, object)| super::adopt::is_deployer(object) && is_reached(file))
+        objects.any(|(file, object)| crate::engine::deploys(object) && is_reached(file))
     };
     let rules: [&dyn Fn(&RepoPath) -> bool; 3] = [
         &|folder| {

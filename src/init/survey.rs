@@ -37,8 +37,10 @@ impl<'a> Survey<'a> {
     pub fn of(workspace: &'a Workspace) -> Result<Self> {
         let tree = &**workspace.tree();
         let files = yaml_files(workspace, &workspace.config.home());
-        let listings = files.par_iter().filter(|path| Kustomization::FILE_NAMES.contains(&path.name()));
-        let kustomizations: BTreeMap<_, _> = listings.filter_map(|path| listing(tree, path)).collect();
+        let listings =
+            files.par_iter().filter(|path| Kustomization::FILE_NAMES.contains(&path.name()));
+        let kustomizations: BTreeMap<_, _> =
+            listings.filter_map(|path| listing(tree, path)).collect();
         let listed = kustomizations.values().flat_map(|listing| listing.folders.clone()).collect();
         let objects: Vec<_> = files.par_iter().map(|path| engine_objects(tree, path)).collect();
         let engine_objects = Diagnostic::collect(objects)?.concat();

@@ -28,8 +28,12 @@ pub fn settle(
             "`{}` gets `source: rendered`: its stack cannot be split exactly",
             environment.name
         );
-        let reason =
-            resolved.differences.iter().take(1).map(|error| error.message.clone()).collect::<String>();
+        let reason = resolved
+            .differences
+            .iter()
+            .take(1)
+            .map(|error| error.message.clone())
+            .collect::<String>();
         findings.push(Diagnostic::new(Severity::Note, message).note(reason));
     } else if !resolved.leaks.is_empty() {
         environment.settings["acceptDifferences"] = json!(resolved.leaks);

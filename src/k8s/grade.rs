@@ -30,7 +30,11 @@ const CUSTOM_RESOURCES: &[(&str, &str, Grade)] = {
         ("cluster.x-k8s.io", "*", TakesData),
         ("karpenter.sh", "NodePool", TakesData),
         ("kubeflow.org", "Profile", TakesData),
-        ("monitoring.coreos.com", "ServiceMonitor PodMonitor PrometheusRule Probe ScrapeConfig", Harmless),
+        (
+            "monitoring.coreos.com",
+            "ServiceMonitor PodMonitor PrometheusRule Probe ScrapeConfig",
+            Harmless,
+        ),
         ("monitoring.coreos.com", "AlertmanagerConfig", Disruptive),
         ("operator.victoriametrics.com", "VMServiceScrape VMPodScrape VMRule VMProbe", Harmless),
         ("grafana.integreatly.org", "GrafanaDashboard GrafanaFolder GrafanaDatasource", Harmless),
@@ -99,7 +103,9 @@ fn built_in(object: &Object) -> Grade {
         // What fills an empty Secret at run time may not be able to make the same value again.
         "Secret" if is_empty_secret(object) => Grade::HoldsData,
         "Namespace" | "CustomResourceDefinition" => Grade::TakesData,
-        "Job" | "PodDisruptionBudget" | "HorizontalPodAutoscaler" | "Event" | "Lease" => Grade::Harmless,
+        "Job" | "PodDisruptionBudget" | "HorizontalPodAutoscaler" | "Event" | "Lease" => {
+            Grade::Harmless
+        }
         _ => Grade::Disruptive,
     }
 }
@@ -144,7 +150,12 @@ mod tests {
             ("monitoring.coreos.com/v1", "Prometheus", json!({}), HoldsData),
             ("constraints.gatekeeper.sh/v1", "Any", json!({}), Disruptive),
             ("helm.toolkit.fluxcd.io/v2", "HelmRelease", json!({}), TakesData),
-            ("helm.toolkit.fluxcd.io/v2", "HelmRelease", json!({"spec": {"suspend": true}}), Disruptive),
+            (
+                "helm.toolkit.fluxcd.io/v2",
+                "HelmRelease",
+                json!({"spec": {"suspend": true}}),
+                Disruptive,
+            ),
             (flux, "Kustomization", json!({"spec": {"prune": true}}), TakesData),
             (flux, "Kustomization", json!({"spec": {"prune": false}}), Disruptive),
             (flux, "Kustomization", json!({"spec": {"deletionPolicy": "Delete"}}), TakesData),

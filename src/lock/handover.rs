@@ -136,19 +136,29 @@ pub enum Role {
     Supports,
 }
 
-pub const KUSTOMIZATION: &EngineObjectKind =
-    &EngineObjectKind { name: "Kustomization", group: "kustomize.toolkit.fluxcd.io", role: Role::Deploys };
+pub const KUSTOMIZATION: &EngineObjectKind = &EngineObjectKind {
+    name: "Kustomization",
+    group: "kustomize.toolkit.fluxcd.io",
+    role: Role::Deploys,
+};
 pub const APPLICATION: &EngineObjectKind =
     &EngineObjectKind { name: "Application", group: "argoproj.io", role: Role::Deploys };
-pub const APPLICATION_SET: &EngineObjectKind =
-    &EngineObjectKind { name: "ApplicationSet", group: "argoproj.io", role: Role::Generates(APPLICATION) };
+pub const APPLICATION_SET: &EngineObjectKind = &EngineObjectKind {
+    name: "ApplicationSet",
+    group: "argoproj.io",
+    role: Role::Generates(APPLICATION),
+};
 
 /// In the order to delete them: Argo CD cannot finish with an Application whose project is gone.
 pub const KINDS: [&EngineObjectKind; 5] = [
     KUSTOMIZATION,
     APPLICATION_SET,
     APPLICATION,
-    &EngineObjectKind { name: "GitRepository", group: "source.toolkit.fluxcd.io", role: Role::Supports },
+    &EngineObjectKind {
+        name: "GitRepository",
+        group: "source.toolkit.fluxcd.io",
+        role: Role::Supports,
+    },
     &EngineObjectKind { name: "AppProject", group: "argoproj.io", role: Role::Supports },
 ];
 

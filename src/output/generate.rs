@@ -39,13 +39,13 @@ pub fn summarise(workspace: &Workspace, plan: &Plan) {
             switch::explain(workspace, name, progress, crate::switch::Delivery::Files);
         }
     }
-    for Summary { name, connect, advice, .. } in &plan.environments {
-        if !connect.is_empty() {
+    for Summary { name, connect, .. } in &plan.environments {
+        if !connect.commands.is_empty() {
             print::say(&format!(
                 "\nTo connect {name}'s cluster, commit, push and run once{place}:"
             ));
-            connect.iter().for_each(|command| print::say(&format!("  {command}")));
-            advice.iter().for_each(|advice| print::say(advice));
+            connect.commands.iter().for_each(|command| print::say(&format!("  {command}")));
+            connect.advice.iter().for_each(|advice| print::say(advice));
         }
     }
 }

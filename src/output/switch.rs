@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::print::{self, count};
 use crate::engine::{Connect, Wait};
-use crate::safety::handover::Progress;
 use crate::markdown::printable;
+use crate::safety::handover::Progress;
 use crate::switch::{Delivery, Ending, Event, Report, Request, advice, instructions};
 use crate::workspace::Workspace;
 

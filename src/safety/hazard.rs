@@ -25,19 +25,28 @@ pub struct Hazard {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cause {
     /// It leaves the stack, and its unit prunes it.
-    Pruned { is_certain: bool },
+    Pruned {
+        is_certain: bool,
+    },
     /// It leaves the stack with its unit, whose removal deletes it.
-    UnitRemoved { is_certain: bool },
+    UnitRemoved {
+        is_certain: bool,
+    },
     /// Its cluster leaves the fleet.
     ClusterDropped(String),
     /// The old deployer may build the new files, which lack it, before the new deployer arrives.
     Race,
     /// Its old unit may delete it before its new unit has taken it.
-    Moved { is_unit_removed: bool },
+    Moved {
+        is_unit_removed: bool,
+    },
     /// Its deployer gets another identity, and this old one deletes it on the way out.
     Replaced(DeployerId),
     /// It stays behind on the old cluster. `None` is the engine's own.
-    NewDestination { from: Option<String>, to: Option<String> },
+    NewDestination {
+        from: Option<String>,
+        to: Option<String>,
+    },
     /// The engine deletes and creates it, for this reason.
     Recreated(String),
     /// This part of a HelmRelease's identity changes.
@@ -73,7 +82,9 @@ impl Cause {
     /// Returns its rank in a report, and its id there. The ids are a promise to users' scripts.
     pub fn id(&self) -> (u8, &'static str) {
         match self {
-            Self::Pruned { .. } | Self::UnitRemoved { .. } | Self::ClusterDropped(_) => (0, "pruned"),
+            Self::Pruned { .. } | Self::UnitRemoved { .. } | Self::ClusterDropped(_) => {
+                (0, "pruned")
+            }
             Self::Race | Self::ScaledDown => (0, "pruned"),
             Self::Recreated(_) | Self::Reinstalled(_) | Self::Replaced(_) => (1, "recreated"),
             Self::NewDestination { .. } => (2, "new-destination"),
@@ -128,9 +139,13 @@ impl Hazard {
                 });
                 format!("would be left behind on {from}, and created anew on {to}")
             }
-            Cause::Recreated(reason) => format!("{reason}, so it would be deleted and created again"),
+            Cause::Recreated(reason) => {
+                format!("{reason}, so it would be deleted and created again")
+            }
             Cause::Reinstalled(what) => {
-                format!("changes its {what}, so its release would be uninstalled and installed anew")
+                format!(
+                    "changes its {what}, so its release would be uninstalled and installed anew"
+                )
             }
             Cause::ScaledDown => "is scaled down, which deletes its last claims".to_owned(),
             Cause::Refused(reason) => format!("{reason}, which the API server refuses"),
@@ -155,7 +170,10 @@ impl Hazard {
     /// Gives the commits that make the change without the harm.
     fn safe_way(&self, environment: &str) -> String {
         let first = |setting: &str| {
-            format!("merge `{setting}` for `{}` first, see it live, then make this change", self.from)
+            format!(
+                "merge `{setting}` for `{}` first, see it live, then make this change",
+                self.from
+            )
         };
         let switch = format!("stackbridge switch {environment}");
         match &self.cause {

@@ -55,7 +55,12 @@ pub fn pair<'a>(before: &'a [Unit], after: &'a [Unit], kinds: &Kinds) -> Vec<Obj
     }
     for old in before.into_values() {
         let id = kinds.id(old.object);
-        changes.push(ObjectChange { id, before: Some(old), after: None, outcome: Outcome::Applied });
+        changes.push(ObjectChange {
+            id,
+            before: Some(old),
+            after: None,
+            outcome: Outcome::Applied,
+        });
     }
     changes.sort_by(|a, b| a.id.cmp(&b.id));
     changes

@@ -143,13 +143,21 @@ impl Transition {
             namesake.is_none()
         };
         let interim = self.interim.get(&unit.name).map(|builds| {
-            let synced = builds.iter().filter(|objects| old.policy.allows_empty || !objects.is_empty());
-            synced.map(|objects| objects.iter().map(|o| pairs::key(&self.kinds, o)).collect()).collect()
+            let synced =
+                builds.iter().filter(|objects| old.policy.allows_empty || !objects.is_empty());
+            synced
+                .map(|objects| objects.iter().map(|o| pairs::key(&self.kinds, o)).collect())
+                .collect()
         });
         Succession { old, successor: same.or(namesake), is_removed, interim }
     }
 
-    fn outcome(&self, succession: &Succession, old: UnitObject, new: Option<UnitObject>) -> Outcome {
+    fn outcome(
+        &self,
+        succession: &Succession,
+        old: UnitObject,
+        new: Option<UnitObject>,
+    ) -> Outcome {
         let successor = succession.successor;
         let stays = successor.zip(new).is_some_and(|(unit, new)| unit.name == new.unit.name);
         let deletion = self.deletion(succession, old.object, new, stays);

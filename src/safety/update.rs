@@ -43,7 +43,8 @@ pub fn harm(old: UnitObject, new: UnitObject, kinds: &Kinds) -> Option<Cause> {
 /// clusters in their own ways, so only one engine's names are compared.
 fn new_destination(was: &Deployer, is: &Deployer) -> Option<Cause> {
     let (from, to) = (&was.destination.clusters, &is.destination.clusters);
-    let is_comparable = was.engine.family() == is.engine.family() && !was.is_fleet() && !is.is_fleet();
+    let is_comparable =
+        was.engine.family() == is.engine.family() && !was.is_fleet() && !is.is_fleet();
     (from != to && is_comparable)
         .then(|| Cause::NewDestination { from: from.first().cloned(), to: to.first().cloned() })
 }
@@ -82,13 +83,17 @@ fn release_identity(release: &Object) -> [(&'static str, Option<String>); 4] {
     let spec = &release.node["spec"];
     let [target, storage, name] = ["targetNamespace", "storageNamespace", "releaseName"]
         .map(|key| spec[key].text().filter(|text| !text.is_empty()));
-    let default_name = target.map_or(release.name().into(), |ns| format!("{ns}-{}", release.name()));
+    let default_name =
+        target.map_or(release.name().into(), |ns| format!("{ns}-{}", release.name()));
     let chart = spec["chart"]["spec"]["chart"].text();
     [
         ("target namespace", Some(target.unwrap_or(release.namespace()).to_owned())),
         ("storage namespace", Some(storage.unwrap_or(release.namespace()).to_owned())),
         ("release name", Some(name.map_or(default_name, str::to_owned))),
-        ("chart", chart.and_then(|path| path.trim_end_matches('/').rsplit('/').next()).map(Into::into)),
+        (
+            "chart",
+            chart.and_then(|path| path.trim_end_matches('/').rsplit('/').next()).map(Into::into),
+        ),
     ]
 }
 

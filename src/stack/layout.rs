@@ -203,14 +203,6 @@ fn owner_of<'a>(entry: &Entry, owners: &HashMap<String, &'a str>) -> Option<&'a 
     })
 }
 
-/// Whether two of the lock's keys differ at most in their overlay and their version.
-pub fn is_same_app(tree: &dyn Tree, a: &str, b: &str) -> bool {
-    let [a, b] = [a, b]
-        .map(split_lock_key)
-        .map(|(own, stacks)| (without_versions(app_folder(tree, own)), stacks));
-    a == b
-}
-
 /// What an entry and a key of the lock must share to match, from the strictest to the loosest.
 #[derive(Clone, Copy)]
 enum MatchBy {

@@ -20,7 +20,7 @@ mod verify;
 pub use apps::Scan;
 pub use entry::split_lock_key;
 pub use flatten::{is_in_stacks, no_kustomization};
-pub use layout::{Layout, Slot, empty_stack, is_same_app, overlay_folder};
+pub use layout::{Layout, Slot, empty_stack, overlay_folder};
 pub use names::{app_folder, environment_name, object_name, valid_name};
 pub use split::render_units;
 pub use verify::{Verdict, adopt_stack_objects, check_owners, verify};

@@ -6,9 +6,9 @@ use super::flatten::no_kustomization;
 use super::layout::{Layout, Slot};
 use super::overlay::Resource;
 use super::slice::{Slicer, as_overlay};
-use crate::model::Unit;
 use crate::diagnostic::Result;
 use crate::kustomize::{Kustomization, Renderer};
+use crate::model::Unit;
 
 /// Renders each of `slots` with a result of its own, so that one broken unit does not hide the
 /// others.

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::{Unit, object_ids};
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::{Object, ObjectId};
+use crate::model::{Unit, object_ids};
 use crate::yaml::{Node, Value};
 
 const MAX_FIELDS: usize = 5;

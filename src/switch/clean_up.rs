@@ -34,7 +34,8 @@ impl CleanUp<'_> {
     }
 
     fn clean(&self, object: &Object) -> Result<bool> {
-        let at_once = ConstantBuilder::new().with_delay(Default::default()).with_max_times(MAX_RETRIES);
+        let at_once =
+            ConstantBuilder::new().with_delay(Default::default()).with_max_times(MAX_RETRIES);
         let attempt = (|| self.attempt(object)).retry(at_once);
         attempt.when(|failure| failure.status == CONFLICT).call().unwrap_or_else(|failure| {
             Err(Diagnostic::error(format!("cannot clean up {}: {failure}", object.id()))

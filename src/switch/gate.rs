@@ -8,8 +8,8 @@ use crate::cluster::Cluster;
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{self, Wait};
-use crate::safety::handover::{self, HandoverAction, Progress};
 use crate::lock::Lock;
+use crate::safety::handover::{self, HandoverAction, Progress};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
 
@@ -98,8 +98,7 @@ impl Switch<'_> {
             return Err(Diagnostic::error(format!("`{name}` is deployed by {engine}"))
                 .fix("name the engine that it had before"));
         }
-        if let Some(other) = [old, engine].iter().find(|kind| !engine::has_known_manager(**kind))
-        {
+        if let Some(other) = [old, engine].iter().find(|kind| !engine::has_known_manager(**kind)) {
             return Err(Diagnostic::error(format!("the field manager of `{other}` is not known"))
                 .fix("edit `metadata.managedFields` by hand"));
         }
@@ -108,7 +107,8 @@ impl Switch<'_> {
     }
 
     fn clean_up(&mut self, cluster: &Cluster, old: EngineKind) -> Result<()> {
-        let objects = CleanUp { cluster, environment: self.environment, old }.run(&self.units()?)?;
+        let objects =
+            CleanUp { cluster, environment: self.environment, old }.run(&self.units()?)?;
         (self.notify)(Event::Cleaned { old, objects, context: &cluster.context });
         self.report.cleaned = Some(objects);
         Ok(())

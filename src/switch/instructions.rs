@@ -3,9 +3,9 @@
 use super::Delivery;
 use crate::forge::Proposal;
 use crate::generate::Summary;
-use crate::safety::handover::Progress;
 use crate::lock::handover::Step;
 use crate::markdown::{fence, prose};
+use crate::safety::handover::Progress;
 use crate::tree::Edits;
 use crate::workspace::Workspace;
 
@@ -15,7 +15,7 @@ pub struct Instruction {
     pub commands: Vec<String>,
 }
 
-/// Lists what to do, in action, to make the step live and go on.
+/// Lists what to do, in order, to make the step live and go on.
 pub fn instructions(
     workspace: &Workspace,
     name: &str,
@@ -71,8 +71,11 @@ fn describe(workspace: &Workspace, summary: &Summary) -> (String, String) {
     let Summary { name, engine, connect, .. } = summary;
     let Some(progress) = &summary.handover else {
         let mut body = "No further step follows.\n".to_owned();
-        if !connect.is_empty() {
-            body += &format!("\nOnce it is merged, run:\n\n{}", fence("sh", &connect.join("\n")));
+        if !connect.commands.is_empty() {
+            body += &format!(
+                "\nOnce it is merged, run:\n\n{}",
+                fence("sh", &connect.commands.join("\n"))
+            );
         }
         return (format!("Deploy {name} with {engine}"), body);
     };

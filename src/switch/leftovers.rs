@@ -25,7 +25,12 @@ fn managers(kind: EngineKind) -> &'static [&'static str] {
 
 /// Makes a merge patch that gives the old engine's fields to the new one and also does `unmark`.
 /// It fails if the object has changed. Returns `None` if nothing is left over.
-pub fn patch(live: &Value, old: EngineKind, new: EngineKind, unmark: Option<Value>) -> Option<Value> {
+pub fn patch(
+    live: &Value,
+    old: EngineKind,
+    new: EngineKind,
+    unmark: Option<Value>,
+) -> Option<Value> {
     let (left, mut kept): (Vec<_>, Vec<_>) =
         items(&live["metadata"]["managedFields"]).cloned().partition(|e| is_entry_of(e, old));
     if left.is_empty() && unmark.is_none() {
@@ -107,7 +112,8 @@ mod tests {
         object["metadata"]["labels"] = json!({FLUX_NAME: "dev-web", FLUX_NAMESPACE: "flux-system"});
         let united = json!({"f:data": {"f:a": {}, "f:b": {}}, "f:x": {".": {}, "f:y": {}}});
         assert_eq!(
-            patch(&object, Flux, ArgoAppOfApps, engine::of(Flux).controller().map(|c| c.unmark())).unwrap(),
+            patch(&object, Flux, ArgoAppOfApps, engine::of(Flux).controller().map(|c| c.unmark()))
+                .unwrap(),
             json!({"metadata": {
                 "resourceVersion": "7",
                 "managedFields": [entry("argocd-controller", "Apply", united), scaler, status],

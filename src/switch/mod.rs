@@ -17,9 +17,9 @@ use std::time::Duration;
 
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{Connect, Wait};
 use crate::forge::{Proposal, Published, Publisher};
 use crate::generate::{self, Plan};
-use crate::engine::{Connect, Wait};
 use crate::safety::handover::{self, HandoverAction, Progress};
 use crate::tree::{self, Edits, RepoPath};
 use crate::workspace::Workspace;
@@ -141,8 +141,13 @@ impl Switch<'_> {
     fn plan(&self, workspace: &Workspace, action: HandoverAction) -> Result<Plan> {
         let environments = vec![workspace.config.environment(self.request.environment)?.clone()];
         let allow_removal = self.request.allow_removal;
-        let request =
-            generate::Request { environments, action, allow_removal, is_check: action == HandoverAction::Keep, ..Default::default() };
+        let request = generate::Request {
+            environments,
+            action,
+            allow_removal,
+            is_check: action == HandoverAction::Keep,
+            ..Default::default()
+        };
         generate::plan(workspace, &request)
     }
 

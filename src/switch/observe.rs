@@ -7,27 +7,40 @@ use super::leftovers;
 use crate::cluster::{Cluster, Resource};
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::Wait;
+use crate::engine::{Nudge, Wait};
 use crate::k8s::Object;
 use crate::lock::handover::{EngineObject, Role};
 use crate::model::Unit;
 use crate::safety::handover::{Expected, Live};
 
-/// Lists what is not yet as expected. Asks Argo CD for a sync where nothing else would bring it about.
+/// Lists what is not yet as expected, and nudges each object that nothing else would move.
 pub fn waits(cluster: &Cluster, expected: &Expected) -> Result<Vec<Wait>> {
     let waits = expected.waits(&read(cluster, expected.objects())?);
-    for (object, patch) in waits.iter().filter_map(|wait| wait.nudge.as_ref()) {
+    for (object, nudge) in waits.iter().filter_map(|wait| wait.nudge.as_ref()) {
         let Some(resource) = resource_of(cluster, object)? else { continue };
-        cluster.patch(&resource, &object.namespace, &object.name, patch).map_err(|failure| {
-            Diagnostic::error(format!("cannot ask {object} to sync: {failure}"))
-                .fix(format!("have someone run `argocd app sync {}`", object.name))
-        })?;
+        let EngineObject { namespace, name, .. } = object;
+        match nudge {
+            Nudge::Patch(patch) => {
+                cluster.patch(&resource, namespace, name, patch).map_err(|failure| {
+                    Diagnostic::error(format!("cannot ask {object} to sync: {failure}"))
+                        .fix(format!("have someone run `argocd app sync {name}`"))
+                })?;
+            }
+            Nudge::Delete(live) => cluster.delete(&resource, live).map_err(|failure| {
+                Diagnostic::error(format!("cannot delete {object}: {failure}"))
+                    .fix("have someone run the step's `kubectl delete` again")
+            })?,
+        }
     }
     Ok(waits)
 }
 
 /// Lists the objects that a plain apply has not reached.
-pub fn unapplied(cluster: &Cluster, environment: &Environment, units: &[Unit]) -> Result<Vec<Wait>> {
+pub fn unapplied(
+    cluster: &Cluster,
+    environment: &Environment,
+    units: &[Unit],
+) -> Result<Vec<Wait>> {
     // `apply` does not send an object that is right already, so only its inventory shows that it
     // has run. Someone who applies the files with kubectl may not be allowed to read that.
     let installed = std::sync::LazyLock::new(|| {
@@ -49,7 +62,8 @@ pub fn unapplied(cluster: &Cluster, environment: &Environment, units: &[Unit]) -
 fn read<'a>(cluster: &Cluster, objects: impl Iterator<Item = &'a EngineObject>) -> Result<Live> {
     let mut lists = Vec::new();
     for object in objects {
-        let generated = if let Role::Generates(kind) = object.kind.role { Some(kind) } else { None };
+        let generated =
+            if let Role::Generates(kind) = object.kind.role { Some(kind) } else { None };
         for kind in generated.into_iter().chain([object.kind]) {
             let list =
                 EngineObject { kind, namespace: object.namespace.clone(), name: String::new() };
@@ -73,10 +87,7 @@ pub(super) fn resource_of(cluster: &Cluster, object: &EngineObject) -> Result<Op
 }
 
 /// Reads one of the stack's objects as the cluster has it.
-pub(super) fn workload(
-    cluster: &Cluster,
-    object: &Object,
-) -> Result<Option<(Resource, Value)>> {
+pub(super) fn workload(cluster: &Cluster, object: &Object) -> Result<Option<(Resource, Value)>> {
     let Some(resource) = cluster.resource(object.api_version(), object.kind())? else {
         return Ok(None);
     };

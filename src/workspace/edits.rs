@@ -31,7 +31,8 @@ impl Surroundings {
     /// Makes the edits that come after the build: variables, common metadata, and the namespace.
     pub fn finish(&self, deployer: &Deployer, objects: &mut [Object]) {
         let edits = &deployer.source.edits;
-        let variables = edits.substitution.as_ref().map(|values| Variables::of(values, &self.holders));
+        let variables =
+            edits.substitution.as_ref().map(|values| Variables::of(values, &self.holders));
         for object in objects {
             if let Some(variables) = &variables {
                 variables.apply(object);
@@ -90,7 +91,8 @@ impl Workspace {
         if let Some(unit) = unit.filter(|_| source.edits.kustomization.is_empty()) {
             return Ok(unit.built().to_vec());
         }
-        let mut files = unit.map(|unit| generated_files(context, unit)).transpose()?.unwrap_or_default();
+        let mut files =
+            unit.map(|unit| generated_files(context, unit)).transpose()?.unwrap_or_default();
         if !source.edits.kustomization.is_empty() {
             let (path, fields) = self.edited_kustomization(source, &files)?;
             files.insert(path, yaml::to_string(&fields)?.into_bytes());
@@ -105,7 +107,8 @@ impl Workspace {
         files: &Files,
     ) -> Result<(RepoPath, Node)> {
         let edits = files.iter().map(|(path, content)| (path.clone(), Some(content.clone())));
-        let tree = EditedTree::new(self.renderer_at(&source.origin)?.tree().clone(), edits.collect());
+        let tree =
+            EditedTree::new(self.renderer_at(&source.origin)?.tree().clone(), edits.collect());
         let file = Kustomization::load(&tree, &source.path)?;
         let Kustomization { path, mut fields, .. } =
             file.ok_or_else(|| no_kustomization(&tree, &source.path))?;
@@ -131,7 +134,9 @@ fn edited_field(key: &str, own: &Node, edit: Json) -> Node {
         Json::Array(added) => {
             let mut list = own.items().to_vec();
             if matches!(key, "images" | "replicas") {
-                list.retain(|item| !added.iter().any(|new| new["name"].as_str() == item["name"].text()));
+                list.retain(|item| {
+                    !added.iter().any(|new| new["name"].as_str() == item["name"].text())
+                });
             }
             list.extend(added.iter().map(Node::from));
             list.into()
@@ -179,7 +184,10 @@ fn opaque(unit: &Unit) -> Option<Diagnostic> {
 }
 
 fn failed_edit(unit: &Unit, error: Diagnostic) -> Diagnostic {
-    Diagnostic::error(format!("the unit `{}` does not build with the fields of its `set`", unit.name))
-        .note(error.to_string())
-        .fix("correct them: the engine applies nothing of a unit that does not build")
+    Diagnostic::error(format!(
+        "the unit `{}` does not build with the fields of its `set`",
+        unit.name
+    ))
+    .note(error.to_string())
+    .fix("correct them: the engine applies nothing of a unit that does not build")
 }

@@ -98,7 +98,8 @@ impl<'a> History<'a> {
     ) -> Result<LiveUnits> {
         let Some(live) = deployers else { return self.declared(environment, is_chosen) };
         let chosen = live.deployers.par_iter().filter(|(name, _)| is_chosen(name));
-        let builds: Vec<_> = chosen.map(|(_, d)| (d, self.last_build(environment, live, d))).collect();
+        let builds: Vec<_> =
+            chosen.map(|(_, d)| (d, self.last_build(environment, live, d))).collect();
         let mut found = LiveUnits::default();
         for (deployer, (objects, problem)) in builds {
             let name = deployer.unit.clone();
@@ -120,9 +121,13 @@ impl<'a> History<'a> {
         let entry = self.latest.locked(environment);
         let Some(entry) = entry.filter(|entry| entry.handover.is_none()) else { return };
         let surroundings = Surroundings::of(before);
-        let mut known: HashSet<_> = objects_of(before).chain(objects_of(after)).map(Object::id).collect();
+        let mut known: HashSet<_> =
+            objects_of(before).chain(objects_of(after)).map(Object::id).collect();
         for unit in before {
-            if !after.iter().any(|new| new.name == unit.name && starts_pruning(&unit.deployer, &new.deployer)) {
+            if !after
+                .iter()
+                .any(|new| new.name == unit.name && starts_pruning(&unit.deployer, &new.deployer))
+            {
                 continue;
             }
             for then in (1..MAX_COMMITS).map_while(|back| self.at(back)) {
@@ -130,7 +135,8 @@ impl<'a> History<'a> {
                 let found = found.ok().flatten().and_then(|mut all| all.remove(&unit.name));
                 let Some(deployer) = found else { break };
                 let context = then.context(environment, None);
-                let mut objects = then.build_as(&context, &deployer.source, None).unwrap_or_default();
+                let mut objects =
+                    then.build_as(&context, &deployer.source, None).unwrap_or_default();
                 surroundings.finish(&deployer, &mut objects);
                 unit.objects.extend(objects.into_iter().filter(|object| known.insert(object.id())));
                 if deployer.policy.prune {
@@ -150,7 +156,8 @@ impl<'a> History<'a> {
 
     fn declared(&self, environment: &Environment, is_chosen: UnitFilter) -> Result<LiveUnits> {
         self.latest.renderer_of(environment).map_err(|error| unknown("the stack", &error))?;
-        let view = self.latest.view(environment).map_err(|error| not_compared("the stack", &error))?;
+        let view =
+            self.latest.view(environment).map_err(|error| not_compared("the stack", &error))?;
         let snapshot = view.render(is_chosen).map_err(|error| not_compared("the stack", &error))?;
         let mut problems = Vec::new();
         for (name, error) in snapshot.broken {
@@ -179,7 +186,9 @@ impl<'a> History<'a> {
             };
             match then.build_as(&then.context(environment, None), source, None) {
                 Ok(objects) if objects.is_empty() => {}
-                Ok(objects) => return (Some(objects), first_error.map(|error| built_earlier(&what, &error))),
+                Ok(objects) => {
+                    return (Some(objects), first_error.map(|error| built_earlier(&what, &error)));
+                }
                 Err(error) if is_unfetched(&renderer, &source.path, &error) => {
                     return (None, Some(unknown(&what, &error)));
                 }
@@ -188,7 +197,8 @@ impl<'a> History<'a> {
         }
         // Only the whole history can show that it never deployed anything.
         let is_shallow = self.latest.repo.as_ref().is_some_and(|repo| repo.is_shallow());
-        let is_whole = !is_shallow && self.at(self.latest.commits().count().saturating_sub(1)).is_some()
+        let is_whole = !is_shallow
+            && self.at(self.latest.commits().count().saturating_sub(1)).is_some()
             && self.latest.commits().count() < MAX_COMMITS;
         let describe = if is_whole { not_compared } else { unknown };
         (None, first_error.map(|error| describe(&what, &error)))
@@ -218,6 +228,7 @@ fn not_compared(what: &str, cause: &Diagnostic) -> Diagnostic {
 }
 
 fn built_earlier(what: &str, cause: &Diagnostic) -> Diagnostic {
-    let message = format!("{what} did not build before this change, and is compared with its last build");
+    let message =
+        format!("{what} did not build before this change, and is compared with its last build");
     Diagnostic::new(Severity::Note, message).note(cause.to_string())
 }

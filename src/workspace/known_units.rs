@@ -32,7 +32,8 @@ impl Workspace {
         for (unit, settings) in &environment.units {
             let is_own = environment.settings.units.contains_key(unit);
             if !here.contains(unit.as_str()) && (is_own || is_nowhere(unit)) {
-                let error = no_unit(unit, self.config.locate_unit(&environment.name, unit, &[]), &here);
+                let error =
+                    no_unit(unit, self.config.locate_unit(&environment.name, unit, &[]), &here);
                 errors.push(match settings.paths.is_empty() {
                     true => error,
                     false => error.fix("correct its `paths`: the stack lists nothing below them"),

@@ -89,12 +89,14 @@ fn patches(
         members.truncate(if is_uniform { 1 } else { members.len() });
         for (object, marks) in members.iter().filter(|(_, marks)| !marks.is_empty()) {
             // An empty `group` would match every group, and `^$` matches only the core one.
-            let mut target = json!({"group": if group.is_empty() { "^$" } else { group }, "kind": kind});
+            let mut target =
+                json!({"group": if group.is_empty() { "^$" } else { group }, "kind": kind});
             if !is_uniform {
                 let namesakes = members.iter().filter(|(other, _)| other.name() == object.name());
                 narrow(&mut target, object, namesakes.count() > 1, kustomization);
             }
-            let annotations: Map<_, _> = marks.iter().map(|(k, v)| (k.to_string(), json!(v))).collect();
+            let annotations: Map<_, _> =
+                marks.iter().map(|(k, v)| (k.to_string(), json!(v))).collect();
             let patch = json!({
                 "apiVersion": object.api_version(),
                 "kind": kind,
@@ -109,7 +111,8 @@ fn patches(
 /// Narrows a target to one object. Patches run before their kustomization's own namespace, prefix
 /// and suffix, and a target's fields are regular expressions.
 fn narrow(target: &mut Json, object: &Object, has_namesake: bool, kustomization: &Node) {
-    let [prefix, suffix] = ["namePrefix", "nameSuffix"].map(|k| kustomization[k].text().unwrap_or(""));
+    let [prefix, suffix] =
+        ["namePrefix", "nameSuffix"].map(|k| kustomization[k].text().unwrap_or(""));
     let name = object.name();
     let bare = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
     // kustomize leaves the name of a Namespace or a CRD as it is.

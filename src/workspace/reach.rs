@@ -92,8 +92,10 @@ impl<'a> ChangedFiles<'a> {
         let [was, is] = [before, after].map(|view| view.environment);
         let is_pinned = is.revision.is_some();
         if Origin::of(is) != Origin::of(was)
-            || (&was.stack, was.settings.source, &was.kinds) != (&is.stack, is.settings.source, &is.kinds)
-            || (was.settings.protect, &was.settings.accept_loss) != (is.settings.protect, &is.settings.accept_loss)
+            || (&was.stack, was.settings.source, &was.kinds)
+                != (&is.stack, is.settings.source, &is.kinds)
+            || (was.settings.protect, &was.settings.accept_loss)
+                != (is.settings.protect, &is.settings.accept_loss)
             || (self.is_incomplete && !is_pinned)
         {
             return Reach::All;
@@ -133,12 +135,17 @@ impl<'a> ChangedFiles<'a> {
                 || old.settings.revision != new.settings.revision
                 || before.layout.keys(old) != after.layout.keys(new)
                 || (stack_changed && new.plain_folder.is_none())
-                || folders.any(|folder| self.touches([before, after], |v| v.renderer.inputs(folder)))
+                || folders
+                    .any(|folder| self.touches([before, after], |v| v.renderer.inputs(folder)))
         });
         reached.map(str::to_owned).collect()
     }
 
-    fn touches(&self, [before, after]: [&StackView; 2], inputs: impl Fn(&StackView) -> Inputs) -> bool {
+    fn touches(
+        &self,
+        [before, after]: [&StackView; 2],
+        inputs: impl Fn(&StackView) -> Inputs,
+    ) -> bool {
         after.environment.revision.is_none()
             && (self.touch(&inputs(after)) || self.has_removals && self.touch(&inputs(before)))
     }
@@ -157,7 +164,9 @@ impl<'a> ChangedFiles<'a> {
         let [usual, others @ ..] = Kustomization::FILE_NAMES.map(|name| source.path.child(name));
         let file = others.into_iter().find(|path| renderer.tree().item(path).is_some());
         let text = serde_json::to_vec(&source.edits.kustomization).unwrap_or_default();
-        self.touch(&renderer.inputs_with(&source.path, &Files::from([(file.unwrap_or(usual), text)])))
+        self.touch(
+            &renderer.inputs_with(&source.path, &Files::from([(file.unwrap_or(usual), text)])),
+        )
     }
 
     fn touch(&self, inputs: &Inputs) -> bool {

@@ -66,13 +66,28 @@ impl Workspace {
         }
         let graph = order(environment, &mut units, &kinds)?;
         let (environment, unmatched) = (environment.clone(), whole.unmatched);
-        Ok(Resolved { environment, units, kinds, graph, differences, leaks, missing_overlays, unmatched })
+        Ok(Resolved {
+            environment,
+            units,
+            kinds,
+            graph,
+            differences,
+            leaks,
+            missing_overlays,
+            unmatched,
+        })
     }
 
-    fn missing_overlay(&self, unit: &Unit, environment: &Environment) -> Result<Option<Diagnostic>> {
+    fn missing_overlay(
+        &self,
+        unit: &Unit,
+        environment: &Environment,
+    ) -> Result<Option<Diagnostic>> {
         let Some(revision) = &unit.origin.revision else { return Ok(None) };
         let renderer = self.renderer_at(&unit.origin)?;
-        if !environment.builds_kustomizations() || generated::is_in(&**renderer.tree(), &unit.overlay) {
+        if !environment.builds_kustomizations()
+            || generated::is_in(&**renderer.tree(), &unit.overlay)
+        {
             return Ok(None);
         }
         let message = format!("the overlay `{}` is missing or stale at {revision}", unit.path);
@@ -89,7 +104,8 @@ impl Workspace {
 #[tracing::instrument(skip_all)]
 pub fn order(environment: &Environment, units: &mut [Unit], kinds: &Kinds) -> Result<Graph> {
     let mut provided = environment.settings.provided.clone();
-    let creating = units.iter().map(|unit| &unit.deployer.destination).filter(|d| d.creates_namespace);
+    let creating =
+        units.iter().map(|unit| &unit.deployer.destination).filter(|d| d.creates_namespace);
     provided.namespaces.extend(creating.filter_map(|destination| destination.namespace.clone()));
     let graph = Graph::infer(units, kinds, &provided)?;
     for index in 0..units.len() {

@@ -62,7 +62,8 @@ impl Workspace {
     /// Returns the warnings about the kustomize program, from whichever renderer ran it.
     pub fn notices(&self) -> Vec<Diagnostic> {
         let pinned = self.pinned.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut notices = pinned.values().chain([&self.renderer]).map(|renderer| renderer.notices());
+        let mut notices =
+            pinned.values().chain([&self.renderer]).map(|renderer| renderer.notices());
         notices.find(|notices| !notices.is_empty()).unwrap_or_default()
     }
 }

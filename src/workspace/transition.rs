@@ -30,7 +30,8 @@ impl Workspace {
             staging,
         };
         let builds = before.par_iter().filter(|unit| unit.deployer.engine.reads_git());
-        let builds = builds.filter_map(|unit| Some((unit.name.clone(), interim.builds(&unit.deployer)?)));
+        let builds =
+            builds.filter_map(|unit| Some((unit.name.clone(), interim.builds(&unit.deployer)?)));
         Transition {
             interim: builds.collect(),
             staging,
@@ -57,7 +58,8 @@ struct Interim<'a> {
 impl Interim<'_> {
     /// Returns what the deployer may build, or `None` if that is just what its successor builds.
     fn builds(&self, old: &Deployer) -> Option<Vec<Vec<Object>>> {
-        let successor = self.after.iter().map(|unit| &unit.deployer).find(|new| new.unit == old.unit);
+        let successor =
+            self.after.iter().map(|unit| &unit.deployer).find(|new| new.unit == old.unit);
         let is_frozen = self.staging == Staging::Disarming;
         if !is_frozen && successor.is_some_and(|new| new.builds_like(old)) {
             return None;
@@ -71,7 +73,9 @@ impl Interim<'_> {
         {
             for (deployer, other) in [(old, new), (new, old)] {
                 let origin = other.source.origin.clone();
-                builds.extend(self.build(deployer, &UnitSource { origin, ..deployer.source.clone() }));
+                builds.extend(
+                    self.build(deployer, &UnitSource { origin, ..deployer.source.clone() }),
+                );
             }
         }
         Some(builds)

@@ -26,7 +26,12 @@ impl Workspace {
 
     /// Returns a commit's files under today's settings, which the commit need not have.
     pub(super) fn with_files_of(&self, commit: CommitId) -> Result<Self> {
-        Ok(self.with_settings(self.tree_at(commit, None)?, Some(commit), self.config.clone(), self.lock.clone()))
+        Ok(self.with_settings(
+            self.tree_at(commit, None)?,
+            Some(commit),
+            self.config.clone(),
+            self.lock.clone(),
+        ))
     }
 
     /// Lists the paths at which the files differ from those of `commit`, which for anything but a
@@ -70,8 +75,13 @@ impl Workspace {
     }
 
     /// Opens a commit's tree, in which the files at `paths`, or else all, can be read.
-    fn tree_at(&self, commit: CommitId, paths: Option<&BTreeSet<RepoPath>>) -> Result<Arc<dyn Tree>> {
-        let repo = self.repo.as_ref().ok_or_else(|| Diagnostic::error("there is no git repository"))?;
+    fn tree_at(
+        &self,
+        commit: CommitId,
+        paths: Option<&BTreeSet<RepoPath>>,
+    ) -> Result<Arc<dyn Tree>> {
+        let repo =
+            self.repo.as_ref().ok_or_else(|| Diagnostic::error("there is no git repository"))?;
         repo.ensure_files(commit, paths, self.is_offline())?;
         Ok(Arc::new(repo.tree(commit)?))
     }
@@ -82,7 +92,13 @@ impl Workspace {
         Ok(self.with_settings(tree, commit, config, lock))
     }
 
-    fn with_settings(&self, tree: Arc<dyn Tree>, commit: Option<CommitId>, config: Config, lock: Lock) -> Self {
+    fn with_settings(
+        &self,
+        tree: Arc<dyn Tree>,
+        commit: Option<CommitId>,
+        config: Config,
+        lock: Lock,
+    ) -> Self {
         Self {
             root: self.root.clone(),
             current: self.current.clone(),

@@ -58,7 +58,9 @@ impl StackView<'_> {
     pub fn split(&self, is_chosen: impl Fn(&str) -> bool) -> Result<Snapshot> {
         let slots: Vec<_> = self.layout.units.iter().filter(|slot| is_chosen(&slot.name)).collect();
         let mut snapshot = Snapshot::default();
-        for (slot, unit) in slots.iter().zip(stack::render_units(&self.layout, &self.renderer, &slots)?) {
+        for (slot, unit) in
+            slots.iter().zip(stack::render_units(&self.layout, &self.renderer, &slots)?)
+        {
             match unit {
                 Ok(unit) => snapshot.units.push(unit),
                 Err(error) => drop(snapshot.broken.insert(slot.name.clone(), error)),
@@ -114,7 +116,8 @@ impl StackView<'_> {
         if unit.origin == Origin::of(self.environment) {
             return Ok(());
         }
-        let at = self.workspace.config.locate_unit(&self.environment.name, &unit.name, &["revision"]);
+        let at =
+            self.workspace.config.locate_unit(&self.environment.name, &unit.name, &["revision"]);
         *unit = self.at_own_revision(unit).map_err(|error| {
             error.at(at).note(format!("while reading `{}` at its own revision", unit.name))
         })?;

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use crate::diagnostic::{Diagnostic, DiagnosticJson};
-use crate::diff::report::Danger;
 use crate::diff::fields::FieldChange;
+use crate::diff::report::Danger;
 use crate::diff::report::{EnvironmentDiff, ObjectDiff, Report, UnitDiff};
 use crate::k8s::ObjectId;
 use crate::yaml::Sorted;

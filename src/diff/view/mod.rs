@@ -10,8 +10,8 @@ pub use lines::Detail;
 pub use markdown::markdown;
 pub use text::text;
 
-use super::report::Danger;
 use super::fields::FieldChange;
+use super::report::Danger;
 use super::report::{EdgeChange, EnvironmentDiff, Report, Status, UnitDiff};
 use crate::diagnostic::{Diagnostic, count};
 

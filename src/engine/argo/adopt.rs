@@ -23,10 +23,14 @@ pub fn object(object: &Object, context: &ReadContext) -> Option<HandWrittenSet> 
     if object.kind() == APPLICATION_SET.name {
         return Some(set(object, &whole, context));
     }
-    let deployer = read::application(&whole, context).filter(|_| object.kind() == APPLICATION.name)?;
+    let deployer =
+        read::application(&whole, context).filter(|_| object.kind() == APPLICATION.name)?;
     Some(HandWrittenSet {
         engine: EngineKind::ArgoAppOfApps,
-        deployers: vec![HandWritten { location: object.origin.clone(), ..settings(whole, deployer)? }],
+        deployers: vec![HandWritten {
+            location: object.origin.clone(),
+            ..settings(whole, deployer)?
+        }],
         set_name: None,
         is_partial: false,
         settings: Json::Null,
@@ -44,14 +48,17 @@ fn set(object: &Object, whole: &Json, context: &ReadContext) -> HandWrittenSet {
             continue;
         };
         if !found.deployer.source.path.as_str().contains("{{") {
-            let location = object.origin.as_ref().map(|at| at.source().locate(element.span.bytes()));
+            let location =
+                object.origin.as_ref().map(|at| at.source().locate(element.span.bytes()));
             deployers.push(HandWritten { location, ..found });
         }
     }
     let spec = &whole["spec"];
-    let lists = items(&spec["generators"]).map(|generator| generator["list"]["elements"].as_array());
+    let lists =
+        items(&spec["generators"]).map(|generator| generator["list"]["elements"].as_array());
     let listed: Option<usize> = lists.map(|elements| elements.map(Vec::len)).sum();
-    let policy = json!({"syncPolicy": {"applicationsSync": spec["syncPolicy"]["applicationsSync"]}});
+    let policy =
+        json!({"syncPolicy": {"applicationsSync": spec["syncPolicy"]["applicationsSync"]}});
     HandWrittenSet {
         engine: EngineKind::ArgoApplicationset,
         set_name: Some(object.name().to_owned()),

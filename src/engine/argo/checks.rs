@@ -8,8 +8,9 @@ use crate::model::Unit;
 
 /// Notes each `helmCharts` entry: no Application can turn them on (util/kustomize/kustomize.go).
 pub fn helm_charts(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
-    let found = Diagnostic::new(Severity::Note, "Argo CD builds `helmCharts` only if it is told to")
-        .fix("add `--enable-helm` to `kustomize.buildOptions` in argocd-cm");
+    let found =
+        Diagnostic::new(Severity::Note, "Argo CD builds `helmCharts` only if it is told to")
+            .fix("add `--enable-helm` to `kustomize.buildOptions` in argocd-cm");
     rule::helm_charts(subject, unit, &found)
 }
 
@@ -21,6 +22,8 @@ pub fn helm_hook(subject: &Subject, _: &Unit, object: &Object) -> Option<Diagnos
     (is_translated && object.annotation(HOOK).is_none()).then(|| {
         Diagnostic::warning(format!("{} is a Helm `{events}` hook", subject.id(object)))
             .note("Argo CD runs it on every full sync, and leaves it out of the health")
-            .fix("if that is meant, say so with `argocd.argoproj.io/hook`; else drop the annotation")
+            .fix(
+                "if that is meant, say so with `argocd.argoproj.io/hook`; else drop the annotation",
+            )
     })
 }

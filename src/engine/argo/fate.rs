@@ -35,7 +35,9 @@ pub fn of(policy: &SyncPolicy, live: &Object, event: Event) -> Fate {
 /// has left git would keep its Application out of sync, and hold back the later waves.
 pub fn keep_marks(object: &Object) -> Vec<(&'static str, String)> {
     let mut marks = Vec::new();
-    for (key, added) in [(SYNC_OPTIONS, "Prune=false,Delete=false"), (COMPARE_OPTIONS, "IgnoreExtraneous")] {
+    for (key, added) in
+        [(SYNC_OPTIONS, "Prune=false,Delete=false"), (COMPARE_OPTIONS, "IgnoreExtraneous")]
+    {
         let own = object.annotation(key).unwrap_or_default().split(',').map(str::trim);
         let own = own.filter(|option| {
             let (name, _) = option.split_once('=').unwrap_or((option, ""));
@@ -98,7 +100,9 @@ impl Apply {
         let is_server_side = !has_option(manifest, "ServerSideApply=false")
             && (policy.is_server_side || has_option(manifest, "ServerSideApply=true"));
         match (policy.replace || has("Replace=true"), has("Force=true")) {
-            (true, true) if !is_crd(manifest) && !manifest.is("", "Namespace") => Self::ForcedReplace,
+            (true, true) if !is_crd(manifest) && !manifest.is("", "Namespace") => {
+                Self::ForcedReplace
+            }
             (true, _) => Self::Replace,
             (false, true) if !is_server_side => Self::ForcedPatch,
             (false, _) => Self::Patch,

@@ -32,7 +32,8 @@ pub fn spread(context: &Context, set: &mut Json) {
         }
         Some(ArgoClusters::Names(names)) => {
             // The keys that the cluster generator has, so that one template serves both.
-            let elements = names.iter().map(|n| json!({"name": n, "nameNormalized": normalized(n)}));
+            let elements =
+                names.iter().map(|n| json!({"name": n, "nameNormalized": normalized(n)}));
             json!({"list": {"elements": elements.collect::<Vec<_>>()}})
         }
     };
@@ -57,7 +58,8 @@ pub fn split(generator: &Json) -> (&Json, Option<BTreeSet<String>>) {
     };
     let listed = items(&clusters["list"]["elements"]).map(|cluster| text(&cluster["name"]).into());
     let selector = clusters["clusters"]["selector"]["matchLabels"].as_object().map(|labels| {
-        let pairs: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={}", text(value))).collect();
+        let pairs: Vec<_> =
+            labels.iter().map(|(key, value)| format!("{key}={}", text(value))).collect();
         pairs.join(",")
     });
     (units, Some(listed.chain(selector).collect()))

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::read::resources_finalizer;
 use super::{FINALIZER, SYNC_WAVE};
-use crate::engine::{Posture, UNIT_LABEL, Wait};
+use crate::engine::{Nudge, Posture, UNIT_LABEL, Wait};
 use crate::k8s::ObjectId;
 use crate::k8s::json::{items, remove, set, text};
 use crate::lock::handover::{APPLICATION, EngineObject};
@@ -43,7 +43,8 @@ fn on_application(object: &mut Value, posture: Posture) {
     remove(object, &["metadata", "annotations", SYNC_WAVE]);
     if posture == Posture::Disarmed {
         remove(object, &["spec", "syncPolicy", "automated"]);
-    } else if let Some(Value::Object(automated)) = object.pointer_mut("/spec/syncPolicy/automated") {
+    } else if let Some(Value::Object(automated)) = object.pointer_mut("/spec/syncPolicy/automated")
+    {
         automated.shift_remove("prune");
     }
 }
@@ -63,7 +64,8 @@ fn on_patches(generator: &mut Value, posture: Posture) {
 /// Returns the Application that a live object's tracking id names. The id holds a namespace only if
 /// that is not Argo CD's `own`.
 pub fn marked_owner(live: &Value, own: &str) -> Option<EngineObject> {
-    let (application, _) = live["metadata"]["annotations"][TRACKING_ID].as_str()?.split_once(':')?;
+    let (application, _) =
+        live["metadata"]["annotations"][TRACKING_ID].as_str()?.split_once(':')?;
     let (namespace, name) = application.split_once('_').unwrap_or((own, application));
     Some(EngineObject { kind: APPLICATION, namespace: namespace.into(), name: name.into() })
 }
@@ -99,7 +101,8 @@ pub fn armed_set(live: &Value) -> Option<String> {
     is_armed.then(|| "still syncs its Applications".to_owned())
 }
 
-fn is_syncing(live: &Value) -> bool {
+/// Whether a sync is under way. One runs to its end although its Application is deleted.
+pub fn is_syncing(live: &Value) -> bool {
     !live["operation"].is_null()
         || matches!(text(&live["status"]["operationState"]["phase"]), "Running" | "Terminating")
 }
@@ -117,7 +120,7 @@ pub fn unadopted(id: &EngineObject, live: &Value, owners: &OwnerIndex) -> Option
         let operation =
             json!({"initiatedBy": {"username": "stackbridge"}, "sync": {"syncOptions": options}});
         Wait {
-            nudge: Some((id.clone(), json!({"operation": operation}))),
+            nudge: Some((id.clone(), Nudge::Patch(json!({"operation": operation})))),
             ..Wait::new(id, "needs one sync to mark its objects, which has been asked for")
         }
     })
@@ -132,10 +135,12 @@ fn unsynced(live: &Value, owners: &OwnerIndex) -> Option<String> {
     let resources = items(&status["resources"]).filter(|resource| resource["hook"] != true);
     let resources: Vec<&Value> = resources.collect();
     // What has left git waits for the last step, which turns pruning on.
-    let behind = resources.iter().find(|r| r["status"] == "OutOfSync" && r["requiresPruning"] != true);
+    let behind =
+        resources.iter().find(|r| r["status"] == "OutOfSync" && r["requiresPruning"] != true);
     let health = text(&status["health"]["status"]);
 
-    if let Some(error) = items(&status["conditions"]).find(|c| text(&c["type"]).ends_with("Error")) {
+    if let Some(error) = items(&status["conditions"]).find(|c| text(&c["type"]).ends_with("Error"))
+    {
         Some(format!("has an error: {}", text(&error["message"])))
     } else if is_syncing(live) {
         Some(SYNCING.to_owned())
@@ -146,7 +151,10 @@ fn unsynced(live: &Value, owners: &OwnerIndex) -> Option<String> {
     } else if !matches!(health, "Healthy" | "Suspended") {
         Some(format!("is not healthy: {health}"))
     } else {
-        owners.stray(text(&live["metadata"]["labels"][UNIT_LABEL]), resources.into_iter().map(resource_id))
+        owners.stray(
+            text(&live["metadata"]["labels"][UNIT_LABEL]),
+            resources.into_iter().map(resource_id),
+        )
     }
 }
 

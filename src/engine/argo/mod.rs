@@ -135,6 +135,10 @@ impl Controller for Argo {
         if id.kind == APPLICATION { live::armed(live) } else { live::armed_set(live) }
     }
 
+    fn is_syncing(&self, live: &Json) -> bool {
+        live::is_syncing(live)
+    }
+
     fn unadopted(&self, id: &EngineObject, live: &Json, owners: &OwnerIndex) -> Option<Wait> {
         (id.kind == APPLICATION).then(|| live::unadopted(id, live, owners))?
     }

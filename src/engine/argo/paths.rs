@@ -11,13 +11,8 @@ pub fn of(folder: &RepoPath, inputs: &Inputs) -> Option<String> {
     if inputs.remotes.iter().any(|remote| remote.moving) {
         return None;
     }
-    let all: BTreeSet<&RepoPath> = inputs
-        .folders
-        .iter()
-        .chain(&inputs.files)
-        .chain(&inputs.links)
-        .chain([folder])
-        .collect();
+    let all: BTreeSet<&RepoPath> =
+        inputs.folders.iter().chain(&inputs.files).chain(&inputs.links).chain([folder]).collect();
     let is_covered = |path: &RepoPath| path.ancestors().skip(1).any(|above| all.contains(&above));
     let outermost: Vec<_> = all.iter().filter(|path| !is_covered(path)).collect();
     let texts = outermost.into_iter().map(|path| is_literal(path).then(|| format!("/{path}")));

@@ -16,9 +16,7 @@ use crate::engine::{ReadContext, UNIT_LABEL};
 use crate::k8s::image_name;
 use crate::k8s::json::{self, items, text};
 use crate::lock::handover::{APPLICATION, APPLICATION_SET};
-use crate::model::{
-    BuildEdits, Deployer, DeployerId, Destination, Origin, SyncPolicy, UnitSource,
-};
+use crate::model::{BuildEdits, Deployer, DeployerId, Destination, Origin, SyncPolicy, UnitSource};
 use crate::tree::RepoPath;
 
 /// Matches `{{ .key }}`, `{{ key }}`, and the way to write a literal `{{`.
@@ -26,8 +24,15 @@ static PLACEHOLDER: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"\{\{-?\s*(?:\.?([\w.]+)|"(\{\{)")\s*-?\}\}"#).ok());
 
 /// The fields of `source.kustomize` that go into the kustomization as they are.
-const KUSTOMIZATION_FIELDS: [&str; 7] =
-    ["namespace", "namePrefix", "nameSuffix", "commonAnnotations", "patches", "components", "replicas"];
+const KUSTOMIZATION_FIELDS: [&str; 7] = [
+    "namespace",
+    "namePrefix",
+    "nameSuffix",
+    "commonAnnotations",
+    "patches",
+    "components",
+    "replicas",
+];
 
 /// Reads an Application, or each one that an ApplicationSet's lists make.
 pub fn deployers(object: &Json, context: &ReadContext) -> Vec<Deployer> {
@@ -178,7 +183,8 @@ fn edits(kustomize: &Json) -> BuildEdits {
     let labels = &kustomize["commonLabels"];
     if kustomize["labelWithoutSelector"] == true && !labels.is_null() {
         let in_templates = kustomize["labelIncludeTemplates"] == true;
-        fields.insert("labels".into(), json!([{"pairs": labels, "includeTemplates": in_templates}]));
+        fields
+            .insert("labels".into(), json!([{"pairs": labels, "includeTemplates": in_templates}]));
     } else {
         fields.insert("commonLabels".into(), labels.clone());
     }
@@ -194,7 +200,8 @@ fn edits(kustomize: &Json) -> BuildEdits {
 fn image(setting: &str) -> Json {
     let (old, new) = setting.split_once('=').unzip();
     let reference = new.unwrap_or(setting);
-    let (tagged, digest) = reference.split_once('@').map_or((reference, None), |(t, d)| (t, Some(d)));
+    let (tagged, digest) =
+        reference.split_once('@').map_or((reference, None), |(t, d)| (t, Some(d)));
     let name = image_name(tagged);
     json::without_empty(json!({
         "name": old.unwrap_or(name),
@@ -217,9 +224,10 @@ fn fill(template: &Json, values: &Json) -> Json {
     match template {
         Json::String(text) => fill_text(text, values).into(),
         Json::Array(items) => items.iter().map(|item| fill(item, values)).collect(),
-        Json::Object(fields) => {
-            fields.iter().map(|(key, field)| (fill_text(key, values), fill(field, values))).collect()
-        }
+        Json::Object(fields) => fields
+            .iter()
+            .map(|(key, field)| (fill_text(key, values), fill(field, values)))
+            .collect(),
         other => other.clone(),
     }
 }

@@ -63,7 +63,10 @@ fn matchers(subject: &Subject) -> Vec<(RepoPath, Gitignore)> {
     matchers
 }
 
-fn excluding_pattern<'a>(matchers: &'a [(RepoPath, Gitignore)], file: &RepoPath) -> Option<&'a str> {
+fn excluding_pattern<'a>(
+    matchers: &'a [(RepoPath, Gitignore)],
+    file: &RepoPath,
+) -> Option<&'a str> {
     let glob = matchers.iter().find_map(|(folder, matcher)| {
         matcher.matched_path_or_any_parents(file.strip_prefix(folder)?, false).inner().copied()
     })?;

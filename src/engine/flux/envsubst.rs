@@ -35,7 +35,9 @@ impl Variables {
                 variables.is_complete = false;
                 continue;
             };
-            for (name, value) in holder.node["data"].entries().chain(holder.node["stringData"].entries()) {
+            for (name, value) in
+                holder.node["data"].entries().chain(holder.node["stringData"].entries())
+            {
                 let value = value.text().filter(|_| from.kind == "ConfigMap");
                 variables.set(name, value);
             }
@@ -234,7 +236,9 @@ mod tests {
     fn a_secrets_value_and_one_that_a_missing_source_may_set_stay_unknown() {
         let holder = |kind: &str, key: &str| {
             let data = json!({key: "value"});
-            Object::from(&json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "v"}, "data": data}))
+            Object::from(
+                &json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "v"}, "data": data}),
+            )
         };
         let holders = [holder("ConfigMap", "open"), holder("Secret", "hidden")];
         let text = "${open} ${hidden:=x} ${other:=y}";

@@ -87,7 +87,8 @@ pub fn fold(labels: &Json, deployer: &mut Deployer) {
     for name in deployer.needs.iter_mut().chain([&mut deployer.id.name]) {
         replace_member(name, cluster, ".*");
     }
-    if let Some((source, shard)) = deployer.source.object.as_mut().zip(labels[SHARD_LABEL].as_str()) {
+    if let Some((source, shard)) = deployer.source.object.as_mut().zip(labels[SHARD_LABEL].as_str())
+    {
         replace_member(source, shard, "");
     }
     deployer.destination.clusters = [cluster.to_owned()].into();

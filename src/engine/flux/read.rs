@@ -35,7 +35,8 @@ pub fn kustomization(object: &Json, context: &ReadContext) -> Option<Deployer> {
     let needs = items(&spec["dependsOn"])
         .filter(|need| need["namespace"].as_str().is_none_or(|other| other == namespace));
     let kube_config = &spec["kubeConfig"];
-    let cluster = ["secretRef", "configMapRef"].iter().find_map(|k| kube_config[k]["name"].as_str());
+    let cluster =
+        ["secretRef", "configMapRef"].iter().find_map(|k| kube_config[k]["name"].as_str());
     let mut deployer = Deployer {
         id: DeployerId {
             kind: KUSTOMIZATION.name.to_owned(),
@@ -97,7 +98,10 @@ fn source(spec: &Json, namespace: &str, context: &ReadContext) -> Option<UnitSou
         Err(field) => (None, Some(format!("a revision that `ref.{field}` chooses"))),
     };
     Some(UnitSource {
-        origin: Origin { repository: repository["url"].as_str().map(without_credentials), revision },
+        origin: Origin {
+            repository: repository["url"].as_str().map(without_credentials),
+            revision,
+        },
         path: RepoPath::new(text(&spec["path"]).trim_start_matches('/'))?,
         object: Some(text(&spec["sourceRef"]["name"]).to_owned()),
         edits: edits(spec, namespace),

@@ -66,7 +66,8 @@ pub fn files(deployment: &Deployment) -> Result<Output> {
 pub fn unordered(context: &Context, unit: &Unit) -> (Json, Json) {
     let (origin, _) = context.source_of(unit);
     let url = origin.repository.as_deref().unwrap_or_default();
-    let is_generated = origin != Origin::default() || context.environment.settings.flux.source.is_none();
+    let is_generated =
+        origin != Origin::default() || context.environment.settings.flux.source.is_none();
     let name = source_name(context, unit, &origin);
     let source = is_generated.then(|| git_repository(context, &name, url, &origin));
     (source.unwrap_or_default(), kustomization(context, unit, Vec::new()))
@@ -163,7 +164,8 @@ fn kustomization(context: &Context, unit: &Unit, needs: Vec<Json>) -> Json {
             },
         },
     });
-    let mut object = finish(object, &[&settings.set.kustomization, &unit.settings.set.kustomization]);
+    let mut object =
+        finish(object, &[&settings.set.kustomization, &unit.settings.set.kustomization]);
     append(&mut object, &["spec", "patches"], &unit.keep_patches);
     object
 }

@@ -32,7 +32,9 @@ impl Engine for Template {
             without_namespace: (Severity::Warning, "whatever applies the unit will choose one"),
             when_left: "the deployer that reads the old files may delete their objects when they \
                 go; Rancher Fleet uninstalls each bundle that was not deployed with `keepResources`",
-            when_dropped: Some("the deployer that reads the template's files may delete its objects"),
+            when_dropped: Some(
+                "the deployer that reads the template's files may delete its objects",
+            ),
             has_keep_marks: false,
             ..Facts::USUAL
         }
@@ -142,8 +144,7 @@ fn explain(templates: &Templates, mut error: &Error) -> Diagnostic {
         source.locate(start..start)
     });
     let message = error.detail().map_or_else(|| error.kind().to_string(), str::to_owned);
-    let diagnostic =
-        Diagnostic::error(format!("the template failed: {message}")).at(location);
+    let diagnostic = Diagnostic::error(format!("the template failed: {message}")).at(location);
     match error.kind() {
         ErrorKind::UndefinedError => diagnostic
             .note("a unit has `yaml` only under `source: rendered`, and `path` only without it")

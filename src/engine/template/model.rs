@@ -11,7 +11,8 @@ use crate::model::Unit;
 pub fn of(deployment: &Deployment) -> Result<Json> {
     let environment = deployment.context.environment;
     let name = |index: usize| deployment.units.get(index).map(|unit| &unit.name);
-    let units = deployment.in_order().into_iter().map(|(index, unit)| of_unit(deployment, index, unit));
+    let units =
+        deployment.in_order().into_iter().map(|(index, unit)| of_unit(deployment, index, unit));
     let edges = deployment.graph.edges().iter().filter(|edge| edge.is_kept());
     let edges =
         edges.map(|edge| json!({"unit": name(edge.unit), "dependency": name(edge.dependency)}));
@@ -29,7 +30,9 @@ pub fn of(deployment: &Deployment) -> Result<Json> {
 }
 
 fn of_unit(deployment: &Deployment, index: usize, unit: &Unit) -> Result<Json> {
-    let needs = deployment.needs(index).map(|other| json!({"name": other.name, "objectName": other.object_name}));
+    let needs = deployment
+        .needs(index)
+        .map(|other| json!({"name": other.name, "objectName": other.object_name}));
     let objects = unit.objects.iter().map(|object| {
         let namespace = deployment.kinds.namespace(object);
         json!({"apiVersion": object.api_version(), "kind": object.kind(), "namespace": namespace, "name": object.name()})
@@ -49,7 +52,8 @@ fn of_unit(deployment: &Deployment, index: usize, unit: &Unit) -> Result<Json> {
         model["yaml"] = standalone::yaml(deployment, unit, None)?.into();
     } else {
         model["path"] = json!(unit.path);
-        model["repository"] = json!(unit.origin.repository.as_deref().or(deployment.context.repository));
+        model["repository"] =
+            json!(unit.origin.repository.as_deref().or(deployment.context.repository));
         model["revision"] =
             unit.origin.revision.as_ref().map_or(deployment.context.branch, Revision::name).into();
     }

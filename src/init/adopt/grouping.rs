@@ -19,8 +19,10 @@ use crate::workspace::Workspace;
 pub fn groups(workspace: &Workspace, survey: &Survey, repository: Option<&str>) -> Vec<Group> {
     let (sets, singles): (Vec<_>, Vec<_>) =
         read_all(workspace, survey).into_iter().partition(|(_, found)| found.set_name.is_some());
-    let all: Vec<HandWritten> = singles.iter().flat_map(|(_, found)| found.deployers.clone()).collect();
-    let parents: Vec<_> = all.iter().filter(|old| all.iter().any(|child| applies(old, child))).collect();
+    let all: Vec<HandWritten> =
+        singles.iter().flat_map(|(_, found)| found.deployers.clone()).collect();
+    let parents: Vec<_> =
+        all.iter().filter(|old| all.iter().any(|child| applies(old, child))).collect();
 
     let mut by_folder: BTreeMap<(String, RepoPath), Group> = BTreeMap::new();
     for (file, mut found) in singles {
@@ -36,7 +38,9 @@ pub fn groups(workspace: &Workspace, survey: &Survey, repository: Option<&str>) 
         let key = (found.engine.to_string(), folder.clone());
         by_folder.entry(key).or_insert(Group { found, folder, parent }).found.deployers.push(old);
     }
-    let sets = sets.into_iter().filter(|(_, found)| found.deployers.iter().any(|old| is_here(survey, old, repository)));
+    let sets = sets
+        .into_iter()
+        .filter(|(_, found)| found.deployers.iter().any(|old| is_here(survey, old, repository)));
     let sets = sets.map(|(file, found)| Group { found, folder: file.parent(), parent: None });
     sets.chain(by_folder.into_values()).collect()
 }
@@ -45,7 +49,8 @@ pub fn groups(workspace: &Workspace, survey: &Survey, repository: Option<&str>) 
 fn read_all<'a>(workspace: &Workspace, survey: &'a Survey) -> Vec<(&'a RepoPath, HandWrittenSet)> {
     let objects = &survey.engine_objects;
     let sources = objects.iter().filter(|(_, object)| !object.node["spec"]["url"].is_null());
-    let mut sources: Vec<(&RepoPath, Json)> = sources.rev().map(|(file, o)| (file, json!(o.node))).collect();
+    let mut sources: Vec<(&RepoPath, Json)> =
+        sources.rev().map(|(file, o)| (file, json!(o.node))).collect();
     let mut found = Vec::new();
     for (file, object) in objects {
         // Each cluster's folder has a source of the same name, so the nearest is meant.
@@ -54,7 +59,8 @@ fn read_all<'a>(workspace: &Workspace, survey: &'a Survey) -> Vec<(&'a RepoPath,
             std::cmp::Reverse((shared, *other))
         });
         let nearest_first: Vec<&Json> = sources.iter().map(|(_, source)| source).collect();
-        let context = ReadContext { sources: &nearest_first, is_tag: &|name| workspace.is_tag(name) };
+        let context =
+            ReadContext { sources: &nearest_first, is_tag: &|name| workspace.is_tag(name) };
         let controller = CONTROLLERS.iter().find(|c| c.groups().contains(&object.group()));
         found.extend(controller.and_then(|c| c.adopt(object, &context)).map(|set| (file, set)));
     }
@@ -71,7 +77,9 @@ fn is_here(survey: &Survey, old: &HandWritten, repository: Option<&str>) -> bool
 }
 
 fn applies(parent: &HandWritten, child: &HandWritten) -> bool {
-    parent.name() != child.name() && !parent.path().is_root() && child.file().is_within(parent.path())
+    parent.name() != child.name()
+        && !parent.path().is_root()
+        && child.file().is_within(parent.path())
 }
 
 /// Gives each stack the group that deploys most of its entries, and leaves the other groups.

@@ -66,15 +66,21 @@ pub fn adopt(
     }
     for (name, users) in sharing.iter().filter(|(_, users)| users.len() > 1) {
         drift.push(
-            Diagnostic::warning(format!("{} hand-written objects share the name `{name}`", users.len()))
-                .at(users.last().and_then(|user| user.location.clone()))
-                .note("a cluster can hold only one of them, so each unit gets a name of its own"),
+            Diagnostic::warning(format!(
+                "{} hand-written objects share the name `{name}`",
+                users.len()
+            ))
+            .at(users.last().and_then(|user| user.location.clone()))
+            .note("a cluster can hold only one of them, so each unit gets a name of its own"),
         );
     }
 
     let mut units = settings::take_over(draft, &pairs, &mut environment.settings);
-    let mut names: Vec<_> = pairs.iter().map(|(unit, old)| (unit.name.as_str(), old.name())).collect();
-    names.retain(|(_, name)| check_name(name).is_ok() && sharing.get(name).is_some_and(|u| u.len() == 1));
+    let mut names: Vec<_> =
+        pairs.iter().map(|(unit, old)| (unit.name.as_str(), old.name())).collect();
+    names.retain(|(_, name)| {
+        check_name(name).is_ok() && sharing.get(name).is_some_and(|u| u.len() == 1)
+    });
     let default = format!("{}-", environment.name);
     let prefix = names.iter().find_map(|(unit, name)| name.strip_suffix(unit)).unwrap_or(&default);
     if prefix != default {
@@ -89,7 +95,9 @@ pub fn adopt(
     }
 
     let takeover = takeover::steps(tree, draft, group, &adopted, environment);
-    if let (Json::Object(settings), Json::Object(more)) = (&mut environment.settings, &group.found.settings) {
+    if let (Json::Object(settings), Json::Object(more)) =
+        (&mut environment.settings, &group.found.settings)
+    {
         combine(settings, more.clone());
     }
     if !units.is_null() {
@@ -164,7 +172,9 @@ fn check_whole(tree: &dyn Tree, group: &Group, adopted: &[&HandWritten]) -> Resu
     }
     let Some(set) = &group.found.set_name else { return Ok(()) };
     let mut existing = group.found.deployers.iter().filter(|old| tree.item(old.path()).is_some());
-    if group.found.is_partial || existing.any(|old| !adopted.iter().any(|taken| std::ptr::eq(*taken, old))) {
+    if group.found.is_partial
+        || existing.any(|old| !adopted.iter().any(|taken| std::ptr::eq(*taken, old)))
+    {
         return Err(Diagnostic::error(format!("the ApplicationSet `{set}` makes Applications that cannot be taken over"))
             .at(first.location.clone())
             .note("the generated set would replace it, and Argo CD would delete those")

@@ -19,19 +19,24 @@ pub fn declared<'a>(
         let wave_before = waves.filter(|wave| *wave < old.deployer.wave).max();
         let needs = &old.deployer.needs;
         for (needed, other) in pairs {
-            if Some(other.deployer.wave) != wave_before && !needs.contains(&other.deployer.id.name) {
+            if Some(other.deployer.wave) != wave_before && !needs.contains(&other.deployer.id.name)
+            {
                 continue;
             }
             if waits_for(resolved, needed, unit) {
-                let message = format!("`{}` waits for `{}`, which needs it", unit.name, needed.name);
+                let message =
+                    format!("`{}` waits for `{}`, which needs it", unit.name, needed.name);
                 let warning = Diagnostic::warning(message).at(old.location.clone());
                 drift.push(warning.note("the order that the manifests need is kept"));
             } else if !waits_for(resolved, unit, needed) {
                 declared.entry(&unit.name).or_default().push(&needed.name);
             }
         }
-        for name in needs.iter().filter(|name| !pairs.iter().any(|(_, other)| other.name() == *name)) {
-            let message = format!("`{}` waits for `{name}`, which is no unit of the stack", unit.name);
+        for name in
+            needs.iter().filter(|name| !pairs.iter().any(|(_, other)| other.name() == *name))
+        {
+            let message =
+                format!("`{}` waits for `{name}`, which is no unit of the stack", unit.name);
             let warning = Diagnostic::warning(message).at(old.location.clone());
             drift.push(warning.note("it will no longer wait for it"));
         }
@@ -40,6 +45,7 @@ pub fn declared<'a>(
 }
 
 fn waits_for(resolved: &Resolved, unit: &Unit, other: &Unit) -> bool {
-    let [from, to] = [unit, other].map(|end| resolved.units.iter().position(|u| u.name == end.name));
+    let [from, to] =
+        [unit, other].map(|end| resolved.units.iter().position(|u| u.name == end.name));
     from.zip(to).is_some_and(|(from, to)| resolved.graph.path(from, to).is_some())
 }

@@ -10,7 +10,9 @@ use crate::k8s::json::{self, take};
 /// Adds what all objects share to `environment`, and returns the rest by unit.
 pub fn take_over(draft: &Draft, pairs: &[Pair], environment: &mut Json) -> Json {
     let Some((_, first)) = pairs.first() else { return Json::Null };
-    let Some(controller) = engine::of(first.deployer.engine).controller() else { return Json::Null };
+    let Some(controller) = engine::of(first.deployer.engine).controller() else {
+        return Json::Null;
+    };
     for (key, value) in first.shared.as_object().into_iter().flatten() {
         environment[key] = value.clone();
     }
@@ -36,7 +38,8 @@ pub fn take_over(draft: &Draft, pairs: &[Pair], environment: &mut Json) -> Json 
         environment["revision"] = revision;
     }
     controller.settle_revisions(environment, all.iter().any(|own| own.get("revision").is_some()));
-    let units = pairs.iter().zip(all).filter(|(_, own)| own.as_object().is_some_and(|own| !own.is_empty()));
+    let units =
+        pairs.iter().zip(all).filter(|(_, own)| own.as_object().is_some_and(|own| !own.is_empty()));
     let units: Json = units.map(|((unit, _), own)| (unit.name.clone(), own)).collect();
     if units == json!({}) { Json::Null } else { units }
 }

@@ -6,11 +6,11 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::Group;
-use crate::engine::{HandWritten, Takeover};
-use crate::k8s::json::put;
 use crate::diagnostic::Diagnostic;
+use crate::engine::{HandWritten, Takeover};
 use crate::init::draft::{Draft, DraftEnvironment};
 use crate::k8s::Object;
+use crate::k8s::json::put;
 use crate::kustomize::Kustomization;
 use crate::lock::handover::{KINDS, Role};
 use crate::tree::{RepoPath, Tree};
@@ -70,7 +70,12 @@ pub fn staying(tree: &dyn Tree, group: &Group, adopted: &[&HandWritten]) -> Vec<
 }
 
 /// Whether the parent can be pointed elsewhere with nothing left behind for it to prune.
-fn applies_only(tree: &dyn Tree, parent: &HandWritten, group: &Group, adopted: &[&HandWritten]) -> bool {
+fn applies_only(
+    tree: &dyn Tree,
+    parent: &HandWritten,
+    group: &Group,
+    adopted: &[&HandWritten],
+) -> bool {
     tree.files_below(parent.path()).iter().all(|file| {
         if Kustomization::FILE_NAMES.contains(&file.name()) {
             let listing = Kustomization::load(tree, &file.parent()).ok().flatten();
@@ -80,7 +85,8 @@ fn applies_only(tree: &dyn Tree, parent: &HandWritten, group: &Group, adopted: &
             [".yaml", ".yml", ".json", ".jsonnet"].iter().any(|end| file.name().ends_with(end));
         let objects = objects_in(tree, file);
         let are_known = objects.iter().all(|object| {
-            is_adopted(object, group, adopted) || is_deployer(object) && object.name() == parent.name()
+            is_adopted(object, group, adopted)
+                || is_deployer(object) && object.name() == parent.name()
         });
         !is_manifest || !objects.is_empty() && are_known
     })

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use crate::model::Fate;
 use crate::apply::{self, Action, Departure, Plan, State, Target, UnitPlan};
 use crate::k8s::ObjectId;
+use crate::model::Fate;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -2,8 +2,8 @@
 
 use anstyle::AnsiColor;
 
-use crate::model::Fate;
 use crate::apply::{Action, Departure, Plan, Target, UnitPlan};
+use crate::model::Fate;
 use crate::output::print::BOLD;
 
 /// Lists what the plan does to each object, unit by unit.

@@ -11,6 +11,9 @@ use crate::model::OwnerIndex;
 pub struct Expected {
     disarmed: Vec<EngineObject>,
     absence: Absence,
+    old_root: Option<EngineObject>,
+    /// Whether the old root still has files to sync.
+    keeps_old_files: bool,
     adopted: Vec<EngineObject>,
     owners: OwnerIndex,
     pub(super) gone: Vec<EngineObject>,
@@ -27,7 +30,9 @@ impl Expected {
         owners: OwnerIndex,
     ) -> Self {
         let absence = if handover.is_abort { Absence::Allowed } else { Absence::Unexpected };
-        let mut expected = Self { absence, owners, ..Self::default() };
+        let keeps_old_files = handover.keeps_old_files();
+        let old_root = handover.objects.first().cloned();
+        let mut expected = Self { absence, old_root, keeps_old_files, owners, ..Self::default() };
         if handover.step == Step::Disarm {
             expected.disarmed = below_root(&handover.objects, &handover.from.root_name);
         }
@@ -37,7 +42,7 @@ impl Expected {
                 && !entry.engine.reads_git()
                 && engine::has_known_manager(entry.engine);
         }
-        if !handover.keeps_old_files() {
+        if !keeps_old_files {
             expected.gone.clone_from(&handover.objects);
             expected.gone.retain(|old| !(handover.has_new_files() && new.contains(old)));
         }
@@ -46,7 +51,7 @@ impl Expected {
 
     /// Lists the objects to read from the cluster.
     pub fn objects(&self) -> impl Iterator<Item = &EngineObject> {
-        self.disarmed.iter().chain(&self.adopted).chain(&self.gone)
+        self.disarmed.iter().chain(&self.adopted).chain(&self.gone).chain(&self.old_root)
     }
 
     /// Lists what is not yet so.
@@ -55,7 +60,11 @@ impl Expected {
         if !self.adopted.is_empty() {
             waits.extend(live.until_adopted(&self.adopted, &self.owners));
         }
-        waits.extend(live.until_gone(&self.gone, &self.adopted));
+        let root = self.old_root.as_ref();
+        waits.extend(live.until_gone(&self.gone, &self.adopted, root));
+        if waits.is_empty() && self.keeps_old_files {
+            waits.extend(root.and_then(|root| live.until_idle(root)));
+        }
         waits
     }
 }

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::engine::{Posture, UNIT_LABEL, Wait, controller_of};
+use crate::engine::{Nudge, Posture, UNIT_LABEL, Wait, controller_of};
 use crate::k8s::json::{items, text};
 use crate::lock::handover::{EngineObject, Role};
 use crate::model::OwnerIndex;
@@ -27,12 +27,20 @@ pub enum Absence {
 impl Live {
     /// Lists what must change until none of `deployers` syncs, and deleting them deletes no more.
     pub fn until_disarmed(&self, deployers: &[EngineObject], absence: Absence) -> Vec<Wait> {
-        let mut waits = if absence == Absence::Allowed { Vec::new() } else { self.absent(deployers) };
+        let mut waits =
+            if absence == Absence::Allowed { Vec::new() } else { self.absent(deployers) };
         for (id, live) in self.families(deployers) {
             let reason = controller_of(id.kind).and_then(|controller| controller.armed(id, live));
             waits.extend(reason.map(|reason| Wait::new(id, reason)));
         }
         waits
+    }
+
+    /// Waits for a root's sync, which would create its objects again after they are deleted.
+    pub fn until_idle(&self, root: &EngineObject) -> Option<Wait> {
+        let (_, live) = self.0.iter().find(|(id, _)| id == root)?;
+        let is_syncing = controller_of(root.kind)?.is_syncing(live);
+        is_syncing.then(|| Wait::new(root, "is in the middle of a sync"))
     }
 
     /// Lists what must change until `deployers` have applied each unit, and none holds an object of
@@ -56,12 +64,25 @@ impl Live {
 
     /// Lists those of `objects` that are still there. An ApplicationSet among `heirs` may generate an
     /// Application of an old one's name.
-    pub fn until_gone(&self, objects: &[EngineObject], heirs: &[EngineObject]) -> Vec<Wait> {
+    ///
+    /// Once `root` is gone, the step's command has been run. What is still there was then put back by
+    /// a sync that was in flight, and is deleted again if that can delete nothing else.
+    pub fn until_gone(
+        &self,
+        objects: &[EngineObject],
+        heirs: &[EngineObject],
+        root: Option<&EngineObject>,
+    ) -> Vec<Wait> {
         let new: Vec<_> = self.families(heirs).map(|(id, _)| id).collect();
+        let is_root_gone = root.is_some_and(|root| objects.contains(root) && !self.has(root));
         let mut waits = Vec::new();
         for (id, live) in self.families(objects).filter(|(id, _)| !new.contains(&id)) {
             let finalizers: Vec<_> = items(&live["metadata"]["finalizers"]).map(text).collect();
             waits.push(match live["metadata"]["deletionTimestamp"] {
+                Value::Null if is_root_gone && objects.contains(id) && is_inert(id, live) => Wait {
+                    nudge: Some((id.clone(), Nudge::Delete(live.clone()))),
+                    ..Wait::new(id, "has outlived its root, and is being deleted")
+                },
                 Value::Null => Wait::new(id, "is still on the cluster"),
                 _ => Wait::new(id, format!("is being deleted, held by {}", finalizers.join(", "))),
             });
@@ -69,8 +90,12 @@ impl Live {
         waits
     }
 
+    fn has(&self, object: &EngineObject) -> bool {
+        self.0.iter().any(|(id, _)| id == object)
+    }
+
     fn absent(&self, objects: &[EngineObject]) -> Vec<Wait> {
-        let absent = objects.iter().filter(|object| !self.0.iter().any(|(id, _)| id == *object));
+        let absent = objects.iter().filter(|object| !self.has(object));
         absent.map(|object| Wait::new(object, ABSENT)).collect()
     }
 
@@ -87,4 +112,10 @@ fn generates(parent: &EngineObject, id: &EngineObject, live: &Value) -> bool {
     parent.kind.role == Role::Generates(id.kind)
         && id.namespace == parent.namespace
         && owners.any(|owner| owner["kind"] == parent.kind.name && owner["name"] == parent.name)
+}
+
+/// Whether deleting the live object deletes no workload.
+fn is_inert(id: &EngineObject, live: &Value) -> bool {
+    let is_armed = controller_of(id.kind).is_none_or(|engine| engine.armed(id, live).is_some());
+    id.kind.role == Role::Supports || (Posture::Disarmed.is_on(live) && !is_armed)
 }

@@ -3,9 +3,9 @@ use serde_json::{Value, json};
 use super::live::{ABSENT, Absence, Live};
 use crate::engine::{Posture, UNIT_LABEL, Wait};
 use crate::k8s::ObjectId;
+use crate::k8s::json::set;
 use crate::lock::handover::EngineObject;
 use crate::model::OwnerIndex;
-use crate::k8s::json::set;
 
 fn owner(api_version: &str, kind: &str, rest: Value) -> Value {
     let mut object = json!({
@@ -78,7 +78,8 @@ fn disarmed_means_that_nothing_syncs_and_nothing_can_be_deleted() {
         (finalizer("post-delete-finalizer.argocd.argoproj.io"), "would run its delete hooks"),
         (with(argo.clone(), "status.operationState.phase", json!("Running")), "is in the middle"),
     ] {
-        let said = reasons(&[live], |live, owners| live.until_disarmed(owners, Absence::Unexpected));
+        let said =
+            reasons(&[live], |live, owners| live.until_disarmed(owners, Absence::Unexpected));
         assert!(said.starts_with(expected) && said.is_empty() == expected.is_empty(), "{said}");
     }
 }
@@ -96,12 +97,13 @@ fn a_set_answers_for_its_applications() {
     Posture::Disarmed.put_on(&mut set);
     let parent = json!([{"kind": "ApplicationSet", "name": "dev-db"}]);
     let objects = [set, with(application(None), "metadata.ownerReferences", parent)];
-    let disarmed = reasons(&objects, |live, owners| live.until_disarmed(owners, Absence::Unexpected));
+    let disarmed =
+        reasons(&objects, |live, owners| live.until_disarmed(owners, Absence::Unexpected));
     assert_eq!(disarmed, "still syncs automatically");
     let orphan = Live(vec![(EngineObject::of(&objects[1]).unwrap(), objects[1].clone())]);
     let [set, application] = objects.map(|object| [EngineObject::of(&object).unwrap()]);
-    assert_eq!(orphan.until_gone(&set, &[]).len(), 1);
-    assert!(orphan.until_gone(&application, &set).is_empty());
+    assert_eq!(orphan.until_gone(&set, &[], None).len(), 1);
+    assert!(orphan.until_gone(&application, &set, None).is_empty());
 }
 
 #[test]
@@ -144,5 +146,34 @@ fn a_unit_is_not_armed_while_it_holds_an_object_that_has_moved() {
             reasons(&[live], |live, owners| live.until_adopted(owners, &owner_index("web"))),
             "still holds Service/shop/db, which now belongs to the unit `web`"
         );
+    }
+}
+
+#[test]
+fn a_root_that_is_syncing_is_waited_for() {
+    let syncing = with(application(None), "operation", json!({"sync": {}}));
+    for (root, expected) in [(application(None), ""), (syncing, "is in the middle of a sync")] {
+        let said = reasons(&[root], |live, ids| Vec::from_iter(live.until_idle(&ids[0])));
+        assert_eq!(said, expected);
+    }
+}
+
+#[test]
+fn only_a_disarmed_object_that_has_outlived_its_root_is_deleted_again() {
+    let root = with(application(None), "metadata.name", json!("dev"));
+    let disarmed = application(Some(Posture::Disarmed));
+    let finalizer = json!(["resources-finalizer.argocd.argoproj.io"]);
+    for (objects, is_deleted) in [
+        (vec![disarmed.clone()], true),
+        (vec![disarmed.clone(), root.clone()], false),
+        (vec![with(disarmed.clone(), "metadata.finalizers", finalizer)], false),
+        (vec![application(None)], false),
+    ] {
+        let old = [&root, &disarmed].map(|object| EngineObject::of(object).unwrap());
+        let live =
+            Live(objects.iter().map(|o| (EngineObject::of(o).unwrap(), o.clone())).collect());
+        let waits = live.until_gone(&old, &[], old.first());
+        assert_eq!(waits.len(), objects.len());
+        assert_eq!(waits.iter().any(|wait| wait.nudge.is_some()), is_deleted, "{objects:?}");
     }
 }

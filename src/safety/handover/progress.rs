@@ -1,8 +1,8 @@
 //! A step in words: what it does, what to run by hand, and what to wait for.
 
 use super::Expected;
-use crate::engine::{self, Connect};
 use crate::config::EngineKind;
+use crate::engine::{self, Connect};
 use crate::lock::handover::{EngineObject, Handover, Route, Step};
 
 /// The step that an environment's files are at.
@@ -18,12 +18,7 @@ pub struct Progress {
 
 impl Progress {
     /// Describes a step. `connect` is the new engine's, for a cluster that it has never seen.
-    pub fn new(
-        handover: Handover,
-        to: EngineKind,
-        expected: Expected,
-        connect: Connect,
-    ) -> Self {
+    pub fn new(handover: Handover, to: EngineKind, expected: Expected, connect: Connect) -> Self {
         let Connect { commands: connect, advice } = connect;
         let (commands, advice) = match (handover.step, handover.route) {
             (Step::Disarm, _) => {

@@ -48,7 +48,9 @@ pub fn next(
         }
         HandoverAction::Abort => abort(name, before, handover, wanted, objects),
         // Nothing new exists yet, so the goal may still change.
-        HandoverAction::Keep | HandoverAction::Continue if handover.step == Step::Disarm && !handover.is_abort => {
+        HandoverAction::Keep | HandoverAction::Continue
+            if handover.step == Step::Disarm && !handover.is_abort =>
+        {
             let route = Route::between(&handover.from, &wanted);
             let handover = Handover { route, ..handover.clone() };
             Ok(match action {
@@ -179,7 +181,8 @@ pub fn regroupings<'a>(
     after: &'a LockedEnvironment,
 ) -> impl Iterator<Item = (&'a str, &'a str)> {
     let owners: BTreeMap<_, _> = before.entries().collect();
-    after.entries()
+    after
+        .entries()
         .filter(|(key, unit)| before.units.get(*unit).is_none_or(|old| !old.contains(key)))
         .filter_map(move |(key, unit)| Some((owners.get(key)?.as_str(), unit.as_str())))
 }

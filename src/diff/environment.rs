@@ -9,6 +9,8 @@ use super::secrets::Secrets;
 use super::{edges, fields, objects};
 use crate::config::Environment;
 use crate::diagnostic::{Result, Severity};
+use crate::k8s::{Object, ObjectId};
+use crate::model::objects_of;
 use crate::safety::{Staging, Transition, handover};
 use crate::workspace::{ChangedFiles, History, Reach, StackView, Workspace, lock_entry};
 use crate::yaml::Node;
@@ -116,11 +118,10 @@ impl EnvironmentChange<'_> {
 
         let (mut before, mut was_committed) = (Vec::new(), false);
         if let Some(environment) = self.old {
-            let live = self.history.deployers(environment, &is_reached).and_then(|deployers| {
-                was_committed = deployers.is_some();
-                self.history.units(environment, deployers.as_ref(), &is_reached)
-            });
-            let live = live?;
+            let deployers = self.history.deployers(environment, &is_reached)?;
+            was_committed = deployers.is_some();
+            let mut live = self.history.units(environment, deployers.as_ref(), &is_reached)?;
+            self.history.add_leftovers(environment, &mut live, &after.units, || all_objects(new));
             before = live.units;
             for (name, problem) in live.problems {
                 if !left_out.contains(&name) {
@@ -128,7 +129,6 @@ impl EnvironmentChange<'_> {
                     diff.problems.push(problem);
                 }
             }
-            self.history.add_leftovers(environment, &mut before, &after.units);
         }
         for units in [&mut before, &mut after.units] {
             units.retain(|unit| !left_out.contains(&unit.name));
@@ -157,6 +157,11 @@ impl EnvironmentChange<'_> {
             _ => Staging::Direct,
         }
     }
+}
+
+fn all_objects(view: Option<&StackView>) -> HashSet<ObjectId> {
+    let snapshot = view.and_then(|view| view.render(|_| true).ok()).unwrap_or_default();
+    objects_of(&snapshot.units).map(Object::id).collect()
 }
 
 fn settings(environment: Option<&Environment>) -> Node {

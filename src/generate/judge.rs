@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 use super::environment::Planned;
 use super::stage::Job;
+use crate::config::OnRemoval;
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::engine::{ROOT_FILE, unit_of_file};
 use crate::git::CommitId;
-use crate::k8s::{Kinds, ObjectId};
+use crate::k8s::{Kinds, Object, ObjectId};
+use crate::lock::handover::Step;
 use crate::lock::{Lock, LockedEnvironment};
 use crate::model::objects_of;
 use crate::safety::handover::HandoverAction;
@@ -105,10 +107,16 @@ fn gather(
     let history = History::new(before);
 
     // Whoever takes a handover a step further vouches that the files' step is live.
-    let is_stepping = job.previous.is_some_and(|previous| previous.entry.handover.is_some());
-    let mut live = if is_stepping { on_disk(job)? } else { None };
+    let handover = job.previous.and_then(|previous| previous.entry.handover.as_ref());
+    let mut live = if handover.is_some() { on_disk(job)? } else { None };
     if live.is_none() && commit.is_some() {
         live = history.deployers(old, &|_| true)?;
+        // Past the first step no deployer deletes anything, whichever commit has its file.
+        if handover.is_some_and(|handover| handover.step != Step::Disarm) {
+            for deployer in live.iter_mut().flat_map(|live| live.deployers.values_mut()) {
+                (deployer.policy.prune, deployer.policy.on_removal) = (false, OnRemoval::Orphan);
+            }
+        }
     }
     if live.is_none() {
         live = on_disk(job)?;
@@ -139,7 +147,9 @@ fn gather(
     // A deployer that does not build applies and prunes nothing.
     found.units.retain(|was| !after.iter().any(|is| is.name == was.name && is.failure().is_some()));
     after.retain(|unit| unit.failure().is_none());
-    history.add_leftovers(old, &mut found.units, &after);
+    history.add_leftovers(old, &mut found, &after, || {
+        objects_of(&planned.units).map(Object::id).collect()
+    });
 
     let mut transition =
         workspace.transition([old, environment], [found.units, after], Staging::of(entry));
@@ -205,7 +215,10 @@ fn add_rewritten(reach: &mut Reach, job: &Job, planned: &Planned, before: &Works
 
 fn refusal(job: &Job, hazard: &Hazard) -> Diagnostic {
     let name = &job.environment.name;
-    let error = hazard.diagnostic(name).with_severity(Severity::Error);
+    let mut error = hazard.diagnostic(name).with_severity(Severity::Error);
+    if job.previous.is_none() && matches!(hazard.cause, Cause::Replaced(_)) {
+        error = error.fix("restore the lock and the output from git, so that the change is staged");
+    }
     let error = error.note(format!("it is in the unit `{}` of `{name}`", hazard.from));
     overridable(error.at(job.environment.location.clone()))
 }

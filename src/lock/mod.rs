@@ -113,6 +113,11 @@ impl Lock {
         yaml::deserialize(&source).map_err(restore)
     }
 
+    /// Whether the lock at `path` may have a unit of this name, without parsing it.
+    pub fn mentions(tree: &dyn Tree, path: &RepoPath, unit: &str) -> bool {
+        tree.source(path).ok().flatten().is_some_and(|source| source.text.contains(unit))
+    }
+
     pub fn to_text(&self) -> Result<String> {
         Ok(format!("{HEADER}{}", yaml::to_string(self)?))
     }

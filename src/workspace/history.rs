@@ -1,7 +1,6 @@
 //! What is live before a change. Git is the record: the committed deployers, each on the newest
 //! commit that it can build, since a deployer that cannot build changes nothing on the cluster.
 
-use std::collections::HashSet;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
@@ -11,11 +10,11 @@ use super::edits::Surroundings;
 use super::output::{Deployers, UnitFilter};
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result, Severity};
-use crate::engine::{self, ROOT_FILE};
+use crate::engine::ROOT_FILE;
 use crate::git::CommitId;
 use crate::k8s::Object;
 use crate::kustomize::Renderer;
-use crate::model::{Deployer, Unit, objects_of};
+use crate::model::{Deployer, Unit};
 use crate::tree::{RepoPath, Tree};
 
 /// How far back an earlier state is looked for.
@@ -115,38 +114,8 @@ impl<'a> History<'a> {
         Ok(found)
     }
 
-    /// Gives a unit that starts to prune the objects that left it while it did not, if its engine
-    /// still tracks them. A handover has judged each of those already.
-    pub fn add_leftovers(&self, environment: &Environment, before: &mut [Unit], after: &[Unit]) {
-        let entry = self.latest.locked(environment);
-        let Some(entry) = entry.filter(|entry| entry.handover.is_none()) else { return };
-        let surroundings = Surroundings::of(before);
-        let mut known: HashSet<_> =
-            objects_of(before).chain(objects_of(after)).map(Object::id).collect();
-        for unit in before {
-            if !after
-                .iter()
-                .any(|new| new.name == unit.name && starts_pruning(&unit.deployer, &new.deployer))
-            {
-                continue;
-            }
-            for then in (1..MAX_COMMITS).map_while(|back| self.at(back)) {
-                let found = then.deployers(environment, &entry.output, &|name| name == unit.name);
-                let found = found.ok().flatten().and_then(|mut all| all.remove(&unit.name));
-                let Some(deployer) = found else { break };
-                let context = then.context(environment, None);
-                let mut objects =
-                    then.build_as(&context, &deployer.source, None).unwrap_or_default();
-                surroundings.finish(&deployer, &mut objects);
-                unit.objects.extend(objects.into_iter().filter(|object| known.insert(object.id())));
-                if deployer.policy.prune {
-                    break;
-                }
-            }
-        }
-    }
-
-    fn at(&self, commits_back: usize) -> Option<&Workspace> {
+    /// Opens the repository as it was that many commits before the latest.
+    pub(super) fn at(&self, commits_back: usize) -> Option<&Workspace> {
         let Some(index) = commits_back.checked_sub(1) else { return Some(self.latest) };
         let earlier = self.earlier.get(index)?.get_or_init(|| {
             self.latest.with_files_of(self.latest.commits().nth(commits_back)?).ok()
@@ -205,18 +174,13 @@ impl<'a> History<'a> {
     }
 }
 
-/// Whether the change makes an engine prune what it still tracks from earlier commits.
-pub(super) fn starts_pruning(old: &Deployer, new: &Deployer) -> bool {
-    engine::of(old.engine).facts().tracks_leftovers && !old.policy.prune && new.policy.prune
-}
-
 /// Whether the build failed on a URL, so that the engine may well have built it.
 fn is_unfetched(renderer: &Renderer, folder: &RepoPath, error: &Diagnostic) -> bool {
     let place = error.location.as_ref().map(ToString::to_string);
     renderer.inputs(folder).remotes.iter().any(|url| Some(url.location.to_string()) == place)
 }
 
-fn unknown(what: &str, cause: &Diagnostic) -> Diagnostic {
+pub(super) fn unknown(what: &str, cause: &Diagnostic) -> Diagnostic {
     Diagnostic::error(format!("what {what} deployed before this change cannot be had"))
         .note(cause.to_string())
         .fix("run this online, in a clone with the whole history and its tags")

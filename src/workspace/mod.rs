@@ -2,11 +2,12 @@
 //!
 //! `view` renders an environment's units, `edits` and `protect` make of them what their deployers
 //! apply, and `resolve` checks and orders them. For a change, `reach` picks the units to render,
-//! `history` finds them as they are live, and `transition` puts the two sides together.
+//! `history` and `leftovers` find what is live, and `transition` puts the two sides together.
 
 mod edits;
 mod history;
 mod known_units;
+mod leftovers;
 mod output;
 mod protect;
 mod reach;

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use rayon::prelude::*;
 
 use super::StackView;
-use super::history::starts_pruning;
 use super::output::Deployers;
 use crate::config::SourceKind;
 use crate::kustomize::{Inputs, Kustomization};
@@ -55,12 +54,14 @@ impl Reach {
             gone.remove(&deployer.unit);
             reads_others |= deployer.reads_other_units();
             match old.get(&deployer.unit) {
-                Some(old) if starts_pruning(old, deployer) => *self = Self::All,
                 Some(old) if old.equals_unordered(deployer) => {}
                 _ => self.add(&deployer.unit),
             }
         }
-        gone.into_iter().for_each(|unit| self.add(unit));
+        // A unit that left the stack in an earlier commit may have handed its objects to any other.
+        if gone.iter().any(|unit| !self.has(unit)) {
+            *self = Self::All;
+        }
         reads_others |= old.values().any(Deployer::reads_other_units);
         if reads_others && matches!(self, Self::Only(units) if !units.is_empty()) {
             *self = Self::All;

@@ -41,7 +41,7 @@ fn a_bad_stack_option_is_not_blamed_on_the_configuration() {
 fn a_generated_file_that_is_not_text_is_stale_and_not_shown() {
     let project = Project::two_apps();
     project.run("generate").exits(0);
-    let mut files = project.files().into_iter();
+    let mut files = project.commit("Generate").files().into_iter();
     let (path, content) = files.find(|(path, _)| path.starts_with("stacks/flux/")).unwrap();
     project.write(&path, [&content[..], b"# caf\xe9\n"].concat());
     project.run("generate --check").exits(1).prints("(not shown: it is not UTF-8 text)");

@@ -159,6 +159,7 @@ fn a_pinned_environment_changes_only_with_its_pin() {
     project.git(&["tag", "v1"]);
     let stack = "stack: stacks/dev\n";
     project.replace("stackbridge.yaml", stack, &format!("{stack}    revision: {{tag: v1}}\n"));
+    project.run("generate").ok();
     project.commit("Pin dev").replace(REDIS, "7.4.1", "7.4.2");
     assert_eq!(project.run("diff dev").ok().stdout, "");
 

@@ -62,6 +62,7 @@ fn the_commands_run() {
                 "stacks/argo",
                 "stacks/flux",
             ]);
+            project.git(&["commit", "-q", "--amend", "-m", "Add the manifests"]);
         }
         for line in lines {
             let outcome = project.run(&format!("{} --offline", line.replace(" --offline", "")));

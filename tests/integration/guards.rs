@@ -20,7 +20,10 @@ fn another_app_of_the_same_name_cannot_prune_the_first_ones_data() {
     deployed(project.stack("dev", &["apps/a/db/base"], ""));
     project.stack("dev", &["apps/b/db/base"], "");
     project.git(&["rm", "-rq", "apps/a"]);
-    project.commit("Swap").refuses("generate").says("would delete PersistentVolumeClaim/a/data");
+    project
+        .commit("Swap")
+        .refuses("generate")
+        .says("`PersistentVolumeClaim/a/data` would be deleted");
     project.run("generate --allow-removal").ok();
 }
 
@@ -38,14 +41,11 @@ fn an_entry_with_data_cannot_just_leave_its_group() {
     let project = Project::two_apps();
     project.app("apps/db/base", &claim("a"));
     deployed(project.configure("flux", "units:\n  all: {paths: [apps]}\n"));
-    project
-        .stack("dev", &["apps/web/base"], "")
-        .refuses("generate")
-        .says("no longer holds `apps/db/base`");
-    project
-        .configure("flux", "units:\n  all: {paths: [apps], prune: false}\n")
-        .run("generate")
-        .ok();
+    project.stack("dev", &["apps/web/base"], "").refuses("generate").says("would be deleted");
+    project.configure("flux", "units:\n  all: {paths: [apps], prune: false}\n");
+    project.refuses("generate").says("with its old spec");
+    deployed(project.stack("dev", &["apps/db/base", "apps/web/base"], ""));
+    project.stack("dev", &["apps/web/base"], "").run("generate").ok();
 }
 
 #[test]
@@ -154,7 +154,7 @@ fn a_handover_does_not_switch_the_guards_off() {
     for way in ["--abort", "--continue --assume-live"] {
         project
             .refuses(&format!("switch dev {way}"))
-            .says("would delete PersistentVolumeClaim/a/data");
+            .says("`PersistentVolumeClaim/a/data` would be deleted");
     }
     project.run("switch dev --abort --allow-removal").ok();
 }
@@ -169,7 +169,7 @@ fn an_abort_waits_until_a_move_is_undone() {
         .commit("Disarm")
         .app("apps/db/base", &config_map("db"))
         .app("apps/web/base", &with_claim("web"));
-    project.commit("Move").refuses("switch dev --abort").says("has moved from `db` to `web`");
+    project.commit("Move").refuses("switch dev --abort").says("moves from `db` to `web`");
     project.git(&["revert", "--no-edit", "HEAD"]);
     project.run("switch dev --abort").ok();
 }

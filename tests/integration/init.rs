@@ -37,7 +37,7 @@ fn an_empty_folder_gets_a_working_monorepo() {
         project.run("init").ok().says("stackbridge generate");
         assert_eq!(
             environments(&project),
-            json!({"dev": {"stack": "stacks/dev", "engine": engine}})
+            json!({"dev": {"stack": "stacks/dev", "engine": engine, "protect": "data"}})
         );
         project.run("generate").ok().says("2 units in 2 waves");
         assert_eq!(project.run("check --format json").ok().json()["findings"], json!([]));
@@ -73,7 +73,10 @@ fn it_finds_stacks_and_roots_in_other_layouts() {
         let text = format!("resources: [{up}{root}/db/base, {up}{root}/web/base]\n");
         project.write(&format!("{stack}/kustomization.yaml"), text).run("init").ok();
         let name = stack.rsplit('/').next().unwrap();
-        assert_eq!(environments(&project), json!({name: {"stack": stack, "engine": "flux"}}));
+        assert_eq!(
+            environments(&project),
+            json!({name: {"stack": stack, "engine": "flux", "protect": "data"}})
+        );
         assert_eq!(project.yaml("stackbridge.yaml")["roots"], roots);
         project.run("generate").ok();
     }
@@ -123,7 +126,7 @@ fn flux_objects_keep_their_names_settings_and_order() {
         + &flux_kustomization("apps", "apps/staging", rest);
     project.write("clusters/staging/all.yaml", objects);
 
-    project.run("init").ok().says("`apps` changes its manifests with `spec.targetNamespace`");
+    project.run("init").ok();
     project.run("generate").ok();
     // Below the folder that the bootstrap applies, so its inventory keeps both objects.
     let unit = |name| project.yaml(&format!("clusters/staging/stackbridge/units/{name}.yaml"));

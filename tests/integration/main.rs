@@ -30,4 +30,5 @@ mod secrets;
 mod stacks;
 mod support;
 mod switch;
+mod transitions;
 mod writes;

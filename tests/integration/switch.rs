@@ -209,10 +209,12 @@ fn diff_lets_an_object_move_once_the_first_step_is_behind() {
     project.app("apps/web/base", &format!("{}---\n{}", config_map("web"), config_map("moved")));
     // The first step is the same with the move as without it.
     project.run("generate --check").ok();
-    let warns = || project.run("diff --format json").stdout.contains("may be deleted on the way");
-    assert!(warns());
+    let warns = |base: &str| {
+        project.run(&format!("diff --base {base}")).stdout.contains("may be deleted on the way")
+    };
+    assert!(warns("HEAD~") && !warns("HEAD"));
     project.run(CONTINUE).ok();
-    assert!(!warns());
+    assert!(warns("HEAD~") && !warns("HEAD"));
 }
 
 #[test]
@@ -236,7 +238,7 @@ fn a_unit_that_is_folded_into_another_needs_a_handover() {
     let project = deployed("flux");
     project.app("apps/web/base", &format!("{}---\n{}", config_map("web"), config_map("db")));
     project.stack("dev", &["apps/web/base"], "");
-    project.refuses("generate").says("ConfigMap/default/db moves").says("switch dev --start");
+    project.refuses("generate").says("`ConfigMap/default/db` moves").says("switch dev --start");
     project.run("switch dev --start").ok();
     assert_eq!(finish(&project, "dev"), ["disarm", "adopt"]);
 }

@@ -81,6 +81,8 @@ fn a_move_is_one_danger_and_no_deletion() {
     project.run("diff").ok().prints("(moved here from a)").prints("switch prod --start");
 
     project.replace("stackbridge.yaml", "environments", "units: {a: {prune: false}}\nenvironments");
+    assert_eq!(dangers(&project), ["moved PersistentVolumeClaim/data"]);
+    project.git(&["commit", "-qm", "Stop pruning first", "stackbridge.yaml"]);
     assert_eq!(dangers(&project), [""; 0]);
 }
 

@@ -6,3 +6,4 @@ mod engines;
 mod fleets;
 mod rig;
 mod switches;
+mod transitions;

@@ -6,6 +6,7 @@ mod isolation;
 mod workloads;
 
 pub use controllers::supplied;
+pub use git_server::serve;
 pub use isolation::isolated;
 
 use std::collections::BTreeMap;

@@ -1,4 +1,5 @@
-//! No pod runs, so a thread reports every Deployment and StatefulSet as rolled out.
+//! No pod runs, so a thread reports every Deployment and StatefulSet as rolled out, and every
+//! claim as bound.
 
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex};
@@ -34,6 +35,7 @@ impl Workloads {
                     // A failed round is made up for by the next.
                     let _ = api.roll_out(plural, held.as_deref());
                 }
+                let _ = api.bind_claims();
             }
         });
         Self { held, _stop_when_dropped: stop }
@@ -56,6 +58,26 @@ struct Api {
 }
 
 impl Api {
+    fn bind_claims(&self) -> reqwest::Result<()> {
+        let base = format!("{}/api/v1", self.server);
+        let list = self.client.get(format!("{base}/persistentvolumeclaims"));
+        let list: Value = list.bearer_auth(&self.token).send()?.json()?;
+        let claims = list["items"].as_array().into_iter().flatten();
+        for claim in claims.filter(|claim| claim["status"]["phase"] != "Bound") {
+            let [namespace, name] =
+                ["namespace", "name"].map(|key| claim["metadata"][key].as_str().unwrap());
+            let url = format!("{base}/namespaces/{namespace}/persistentvolumeclaims/{name}");
+            self.set_status(&url, &json!({"phase": "Bound"}))?;
+        }
+        Ok(())
+    }
+
+    fn set_status(&self, url: &str, status: &Value) -> reqwest::Result<()> {
+        let request = self.client.patch(format!("{url}/status")).bearer_auth(&self.token);
+        let request = request.header("content-type", "application/merge-patch+json");
+        request.body(json!({"status": status}).to_string()).send().map(drop)
+    }
+
     fn roll_out(&self, plural: &str, held: Option<&str>) -> reqwest::Result<()> {
         let base = format!("{}/apis/apps/v1", self.server);
         let list = self.client.get(format!("{base}/{plural}")).bearer_auth(&self.token);
@@ -84,12 +106,7 @@ impl Api {
                 status["currentReplicas"] = replicas.clone();
             }
             let (namespace, name) = (text("namespace"), text("name"));
-            self.client
-                .patch(format!("{base}/namespaces/{namespace}/{plural}/{name}/status"))
-                .bearer_auth(&self.token)
-                .header("content-type", "application/merge-patch+json")
-                .body(json!({"status": status}).to_string())
-                .send()?;
+            self.set_status(&format!("{base}/namespaces/{namespace}/{plural}/{name}"), &status)?;
         }
         Ok(())
     }

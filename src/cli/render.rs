@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use super::options::Global;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::{output, render};
 
 /// Print the YAML of an environment, or of any kustomization
@@ -19,14 +19,15 @@ pub struct Args {
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[])?;
     let workspace = global.workspace()?;
-    let objects = match workspace.config.environment(&args.target) {
+    let (objects, errors) = match workspace.config.environment(&args.target) {
         Ok(environment) => render::environment(global.resolve(&workspace, environment)?),
         Err(_) => {
             let built = render::folder(&workspace, &args.target)?;
             output::print::diagnostics(workspace.notices());
             global.explain_fallback(&args.target, built.fallback.as_deref());
-            built.objects
+            (built.objects, Vec::new())
         }
     };
-    output::render::print(&objects, format).map(|()| Outcome::Fine)
+    output::render::print(&objects, format)?;
+    Diagnostic::fail_on(errors).map(|()| Outcome::Fine)
 }

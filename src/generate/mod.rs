@@ -16,6 +16,8 @@ mod judge;
 mod select;
 mod stage;
 mod templates;
+#[cfg(test)]
+mod tests;
 mod unlocked;
 mod wanted;
 

@@ -2,17 +2,29 @@
 
 use std::path::Path;
 
-use crate::diagnostic::{Result, suggest};
+use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::k8s::Object;
 use crate::kustomize::{Build, Kustomization};
 use crate::stack::no_kustomization;
 use crate::workspace::{Resolved, Workspace};
 
-/// Returns every unit's objects, wave by wave.
-pub fn environment(resolved: Resolved) -> Vec<Object> {
+/// Returns every unit's objects, wave by wave, and an error for each unit that is left out because
+/// its deployer's build fails.
+pub fn environment(resolved: Resolved) -> (Vec<Object>, Vec<Diagnostic>) {
     let mut units: Vec<_> = resolved.units.into_iter().enumerate().collect();
     units.sort_by_key(|(index, _)| resolved.graph.wave(*index));
-    units.into_iter().flat_map(|(_, unit)| unit.objects).collect()
+    let (mut objects, mut errors) = (Vec::new(), Vec::new());
+    for (_, mut unit) in units {
+        match unit.failure() {
+            Some(_) => errors.push(
+                Diagnostic::error(format!("the unit `{}` is left out", unit.name))
+                    .at(unit.location)
+                    .fix("correct the fields of its `set`"),
+            ),
+            None => objects.append(&mut unit.objects),
+        }
+    }
+    (objects, errors)
 }
 
 /// Builds the folder `target`. If there is none, the error suggests an environment's name.

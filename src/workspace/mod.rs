@@ -178,7 +178,11 @@ impl Workspace {
     /// Returns the URL that the engines read this repository from.
     pub fn repository(&self) -> Option<String> {
         let known = self.config.settings.repository.clone().or(self.lock.repository.clone());
-        known.or_else(|| Some(without_credentials(&self.repo.as_ref()?.remote_url("origin")?)))
+        known.or_else(|| {
+            // A query can hold a token, and no engine needs one to find a repository.
+            let origin = without_credentials(&self.repo.as_ref()?.remote_url("origin")?);
+            origin.split('?').next().map(str::to_owned)
+        })
     }
 }
 

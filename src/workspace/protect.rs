@@ -27,6 +27,12 @@ impl Workspace {
     ) -> Result<()> {
         let engine = engine::of(context.environment.engine);
         let wanted = |object: &Object| wanted_marks(context, surroundings, object);
+        let mut data =
+            unit.objects.iter().filter(|object| is_covered(context, surroundings, object));
+        if data.any(|object| engine.keep_marks(object).is_empty()) {
+            let note = format!("`{}` has no keep marks that we know", context.environment.engine);
+            return Err(unprotected(unit, "its objects").note(note).fix("set `protect: none`"));
+        }
         if unit.objects.iter().all(|object| wanted(object).is_empty()) {
             return Ok(());
         }
@@ -61,14 +67,18 @@ impl Workspace {
     }
 }
 
-fn wanted_marks(context: &Context, surroundings: &Surroundings, object: &Object) -> Marks {
+/// Whether the object may cost data, and its loss has not been accepted.
+fn is_covered(context: &Context, surroundings: &Surroundings, object: &Object) -> bool {
     let environment = context.environment;
-    if !environment.kinds.of(object).is_data() {
-        return Vec::new();
+    environment.kinds.of(object).is_data() && {
+        let id = surroundings.kinds.id(object);
+        !environment.settings.accept_loss.iter().any(|name| name.names(&id))
     }
-    let id = surroundings.kinds.id(object);
-    let is_accepted = environment.settings.accept_loss.iter().any(|name| name.names(&id));
-    if is_accepted { Vec::new() } else { engine::of(environment.engine).keep_marks(object) }
+}
+
+fn wanted_marks(context: &Context, surroundings: &Surroundings, object: &Object) -> Marks {
+    let engine = engine::of(context.environment.engine);
+    if is_covered(context, surroundings, object) { engine.keep_marks(object) } else { Vec::new() }
 }
 
 /// Makes one patch for each kind whose objects all get the same marks, so that a new claim changes

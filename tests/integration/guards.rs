@@ -43,9 +43,8 @@ fn an_entry_with_data_cannot_just_leave_its_group() {
     deployed(project.configure("flux", "units:\n  all: {paths: [apps]}\n"));
     project.stack("dev", &["apps/web/base"], "").refuses("generate").says("would be deleted");
     project.configure("flux", "units:\n  all: {paths: [apps], prune: false}\n");
-    project.refuses("generate").says("with its old spec");
-    deployed(project.stack("dev", &["apps/db/base", "apps/web/base"], ""));
-    project.stack("dev", &["apps/web/base"], "").run("generate").ok();
+    // The group's overlay goes, so the old spec stalls and prunes nothing.
+    project.run("generate").ok();
 }
 
 #[test]
@@ -213,4 +212,26 @@ fn secrets_that_cannot_work_once_rendered_are_reported() {
         .run("generate")
         .ok()
         .says("git ignores `stacks/flux/dev/rendered/db/secret_default_db.yaml`");
+}
+
+#[test]
+fn a_token_in_the_query_of_origin_is_not_written_out() {
+    let project = Project::two_apps();
+    project.git(&["remote", "set-url", "origin", "https://git.example.test/a/b?token=hunter2"]);
+    project.run("generate").ok();
+    assert!(project.files().values().all(|file| !file.windows(7).any(|word| word == b"hunter2")));
+}
+
+#[test]
+fn two_environments_on_one_hub_cannot_share_a_name_unnoticed() {
+    let project = Project::two_apps();
+    let on = |cluster| format!("namePrefix: '', argo: {{destination: {{name: {cluster}}}}}");
+    let environment =
+        |name| format!("{name}: {{stack: stacks/dev, engine: argo-app-of-apps, {}}}", on(name));
+    let settings = format!("environments: {{{}, {}}}", environment("east"), environment("west"));
+    project
+        .write("stackbridge.yaml", settings)
+        .run("generate")
+        .ok()
+        .says("both write a deployer named `db`");
 }

@@ -90,6 +90,8 @@ fn judge(rig: &Rig, trials: &mut [Trial]) -> Vec<String> {
         hold(rig, trials, selector, false);
         settle(rig, trials);
     }
+    // A new `syncPolicy` alone makes Argo CD look again only at its next refresh.
+    settle(rig, trials);
 
     let mut faults = Vec::new();
     for (Trial { shop, verdict, .. }, before) in trials.iter().zip(before) {

@@ -67,11 +67,11 @@ impl World {
     fn edit(&mut self, edit: Edit) {
         match edit {
             Edit::Place(claim, app) => {
-                drop(self.places.insert(claim, (app, self.apps[app].variant)))
+                self.places.insert(claim, (app, self.apps[app].variant));
             }
-            Edit::Remove(claim) => drop(self.places.remove(&claim)),
+            Edit::Remove(claim) => _ = self.places.remove(&claim),
             Edit::ToggleMark(claim) => self.marked = &self.marked ^ &[claim].into(),
-            Edit::Accept(claim) => drop(self.accepted.insert(CLAIMS[claim].to_owned())),
+            Edit::Accept(claim) => _ = self.accepted.insert(CLAIMS[claim].to_owned()),
             Edit::ToggleListed(app) => self.apps[app].is_unlisted ^= true,
             Edit::SwapVariant(app, takes_claims) => {
                 self.apps[app].variant ^= 1;

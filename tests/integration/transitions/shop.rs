@@ -90,12 +90,12 @@ impl Shop {
                 self.set("units.a.set.Kustomization.spec", flux)
             }
             Step::Spec { argo, .. } => self.set("units.a.set.Application.spec", argo),
-            Step::Write(path, text) => drop(project.write(path, self.fill(text))),
+            Step::Write(path, text) => _ = project.write(path, self.fill(text)),
             Step::Append(path, text) => {
-                drop(project.write(path, project.read(path) + &self.fill(text)))
+                project.write(path, project.read(path) + &self.fill(text));
             }
             Step::Replace(path, old, new) => {
-                drop(project.replace(path, &self.fill(old), &self.fill(new)))
+                project.replace(path, &self.fill(old), &self.fill(new));
             }
             Step::Git(arguments) => drop(project.git(arguments)),
             Step::Run(line) => drop(project.run(&self.fill(line)).ok()),

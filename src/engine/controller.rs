@@ -116,11 +116,11 @@ impl HandWritten {
 #[derive(Clone, Copy)]
 pub enum Takeover {
     /// The parent becomes the root, and is pointed at the output.
-    RepointParent,
+    Repoint,
     /// The output goes below the folder that the parent scans. The pointer is to that setting.
-    BelowParent(&'static str),
+    Below(&'static str),
     /// The parent lives on, and is told not to prune the objects.
-    BesideParent,
+    Beside,
 }
 
 /// One thing that is not yet as a handover's step needs it.

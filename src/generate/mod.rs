@@ -4,10 +4,11 @@
 //!
 //! 1. Gather: [`environment`] renders the units and has the engine write them.
 //! 2. Judge: the lock gives the handover's step and the [`guard`]s, and [`judge`] compares the units
-//!    with those that are live.
+//!    with those that are live, which [`before`] finds.
 //! 3. Select: [`select`] picks the files for that step.
 //! 4. Write: [`wanted`] turns all environments' files into edits, which the caller makes.
 
+mod before;
 mod deployers;
 mod environment;
 mod fleet;

@@ -40,7 +40,7 @@ pub fn from_overlays(tree: &dyn Tree, home: &RepoPath, files: &mut Edits) -> Vec
     if names.is_empty() {
         names.insert("dev");
     }
-    if names.len() > super::stacks::MOST_STACKS {
+    if names.len() > super::stacks::MAX_STACKS {
         return Vec::new();
     }
     let stack = |name: &str| {

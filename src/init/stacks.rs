@@ -21,42 +21,27 @@ const APP_FOLDERS: [&str; 9] = [
     "test",
     "tests",
 ];
-pub const MOST_STACKS: usize = 20;
+pub const MAX_STACKS: usize = 20;
 
-/// The first of these that finds anything counts: what sits in a folder of environments, what
-/// gathers several apps, whatever else nothing lists.
+/// Finds the stacks. The first of these that finds anything counts: what sits in a folder of
+/// environments, what gathers several apps, whatever else nothing lists.
 pub fn find(survey: &Survey) -> Result<Vec<RepoPath>> {
-    let is_below =
-        |folder: &RepoPath, names: &[&str]| folder.segments().any(|s| names.contains(&s));
-    let apps_of = |folder: &RepoPath| {
-        let listing = survey.kustomizations.get(folder).into_iter();
-        let folders = listing.clone().flat_map(|listing| &listing.folders);
-        let foreign = folders.filter(|entry| entry.name() != "flux-system");
-        let apps: BTreeSet<_> = foreign.map(|e| app_folder(survey.tree, e.as_str())).collect();
-        apps.len() + listing.map(|listing| listing.remotes).sum::<usize>()
-    };
-    let deploys_engine = |folder: &RepoPath| {
-        let entries = survey.entries(folder);
-        let is_reached = |file: &RepoPath| entries.iter().any(|entry| file.is_within(entry));
-        let mut objects = survey.engine_objects.iter();
-        objects.any(|(file, object)| crate::engine::deploys(object) && is_reached(file))
-    };
-    let rules: [&dyn Fn(&RepoPath) -> bool; 3] = [
-        &|folder| {
-            is_below(folder, &ENVIRONMENT_FOLDERS) && !is_below(&folder.parent(), &APP_FOLDERS)
-        },
-        &|folder| !is_below(folder, &APP_FOLDERS) && apps_of(folder) > 1,
-        &|folder| !is_below(folder, &APP_FOLDERS),
-    ];
-    let tops = survey.kustomizations.keys().filter(|folder| !survey.listed.contains(folder));
-    let tops: Vec<_> =
-        tops.filter(|folder| apps_of(folder) > 0 && !deploys_engine(folder)).collect();
-    let mut found =
-        rules.iter().map(|rule| tops.iter().copied().filter(|f| rule(f)).cloned().collect());
-    let stacks: Vec<RepoPath> =
-        found.find(|stacks: &Vec<_>| !stacks.is_empty()).unwrap_or_default();
+    let mut candidates: [Vec<RepoPath>; 3] = Default::default();
+    let [in_environments, gathering, others] = &mut candidates;
+    for folder in survey.kustomizations.keys().filter(|folder| !survey.listed.contains(folder)) {
+        let apps = count_apps(survey, folder);
+        if apps == 0 || deploys_engine_objects(survey, folder) {
+            continue;
+        }
+        if is_below(folder, &ENVIRONMENT_FOLDERS) && !is_below(&folder.parent(), &APP_FOLDERS) {
+            in_environments.push(folder.clone());
+        } else if !is_below(folder, &APP_FOLDERS) {
+            if apps > 1 { &mut *gathering } else { &mut *others }.push(folder.clone());
+        }
+    }
+    let stacks = candidates.into_iter().find(|stacks| !stacks.is_empty()).unwrap_or_default();
     match stacks.first() {
-        Some(first) if stacks.len() > MOST_STACKS => {
+        Some(first) if stacks.len() > MAX_STACKS => {
             Err(Diagnostic::error(format!("{} folders could be stacks", stacks.len()))
                 .fix(format!("name the ones that you deploy, as in `--stack {first}`")))
         }
@@ -64,7 +49,25 @@ pub fn find(survey: &Survey) -> Result<Vec<RepoPath>> {
     }
 }
 
-/// Each stack's folder name, or its whole path where two agree.
+fn is_below(folder: &RepoPath, names: &[&str]) -> bool {
+    folder.segments().any(|segment| names.contains(&segment))
+}
+
+fn count_apps(survey: &Survey, folder: &RepoPath) -> usize {
+    let Some(listing) = survey.kustomizations.get(folder) else { return 0 };
+    let foreign = listing.folders.iter().filter(|entry| entry.name() != "flux-system");
+    let apps: BTreeSet<_> = foreign.map(|entry| app_folder(survey.tree, entry.as_str())).collect();
+    apps.len() + listing.remotes
+}
+
+fn deploys_engine_objects(survey: &Survey, folder: &RepoPath) -> bool {
+    let entries = survey.entries(folder);
+    survey.engine_objects.iter().any(|(file, object)| {
+        crate::engine::deploys(object) && entries.iter().any(|entry| file.is_within(entry))
+    })
+}
+
+/// Returns each stack's folder name, or its whole path where two agree.
 pub fn environment_names<'a>(stacks: impl Iterator<Item = &'a RepoPath> + Clone) -> Vec<String> {
     let name = |stack: &RepoPath| {
         let short = environment_name(stack);
@@ -75,7 +78,7 @@ pub fn environment_names<'a>(stacks: impl Iterator<Item = &'a RepoPath> + Clone)
     stacks.clone().map(name).collect()
 }
 
-/// The folders, beside the stacks, that hold the apps.
+/// Returns the folders, beside the stacks, that hold the apps.
 pub fn roots<'a>(
     survey: &Survey,
     stacks: impl Iterator<Item = &'a RepoPath>,

@@ -34,7 +34,7 @@ pub fn object(object: &Object, context: &ReadContext) -> Option<HandWrittenSet> 
         set_name: None,
         is_partial: false,
         settings: Json::Null,
-        takeover: Takeover::RepointParent,
+        takeover: Takeover::Repoint,
     })
 }
 
@@ -65,7 +65,7 @@ fn set(object: &Object, whole: &Json, context: &ReadContext) -> HandWrittenSet {
         is_partial: listed != Some(deployers.len()) || !spec["templatePatch"].is_null(),
         deployers,
         settings: without_empty(json!({"argo": {"set": {"ApplicationSet": {"spec": policy}}}})),
-        takeover: Takeover::BesideParent,
+        takeover: Takeover::Beside,
     }
 }
 

@@ -46,7 +46,7 @@ pub fn kustomization(object: &Object, context: &ReadContext) -> Option<HandWritt
         set_name: None,
         is_partial: false,
         settings: Json::Null,
-        takeover: Takeover::BelowParent("/flux/output"),
+        takeover: Takeover::Below("/flux/output"),
     })
 }
 

@@ -26,7 +26,7 @@ pub fn steps(
 ) -> String {
     let settings = &mut environment.settings;
     match (&group.parent, group.found.takeover) {
-        (Some(parent), Takeover::RepointParent) if applies_only(tree, parent, group, adopted) => {
+        (Some(parent), Takeover::Repoint) if applies_only(tree, parent, group, adopted) => {
             let (name, file) = (parent.name(), parent.file());
             settings["rootName"] = json!(name);
             return format!(
@@ -34,7 +34,7 @@ pub fn steps(
                  folder. Only then delete the hand-written objects, and `{name}` from {file}."
             );
         }
-        (Some(_), Takeover::BelowParent(setting)) => {
+        (Some(_), Takeover::Below(setting)) => {
             let output = group.folder.child("stackbridge");
             put(settings, setting, output.relative_to(&draft.home));
             return format!(

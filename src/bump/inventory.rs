@@ -57,7 +57,7 @@ impl Inventory {
         let (config, settings) = (&workspace.config, &workspace.config.settings.bump);
         let in_rules = settings.rules.iter().flat_map(|rule| rule.environments.iter().flatten());
         for name in settings.environments.iter().chain(in_rules) {
-            config.environment(name)?;
+            config.require_environment(name)?;
         }
         let (mut files, mut faults) = (BTreeSet::new(), Vec::new());
         for environment in &config.environments {

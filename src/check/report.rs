@@ -88,7 +88,7 @@ fn resolve(config: &Config, entry: &IgnoredFinding) -> Result<Option<RepoPath>> 
             .fix(suggest(&entry.id, RULES.iter().map(|(id, _)| *id))));
     }
     if let Some(name) = &entry.environment {
-        config.environment(name).map_err(|error| error.note("`check.ignore` names it"))?;
+        config.require_environment(name).map_err(|error| error.note("`check.ignore` names it"))?;
     }
     entry.path.as_ref().map(|path| config.path_of(path, KEYS)).transpose()
 }

@@ -8,15 +8,17 @@ use serde::{Deserialize, Serialize};
 
 use super::argo::{ArgoSettings, OWN_CLUSTER_NAMES};
 use super::deployers::{K0sSettings, KluctlSettings, KptSettings, TemplateSettings};
+use super::entry::{KnownCluster, PluginTool};
 use super::flux::FluxSettings;
 use super::{KindGrades, KubernetesVersion, ObjectName, Protect, Provided, Revision, UnitSettings};
-use crate::diagnostic::Location;
+use crate::diagnostic::{Diagnostic, Location, Result};
 use crate::tree::RepoPath;
 
 /// An environment with its paths resolved and its units' settings merged.
 #[derive(Clone, Debug)]
 pub struct Environment {
     pub name: String,
+    /// The stack's folder, or the entry of a hand-wired environment.
     pub stack: RepoPath,
     pub engine: EngineKind,
     pub output: RepoPath,
@@ -37,6 +39,22 @@ impl Environment {
     /// Whether it is in the configuration, and not given on the command line.
     pub fn is_configured(&self) -> bool {
         self.location.is_some()
+    }
+
+    /// Whether its engine's objects are written by hand, and are read and never generated. Its
+    /// `engine` is then known only once they have been read.
+    pub fn is_entry(&self) -> bool {
+        self.settings.entry.is_some()
+    }
+
+    /// Fails for a hand-wired environment, which `command` cannot act on.
+    pub fn require_stack(&self, command: &str) -> Result<()> {
+        if !self.is_entry() {
+            return Ok(());
+        }
+        Err(Diagnostic::error(format!("`{}` is wired by hand, and `{command}` needs a stack", self.name))
+            .at(self.location.clone())
+            .fix("give the environment a `stack` and an `engine` in place of its `entry`"))
     }
 
     /// Returns the same stack with no engine to edit it, as `apply` installs it.
@@ -114,9 +132,25 @@ impl Environment {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct EnvironmentSettings {
     /// The folder of the kustomization that lists the apps.
+    #[serde(default)]
     pub stack: String,
     /// What deploys the stack.
+    #[serde(default)]
     pub engine: EngineKind,
+    /// In place of `stack` and `engine`: the folder or file that a cluster is pointed at, whose Flux
+    /// or Argo CD objects are written by hand.
+    pub entry: Option<String>,
+    /// Values for the `${name}` of hand-written Kustomizations that come from outside git.
+    #[serde(default)]
+    pub variables: BTreeMap<String, String>,
+    /// Other addresses of this repository, each with the folder that it holds.
+    #[serde(default)]
+    pub sources: BTreeMap<String, String>,
+    /// Argo CD plugins that only run `kustomize` or `helm`, by name.
+    #[serde(default)]
+    pub plugins: BTreeMap<String, PluginTool>,
+    /// The clusters that Argo CD knows, for cluster generators.
+    pub clusters: Option<Vec<KnownCluster>>,
     /// What is deployed. Default: `branch`.
     pub revision: Option<Revision>,
     /// The URL of the repository that holds the stack, if it is not this one.

@@ -117,7 +117,10 @@ impl Config {
         }
         config.check_url(config.settings.repository.as_deref(), &["repository"])?;
         let environments = config.settings.environments.iter();
-        let environments = environments.map(|(name, settings)| config.define(name, settings));
+        let environments = environments.map(|(name, settings)| {
+            config.check_keys(name, &config.document["environments"][name.as_str()])?;
+            config.define(name, settings)
+        });
         config.environments = Diagnostic::collect(environments)?;
         Ok(config)
     }
@@ -216,10 +219,14 @@ impl Config {
         self.check_url(settings.manifests.as_deref(), &["environments", name, "manifests"])?;
         // The stack of another repository is named from that repository's root.
         let top = if settings.manifests.is_some() { RepoPath::root() } else { self.home() };
-        let stack = match top.join(&settings.stack) {
+        let (key, folder) = settings.entry.as_ref().map_or(("stack", &settings.stack), |at| ("entry", at));
+        let stack = match top.join(folder) {
             Some(stack) => stack,
-            None => self.path_of(&settings.stack, &["environments", name, "stack"])?,
+            None => self.path_of(folder, &["environments", name, key])?,
         };
+        for (address, folder) in &settings.sources {
+            self.path_of(folder, &["environments", name, "sources", address])?;
+        }
         let own_branch = Revision::Branch(self.settings.branch.clone());
         Ok(Environment {
             kinds: self.settings.kinds.clone(),

@@ -4,6 +4,7 @@ pub mod argo;
 pub mod bump;
 pub mod check;
 mod deployers;
+mod entry;
 mod environment;
 mod file;
 pub mod fleet;
@@ -12,6 +13,7 @@ mod safety;
 mod unit;
 mod values;
 
+pub use entry::PluginTool;
 pub use environment::{EngineKind, Environment, EnvironmentSettings, SourceKind};
 pub use file::{Config, LoadRestrictor, Settings, check_version};
 pub use safety::{KindGrades, ObjectName, Protect};

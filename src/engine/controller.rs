@@ -3,6 +3,7 @@
 use serde_json::Value as Json;
 
 use super::Posture;
+use super::follow::{Followed, Site};
 use crate::config::{EngineKind, Environment, Revision};
 use crate::diagnostic::Location;
 use crate::git::remote_cache::is_commit_hash;
@@ -18,6 +19,15 @@ pub trait Controller: Sync {
 
     /// Reads the deployers that an object is or generates. Any other object gives none.
     fn read(&self, object: &Json, context: &ReadContext) -> Vec<Deployer>;
+
+    /// Whether the object is one of its own that applies others.
+    fn is_deployer(&self, object: &Object) -> bool;
+
+    /// Works out what such an object applies.
+    fn follow(&self, object: &Object, site: &dyn Site) -> Followed;
+
+    /// Returns the branch that a deployer's source follows, if git says.
+    fn branch(&self, object: &Object, site: &dyn Site) -> Option<String>;
 
     /// Reads a hand-written object, and works out the settings that would generate its like.
     fn adopt(&self, object: &Object, context: &ReadContext) -> Option<HandWrittenSet>;

@@ -7,8 +7,10 @@
 mod argo;
 mod controller;
 mod deployment;
+mod entry;
 mod fields;
 mod flux;
+pub mod follow;
 mod generated;
 mod k0s;
 mod kluctl;
@@ -24,6 +26,7 @@ mod tests;
 
 pub use controller::{Controller, HandWritten, HandWrittenSet, Nudge, ReadContext, Takeover, Wait};
 pub use deployment::{Connect, Context, Deployment, Output, bootstrap_units};
+pub use entry::root;
 pub use flux::envsubst::Variables;
 pub use generated::{GeneratedFiles, unit_of_file};
 pub use posture::Posture;

@@ -22,6 +22,8 @@ pub struct Inputs {
     /// The URLs in local files.
     pub remotes: Vec<RemoteInput>,
     pub helm_charts: Vec<Location>,
+    /// The first configuration of a plugin that is not part of kustomize.
+    pub plugin: Option<Location>,
 }
 
 /// A URL that a kustomization names.
@@ -41,8 +43,6 @@ pub struct InputScan {
     pub fault: Option<Diagnostic>,
     /// The first chart that Helm would download.
     pub chart_download: Option<Location>,
-    /// The first configuration of a plugin that is not part of kustomize.
-    pub plugin: Option<Location>,
     pending: Vec<(RepoPath, Location)>,
 }
 
@@ -174,7 +174,7 @@ impl InputScan {
 
     fn plugin_config(&mut self, place: &Place, config: &Node, at: &dyn Fn(&Node) -> Location) {
         if config["apiVersion"].text() != Some("builtin") {
-            self.plugin.get_or_insert_with(|| at(config));
+            self.inputs.plugin.get_or_insert_with(|| at(config));
             // Only the plugin knows which of its settings are paths.
             config.walk(&mut |node| {
                 if let Some(text) = node.text().filter(|text| place.find(text).is_ok()) {

@@ -26,7 +26,7 @@ impl Kustomization {
     /// Loads the kustomization in `folder`, if it has one.
     pub fn load(tree: &dyn Tree, folder: &RepoPath) -> Result<Option<Self>> {
         match tree.resolve(folder)? {
-            Some((real, Item::Folder)) => Self::load_named(tree, &real, RepoPath::to_string),
+            Some((real, Item::Folder)) => Self::load_named(tree, &real, |path| tree.name_of(path)),
             _ => Ok(None),
         }
     }

@@ -17,5 +17,6 @@ mod shape;
 pub use build::{Build, BuildOptions, RendererChoice, Unmatched, UnmatchedKind};
 pub use inputs::Inputs;
 pub use kustomization::Kustomization;
+pub use program::NO_PROGRAM;
 pub use remote::{RemoteBase, is_remote};
 pub use renderer::Renderer;

@@ -33,6 +33,8 @@ pub struct DeployerId {
     pub name: String,
     /// The ApplicationSet that generates it, and takes it along when it goes.
     pub parent: Option<String>,
+    /// The cluster that it lives on, if another deployer has put it on one that is not the entry's.
+    pub cluster: String,
 }
 
 /// What a deployer builds.
@@ -67,6 +69,8 @@ pub struct Substitution {
     pub values: BTreeMap<String, String>,
     /// A later one wins over an earlier one, and `values` win over all.
     pub from: Vec<ValuesRef>,
+    /// The configured values for what `from` holds outside git.
+    pub given: BTreeMap<String, String>,
 }
 
 /// A ConfigMap or Secret that holds variables.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
-use super::Deployer;
+use super::{Deployer, DeployerId};
 use crate::config::{Environment, Lifecycle, OnRemoval, Revision, UnitSettings};
 use crate::diagnostic::{Diagnostic, Location, Result, Severity};
 use crate::git::repository_key;
@@ -49,6 +49,26 @@ pub struct Unit {
     pub caveat: Option<Diagnostic>,
     /// Why `protect` could not mark its objects.
     pub unprotected: Option<Diagnostic>,
+    /// `None` unless its deployer is written by hand.
+    pub wiring: Option<Wiring>,
+}
+
+/// How a hand-written deployer is tied to the others.
+#[derive(Clone, Debug, Default)]
+pub struct Wiring {
+    /// The unit that applies the deployer. An entry has none.
+    pub parent: Option<String>,
+    /// The deployer as its parent applies it. An entry has one only if it holds its own.
+    pub manifest: Option<Object>,
+    pub depends_on: Vec<DeployerId>,
+    /// The cluster that the unit's objects land on. Empty for the entry's.
+    pub cluster: String,
+    /// Whether it is ready only once the deployers among its objects are.
+    pub waits_for_children: bool,
+    /// The files and folders that its objects may come from, where those are not known.
+    pub unread: Vec<RepoPath>,
+    /// Whether it fails because its path does not exist.
+    pub is_path_missing: bool,
 }
 
 /// An environment's units at one moment.
@@ -117,6 +137,26 @@ impl Unit {
     /// Returns the error of the deployer's own build, if that fails.
     pub fn failure(&self) -> Option<&Diagnostic> {
         self.caveat.as_ref().filter(|caveat| caveat.severity == Severity::Error)
+    }
+
+    /// Whether it may have objects besides `objects`, or others in their place.
+    pub fn is_unknown(&self) -> bool {
+        self.caveat.is_some()
+    }
+
+    /// Names the cluster that its objects land on, where units of one environment differ in that.
+    pub fn cluster(&self) -> &str {
+        self.wiring.as_ref().map_or("", |wiring| &wiring.cluster)
+    }
+
+    /// Names the unit that applies its hand-written deployer.
+    pub fn parent(&self) -> Option<&str> {
+        self.wiring.as_ref()?.parent.as_deref()
+    }
+
+    /// Returns its hand-written deployer as an object.
+    pub fn manifest(&self) -> Option<&Object> {
+        self.wiring.as_ref()?.manifest.as_ref()
     }
 
     /// Whether its objects are created, and then left to someone else.

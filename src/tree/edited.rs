@@ -37,6 +37,10 @@ impl EditedTree {
 }
 
 impl Tree for EditedTree {
+    fn name_of(&self, path: &RepoPath) -> String {
+        self.base.name_of(path)
+    }
+
     fn item(&self, path: &RepoPath) -> Option<Item> {
         match self.edits.get(path) {
             Some(content) => content.as_ref().map(|_| Item::File),

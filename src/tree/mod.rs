@@ -1,5 +1,6 @@
 //! Files from disk, a commit or memory, behind one interface.
 
+mod copied;
 mod disk;
 mod edited;
 mod journal;
@@ -8,6 +9,7 @@ mod reverted;
 mod turn;
 mod write;
 
+pub use copied::{CopiedTree, ForeignTree};
 pub use disk::DiskTree;
 pub use edited::EditedTree;
 pub use path::RepoPath;
@@ -56,6 +58,11 @@ pub trait Tree: Send + Sync {
         None
     }
 
+    /// Names a file as messages show it. That is not its path if this tree is a copy of another.
+    fn name_of(&self, path: &RepoPath) -> String {
+        path.to_string()
+    }
+
     /// Follows links from `folder`, which has none, to `path`. `None` if nothing is there.
     fn resolve_below(
         &self,
@@ -91,7 +98,7 @@ pub trait Tree: Send + Sync {
     fn source(&self, path: &RepoPath) -> Result<Option<Arc<Source>>> {
         match self.resolve(path)? {
             Some((real, Item::File)) => {
-                Source::from_bytes(path.as_str(), self.bytes(&real)?).map(Some)
+                Source::from_bytes(self.name_of(path), self.bytes(&real)?).map(Some)
             }
             _ => Ok(None),
         }

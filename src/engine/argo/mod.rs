@@ -6,8 +6,10 @@ mod adopt;
 mod app_of_apps;
 mod application_set;
 mod checks;
+pub(super) mod directory;
 mod fate;
 mod fleet;
+mod follow;
 mod ignored;
 mod live;
 mod paths;
@@ -16,6 +18,7 @@ mod write;
 
 use serde_json::Value as Json;
 
+use super::follow::{Followed, Site};
 use super::rule::Rule;
 use super::{
     Context, Controller, Deployment, Engine, Facts, HandWrittenSet, Output, Posture, ReadContext,
@@ -117,6 +120,18 @@ impl Controller for Argo {
 
     fn read(&self, object: &Json, context: &ReadContext) -> Vec<Deployer> {
         read::deployers(object, context)
+    }
+
+    fn is_deployer(&self, object: &Object) -> bool {
+        follow::is_deployer(object)
+    }
+
+    fn follow(&self, object: &Object, site: &dyn Site) -> Followed {
+        follow::object(object, site)
+    }
+
+    fn branch(&self, object: &Object, _: &dyn Site) -> Option<String> {
+        follow::branch(object)
     }
 
     fn adopt(&self, object: &Object, context: &ReadContext) -> Option<HandWrittenSet> {

@@ -102,7 +102,7 @@ pub fn application(object: &Json, context: &ReadContext) -> Option<Deployer> {
             kind: APPLICATION.name.to_owned(),
             namespace: text(&metadata["namespace"]).to_owned(),
             name: metadata["name"].as_str()?.to_owned(),
-            parent: None,
+            ..DeployerId::default()
         },
         engine: EngineKind::ArgoAppOfApps,
         unit: text(&metadata["labels"][UNIT_LABEL]).to_owned(),
@@ -169,7 +169,7 @@ fn source(spec: &Json, context: &ReadContext) -> Option<UnitSource> {
 }
 
 /// Reads what `source.kustomize` writes into the kustomization (util/kustomize/kustomize.go).
-fn edits(kustomize: &Json) -> BuildEdits {
+pub fn edits(kustomize: &Json) -> BuildEdits {
     let mut fields = Fields::new();
     for key in KUSTOMIZATION_FIELDS {
         fields.insert(key.to_owned(), kustomize[key].clone());

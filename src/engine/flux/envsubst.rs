@@ -38,8 +38,14 @@ impl Variables {
             for (name, value) in
                 holder.node["data"].entries().chain(holder.node["stringData"].entries())
             {
-                let value = value.text().filter(|_| from.kind == "ConfigMap");
+                let value = value.text().filter(|text| from.kind == "ConfigMap" && !text.starts_with("ENC["));
                 variables.set(name, value);
+            }
+        }
+        for (name, value) in &substitution.given {
+            let is_open = variables.values.get(name).map_or(!variables.is_complete, Option::is_none);
+            if is_open {
+                variables.set(name, Some(value));
             }
         }
         for (name, value) in &substitution.values {
@@ -117,12 +123,12 @@ impl Variables {
                 _ => None,
             };
         }
-        operate(value?.as_ref()?, operation)
+        operate(value?.as_ref()?, &self.expand(operation))
     }
 }
 
 /// The signs that bring in a default value.
-pub const DEFAULTS: [&str; 3] = [":-", ":=", "="];
+pub const DEFAULTS: [&str; 5] = [":-", ":=", "=", ":+", ":?"];
 
 /// Whether the object has opted out of substitution.
 pub fn is_disabled(object: &Object) -> bool {
@@ -150,12 +156,12 @@ fn braced(text: &str) -> Option<(&str, &str)> {
     None
 }
 
-/// Applies a shell's string operation. One with a pattern or a nested reference is left unknown.
+/// Applies a shell's string operation. One that still holds a reference is left unknown.
 fn operate(value: &str, operation: &str) -> Option<String> {
-    if operation.contains(['*', '?', '[', '$', '\\']) {
+    if operation.contains("${") {
         return None;
     }
-    let signs = ["^^", "^", ",,", ",", "##", "#", "%%", "%", "//", "/", ":", ""];
+    let signs = ["^^", "^", ",,", ",", "##", "#", "%%", "%", "//", "/#", "/%", "/", ":", ""];
     let (sign, operand) = signs.iter().find_map(|s| Some((*s, operation.strip_prefix(s)?)))?;
     let (first, rest) = value.split_at(value.chars().next().map_or(0, char::len_utf8));
     Some(match (sign, operand) {
@@ -164,11 +170,14 @@ fn operate(value: &str, operation: &str) -> Option<String> {
         (",,", "") => value.to_lowercase(),
         ("^", "") => first.to_uppercase() + rest,
         (",", "") => first.to_lowercase() + rest,
-        ("#" | "##", prefix) => value.strip_prefix(prefix).unwrap_or(value).to_owned(),
-        ("%" | "%%", suffix) => value.strip_suffix(suffix).unwrap_or(value).to_owned(),
-        ("/" | "//", both) if !both.starts_with(['#', '%']) => {
+        ("#" | "##" | "%" | "%%", pattern) => trim(value, sign, pattern)?.to_owned(),
+        ("/" | "//" | "/#" | "/%", both) => {
             let (old, new) = both.split_once('/')?;
-            value.replacen(old, new, if sign == "/" { 1 } else { usize::MAX })
+            match sign {
+                "/#" => value.strip_prefix(old).map_or(value.into(), |rest| format!("{new}{rest}")),
+                "/%" => value.strip_suffix(old).map_or(value.into(), |rest| format!("{rest}{new}")),
+                _ => value.replacen(old, new, if sign == "/" { 1 } else { usize::MAX }),
+            }
         }
         (":", range) => {
             let (start, length) = range.split_once(':').unwrap_or((range, ""));
@@ -177,6 +186,16 @@ fn operate(value: &str, operation: &str) -> Option<String> {
         }
         _ => return None,
     })
+}
+
+/// Cuts the shortest or, for a doubled sign, the longest start (`#`) or end (`%`) that a glob matches.
+fn trim<'a>(value: &'a str, sign: &str, pattern: &str) -> Option<&'a str> {
+    let glob = globset::Glob::new(pattern).ok()?.compile_matcher();
+    let cuts = value.char_indices().map(|(at, _)| at).chain([value.len()]).map(|at| value.split_at(at));
+    let cuts = cuts.map(|(start, end)| if sign.starts_with('#') { (start, end) } else { (end, start) });
+    let matching = cuts.filter(|(cut, _)| !cut.is_empty() && glob.is_match(cut)).map(|(_, kept)| kept);
+    let kept = if sign.len() == 1 { matching.max_by_key(|it| it.len()) } else { matching.min_by_key(|it| it.len()) };
+    Some(kept.unwrap_or(value))
 }
 
 /// Flux substitutes in the object's YAML and parses it again. A value that starts with `$` is

@@ -7,13 +7,18 @@ mod artifact;
 pub mod envsubst;
 mod fate;
 mod fleet;
+pub(super) mod follow;
+mod generator;
 mod live;
+mod resource_set;
+mod sources;
 mod read;
 mod substitution;
 mod write;
 
 use serde_json::Value as Json;
 
+use super::follow::{Followed, Site};
 use super::rule::{self, Rule, Subject};
 use super::{
     Context, Controller, Deployment, Engine, Facts, HandWrittenSet, Output, Posture, ReadContext,
@@ -101,6 +106,18 @@ impl Controller for Flux {
 
     fn read(&self, object: &Json, context: &ReadContext) -> Vec<Deployer> {
         Vec::from_iter(read::kustomization(object, context))
+    }
+
+    fn is_deployer(&self, object: &Object) -> bool {
+        follow::is_deployer(object)
+    }
+
+    fn follow(&self, object: &Object, site: &dyn Site) -> Followed {
+        follow::object(object, site)
+    }
+
+    fn branch(&self, object: &Object, site: &dyn Site) -> Option<String> {
+        follow::branch(object, site)
     }
 
     fn adopt(&self, object: &Object, context: &ReadContext) -> Option<HandWrittenSet> {

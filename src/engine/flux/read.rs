@@ -42,7 +42,7 @@ pub fn kustomization(object: &Json, context: &ReadContext) -> Option<Deployer> {
             kind: KUSTOMIZATION.name.to_owned(),
             namespace: namespace.to_owned(),
             name: text(&metadata["name"]).to_owned(),
-            parent: None,
+            ..DeployerId::default()
         },
         engine: EngineKind::Flux,
         unit: text(&metadata["labels"][UNIT_LABEL]).to_owned(),
@@ -111,7 +111,7 @@ fn source(spec: &Json, namespace: &str, context: &ReadContext) -> Option<UnitSou
 
 /// Reads a `ref`, whose fields win in this order (source-controller api/v1/gitrepository_types.go).
 /// Fails with the name of a field that only the server can resolve.
-fn revision(reference: &Json) -> Result<Option<Revision>, &'static str> {
+pub fn revision(reference: &Json) -> Result<Option<Revision>, &'static str> {
     for field in ["commit", "name", "semver", "tag", "branch"] {
         let Some(name) = reference[field].as_str() else { continue };
         return Ok(Some(match (field, name.splitn(3, '/').collect::<Vec<_>>().as_slice()) {
@@ -158,7 +158,7 @@ fn substitution(post_build: &Json, namespace: &str) -> Option<Substitution> {
         let [kind, name] = ["kind", "name"].map(|key| text(&from[key]).to_owned());
         found.from.push(ValuesRef { kind, namespace: namespace.to_owned(), name });
     }
-    (found != Substitution::default()).then_some(found)
+    (found != Substitution::default() || post_build["substituteStrategy"] == "Always").then_some(found)
 }
 
 fn is_once(spec: &Json) -> bool {

@@ -66,7 +66,7 @@ impl<'a> View<'a> {
     pub fn name(&self, path: &RepoPath) -> String {
         match &self.repository.remote {
             Some((url, reference)) => format!("{url}//{}?ref={reference}", path.as_str()),
-            None => path.to_string(),
+            None => self.repository.tree.name_of(path),
         }
     }
 

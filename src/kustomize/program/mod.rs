@@ -17,6 +17,9 @@ use crate::yaml;
 /// The release that Flux and Argo CD bundle, and that the built-in renderer follows.
 const EXPECTED_VERSION: &str = "5.8";
 
+/// The message for a build that needs a program which this machine lacks.
+pub const NO_PROGRAM: &str = "neither `kustomize` nor `kubectl` is on the PATH";
+
 /// The `kustomize` or `kubectl` on the `PATH`.
 pub struct Program {
     name: &'static str,
@@ -42,7 +45,7 @@ impl Program {
     /// Returns the error for when there is no program. `reason` says why the built-in renderer
     /// would not do.
     pub fn missing(reason: Option<&Diagnostic>) -> Diagnostic {
-        let error = Diagnostic::error("neither `kustomize` nor `kubectl` is on the PATH")
+        let error = Diagnostic::error(NO_PROGRAM)
             .fix(format!("install kustomize {EXPECTED_VERSION}"));
         match reason {
             Some(reason) => error.at(reason.location.clone()).note(&reason.message),
@@ -128,7 +131,7 @@ pub fn permit(scan: &InputScan, options: &BuildOptions) -> Result<()> {
             .at(chart.clone())
             .fix("pass `--enable-helm`, and switch Helm on in the engine too"));
     }
-    if let Some(plugin) = scan.plugin.as_ref().filter(|_| !options.enable_plugins) {
+    if let Some(plugin) = scan.inputs.plugin.as_ref().filter(|_| !options.enable_plugins) {
         return Err(Diagnostic::error("this plugin runs code, and plugins are off")
             .at(plugin.clone())
             .fix("pass `--enable-plugins` if you trust the repository"));

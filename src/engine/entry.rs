@@ -1,0 +1,52 @@
+//! The deployer that is taken to apply an entry, whose own object need not be in git.
+
+use super::argo::directory::{self, Selection};
+use super::flux::follow::{Ignored, folder};
+use super::follow::{Followed, Part, Site};
+use crate::config::{EngineKind, OnRemoval};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::k8s::Object;
+use crate::kustomize::Kustomization;
+use crate::model::{BuildEdits, Deployer, DeployerId, SyncPolicy, UnitSource};
+use crate::tree::{Item, RepoPath};
+
+/// Works out what the entry holds. `build` gives a part's objects, by which the engine is told.
+pub fn root(site: &dyn Site, build: &dyn Fn(&Part) -> Vec<Object>) -> Followed {
+    let (name, entry) = (&site.environment().name, &site.environment().stack);
+    let part = part(site, entry);
+    let objects = part.as_ref().map(build).unwrap_or_default();
+    let is_flux = objects.iter().any(|object| object.group().ends_with(".toolkit.fluxcd.io"));
+    let is_argo = !is_flux && objects.iter().any(super::deploys);
+    // Its spec is not known, so it is taken to prune, and to be able to decrypt.
+    let edits = BuildEdits { decrypts: !is_argo, ..BuildEdits::default() };
+    let deployer = Deployer {
+        id: DeployerId { kind: "Entry".to_owned(), name: name.clone(), ..DeployerId::default() },
+        engine: if is_argo { EngineKind::ArgoAppOfApps } else { EngineKind::Flux },
+        source: UnitSource { path: entry.clone(), edits, ..UnitSource::default() },
+        policy: SyncPolicy { prune: true, on_removal: OnRemoval::Delete, allows_empty: true, ..SyncPolicy::default() },
+        ..Deployer::default()
+    };
+    Followed { unread: vec![RepoPath::root()], ..Followed::new(deployer, vec![part]) }
+}
+
+fn part(site: &dyn Site, entry: &RepoPath) -> Result<Part> {
+    let checkout = site.working_tree();
+    let tree = &**checkout.tree();
+    if matches!(tree.resolve(entry)?, Some((_, Item::File))) {
+        return Ok(Part::Objects(directory::objects_in(tree, entry)?, vec![entry.clone()]));
+    }
+    if Kustomization::load(tree, entry)?.is_none() {
+        if tree.item(&entry.child("Chart.yaml")).is_some() {
+            return Err(Diagnostic::warning(format!("the entry `{entry}` is a Helm chart, and charts are not read"))
+                .fix("render it with `helm template`, and give the result as the entry"));
+        }
+        // Argo CD passes over files that would fail a Kustomization.
+        if let Ok(Part::Objects(objects, files)) = directory::read(tree, entry, &Selection::everything())
+            && objects.iter().any(|object| object.group() == "argoproj.io" && super::deploys(object))
+            && !objects.iter().any(|object| object.group().ends_with(".toolkit.fluxcd.io"))
+        {
+            return Ok(Part::Objects(objects, files));
+        }
+    }
+    folder(checkout.clone(), entry, BuildEdits::default(), Ignored::Patterns(String::new()))
+}

@@ -1,0 +1,63 @@
+//! The files behind a Kustomization's `sourceRef`.
+
+use serde_json::json;
+
+use super::follow::Ignored;
+use super::{generator, read};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::follow::{Checkout, Query, Site};
+use crate::k8s::{Object, ObjectId};
+use crate::yaml::Node;
+
+const GROUP: &str = "source.toolkit.fluxcd.io";
+/// The name of the source that `flux bootstrap` and the Flux Operator make.
+const BOOTSTRAP: &str = "flux-system";
+
+/// Finds the source that a reference names. Its namespace defaults to that of its user.
+pub fn find(reference: &Node, namespace: &str, site: &dyn Site) -> Option<Object> {
+    site.find(Query::Named(id(reference, namespace))).pop()
+}
+
+/// Opens the source that a reference names.
+pub fn open(reference: &Node, namespace: &str, site: &dyn Site) -> Result<(Checkout, Ignored)> {
+    let id = id(reference, namespace);
+    if id.kind == "ExternalArtifact" {
+        return Ok((generator::artifact(&id, site)?, Ignored::Nothing));
+    }
+    let source = find(reference, namespace, site);
+    let spec = source.as_ref().map_or(Node::null(), |source| &source.node["spec"]);
+    let ignored = Ignored::Patterns(spec["ignore"].text().unwrap_or_default().to_owned());
+    let synced = site.find(Query::Kind("FluxInstance")).into_iter().find(|instance| {
+        let sync = &instance.node["spec"]["sync"];
+        !sync.is_null() && id.name == sync["name"].text().unwrap_or(instance.namespace())
+    });
+    let url = spec["url"].text().or(synced.as_ref().and_then(|it| it.node["spec"]["sync"]["url"].text()));
+    let address = url.map_or_else(|| format!("{}/{}", id.kind, id.name), str::to_owned);
+    if !spec["include"].items().is_empty() {
+        return Err(Diagnostic::warning(format!("{id} includes other repositories, which are not read")));
+    }
+    let checkout = match site.alias(&address) {
+        Some(checkout) => checkout,
+        // Its URL may be that of the repository that this one was forked from.
+        None if synced.is_some() || id.name == BOOTSTRAP => site.working_tree(),
+        None if id.kind == "GitRepository" && url.is_some() => {
+            let revision = read::revision(&json!(spec["ref"])).map_err(|field| {
+                Diagnostic::warning(format!("only the server can resolve the `ref.{field}` of {id}"))
+            })?;
+            site.checkout(&address, revision.as_ref())?
+        }
+        None => return Err(unreachable(&address, url.is_some())),
+    };
+    Ok((checkout, ignored))
+}
+
+fn id(reference: &Node, namespace: &str) -> ObjectId {
+    let [kind, name] = ["kind", "name"].map(|key| reference[key].text().unwrap_or_default());
+    ObjectId::new(GROUP, kind, reference["namespace"].text().unwrap_or(namespace), name)
+}
+
+fn unreachable(address: &str, is_in_git: bool) -> Diagnostic {
+    let why = if is_in_git { "is not read" } else { "is not in git" };
+    Diagnostic::warning(format!("the source `{address}` {why}"))
+        .fix("if it holds a folder of this repository, say which under the environment's `sources`")
+}

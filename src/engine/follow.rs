@@ -1,0 +1,116 @@
+//! What a controller is told, and what it answers, when a hand-written object is followed.
+//!
+//! An error of the severity `Warning` means that something cannot be known here. Any other means that
+//! the engine would fail too.
+
+use std::sync::Arc;
+
+use crate::config::{Environment, Revision};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::k8s::{Object, ObjectId};
+use crate::kustomize::Renderer;
+use crate::model::{BuildEdits, Deployer, DeployerId, Origin};
+use crate::tree::{RepoPath, Tree};
+
+/// The cluster that a deployer lives on, and the repositories that it can reach.
+pub trait Site: Sync {
+    fn environment(&self) -> &Environment;
+
+    /// Finds objects that git puts on the cluster.
+    fn find(&self, query: Query) -> Vec<Object>;
+
+    /// Returns the working tree.
+    fn working_tree(&self) -> Checkout;
+
+    /// Returns the working tree, if the configuration lists this address under `sources`.
+    fn alias(&self, address: &str) -> Option<Checkout>;
+
+    /// Opens a git repository, which may be this one. With no `revision`, at its default branch.
+    fn checkout(&self, url: &str, revision: Option<&Revision>) -> Result<Checkout>;
+
+    /// Returns files that are made from others. Those with the same `key` are made once.
+    fn artifact(&self, key: &str, make: &dyn Fn() -> Result<Arc<dyn Tree>>) -> Result<Checkout>;
+
+    /// Whether this clone has a tag of that name.
+    fn is_tag(&self, name: &str) -> bool;
+}
+
+/// Which objects to find.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Query {
+    Named(ObjectId),
+    Kind(&'static str),
+    /// The Secrets that have a label with this key.
+    LabelledSecrets(&'static str),
+}
+
+/// Files that a deployer reads.
+#[derive(Clone)]
+pub struct Checkout {
+    pub origin: Origin,
+    pub renderer: Arc<Renderer>,
+    /// The folder that the deployer's paths start from.
+    pub top: RepoPath,
+}
+
+/// A hand-written deployer, and what it applies.
+pub struct Followed {
+    pub deployer: Deployer,
+    pub depends_on: Vec<DeployerId>,
+    pub waits_for_children: bool,
+    /// One for each of its sources or generators.
+    pub parts: Vec<Result<Part>>,
+    /// The files and folders of the working tree that its unknown parts may read.
+    pub unread: Vec<RepoPath>,
+}
+
+/// Where some of a deployer's objects come from.
+pub enum Part {
+    Kustomize(Box<Kustomize>),
+    /// These objects, from these files.
+    Objects(Vec<Object>, Vec<RepoPath>),
+    /// This path does not exist.
+    Missing(RepoPath),
+}
+
+/// A run of kustomize.
+pub struct Kustomize {
+    pub checkout: Checkout,
+    pub path: RepoPath,
+    pub edits: BuildEdits,
+    /// What the engine lists for a folder that has no kustomization file.
+    pub scanned: Option<Vec<RepoPath>>,
+}
+
+impl Checkout {
+    pub fn tree(&self) -> &Arc<dyn Tree> {
+        self.renderer.tree()
+    }
+
+    /// Finds a deployer's `path` in the files. One that holds a variable is not known.
+    pub fn locate(&self, path: &RepoPath) -> Result<RepoPath> {
+        if path.as_str().contains("${") {
+            return Err(Diagnostic::warning(format!("the path `{path}` holds a variable with no known value"))
+                .fix("give its value under the environment's `variables`"));
+        }
+        Ok(self.top.join(path.as_str()).unwrap_or_default())
+    }
+}
+
+impl Followed {
+    /// Starts with a deployer that has these parts, and waits for nothing.
+    pub fn new(deployer: Deployer, parts: Vec<Result<Part>>) -> Self {
+        Self { deployer, depends_on: Vec::new(), waits_for_children: false, parts, unread: Vec::new() }
+    }
+}
+
+/// Returns the identity that an engine's object has as a deployer.
+pub(super) fn id_of(object: &Object) -> DeployerId {
+    let [kind, namespace, name] = [object.kind(), object.namespace(), object.name()].map(str::to_owned);
+    DeployerId { kind, namespace, name, ..DeployerId::default() }
+}
+
+/// Returns the error for a deployer whose path climbs out of its source.
+pub(super) fn path_leaves_source() -> Diagnostic {
+    Diagnostic::error("the path leaves its source").fix("write the path from the source's root")
+}

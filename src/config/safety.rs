@@ -20,7 +20,7 @@ pub struct KindGrades {
     pub harmless: Vec<KindName>,
 }
 
-/// A kind and its API group, as in `Cluster.postgresql.cnpg.io`. A core kind has no group.
+/// A kind and its API group, as in `Cluster.postgresql.cnpg.io`. With no group, it is that kind in any.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct KindName(String);
@@ -68,8 +68,9 @@ impl KindGrades {
 
 impl KindName {
     fn names(&self, object: &Object) -> bool {
-        let (kind, group) = self.0.split_once('.').unwrap_or((&self.0, ""));
-        object.is(group, kind)
+        self.0
+            .split_once('.')
+            .map_or(object.kind() == self.0, |(kind, group)| object.is(group, kind))
     }
 }
 

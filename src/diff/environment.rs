@@ -56,6 +56,12 @@ impl EnvironmentChange<'_> {
         let new = new?;
         let reach = self.reach(old.as_ref(), new.as_ref())?;
         let mut transition = self.transition(old.as_ref(), new.as_ref(), &reach, diff)?;
+        if let Some(new) = &new {
+            let rewritten: BTreeSet<_> = self.rewritten(new).collect();
+            if !rewritten.is_empty() || self.changed.is_any_within(&new.environment.output) {
+                self.workspace.heed_hand_edits(new.environment, &rewritten, &mut transition)?;
+            }
+        }
         // Whether a move is safe depends on the order, so that comes first.
         if let Some((old, new)) = self.old.zip(new.as_ref())
             && !diff.problems.iter().any(|problem| problem.severity != Severity::Note)
@@ -84,6 +90,7 @@ impl EnvironmentChange<'_> {
         let Some((old, new)) = old.zip(new) else { return Ok(Reach::All) };
         let mut reach = self.changed.reach(old, new);
         // Generated files that change by themselves were stale, or are a handover's next step.
+        self.rewritten(new).for_each(|unit| reach.add(unit));
         let [was, is] = [old, new].map(|view| view.environment);
         if self.changed.is_any_within(&was.output)
             && let Some(live) = self.history.deployers(was, &|_| true)?
@@ -93,6 +100,15 @@ impl EnvironmentChange<'_> {
             reach.add_redeployed(&live.deployers, written.values());
         }
         Ok(reach)
+    }
+
+    /// Names the units whose overlay or hydrated YAML the change touches.
+    fn rewritten<'v>(&self, view: &'v StackView) -> impl Iterator<Item = &'v str> {
+        let hydrated = view.environment.output.child("rendered");
+        let folder =
+            if view.environment.is_hydrated() { hydrated } else { view.layout.overlays.clone() };
+        let names = view.layout.units.iter().map(|slot| slot.name.as_str());
+        names.filter(move |name| self.changed.is_any_within(&folder.child(name)))
     }
 
     /// Renders the reached units on both sides. One that fails on either is left out of both: its
@@ -121,6 +137,7 @@ impl EnvironmentChange<'_> {
             let deployers = self.history.deployers(environment, &is_reached)?;
             was_committed = deployers.is_some();
             let mut live = self.history.units(environment, deployers.as_ref(), &is_reached)?;
+            self.history.rewind_unapplied(environment, &mut live.units, &after.units);
             self.history.add_leftovers(environment, &mut live, &after.units, || all_objects(new));
             before = live.units;
             for (name, problem) in live.problems {

@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 use super::{Templates, fields, rendered};
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::git::Repo;
 use crate::graph::Graph;
 use crate::k8s::{Kinds, Object};
 use crate::model::{Deployer, DeployerId, Origin, SyncPolicy, Unit, UnitSource};
@@ -23,6 +24,8 @@ pub struct Context<'a> {
     pub environment: &'a Environment,
     pub repository: Option<&'a str>,
     pub branch: &'a str,
+    /// The clone, which tells a tag from a branch.
+    pub repo: Option<&'a Repo>,
 }
 
 /// An environment's units and their order.

@@ -55,7 +55,13 @@ pub fn transition(
     // A deployer that does not build applies and prunes nothing.
     let reached = planned.units.iter().filter(|unit| reach.has(&unit.name)).cloned();
     let (stalled, after): (Vec<_>, Vec<_>) = reached.partition(|unit| unit.failure().is_some());
+    for unit in stalled.iter().filter(|unit| live.units.iter().any(|was| was.name == unit.name)) {
+        // A revision that only this clone lacks does not stall the engine.
+        let unread = workspace.renderer_at(&unit.deployer.source.origin).err();
+        live.problems.extend(unread.map(|error| (unit.name.clone(), error)));
+    }
     live.units.retain(|was| stalled.iter().all(|unit| unit.name != was.name));
+    history.rewind_unapplied(old, &mut live.units, &after);
     let stack = objects_of(&planned.units).map(Object::id);
     history.add_leftovers(old, &mut live, &after, || stack.collect());
 

@@ -28,6 +28,13 @@ pub struct Verdict {
 #[tracing::instrument(skip_all)]
 pub fn transition(job: &Job, planned: &Planned, entry: &LockedEnvironment) -> Result<Verdict> {
     let mut verdict = Verdict::default();
+    if job.workspace.repo.is_none() && job.previous.is_some_and(|it| it.entry.engine.reads_git()) {
+        let message =
+            format!("what `{}` has deployed is not known without git", job.environment.name);
+        let warning =
+            Diagnostic::warning(message).note("a change that loses data may go unnoticed");
+        verdict.warnings.push(warning.fix("run this in a clone"));
+    }
     let Some((transition, unknown)) = before::transition(job, planned, entry)? else {
         return Ok(verdict);
     };

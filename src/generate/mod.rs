@@ -31,6 +31,7 @@ use crate::stack::generated::Owner;
 use crate::stack::overlay_folder;
 use crate::tree::{Edits, RepoPath};
 use crate::workspace::Workspace;
+use judge::Verdict;
 use stage::{Job, Staged};
 use wanted::Wanted;
 
@@ -108,7 +109,8 @@ pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
     guard::check_shared_overlays(workspace, &lock, &edits)?;
     guard::check_bystanders(workspace, request, &lock, &edits)?;
 
-    let (environments, verdicts): (Vec<_>, Vec<_>) = staged.into_iter().unzip();
+    let (environments, mut verdicts): (Vec<_>, Vec<_>) = staged.into_iter().unzip();
+    verdicts.extend(judge_bystanders(workspace, request, repository.as_deref(), &edits));
     let (mut refusals, mut warnings) = (Vec::new(), Vec::new());
     for verdict in verdicts {
         let is_writing = !edits.is_empty();
@@ -132,6 +134,30 @@ pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
         }
     }
     Ok(Plan { edits, environments, warnings })
+}
+
+/// Judges each environment that was not asked for, but deploys an overlay that the edits change.
+fn judge_bystanders(
+    workspace: &Workspace,
+    request: &Request,
+    repository: Option<&str>,
+    edits: &Edits,
+) -> Vec<Verdict> {
+    let mut verdicts = Vec::new();
+    for other in workspace.config.environments.iter().filter(|other| !request.asks_for(&other.name))
+    {
+        let overlays = overlay_folder(&workspace.config.home(), &other.stack);
+        if other.builds_kustomizations() && edits.keys().any(|path| path.is_within(&overlays)) {
+            let request = Request { allow_removal: request.allow_removal, ..Request::default() };
+            let staged =
+                Job::new(workspace, other, &request).run(repository, &mut Wanted::default());
+            verdicts.extend(
+                staged
+                    .map(|staged| Verdict { losses: staged.verdict.losses, ..Verdict::default() }),
+            );
+        }
+    }
+    verdicts
 }
 
 /// Takes each environment that is no longer configured out of the lock, with its files.

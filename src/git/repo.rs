@@ -57,6 +57,11 @@ impl Repo {
         Some(self.lock().revparse_single(revision).ok()?.peel_to_commit().ok()?.id())
     }
 
+    /// Whether there is a tag of this name.
+    pub fn has_tag(&self, name: &str) -> bool {
+        self.commit(&format!("refs/tags/{name}")).is_some()
+    }
+
     /// Lists the files of `commit`.
     pub fn tree(&self, commit: CommitId) -> Result<CommitTree> {
         CommitTree::read(self.clone(), commit)

@@ -87,7 +87,20 @@ pub struct ObjectId {
     pub name: CompactString,
 }
 
+/// The characters that kustomize writes in a generated name's hash.
+const HASH_ALPHABET: &str = "2456789bcdfghkmt";
+const HASH_LENGTH: usize = 10;
+
 impl ObjectId {
+    /// Returns a generated ConfigMap's or Secret's identity without the hash in its name.
+    pub fn without_hash(&self) -> Option<Self> {
+        let (stem, hash) = self.name.rsplit_once('-')?;
+        let is_hash = hash.len() == HASH_LENGTH && hash.chars().all(|c| HASH_ALPHABET.contains(c));
+        let is_generated =
+            self.group.is_empty() && matches!(self.kind.as_str(), "ConfigMap" | "Secret");
+        (is_hash && is_generated).then(|| Self { name: stem.into(), ..self.clone() })
+    }
+
     pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
         Self {
             kind: kind.into(),

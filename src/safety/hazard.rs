@@ -32,6 +32,8 @@ pub enum Cause {
     UnitRemoved {
         is_certain: bool,
     },
+    /// Kubernetes deletes it along with this Namespace or CRD.
+    Cascade(ObjectId),
     /// Its cluster leaves the fleet.
     ClusterDropped(String),
     /// The old deployer may build the new files, which lack it, before the new deployer arrives.
@@ -85,7 +87,7 @@ impl Cause {
             Self::Pruned { .. } | Self::UnitRemoved { .. } | Self::ClusterDropped(_) => {
                 (0, "pruned")
             }
-            Self::Race | Self::ScaledDown => (0, "pruned"),
+            Self::Race | Self::ScaledDown | Self::Cascade(_) => (0, "pruned"),
             Self::Recreated(_) | Self::Reinstalled(_) | Self::Replaced(_) => (1, "recreated"),
             Self::NewDestination { .. } => (2, "new-destination"),
             Self::Refused(_) => (3, "immutable-field"),
@@ -123,6 +125,10 @@ impl Hazard {
         let what = match &self.cause {
             Cause::Pruned { is_certain } | Cause::UnitRemoved { is_certain } => {
                 format!("{} be deleted{loss}", if *is_certain { "would" } else { "may" })
+            }
+            Cause::Cascade(holder) => format!("would be deleted along with `{holder}`"),
+            Cause::ClusterDropped(selector) if selector.contains('=') => {
+                format!("may be deleted from a cluster that matches `{selector}`{loss}")
             }
             Cause::ClusterDropped(cluster) => format!("would be deleted from `{cluster}`{loss}"),
             Cause::Race => {
@@ -184,6 +190,7 @@ impl Hazard {
             Cause::UnitRemoved { .. } | Cause::ClusterDropped(_) => {
                 format!("put it back, or {}", first("onRemoval: orphan"))
             }
+            Cause::Cascade(holder) => format!("keep `{holder}` until its data has been moved"),
             Cause::Race => format!(
                 "leave the folder that `{}` builds now as it is until the new spec is live, or {}",
                 self.from,

@@ -6,10 +6,6 @@ use super::Outcome;
 use crate::k8s::{Kinds, Object, ObjectId};
 use crate::model::{Unit, UnitObject};
 
-/// The characters that kustomize writes in a generated name's hash.
-const HASH_ALPHABET: &str = "2456789bcdfghkmt";
-const HASH_LENGTH: usize = 10;
-
 /// One object before and after a change.
 pub struct ObjectChange<'a> {
     /// After the change, unless the object is removed.
@@ -43,12 +39,13 @@ pub fn pair<'a>(before: &'a [Unit], after: &'a [Unit], kinds: &Kinds) -> Vec<Obj
     let after = by_key(after, kinds);
     let mut superseded = HashMap::new();
     for (key, old) in before.iter().filter(|(key, _)| !after.contains_key(key)) {
-        superseded.extend(unhashed(key).map(|stem| ((old.unit.name.as_str(), stem), key.clone())));
+        superseded
+            .extend(key.without_hash().map(|stem| ((old.unit.name.as_str(), stem), key.clone())));
     }
     let mut changes = Vec::new();
     for (key, new) in after {
         let old = before.remove(&key).or_else(|| {
-            before.remove(&superseded.remove(&(new.unit.name.as_str(), unhashed(&key)?))?)
+            before.remove(&superseded.remove(&(new.unit.name.as_str(), key.without_hash()?))?)
         });
         let id = kinds.id(new.object);
         changes.push(ObjectChange { id, before: old, after: Some(new), outcome: Outcome::Applied });
@@ -73,12 +70,4 @@ fn by_key<'a>(units: &'a [Unit], kinds: &Kinds) -> BTreeMap<ObjectId, UnitObject
         objects.extend(held.map(|held| (key(kinds, held.object), held)));
     }
     objects
-}
-
-/// Returns a generated object's identity without the hash.
-fn unhashed(id: &ObjectId) -> Option<ObjectId> {
-    let (stem, hash) = id.name.rsplit_once('-')?;
-    let is_hash = hash.len() == HASH_LENGTH && hash.chars().all(|c| HASH_ALPHABET.contains(c));
-    let is_generated = id.group.is_empty() && matches!(id.kind.as_str(), "ConfigMap" | "Secret");
-    (is_hash && is_generated).then(|| ObjectId { name: stem.into(), ..id.clone() })
 }

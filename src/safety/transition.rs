@@ -65,6 +65,12 @@ pub enum Outcome {
     Harmed(Cause),
 }
 
+impl Outcome {
+    fn is_loss(&self) -> bool {
+        matches!(self, Self::Harmed(cause) if cause.is_loss())
+    }
+}
+
 /// What happens to one old deployer.
 struct Succession<'a> {
     old: &'a Deployer,
@@ -72,7 +78,7 @@ struct Succession<'a> {
     successor: Option<&'a Unit>,
     is_removed: bool,
     /// The objects of each interim build that the engine would sync.
-    interim: Option<Vec<HashSet<ObjectId>>>,
+    interim: Option<Vec<HashMap<ObjectId, &'a Object>>>,
 }
 
 impl Transition {
@@ -95,7 +101,33 @@ impl Transition {
                 change.outcome = self.outcome(succession, old, change.after);
             }
         }
+        self.cascade(&mut changes);
         changes
+    }
+
+    fn is_accepted(&self, id: &ObjectId) -> bool {
+        self.accepted.iter().any(|name| name.names(id))
+    }
+
+    /// Accepting the loss of a Namespace or a CRD does not accept that of the data which Kubernetes
+    /// deletes along with it, past every mark.
+    fn cascade(&self, changes: &mut [ObjectChange]) {
+        let lost = changes
+            .iter()
+            .filter(|change| change.outcome.is_loss() && self.is_accepted(&change.id));
+        let lost: Vec<ObjectId> = lost.map(|change| change.id.clone()).collect();
+        for change in
+            changes.iter_mut().filter(|change| !lost.is_empty() && !change.outcome.is_loss())
+        {
+            let Some(old) = change.before.filter(|old| self.grades.of(old.object).is_data()) else {
+                continue;
+            };
+            let crd = self.kinds.crd(old.object).map(|crd| self.kinds.id(crd));
+            let namespace = ObjectId::new("", "Namespace", "", &change.id.namespace);
+            if let Some(holder) = crd.into_iter().chain([namespace]).find(|id| lost.contains(id)) {
+                change.outcome = Outcome::Harmed(Cause::Cascade(holder));
+            }
+        }
     }
 
     /// Lists the harm among `changes` that is worth a word: not what is harmless or accepted.
@@ -107,9 +139,9 @@ impl Transition {
                 continue;
             };
             let grade = self.grades.of(old.object);
+            let grade = change.after.map_or(grade, |new| grade.max(self.grades.of(new.object)));
             let id = self.kinds.id(old.object);
-            let is_accepted = self.accepted.iter().any(|name| name.names(&id));
-            if cause.is_loss() && (grade == Grade::Harmless || is_accepted) {
+            if cause.is_loss() && (grade == Grade::Harmless || self.is_accepted(&id)) {
                 continue;
             }
             // One object is enough to show what happens to a whole unit, but data is always named.
@@ -130,7 +162,7 @@ impl Transition {
     }
 
     fn succession<'a>(
-        &self,
+        &'a self,
         unit: &'a Unit,
         same: Option<&'a Unit>,
         namesake: Option<&'a Unit>,
@@ -146,7 +178,7 @@ impl Transition {
             let synced =
                 builds.iter().filter(|objects| old.policy.allows_empty || !objects.is_empty());
             synced
-                .map(|objects| objects.iter().map(|o| pairs::key(&self.kinds, o)).collect())
+                .map(|objects| objects.iter().map(|o| (pairs::key(&self.kinds, o), o)).collect())
                 .collect()
         });
         Succession { old, successor: same.or(namesake), is_removed, interim }
@@ -160,7 +192,12 @@ impl Transition {
     ) -> Outcome {
         let successor = succession.successor;
         let stays = successor.zip(new).is_some_and(|(unit, new)| unit.name == new.unit.name);
-        let deletion = self.deletion(succession, old.object, new, stays);
+        // An interim build may take a keep mark off before the object is judged by it.
+        let key = pairs::key(&self.kinds, old.object);
+        let interim =
+            succession.interim.iter().flatten().filter_map(|build| build.get(&key).copied());
+        let mut versions = std::iter::once(old.object).chain(interim);
+        let deletion = versions.find_map(|live| self.deletion(succession, live, new, stays));
         match (deletion, new) {
             (Some(cause), _) => Outcome::Harmed(cause),
             (None, None) => Outcome::Orphaned,
@@ -233,7 +270,9 @@ impl Transition {
 
 impl Succession<'_> {
     fn interim_lacks(&self, key: &ObjectId, stays: bool) -> bool {
-        self.interim.as_ref().map_or(!stays, |builds| builds.iter().any(|ids| !ids.contains(key)))
+        self.interim
+            .as_ref()
+            .map_or(!stays, |builds| builds.iter().any(|ids| !ids.contains_key(key)))
     }
 
     /// Returns a cluster that leaves the fleet, where the deployer's copy is then removed.

@@ -14,6 +14,9 @@ pub fn harm(old: UnitObject, new: UnitObject, kinds: &Kinds) -> Option<Cause> {
     if let Some(cause) = new_destination(was, is) {
         return Some(cause);
     }
+    if let Some(cause) = reinstall(old, new) {
+        return Some(cause);
+    }
     if live.node == manifest.node && was.policy.replace == next.replace {
         return None;
     }
@@ -33,9 +36,9 @@ pub fn harm(old: UnitObject, new: UnitObject, kinds: &Kinds) -> Option<Cause> {
         });
     }
     match fate(Event::Update { next, manifest }) {
-        Fate::Recreated => Some(Cause::Recreated("is replaced by force at each sync".to_owned())),
+        Fate::Recreated => Some(Cause::Recreated("is replaced at each sync".to_owned())),
         Fate::Refused => Some(Cause::Refused("is replaced whole, without its volume".to_owned())),
-        _ => reinstall(live, manifest).or_else(|| scale_down(live, manifest)),
+        _ => scale_down(live, manifest),
     }
 }
 
@@ -64,12 +67,13 @@ fn dropped_versions(live: &Object, manifest: &Object) -> Option<String> {
 
 /// helm-controller uninstalls a release whose identity changes, and installs it anew
 /// (internal/action/verify.go, `ReleaseTargetChanged`).
-fn reinstall(live: &Object, manifest: &Object) -> Option<Cause> {
+fn reinstall(old: UnitObject, new: UnitObject) -> Option<Cause> {
+    let manifest = new.object;
     if !manifest.is("helm.toolkit.fluxcd.io", "HelmRelease") {
         return None;
     }
     let strategy = manifest.node["spec"]["upgrade"]["chartNameChangeStrategy"].text();
-    let mut parts = release_identity(live).into_iter().zip(release_identity(manifest));
+    let mut parts = release_identity(old).into_iter().zip(release_identity(new));
     let (_, (what, _)) = parts.find(|((what, old), (_, new))| match (old, new) {
         _ if *what == "chart" && strategy == Some("InPlaceUpdate") => false,
         (Some(old), Some(new)) => old != new,
@@ -78,14 +82,23 @@ fn reinstall(live: &Object, manifest: &Object) -> Option<Cause> {
     Some(Cause::Reinstalled(what))
 }
 
-/// Returns the values in effect. The chart's name is not known where a `chartRef` gives it.
-fn release_identity(release: &Object) -> [(&'static str, Option<String>); 4] {
+/// Returns the values in effect. A `chartRef` gives the chart's name only if its source is in the unit.
+fn release_identity(
+    UnitObject { unit, object: release }: UnitObject,
+) -> [(&'static str, Option<String>); 4] {
     let spec = &release.node["spec"];
     let [target, storage, name] = ["targetNamespace", "storageNamespace", "releaseName"]
         .map(|key| spec[key].text().filter(|text| !text.is_empty()));
     let default_name =
         target.map_or(release.name().into(), |ns| format!("{ns}-{}", release.name()));
-    let chart = spec["chart"]["spec"]["chart"].text();
+    let reference = &spec["chartRef"];
+    let source = unit.objects.iter().find(|source| {
+        [Some(source.kind()), Some(source.name())]
+            == [reference["kind"].text(), reference["name"].text()]
+            && source.namespace() == reference["namespace"].text().unwrap_or(release.namespace())
+    });
+    let source = source.map_or(&spec["chart"]["spec"], |source| &source.node["spec"]);
+    let chart = source["chart"].text().or(source["url"].text()).filter(|it| !it.contains("${"));
     [
         ("target namespace", Some(target.unwrap_or(release.namespace()).to_owned())),
         ("storage namespace", Some(storage.unwrap_or(release.namespace()).to_owned())),

@@ -2,7 +2,7 @@
 //!
 //! `view` renders an environment's units, `edits` and `protect` make of them what their deployers
 //! apply, and `resolve` checks and orders them. For a change, `reach` picks the units to render,
-//! `history` and `leftovers` find what is live, and `transition` puts the two sides together.
+//! `history`, `leftovers` and `unapplied` find what is live, and `transition` puts the two sides together.
 
 mod edits;
 mod history;
@@ -14,6 +14,7 @@ mod reach;
 mod resolve;
 mod revisions;
 mod transition;
+mod unapplied;
 mod versions;
 mod view;
 

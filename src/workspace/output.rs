@@ -67,6 +67,6 @@ impl Workspace {
     /// Whether this clone has a tag of that name. The branch that we deploy from is never one.
     pub fn is_tag(&self, name: &str) -> bool {
         name != self.config.settings.branch
-            && self.repo.as_ref().is_some_and(|r| r.commit(&format!("refs/tags/{name}")).is_some())
+            && self.repo.as_ref().is_some_and(|repo| repo.has_tag(name))
     }
 }

@@ -49,7 +49,10 @@ impl Workspace {
         }
         let files = generated_files(context, unit)?;
         let (_, kustomization) = self.edited_kustomization(&unit.deployer.source, &files)?;
-        unit.keep_patches = patches(&unit.objects, &kustomization, wanted)?;
+        // A patch meets each object before any variable in its name is replaced.
+        let built = self.build_as(context, &unit.deployer.source, Some(unit))?;
+        unit.keep_patches =
+            patches(built.iter().zip(unit.objects.iter().map(wanted)), &kustomization)?;
         unit.deployer = engine.declare(context, unit);
         let mut objects = self.build_as(context, &unit.deployer.source, Some(unit))?;
         surroundings.finish(&unit.deployer, &mut objects);
@@ -83,14 +86,13 @@ fn wanted_marks(context: &Context, surroundings: &Surroundings, object: &Object)
 
 /// Makes one patch for each kind whose objects all get the same marks, so that a new claim changes
 /// no generated file. Any other object gets a patch of its own.
-fn patches(
-    objects: &[Object],
+fn patches<'a>(
+    objects: impl Iterator<Item = (&'a Object, Marks)>,
     kustomization: &Node,
-    wanted: impl Fn(&Object) -> Marks,
 ) -> Result<Vec<Json>> {
     let mut by_kind: BTreeMap<_, Vec<(&Object, Marks)>> = BTreeMap::new();
-    for object in objects {
-        by_kind.entry((object.kind(), object.group())).or_default().push((object, wanted(object)));
+    for (object, marks) in objects {
+        by_kind.entry((object.kind(), object.group())).or_default().push((object, marks));
     }
     let mut patches = Vec::new();
     for ((kind, group), mut members) in by_kind {
@@ -119,18 +121,26 @@ fn patches(
 }
 
 /// Narrows a target to one object. Patches run before their kustomization's own namespace, prefix
-/// and suffix, and a target's fields are regular expressions.
+/// and suffix and before a generated name gets its hash, and a target's fields are regular expressions.
 fn narrow(target: &mut Json, object: &Object, has_namesake: bool, kustomization: &Node) {
     let [prefix, suffix] =
         ["namePrefix", "nameSuffix"].map(|k| kustomization[k].text().unwrap_or(""));
-    let name = object.name();
+    let unhashed = object.id().without_hash();
+    let name = unhashed.as_ref().map_or(object.name(), |id| &id.name);
     let bare = name.strip_prefix(prefix).and_then(|rest| rest.strip_suffix(suffix));
     // kustomize leaves the name of a Namespace or a CRD as it is.
     let is_renamed = !matches!(object.kind(), "Namespace" | "CustomResourceDefinition");
-    target["name"] = bare.filter(|_| is_renamed).unwrap_or(name).replace('.', "[.]").into();
-    if has_namesake && kustomization["namespace"].is_null() {
-        target["namespace"] = object.namespace().into();
+    target["name"] = literal(bare.filter(|_| is_renamed).unwrap_or(name)).into();
+    if has_namesake && kustomization["namespace"].is_null() && !object.namespace().is_empty() {
+        target["namespace"] = literal(object.namespace()).into();
     }
+}
+
+/// Spells a regular expression that matches just this text, and that holds no `${`.
+fn literal(text: &str) -> String {
+    text.chars()
+        .map(|c| if ".${}*+?()|".contains(c) { format!("[{c}]") } else { c.to_string() })
+        .collect()
 }
 
 fn unprotected(unit: &Unit, what: &str) -> Diagnostic {

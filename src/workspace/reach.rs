@@ -105,7 +105,11 @@ impl<'a> ChangedFiles<'a> {
         // Hydrated output holds the whole stack's objects, in which any unit may have had a hand.
         let is_one_build =
             is.settings.source == SourceKind::Rendered || after.layout.may_copy_between_units();
-        if is_one_build && !units.is_empty() {
+        // What a Namespace or a CRD takes along may be in any unit.
+        let mut accepted = is.settings.accept_loss.iter().filter_map(|name| name.0.split_once('/'));
+        let may_cascade =
+            accepted.any(|(kind, _)| matches!(kind, "Namespace" | "CustomResourceDefinition"));
+        if (is_one_build || may_cascade) && !units.is_empty() {
             return Reach::All;
         }
         let mut reach = Reach::Only(units);

@@ -1,15 +1,20 @@
 //! Puts the two sides of a change together, with the builds that come between them.
 
+use std::collections::BTreeSet;
+
 use rayon::prelude::*;
 
 use super::Workspace;
 use super::edits::{Surroundings, is_source_of};
 use crate::config::Environment;
+use crate::diagnostic::Result;
 use crate::engine::Context;
 use crate::k8s::{Kinds, Object};
+use crate::kustomize::Kustomization;
 use crate::model::{Deployer, Unit, UnitSource, objects_of};
 use crate::safety::{Staging, Transition};
 use crate::stack::overlay_folder;
+use crate::tree::Files;
 
 impl Workspace {
     /// Makes the transition from the live units of the `old` environment to the units that this
@@ -42,6 +47,40 @@ impl Workspace {
             before,
             after,
         }
+    }
+
+    /// Lays generated files that were edited by hand over a transition. Its later side is what
+    /// `generate` would write, but an engine gets what is committed. `rewritten` names the units
+    /// whose overlay or hydrated YAML has changed.
+    pub fn heed_hand_edits(
+        &self,
+        environment: &Environment,
+        rewritten: &BTreeSet<&str>,
+        transition: &mut Transition,
+    ) -> Result<()> {
+        let written = self.deployers(environment, &environment.output, &|_| true)?;
+        let Some(written) = written.filter(|_| transition.staging == Staging::Direct) else {
+            return Ok(());
+        };
+        let (context, surroundings) =
+            (self.context(environment, None), Surroundings::of(&transition.after));
+        for was in &transition.before {
+            let Some(deployer) = written.get(&was.name) else {
+                transition.after.retain(|is| is.deployer.id != was.deployer.id);
+                continue;
+            };
+            if rewritten.contains(was.name.as_str())
+                && let Ok(mut objects) = self.build_as(&context, &deployer.source, None)
+            {
+                surroundings.finish(deployer, &mut objects);
+                let successor = transition.after.iter().filter(|is| is.name == was.name);
+                let builds = transition.interim.entry(was.name.clone());
+                builds
+                    .or_insert_with(|| successor.map(|is| is.objects.clone()).collect())
+                    .push(objects);
+            }
+        }
+        Ok(())
     }
 }
 
@@ -92,8 +131,27 @@ impl Interim<'_> {
         if is_rewritten && is_generated && unit.is_none() {
             return None;
         }
-        let mut objects = self.workspace.build_as(&self.context, source, unit).ok()?;
+        let built = self.workspace.build_as(&self.context, source, unit);
+        let mut objects = built.ok().or_else(|| self.loose_manifests(source))?;
         self.surroundings.finish(deployer, &mut objects);
         Some(objects)
+    }
+
+    /// Both controllers apply the YAML files of a folder that has lost its kustomization.
+    fn loose_manifests(&self, source: &UnitSource) -> Option<Vec<Object>> {
+        let renderer = self.workspace.renderer_at(&source.origin).ok()?;
+        let (tree, folder) = (&**renderer.tree(), &source.path);
+        let files = tree.files_below(folder);
+        if files.is_empty() || !matches!(Kustomization::load(tree, folder), Ok(None)) {
+            return None;
+        }
+        let mut names: Vec<_> = files.iter().filter_map(|file| file.strip_prefix(folder)).collect();
+        names.retain(|name| name.ends_with(".yaml") || name.ends_with(".yml"));
+        if names.is_empty() {
+            return Some(Vec::new());
+        }
+        let listing = serde_json::json!({"resources": names}).to_string().into_bytes();
+        let listing = Files::from([(folder.child(Kustomization::FILE_NAMES[0]), listing)]);
+        Some(renderer.build_with(folder, &listing).ok()?.objects)
     }
 }

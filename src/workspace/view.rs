@@ -35,7 +35,12 @@ impl Workspace {
         environment: &'a Environment,
         repository: Option<&'a str>,
     ) -> Context<'a> {
-        Context { environment, repository, branch: &self.config.settings.branch }
+        Context {
+            environment,
+            repository,
+            branch: &self.config.settings.branch,
+            repo: self.repo.as_ref(),
+        }
     }
 }
 

@@ -148,3 +148,16 @@ fn protect_is_refused_for_an_engine_that_has_no_keep_marks() {
     project.app("apps/db/base", CLAIM).configure("k0s", "    protect: data\n");
     project.refuses("generate").says("`protect: data` cannot mark");
 }
+
+#[test]
+fn protect_finds_an_object_whose_name_gets_a_hash_or_a_variable() {
+    let project = Project::two_apps();
+    let claims = format!("{CLAIM}---\n{}", CLAIM.replace("name: data", "name: 'disk-${zone}'"));
+    let secrets = "namespace: default\nresources: [objects.yaml]\n\
+        secretGenerator: [{name: filled-later}, {name: filled, literals: [a=b]}]\n";
+    project.app("apps/db/base", &claims).write("apps/db/base/kustomization.yaml", secrets);
+    let settings = "    protect: data\n    flux: {substitute: {zone: a}}\n    \
+        acceptLoss: [PersistentVolumeClaim/default/data]\n";
+    project.configure("flux", settings).run("generate").ok();
+    assert_eq!(project.run("render dev").ok().stdout.matches("prune: disabled").count(), 2);
+}

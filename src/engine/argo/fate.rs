@@ -16,13 +16,14 @@ pub fn of(policy: &SyncPolicy, live: &Object, event: Event) -> Fate {
     match event {
         Event::LeavesDeployer { next } => Fate::deleted_unless(kept_from_pruning(next, live)),
         Event::DeployerRemoved => Fate::deleted_unless(kept_from_cascade(policy, live)),
+        // A hook is deleted before it is created again (gitops-engine/pkg/sync/hook/delete_policy.go).
+        Event::Update { manifest, .. } if is_hook(manifest) && !is_hook(live) => Fate::Recreated,
         Event::Update { next, manifest } => match Apply::of(next, live, manifest) {
             Apply::ForcedReplace => Fate::Recreated,
             // A bound claim has a `volumeName`, which the manifest would take away.
             Apply::Replace if is_claim_without_volume(manifest) => Fate::Refused,
             _ => Fate::Updated,
         },
-        // A hook is deleted before it is created again (gitops-engine/pkg/sync/hook/delete_policy.go).
         Event::ImmutableChange { manifest, .. } if is_hook(manifest) => Fate::Recreated,
         Event::ImmutableChange { next, manifest } => match Apply::of(next, live, manifest) {
             Apply::ForcedReplace | Apply::ForcedPatch => Fate::Recreated,

@@ -64,7 +64,10 @@ impl Engine for Argo {
         if *self == Self::ApplicationSet {
             object = application_set::set(context, vec![object], &[]);
         }
-        let tag = |name: &str| unit.origin.revision == Some(Revision::Tag(name.to_owned()));
+        let tag = |name: &str| match &unit.origin.revision {
+            Some(own) if own.name() == name => matches!(own, Revision::Tag(_)),
+            _ => name != context.branch && context.repo.is_some_and(|repo| repo.has_tag(name)),
+        };
         let read = read::deployers(&object, &ReadContext { sources: &[], is_tag: &tag }).pop();
         context.declared(unit, read)
     }

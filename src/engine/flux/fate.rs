@@ -20,10 +20,13 @@ pub fn of(policy: &SyncPolicy, live: &Object, event: Event) -> Fate {
         Event::LeavesDeployer { .. } | Event::DeployerRemoved => {
             Fate::deleted_unless(keep_mark(policy, live))
         }
-        Event::Update { .. } => Fate::Updated,
-        Event::ImmutableChange { next, manifest } if next.is_once || is_skipped(manifest) => {
+        Event::Update { next, .. } if next.is_suspended => Fate::Kept("suspend: true".to_owned()),
+        Event::Update { next, manifest } | Event::ImmutableChange { next, manifest }
+            if next.is_once || is_skipped(manifest) =>
+        {
             Fate::Kept("it is not applied again".to_owned())
         }
+        Event::Update { .. } => Fate::Updated,
         // Force is read from git or from the live object, and heeds no keep mark. The old spec may
         // be the one that meets the change (pkg ssa/manager_apply.go, `shouldForceApply`).
         Event::ImmutableChange { next, manifest } => {

@@ -154,3 +154,44 @@ fn a_fold_that_was_committed_without_generating_still_stops() {
     ]);
     clone.refuses("generate --offline").says("before this change cannot be had");
 }
+
+#[test]
+fn diff_judges_generated_files_that_were_edited_by_hand() {
+    let rendered = "stacks/flux/shop/rendered/a";
+    let unlist = Step::Replace(
+        "stacks/flux/shop/rendered/a/kustomization.yaml",
+        "- persistentvolumeclaim_shop_data.yaml\n",
+        "",
+    );
+    let remove = Step::Git(&["rm", "-q", "stacks/flux/shop/units/a.yaml"]);
+    for (source, edit) in [("kustomize", remove), ("rendered", unlist)] {
+        let shop = landed("flux", &[Step::Set("source", source)]);
+        assert_eq!(shop.project.has(rendered), source == "rendered");
+        assert_eq!(
+            crate::diff::dangers(&shop.edit(edit).project),
+            ["pruned PersistentVolumeClaim/data"]
+        );
+    }
+}
+
+#[test]
+fn an_overlay_is_judged_for_every_environment_that_deploys_it() {
+    let project = crate::support::Project::two_apps();
+    let stack =
+        |namespace| project.stack("dev", &["apps/db/base"], &format!("namespace: {namespace}\n"));
+    project.app("apps/db/base", &shop::CLAIM.replace("$NS", "default"));
+    let prod = "    units: {db: {prune: false}}\n  prod: {stack: stacks/dev, engine: flux}\n";
+    stack("old").configure("flux", prod).run("generate").ok();
+    project.commit("Generate");
+    stack("new").commit("Change the stack, and leave its overlays stale");
+    project.refuses("generate dev").says("of `prod`");
+    project.run("generate --allow-removal").ok();
+    project.run("diff prod --base HEAD --fail-on danger").exits(1);
+}
+
+#[test]
+fn generate_says_that_it_knows_nothing_without_git() {
+    let shop = landed("flux", &[]);
+    std::fs::remove_dir_all(shop.project.root().join(".git")).unwrap();
+    shop.project.run("generate").ok().says("is not known without git");
+}

@@ -89,6 +89,9 @@ const CRD: &str = "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDef
 const DB: &str = "{apiVersion: shop.test/v1, kind: Db, metadata: {name: db, namespace: $NS}}";
 const RELEASE: &str = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, \
     metadata: {name: db, namespace: $NS}, spec: {interval: 1h, chart: {spec: {chart: postgres}}}}";
+const OCI_CHART: &str = "{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, \
+    metadata: {name: db, namespace: $NS}, spec: {url: 'oci://registry.example.test/charts/postgres'}}";
+const BY_REFERENCE: &str = "chartRef: {kind: OCIRepository, name: db}";
 const TENANT: &str = "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, \
     metadata: {name: tenant, namespace: $NS}, spec: {prune: true}}";
 const STATEFUL_SET: &str = "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: $NS}, \
@@ -118,6 +121,9 @@ pub const OBJECTS: &[Row] = &[
     row("new-group", PRUNED, &[App("a/base", &[DB]), Land, Replace(A, "shop.test/v1", "db.test/v1")]),
     row("remove-marked", Orphaned, &[KEEP, Land, OUT_OF_A]).live(),
     row("remove-unmarked", PRUNED, &[KEEP, Land, Mark("a/base", ""), Land, OUT_OF_A]).live(),
+    row("mark-never-applied", PRUNED, &[Mark("a/base", "kustomize.toolkit.fluxcd.io/ssa: IfNotPresent"), Land,
+        Mark("a/base", "kustomize.toolkit.fluxcd.io/ssa: IfNotPresent, $KEEP"), Land, OUT_OF_A]).flux_only().live(),
+    row("become-a-hook", Safe, &[Mark("a/base", "argocd.argoproj.io/hook: PreSync")]).argo(RECREATED),
     row("remove-to-confirm", Orphaned, &[Mark("a/base", "argocd.argoproj.io/sync-options: Prune=confirm"), Land, OUT_OF_A]).argo_only(),
     row("stop-pruning-at-once", PRUNED, &[NO_PRUNING, OUT_OF_A]).live(),
     row("stop-pruning-first", Orphaned, &[NO_PRUNING, Land, OUT_OF_A]).live(),
@@ -167,6 +173,8 @@ pub const UNITS: &[Row] = &[
     row("orphan-and-remove", PRUNED, &[ORPHAN, Run("generate"), ONLY_B, FORGET_A]).live(),
     row("empty-app", PRUNED, &[Write(A_LIST, "resources: []\n")]),
     row("empty-orphan", PRUNED, &[ORPHAN, Land, Write(A_LIST, "resources: []\n")]).argo(Orphaned).live(),
+    row("unmark-and-remove-unit", PRUNED, &[KEEP, Land, Mark("a/base", ""), ONLY_B, FORGET_A]).live(),
+    row("lose-the-kustomization", PRUNED, &[ORPHAN, Append(A_LIST, "namePrefix: x-\n"), Land, ONLY_B, FORGET_A, Git(&["rm", "-q", A_LIST])]).flux_only().live(),
     row("thin-orphan", PRUNED, &[ORPHAN, Land, OUT_OF_A, ONLY_B, FORGET_A]).live(),
     row("rename-unit", Staged, &[Set("units.a.objectName", "other")]),
     row("rename-units", Staged, &[Set("namePrefix", "x-")]),
@@ -201,6 +209,7 @@ pub const SPECS: &[Row] = &[
     row("immutable", IMMUTABLE, &[FASTER]).live(),
     row("force", RECREATED, &[FLUX_FORCE, FASTER]).argo(IMMUTABLE).live(),
     row("force-dropped-at-once", RECREATED, &[FLUX_FORCE, Land, Mark("a/base", ""), FASTER]).flux_only().live(),
+    row("force-after-refusal", RECREATED, &[FASTER, Land, FLUX_FORCE]).flux_only().live(),
     row("force-server-side", IMMUTABLE, &[ARGO_FORCE, FASTER]).live(),
     row("force-client-side", RECREATED, &[CLIENT_SIDE, Land, ARGO_FORCE, FASTER]).live(),
     row("replace", Safe, &[Mark("a/base", "argocd.argoproj.io/sync-options: Replace=true")]).argo(IMMUTABLE),
@@ -212,6 +221,13 @@ pub const SPECS: &[Row] = &[
     row("same-release-name", Safe, &[App("a/base", &[RELEASE]), Land, Replace(A, "interval", "releaseName: db, interval")]),
     row("new-storage-namespace", RECREATED, &[App("a/base", &[RELEASE]), Land, Replace(A, "interval", "storageNamespace: x, interval")]),
     row("new-chart", RECREATED, &[App("a/base", &[RELEASE]), Land, Replace(A, "postgres", "mysql")]),
+    row("new-chart-behind-reference", RECREATED, &[App("a/base", &[RELEASE, OCI_CHART]), Replace(A, "chart: {spec: {chart: postgres}}", BY_REFERENCE), Land,
+        Replace(A, "charts/postgres", "charts/mysql")]),
+    row("same-chart-by-reference", Safe, &[App("a/base", &[RELEASE, OCI_CHART]), Land, Replace(A, "chart: {spec: {chart: postgres}}", BY_REFERENCE)]),
+    row("resume-as-new-release", RECREATED, &[App("a/base", &[RELEASE]), Replace(A, "interval", "suspend: true, interval"), Land,
+        Replace(A, "suspend: true", "releaseName: pg")]),
+    row("tag-under-set", PRUNED, &[OUT_OF_A, Land, Git(&["tag", "v1"]), App("a/base", &[CLAIM]), Land,
+        Spec { flux: "{}", argo: "{source: {targetRevision: v1}}" }]).argo_only(),
     row("scale-down", PRUNED, &[App("a/base", &[STATEFUL_SET]), Land, Replace(A, "replicas: 3", "replicas: 2")]),
     row("scale-up", Safe, &[App("a/base", &[STATEFUL_SET]), Land, Replace(A, "replicas: 3", "replicas: 4")]),
     row("hide-file", PRUNED, &[Write("apps/a/base/claim.yaml", CLAIM), OUT_OF_A, Append(A_LIST, "- claim.yaml\n"), Land,
@@ -227,6 +243,11 @@ pub const PROTECTED: &[Row] = &[
     row("protected-remove-unit", Orphaned, &[PROTECT, Land, ONLY_B, FORGET_A]).live(),
     row("protected-accept-at-once", Orphaned, &[PROTECT, Land, ACCEPT, OUT_OF_A]).live(),
     row("protected-force", RECREATED, &[PROTECT, Land, FLUX_FORCE, FASTER]).flux_only().live(),
+    row("protected-new-pin", PRUNED, &[PROTECT, Git(&["tag", "v1"]), Set("revision", "{tag: v1}"), Land, OUT_OF_A, Land, Git(&["tag", "v2"]),
+        Set("revision", "{tag: v2}")]).argo(Orphaned),
+    row("protected-in-accepted-namespace", PRUNED, &[PROTECT, App("b/base", &[NAMESPACE]), Set("acceptLoss", "[Namespace/$NS]"), Land, App("b/base", &[])]).live(),
+    row("graded-without-group", PRUNED, &[App("a/base", &[BUDGET]), Land, OUT_OF_A,
+        Replace("stackbridge.yaml", "{", "{\"kinds\": {\"holdsData\": [\"PodDisruptionBudget\"]},")]),
     row("accept", Safe, &[ACCEPT, OUT_OF_A]),
     row("protected-accept-first", Safe, &[PROTECT, Land, ACCEPT, Land, OUT_OF_A]),
     row("graded-harmless", Safe, &[App("a/base", &[DB]), Land, OUT_OF_A,

@@ -6,6 +6,8 @@ mod adopt;
 mod app_of_apps;
 mod application_set;
 mod checks;
+#[allow(dead_code)]
+mod expand;
 mod fate;
 mod fleet;
 mod ignored;

@@ -7,6 +7,7 @@ mod app_of_apps;
 mod application_set;
 mod checks;
 pub(super) mod directory;
+pub(super) mod expand;
 mod fate;
 mod fleet;
 mod follow;

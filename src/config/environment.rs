@@ -52,7 +52,7 @@ impl Environment {
         if !self.is_entry() {
             return Ok(());
         }
-        Err(Diagnostic::error(format!("`{}` is wired by hand, and `{command}` needs a stack", self.name))
+        Err(Diagnostic::error(format!("`{}` is wired by hand, and {command} needs a stack", self.name))
             .at(self.location.clone())
             .fix("give the environment a `stack` and an `engine` in place of its `entry`"))
     }

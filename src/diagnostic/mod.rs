@@ -87,6 +87,12 @@ impl Diagnostic {
         self
     }
 
+    /// Replaces the location, or drops it.
+    pub fn relocate(mut self, to: impl FnOnce(&Location) -> Option<Location>) -> Self {
+        self.0.location = self.0.location.as_ref().and_then(to);
+        self
+    }
+
     /// Changes the severity.
     pub fn with_severity(mut self, severity: Severity) -> Self {
         self.0.severity = severity;

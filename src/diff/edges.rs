@@ -35,14 +35,18 @@ pub fn compare(
     let after = after?;
     let before = before.map_err(|e| not_compared("there was no order before this change", &e))?;
 
+    Ok(between(&before, &after, |unit| {
+        !reach.has(unit) || transition.after.iter().any(|kept| kept.name == unit)
+    }))
+}
+
+/// Lists the edges that only one side has. That a unit which no longer `stays` waits for nothing goes
+/// without saying.
+pub fn between(before: &Edges, after: &Edges, stays: impl Fn(&str) -> bool) -> Vec<EdgeChange> {
     let added = after.iter().filter(|(edge, _)| !before.contains_key(edge));
-    let mut changes: Vec<_> = added.map(|edge| change(Status::Added, edge)).collect();
-    for edge @ (key @ (unit, _), _) in &before {
-        // That a removed unit no longer waits for anything goes without saying.
-        let stays = !reach.has(unit) || transition.after.iter().any(|kept| kept.name == *unit);
-        changes.extend((stays && !after.contains_key(key)).then(|| change(Status::Removed, edge)));
-    }
-    Ok(changes)
+    let removed = before.iter().filter(|(edge, _)| !after.contains_key(edge) && stays(&edge.0));
+    let added = added.map(|edge| change(Status::Added, edge));
+    added.chain(removed.map(|edge| change(Status::Removed, edge))).collect()
 }
 
 /// Infers the edges among `reached` and `others`. A deployer that was only declared gets its needs.

@@ -6,13 +6,14 @@ use serde_json::json;
 
 use super::report::{Danger, EnvironmentDiff, Status};
 use super::secrets::Secrets;
-use super::{edges, fields, objects};
+use super::{edges, fields, objects, wiring};
 use crate::config::Environment;
-use crate::diagnostic::{Result, Severity};
+use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::k8s::{Object, ObjectId};
 use crate::model::objects_of;
 use crate::safety::{Staging, Transition, handover};
-use crate::workspace::{ChangedFiles, History, Reach, StackView, Workspace, lock_entry};
+use crate::tree::RepoPath;
+use crate::workspace::{ChangedFiles, History, Reach, StackView, Wired, Workspace, lock_entry};
 use crate::yaml::Node;
 
 /// One environment before and after a change. It may exist on one side only.
@@ -39,7 +40,9 @@ impl EnvironmentChange<'_> {
             ),
             ..EnvironmentDiff::default()
         };
-        if let Err(problem) = self.compare_units(&mut diff) {
+        let is_entry = self.old.iter().chain(&self.new).any(|side| side.is_entry());
+        let compared = if is_entry { self.compare_entries(&mut diff) } else { self.compare_units(&mut diff) };
+        if let Err(problem) = compared {
             diff.problems.extend(problem.flatten());
         }
         // A broken base fails every unit that uses it, in the same words.
@@ -71,18 +74,65 @@ impl EnvironmentChange<'_> {
                 Err(problem) => diff.problems.extend(problem.flatten()),
             }
         }
-        let changes = transition.changes();
-        diff.units = objects::compare(&transition, &changes);
-        for hazard in transition.hazards(&changes).into_iter().filter(|hazard| hazard.is_danger()) {
-            let (kind, diagnostic) = (hazard.cause.id(), hazard.diagnostic(&diff.name));
-            diff.dangers.push(Danger {
-                kind,
-                unit: hazard.unit,
-                object: hazard.object,
-                diagnostic,
-            });
+        self.add_nested([old.as_ref(), new.as_ref()], &reach, &mut transition, diff)?;
+        judge(&transition, diff);
+        Ok(())
+    }
+
+    /// Compares an environment that is wired by hand on at least one side.
+    fn compare_entries(&self, diff: &mut EnvironmentDiff) -> Result<()> {
+        let (earlier, Some(environment)) = (self.history.latest, self.new.or(self.old)) else { return Ok(()) };
+        if self.old.zip(self.new).is_some_and(|(old, new)| old.is_entry() != new.is_entry()) {
+            let message = format!("`{}` is wired by hand on only one side, and is not compared", diff.name);
+            diff.problems.push(Diagnostic::warning(message).fix("compare the cluster's folder with `diff --entry`"));
+            return Ok(());
         }
-        diff.dangers.sort_by_key(|danger| danger.kind);
+        // Taking an entry out of the configuration takes nothing off its cluster.
+        let [was, is] = [self.old.unwrap_or(environment), self.new.unwrap_or(environment)];
+        let has_entry = |side: &Workspace, at: &Environment| side.tree().item(&at.stack).is_some();
+        let (old, new) = rayon::join(
+            || has_entry(earlier, was).then(|| earlier.wire(was)).transpose(),
+            || self.workspace.wire(is),
+        );
+        let (old, new) = (old?, new?);
+        let mut transition = self.workspace.transition([was, is], Default::default(), Staging::Direct);
+        diff.problems.extend(wiring::add(&mut transition, old.as_ref(), Some(&new), self.changed));
+        judge(&transition, diff);
+        if let Some(old) = old.filter(|_| !diff.units.is_empty() && !diff.is_broken()) {
+            diff.edges = edges::between(&old.edges(), &new.edges(), |unit| new.units.iter().any(|it| it.name == unit));
+        }
+        Ok(())
+    }
+
+    /// Adds what the hand-written deployers inside a stack's units apply. Finding those takes every
+    /// unit, so it is done only if the change reaches one, or touches a manifest that it does not explain.
+    fn add_nested(
+        &self,
+        views: [Option<&StackView>; 2],
+        reach: &Reach,
+        transition: &mut Transition,
+        diff: &mut EnvironmentDiff,
+    ) -> Result<()> {
+        let is_reached = Wired::is_needed_for(&transition.before) || Wired::is_needed_for(&transition.after);
+        let may_be_read = |view: &StackView| {
+            let is_explained = |path: &RepoPath| {
+                path.is_within(&view.environment.output)
+                    || path.is_within(&view.layout.overlays)
+                    || transition.after.iter().any(|unit| unit.inputs.files.contains(path))
+            };
+            !self.changed.manifests().all(is_explained) && view.may_hold_deployers()
+        };
+        if diff.is_broken() || !is_reached && !views[1].is_some_and(may_be_read) {
+            return Ok(());
+        }
+        let others = views[1].map(|view| view.render(|name| !reach.has(name))).transpose()?;
+        let others = others.unwrap_or_default().units;
+        let mut sides = Vec::new();
+        for (view, units) in views.into_iter().zip([&transition.before, &transition.after]) {
+            let units = [units.as_slice(), &others].concat();
+            sides.push(view.map(|view| view.workspace.wire_below(view.environment, &units)).transpose()?);
+        }
+        diff.problems.extend(wiring::add(transition, sides[0].as_ref(), sides[1].as_ref(), self.changed));
         Ok(())
     }
 
@@ -176,6 +226,22 @@ impl EnvironmentChange<'_> {
     }
 }
 
+/// Lists the objects that differ, and the dangers.
+fn judge(transition: &Transition, diff: &mut EnvironmentDiff) {
+        let changes = transition.changes();
+        diff.units = objects::compare(transition, &changes);
+        for hazard in transition.hazards(&changes).into_iter().filter(|hazard| hazard.is_danger()) {
+            let (kind, diagnostic) = (hazard.cause.id(), hazard.diagnostic(&diff.name));
+            diff.dangers.push(Danger {
+                kind,
+                unit: hazard.unit,
+                object: hazard.object,
+                diagnostic,
+            });
+        }
+        diff.dangers.sort_by_key(|danger| danger.kind);
+}
+
 fn all_objects(view: Option<&StackView>) -> HashSet<ObjectId> {
     let snapshot = view.and_then(|view| view.render(|_| true).ok()).unwrap_or_default();
     objects_of(&snapshot.units).map(Object::id).collect()
@@ -183,6 +249,9 @@ fn all_objects(view: Option<&StackView>) -> HashSet<ObjectId> {
 
 fn settings(environment: Option<&Environment>) -> Node {
     let Some(environment) = environment else { return (&json!({})).into() };
+    if environment.is_entry() {
+        return (&json!({"entry": environment.stack})).into();
+    }
     let clusters = environment.clusters(environment.engine).join(", ");
     Node::from(&json!({
         "stack": environment.stack,

@@ -12,6 +12,7 @@ mod objects;
 mod report;
 mod secrets;
 mod view;
+mod wiring;
 
 pub use command::{Baseline, Comparison, Selection};
 pub use images::images;
@@ -45,7 +46,7 @@ pub fn compare(before: Version, after: Version, changed: &BTreeSet<RepoPath>) ->
         let change = EnvironmentChange { history, workspace: after.workspace, changed, old, new };
         let mut diff = change.compare(name);
         // The objects of a renamed environment stay in the stack, and that decides what harms them.
-        if let Some(old) = old.filter(|_| new.is_none()) {
+        if let Some(old) = old.filter(|old| new.is_none() && !old.is_entry()) {
             let mut added =
                 after.environments.iter().filter(|env| before.find(&env.name).is_none());
             if let Some(heir) = added.find(|env| env.stack == old.stack || env.output == old.output)

@@ -26,8 +26,14 @@ pub trait Controller: Sync {
     /// Works out what such an object applies.
     fn follow(&self, object: &Object, site: &dyn Site) -> Followed;
 
-    /// Returns the branch that a deployer's source follows, if git says.
-    fn branch(&self, object: &Object, site: &dyn Site) -> Option<String>;
+    /// Returns a deployer's turn among those that `parent` applies.
+    fn wave(&self, _parent: Option<&Object>, _deployer: &Object) -> i64 {
+        0
+    }
+
+    /// Returns the branch that the entry's own source follows, if git says. The object is one of the
+    /// entry's deployers, and `applies_entry` if its path is the entry.
+    fn branch(&self, object: &Object, site: &dyn Site, applies_entry: bool) -> Option<String>;
 
     /// Reads a hand-written object, and works out the settings that would generate its like.
     fn adopt(&self, object: &Object, context: &ReadContext) -> Option<HandWrittenSet>;

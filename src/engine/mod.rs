@@ -80,6 +80,12 @@ pub fn deploys(object: &Object) -> bool {
     KINDS.iter().any(|kind| kind.role != Role::Supports && object.is(kind.group, kind.name))
 }
 
+/// Whether the text holds an API version of a controller.
+pub fn names_controller(text: &str) -> bool {
+    let mut groups = CONTROLLERS.iter().flat_map(|controller| controller.groups());
+    groups.any(|group| text.contains(&format!("{group}/v1")))
+}
+
 /// Whether we can tell the engine's entries in an object's `managedFields`.
 pub fn has_known_manager(kind: EngineKind) -> bool {
     !of(kind).facts().field_managers.is_empty()
@@ -150,6 +156,8 @@ pub struct Facts {
     /// Whether it still tracks an object that left a unit while pruning was off, and so prunes it
     /// once pruning is on.
     pub tracks_leftovers: bool,
+    /// Whether it can be set up to run kustomize with Helm and with plugins.
+    pub runs_plugins: bool,
     /// How bad an object without a namespace is, and what the engine does with it.
     pub without_namespace: (Severity, &'static str),
     /// What the engine deletes once an environment has left it.
@@ -169,6 +177,7 @@ impl Facts {
         has_keep_marks: true,
         prunes_by_unit: true,
         tracks_leftovers: false,
+        runs_plugins: false,
         without_namespace: (Severity::Warning, "`default` will be used"),
         when_left: "unless it is disarmed first, the old engine deletes every `onRemoval: delete` \
             unit; nothing checks that the new one has deployed, so run it before the handover's \

@@ -52,6 +52,13 @@ impl Repo {
         self.lock().config().ok()?.get_string(&format!("remote.{remote}.url")).ok()
     }
 
+    /// Lists the URL of each remote.
+    pub fn remote_urls(&self) -> Vec<String> {
+        let remotes = self.lock().remotes();
+        let names = remotes.iter().flat_map(|names| names.iter_bytes());
+        names.filter_map(|name| self.remote_url(str::from_utf8(name).ok()?)).collect()
+    }
+
     /// The commit that a branch, tag, hash or expression names.
     pub fn commit(&self, revision: &str) -> Option<CommitId> {
         Some(self.lock().revparse_single(revision).ok()?.peel_to_commit().ok()?.id())

@@ -11,7 +11,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::model::Unit;
 
 /// The edges that start at each unit.
-type Adjacency<'a> = FxHashMap<usize, Vec<&'a Edge>>;
+pub(super) type Adjacency<'a> = FxHashMap<usize, Vec<&'a Edge>>;
 
 /// Marks weak edges as dropped until no cycle is left, and returns a warning for each.
 ///
@@ -69,7 +69,7 @@ pub(super) fn digraph<'a>(
 }
 
 /// Returns the edges inside each strongly connected component that has any.
-fn cyclic_components(unit_count: usize, edges: Vec<&Edge>) -> Vec<Vec<&Edge>> {
+pub(super) fn cyclic_components(unit_count: usize, edges: Vec<&Edge>) -> Vec<Vec<&Edge>> {
     let components = kosaraju_scc(&digraph(unit_count, edges.iter().copied()));
     let mut component_of = vec![0; unit_count];
     for (component, members) in components.iter().enumerate() {
@@ -91,7 +91,7 @@ fn adjacency<'a>(edges: &[&'a Edge]) -> Adjacency<'a> {
     adjacency
 }
 
-fn path<'a>(adjacency: &Adjacency<'a>, from: usize, to: usize) -> Option<Vec<&'a Edge>> {
+pub(super) fn path<'a>(adjacency: &Adjacency<'a>, from: usize, to: usize) -> Option<Vec<&'a Edge>> {
     shortest_path(from, to, |unit| adjacency.get(&unit).into_iter().flatten().copied())
 }
 

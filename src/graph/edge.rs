@@ -63,6 +63,11 @@ impl Edge {
         self.status == Status::Kept
     }
 
+    /// Whether a deployer or a setting declares it, whatever else is inferred.
+    pub fn is_declared(&self) -> bool {
+        self.evidence().any(|evidence| evidence.object.is_none())
+    }
+
     /// Returns the strength of the strongest reason.
     pub fn strength(&self) -> Strength {
         self.cause.strength

@@ -14,11 +14,13 @@ mod rules;
 mod selector;
 #[cfg(test)]
 mod tests;
+mod wiring;
 
 pub use edge::{Edge, Evidence, Status, Strength};
 pub use facts::{Target, may_change_edges};
 pub use infer::Outside;
 pub use rules::pod_template;
+pub use wiring::Declared;
 
 use crate::config::Provided;
 use crate::diagnostic::{Diagnostic, Result};
@@ -26,7 +28,7 @@ use crate::k8s::Kinds;
 use crate::model::Unit;
 
 /// The order of one stack's units, which are addressed by their index in the stack.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Graph {
     /// Sorted by unit, then by dependency.
     edges: Vec<Edge>,

@@ -9,7 +9,7 @@ use super::cycles::digraph;
 use super::edge::Edge;
 
 /// Each unit's wave and direct dependencies.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Order {
     pub waves: Vec<usize>,
     pub needs: Vec<Vec<usize>>,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::CONTROLLERS;
+use crate::engine::names_controller;
 use crate::k8s::Object;
 use crate::kustomize::{Kustomization, is_remote};
 use crate::stack::generated;
@@ -109,9 +109,4 @@ fn engine_objects(tree: &dyn Tree, path: &RepoPath) -> Result<Vec<(RepoPath, Obj
     let nodes = yaml::parse(&source).unwrap_or_default().into_iter();
     let objects = nodes.map(|node| Object { origin: Some(source.locate(node.span.bytes())), node });
     Ok(objects.filter(|o| names_controller(o.api_version())).map(|o| (path.clone(), o)).collect())
-}
-
-fn names_controller(text: &str) -> bool {
-    let mut groups = CONTROLLERS.iter().flat_map(|controller| controller.groups());
-    groups.any(|group| text.contains(&format!("{group}/v1")))
 }

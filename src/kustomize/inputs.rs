@@ -26,6 +26,18 @@ pub struct Inputs {
     pub plugin: Option<Location>,
 }
 
+impl Inputs {
+    /// Adds what another build reads.
+    pub fn extend(&mut self, other: &Self) {
+        self.folders.extend(other.folders.iter().cloned());
+        self.files.extend(other.files.iter().cloned());
+        self.links.extend(other.links.iter().cloned());
+        self.remotes.extend_from_slice(&other.remotes);
+        self.helm_charts.extend_from_slice(&other.helm_charts);
+        self.plugin = self.plugin.take().or(other.plugin.clone());
+    }
+}
+
 /// A URL that a kustomization names.
 #[derive(Clone, Debug)]
 pub struct RemoteInput {

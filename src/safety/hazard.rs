@@ -1,9 +1,11 @@
 //! The ways in which a change can harm a live object, in words, each with the safe way to make it.
 
+use serde_json::json;
+
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Location};
 use crate::engine;
-use crate::k8s::{Grade, ObjectId};
+use crate::k8s::{Grade, Object, ObjectId};
 use crate::model::DeployerId;
 
 /// Harm to one object.
@@ -18,6 +20,8 @@ pub struct Hazard {
     pub from: String,
     /// The engine that applied it.
     pub engine: EngineKind,
+    /// Whether its deployer is written by hand, so that no setting of ours can make the change safe.
+    pub is_hand_wired: bool,
     pub location: Option<Location>,
 }
 
@@ -185,6 +189,13 @@ impl Hazard {
         match &self.cause {
             cause if cause.is_removal() && !engine::of(self.engine).facts().has_keep_marks => {
                 "put it back, or save what it holds before you merge".to_owned()
+            }
+            Cause::Pruned { .. } | Cause::UnitRemoved { .. } | Cause::Moved { .. } | Cause::Replaced(_)
+                if self.is_hand_wired =>
+            {
+                let marks = engine::of(self.engine).keep_marks(&Object::from(&json!({})));
+                let (key, value) = marks.into_iter().next().unwrap_or_default();
+                format!("first merge the annotation `{key}: {value}` on it, see that live, then make this change")
             }
             Cause::Pruned { .. } => format!("put it back, or {}", first("prune: false")),
             Cause::UnitRemoved { .. } | Cause::ClusterDropped(_) => {

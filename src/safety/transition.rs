@@ -91,6 +91,7 @@ impl Transition {
             let (same, namesake) = (by_id.get(&unit.deployer.id), by_name.get(&unit.name));
             successions.insert(&unit.name, self.succession(unit, same.copied(), namesake.copied()));
         }
+        self.spare_orphaned_deployers(&mut successions);
         let mut changes = pairs::pair(&self.before, &self.after, &self.kinds);
         for change in &mut changes {
             // Nothing uses a generated ConfigMap or Secret once it has a successor.
@@ -103,6 +104,25 @@ impl Transition {
         }
         self.cascade(&mut changes);
         changes
+    }
+
+    /// A hand-written deployer that has left git is deleted only if its parent deletes it. Otherwise it
+    /// runs on, with its old spec.
+    fn spare_orphaned_deployers(&self, successions: &mut HashMap<&String, Succession>) {
+        let by_name: HashMap<_, _> = self.before.iter().map(|unit| (unit.name.as_str(), unit)).collect();
+        let parent_of = |unit: &&Unit| by_name.get(unit.parent()?).copied();
+        let mut wired: Vec<_> = self.before.iter().filter(|unit| unit.wiring.is_some()).collect();
+        wired.sort_by_cached_key(|unit| std::iter::successors(Some(*unit), parent_of).count());
+        for unit in wired {
+            let above = parent_of(&unit).and_then(|parent| successions.get(&parent.name));
+            let is_deleted = match above.zip(unit.manifest()) {
+                Some((above, manifest)) => self.deletion(above, manifest, None, false).is_some(),
+                None => unit.parent().is_some(),
+            };
+            if let Some(succession) = successions.get_mut(&unit.name).filter(|_| !is_deleted) {
+                succession.is_removed = false;
+            }
+        }
     }
 
     fn is_accepted(&self, id: &ObjectId) -> bool {
@@ -134,10 +154,16 @@ impl Transition {
     pub fn hazards(&self, changes: &[ObjectChange]) -> Vec<Hazard> {
         let mut hazards = Vec::new();
         let mut disrupted_units = HashSet::new();
+        let known = self.before.iter().filter(|unit| !unit.is_unknown());
+        let followed: HashSet<_> = known.filter_map(|unit| Some((unit.parent()?, unit.manifest()?.id()))).collect();
         for change in changes {
             let (Outcome::Harmed(cause), Some(old)) = (&change.outcome, change.before) else {
                 continue;
             };
+            // The objects of a deployer that is followed speak for themselves.
+            if cause.is_removal() && followed.contains(&(old.unit.name.as_str(), old.object.id())) {
+                continue;
+            }
             let grade = self.grades.of(old.object);
             let grade = change.after.map_or(grade, |new| grade.max(self.grades.of(new.object)));
             let id = self.kinds.id(old.object);
@@ -154,6 +180,7 @@ impl Transition {
                 unit: change.unit().to_owned(),
                 from: old.unit.name.clone(),
                 engine: old.unit.deployer.engine,
+                is_hand_wired: old.unit.wiring.is_some(),
                 location: change.after.and_then(|new| new.object.origin.clone()),
                 object: id,
             });

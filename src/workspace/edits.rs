@@ -1,5 +1,7 @@
 //! Builds a unit as its deployer does: with the deployer's own edits, before and after kustomize.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 use serde_json::{Value as Json, json};
 
@@ -19,7 +21,7 @@ use crate::yaml::{self, Node};
 pub(super) struct Surroundings {
     pub kinds: Kinds,
     /// The ConfigMaps and Secrets that variables may come from.
-    holders: Vec<Object>,
+    pub holders: Vec<Object>,
 }
 
 impl Surroundings {
@@ -106,25 +108,33 @@ impl Workspace {
         source: &UnitSource,
         files: &Files,
     ) -> Result<(RepoPath, Node)> {
-        let edits = files.iter().map(|(path, content)| (path.clone(), Some(content.clone())));
-        let tree =
-            EditedTree::new(self.renderer_at(&source.origin)?.tree().clone(), edits.collect());
-        let file = Kustomization::load(&tree, &source.path)?;
-        let Kustomization { path, mut fields, .. } =
-            file.ok_or_else(|| no_kustomization(&tree, &source.path))?;
-        for (key, value) in &source.edits.kustomization {
-            let mut value = value.clone();
-            if key == "components" && source.edits.ignores_missing_components {
-                let existing = items(&value).filter(|component| {
-                    source.path.join(text(component)).is_some_and(|path| tree.item(&path).is_some())
-                });
-                value = existing.cloned().collect();
-            }
-            let edited = edited_field(key, &fields[key.as_str()], value);
-            fields.as_map_mut().into_iter().for_each(|fields| fields.insert(key, edited.clone()));
-        }
-        Ok((path, fields))
+        edited_kustomization(self.renderer_at(&source.origin)?.tree(), &source.path, &source.edits, files)
     }
+}
+
+/// Returns a folder's kustomization file, and its fields with `edits`. `files` lie over the tree.
+pub(super) fn edited_kustomization(
+    tree: &Arc<dyn Tree>,
+    folder: &RepoPath,
+    edits: &BuildEdits,
+    files: &Files,
+) -> Result<(RepoPath, Node)> {
+    let laid_over = files.iter().map(|(path, content)| (path.clone(), Some(content.clone())));
+    let tree = EditedTree::new(Arc::clone(tree), laid_over.collect());
+    let file = Kustomization::load(&tree, folder)?;
+    let Kustomization { path, mut fields, .. } = file.ok_or_else(|| no_kustomization(&tree, folder))?;
+    for (key, value) in &edits.kustomization {
+        let mut value = value.clone();
+        if key == "components" && edits.ignores_missing_components {
+            let existing = items(&value).filter(|component| {
+                folder.join(text(component)).is_some_and(|path| tree.item(&path).is_some())
+            });
+            value = existing.cloned().collect();
+        }
+        let edited = edited_field(key, &fields[key.as_str()], value);
+        fields.as_map_mut().into_iter().for_each(|fields| fields.insert(key, edited.clone()));
+    }
+    Ok((path, fields))
 }
 
 /// Lays a deployer's field over the kustomization's own. A text replaces it, a map adds to it, and a

@@ -23,6 +23,10 @@ impl Workspace {
         let anywhere = LazyCell::new(|| {
             let mut names = BTreeSet::new();
             for other in &self.config.environments {
+                if other.is_entry() {
+                    names.extend(self.wire(other).ok()?.units.into_iter().map(|unit| unit.name));
+                    continue;
+                }
                 names.extend(self.layout(other).ok()?.names().map(str::to_owned));
             }
             Some(names)

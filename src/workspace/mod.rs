@@ -3,6 +3,7 @@
 //! `view` renders an environment's units, `edits` and `protect` make of them what their deployers
 //! apply, and `resolve` checks and orders them. For a change, `reach` picks the units to render,
 //! `history`, `leftovers` and `unapplied` find what is live, and `transition` puts the two sides together.
+//! `wiring` follows hand-written deployers to units of the same kind.
 
 mod edits;
 mod history;
@@ -17,11 +18,13 @@ mod transition;
 mod unapplied;
 mod versions;
 mod view;
+mod wiring;
 
 pub use history::{History, LiveDeployers};
 pub use reach::{ChangedFiles, Reach};
 pub use resolve::{Resolved, lock_entry, order};
 pub use view::StackView;
+pub use wiring::Wired;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -54,6 +57,8 @@ pub struct Workspace {
     edited: BTreeSet<RepoPath>,
     /// As the command line gave them, before the `build:` settings.
     options: BuildOptions,
+    /// The entry that the command line names, in place of the configured environments.
+    entry: Option<RepoPath>,
     pinned: Mutex<BTreeMap<Origin, Arc<Renderer>>>,
 }
 
@@ -84,6 +89,7 @@ impl Workspace {
             commit: repo.as_ref().and_then(|repo| repo.commit("HEAD")),
             is_checkout: true,
             edited: BTreeSet::new(),
+            entry: None,
             pinned: Mutex::default(),
             root,
             current,
@@ -91,6 +97,16 @@ impl Workspace {
             config,
             options,
         })
+    }
+
+    /// Makes the hand-wired environment of this entry the only one, at every moment.
+    pub fn with_entry(mut self, entry: RepoPath) -> Result<Self> {
+        if self.tree().item(&entry).is_none() {
+            return Err(Diagnostic::error(format!("the entry `{entry}` does not exist"))
+                .fix("name the folder or file that the cluster is pointed at, such as `clusters/prod`"));
+        }
+        self.config.keep_only_entry(&entry, &stack::environment_name(&entry))?;
+        Ok(Self { entry: Some(entry), ..self })
     }
 
     /// Returns the files.
@@ -114,7 +130,7 @@ impl Workspace {
     pub fn environments(&self, names: &[String]) -> Result<Vec<Environment>> {
         if self.config.environments.is_empty() && names.is_empty() {
             return Err(Diagnostic::error("no environment is configured")
-                .fix("run `stackbridge init`, or name a folder with `--stack`"));
+                .fix("run `stackbridge init`, or name a folder with `--stack` or `--entry`"));
         }
         for name in names {
             self.config.environment(name)?;
@@ -126,7 +142,7 @@ impl Workspace {
     /// Makes an environment for a stack that is named on the command line. It has the settings of a
     /// configured environment with that stack, if there is one.
     pub fn ad_hoc(&self, stack: &RepoPath, engine: Option<EngineKind>) -> Result<Environment> {
-        let similar = self.config.environments.iter().find(|env| env.stack == *stack);
+        let similar = self.config.environments.iter().find(|env| env.stack == *stack && !env.is_entry());
         let settings = similar.map(|env| env.settings.clone()).unwrap_or_default();
         let settings = EnvironmentSettings {
             stack: stack.relative_to(&self.config.home()),
@@ -141,6 +157,9 @@ impl Workspace {
 
     /// Returns what the last `generate` recorded.
     pub fn locked(&self, environment: &Environment) -> Option<&LockedEnvironment> {
+        if environment.is_entry() {
+            return None;
+        }
         if environment.is_configured() {
             return self.lock.environments.get(self.locked_name(environment)?);
         }

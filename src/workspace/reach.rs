@@ -83,6 +83,21 @@ impl<'a> ChangedFiles<'a> {
         changed
     }
 
+    /// Lists the paths.
+    pub fn paths(&self) -> impl Iterator<Item = &RepoPath> {
+        self.paths.iter()
+    }
+
+    /// Lists those that may hold objects or values, outside any hidden folder.
+    pub fn manifests(&self) -> impl Iterator<Item = &RepoPath> {
+        self.paths().filter(|path| {
+            let extension = path.name().rsplit('.').next().unwrap_or_default();
+            matches!(extension, "yaml" | "yml" | "json" | "env")
+                && !path.name().starts_with("stackbridge.")
+                && !path.parent().segments().any(|folder| folder.starts_with('.'))
+        })
+    }
+
     /// Whether a file in or below `folder` has changed.
     pub fn is_any_within(&self, folder: &RepoPath) -> bool {
         self.paths.iter().any(|path| path.is_within(folder))

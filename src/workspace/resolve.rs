@@ -25,6 +25,25 @@ pub struct Resolved {
     pub missing_overlays: Vec<Diagnostic>,
     /// The whole stack's patches and image overrides that matched nothing.
     pub unmatched: Vec<Unmatched>,
+    /// Why units of hand-written deployers may lack objects.
+    pub unknown: Vec<Diagnostic>,
+}
+
+impl Resolved {
+    /// Starts with no units.
+    pub(super) fn empty(environment: Environment) -> Self {
+        Self {
+            environment,
+            units: Vec::new(),
+            kinds: Kinds::default(),
+            graph: Graph::default(),
+            differences: Vec::new(),
+            leaks: Vec::new(),
+            missing_overlays: Vec::new(),
+            unmatched: Vec::new(),
+            unknown: Vec::new(),
+        }
+    }
 }
 
 impl Workspace {
@@ -75,6 +94,7 @@ impl Workspace {
             leaks,
             missing_overlays,
             unmatched,
+            unknown: Vec::new(),
         })
     }
 

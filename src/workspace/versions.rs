@@ -87,7 +87,10 @@ impl Workspace {
     }
 
     fn with_tree(&self, tree: Arc<dyn Tree>, commit: Option<CommitId>) -> Result<Self> {
-        let config = Config::load(&*tree, &self.config.path)?;
+        let mut config = Config::load(&*tree, &self.config.path)?;
+        if let Some((entry, environment)) = self.entry.as_ref().zip(self.config.environments.first()) {
+            config.keep_only_entry(entry, &environment.name)?;
+        }
         let lock = Lock::load(&*tree, &config.lock_path())?;
         Ok(self.with_settings(tree, commit, config, lock))
     }
@@ -110,6 +113,7 @@ impl Workspace {
             is_checkout: false,
             edited: BTreeSet::new(),
             options: self.options.clone(),
+            entry: self.entry.clone(),
             pinned: Mutex::default(),
         }
     }

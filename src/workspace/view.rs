@@ -24,6 +24,7 @@ pub struct StackView<'a> {
 impl Workspace {
     /// Reads the environment's stack, at its revision.
     pub fn view<'a>(&'a self, environment: &'a Environment) -> Result<StackView<'a>> {
+        environment.require_stack("this")?;
         let renderer = self.renderer_of(environment)?;
         let layout = self.layout_in(&**renderer.tree(), environment)?;
         Ok(StackView { workspace: self, environment, renderer, layout })
@@ -91,6 +92,16 @@ impl StackView<'_> {
             unit.deployer = engine::of(self.environment.engine).declare(&context, unit);
         });
         self.workspace.apply_deployers(&context, &mut snapshot.units);
+    }
+
+    /// Whether a file of the stack names a controller's API group. It builds nothing.
+    pub fn may_hold_deployers(&self) -> bool {
+        let inputs = self.renderer.inputs(&self.layout.stack);
+        !inputs.remotes.is_empty()
+            || inputs.files.par_iter().any(|path| {
+                let source = self.renderer.tree().source(path).ok().flatten();
+                source.is_some_and(|source| engine::names_controller(&source.text))
+            })
     }
 
     /// Returns each unit with its names, settings and deployer, but with no objects. It builds nothing.

@@ -58,9 +58,19 @@ pub fn branch(object: &Object) -> Option<String> {
     (!matches!(name.as_str(), "" | "HEAD")).then_some(name)
 }
 
+/// Returns the sync wave. That does nothing under a set, which has the steps of a RollingSync instead.
+pub fn wave(parent: Option<&Object>, deployer: &Object) -> i64 {
+    let Some(set) = parent.filter(|parent| parent.kind() == APPLICATION_SET.name) else {
+        return deployer.annotation(SYNC_WAVE).and_then(|wave| wave.parse().ok()).unwrap_or_default();
+    };
+    let strategy = json!(set.node["spec"]["strategy"]);
+    let mut steps = items(&strategy["rollingSync"]["steps"]).filter(|_| strategy["type"] == "RollingSync");
+    let step = steps.position(|step| read::selects(step, &json!(deployer.labels())));
+    step.and_then(|step| i64::try_from(step).ok()).unwrap_or_default()
+}
+
 fn bare(object: &Object) -> Deployer {
-    let wave = object.annotation(SYNC_WAVE).and_then(|wave| wave.parse().ok()).unwrap_or_default();
-    Deployer { id: id_of(object), engine: EngineKind::ArgoAppOfApps, wave, ..Deployer::default() }
+    Deployer { id: id_of(object), engine: EngineKind::ArgoAppOfApps, ..Deployer::default() }
 }
 
 /// Lists the sources. What a hydrator commits is made from its dry source.

@@ -53,7 +53,7 @@ impl Argo {
 
 impl Engine for Argo {
     fn facts(&self) -> &'static Facts {
-        &Facts { field_managers: &["argocd-controller"], tracks_leftovers: true, ..Facts::USUAL }
+        &Facts { field_managers: &["argocd-controller"], tracks_leftovers: true, runs_plugins: true, ..Facts::USUAL }
     }
 
     fn write(&self, deployment: &Deployment) -> Result<Output> {
@@ -134,8 +134,12 @@ impl Controller for Argo {
         follow::object(object, site)
     }
 
-    fn branch(&self, object: &Object, _: &dyn Site) -> Option<String> {
-        follow::branch(object)
+    fn wave(&self, parent: Option<&Object>, deployer: &Object) -> i64 {
+        follow::wave(parent, deployer)
+    }
+
+    fn branch(&self, object: &Object, _: &dyn Site, applies_entry: bool) -> Option<String> {
+        follow::branch(object).filter(|_| applies_entry)
     }
 
     fn adopt(&self, object: &Object, context: &ReadContext) -> Option<HandWrittenSet> {

@@ -212,7 +212,7 @@ fn image(setting: &str) -> Json {
 }
 
 /// Whether a RollingSync step takes an Application with these labels.
-fn selects(step: &Json, labels: &Json) -> bool {
+pub fn selects(step: &Json, labels: &Json) -> bool {
     items(&step["matchExpressions"]).all(|expression| {
         let label = &labels[text(&expression["key"])];
         items(&expression["values"]).any(|value| value == label) == (expression["operator"] == "In")

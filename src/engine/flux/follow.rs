@@ -14,6 +14,7 @@ use crate::kustomize::Kustomization;
 use crate::lock::handover::KUSTOMIZATION;
 use crate::model::{BuildEdits, Deployer, DeployerId};
 use crate::tree::{Item, RepoPath, Tree};
+use crate::yaml::Node;
 
 /// Which files a source leaves out of its artifact.
 pub enum Ignored {
@@ -59,9 +60,13 @@ pub fn object(object: &Object, site: &dyn Site) -> Followed {
     Followed { deployer, depends_on, waits_for_children, parts: vec![part], unread }
 }
 
-/// Returns the branch of the Kustomization's GitRepository.
-pub fn branch(object: &Object, site: &dyn Site) -> Option<String> {
-    let source = sources::find(&object.node["spec"]["sourceRef"], object.namespace(), site)?;
+/// Returns the branch of the Kustomization's GitRepository, or else of the bootstrap's.
+pub fn branch(object: Option<&Object>, site: &dyn Site) -> Option<String> {
+    let bootstrap = Node::from(&json!({"kind": "GitRepository", "name": sources::BOOTSTRAP}));
+    let source = match object {
+        Some(object) => sources::find(&object.node["spec"]["sourceRef"], object.namespace(), site),
+        None => sources::find(&bootstrap, sources::BOOTSTRAP, site),
+    }?;
     let reference = &source.node["spec"]["ref"];
     let named = reference["name"].text().and_then(|name| name.strip_prefix("refs/heads/"));
     named.or(reference["branch"].text()).map(str::to_owned)

@@ -116,8 +116,8 @@ impl Controller for Flux {
         follow::object(object, site)
     }
 
-    fn branch(&self, object: &Object, site: &dyn Site) -> Option<String> {
-        follow::branch(object, site)
+    fn branch(&self, object: &Object, site: &dyn Site, applies_entry: bool) -> Option<String> {
+        follow::branch(applies_entry.then_some(object), site)
     }
 
     fn adopt(&self, object: &Object, context: &ReadContext) -> Option<HandWrittenSet> {

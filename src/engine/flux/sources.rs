@@ -11,7 +11,7 @@ use crate::yaml::Node;
 
 const GROUP: &str = "source.toolkit.fluxcd.io";
 /// The name of the source that `flux bootstrap` and the Flux Operator make.
-const BOOTSTRAP: &str = "flux-system";
+pub const BOOTSTRAP: &str = "flux-system";
 
 /// Finds the source that a reference names. Its namespace defaults to that of its user.
 pub fn find(reference: &Node, namespace: &str, site: &dyn Site) -> Option<Object> {

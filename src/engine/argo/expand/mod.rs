@@ -114,3 +114,16 @@ fn check_distinct(applications: &[Json]) -> Result<()> {
         .note("Argo CD creates neither")
         .fix("put a parameter that tells them apart into `template.metadata.name`"))
 }
+
+/// Renders one Go template, in which a missing key is an error. What cannot be rendered here is a
+/// warning, since the program that owns the template may have more functions and data.
+pub fn render_go_template(template: &str, data: &Json) -> Result<String> {
+    let mode = serde_json::json!({"goTemplate": true, "goTemplateOptions": ["missingkey=error"]});
+    Renderer::new(&mode)?.text(template, &data.into()).map_err(|stop| {
+        let why = match stop {
+            Stop::Failed(error) | Stop::MissingKey(error) => error.message.clone(),
+            Stop::Unknown(why) => why,
+        };
+        Diagnostic::warning(format!("a template is not rendered: {why}"))
+    })
+}

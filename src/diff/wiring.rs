@@ -1,0 +1,89 @@
+//! Compares the units of hand-written deployers.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::diagnostic::Diagnostic;
+use crate::k8s::Kinds;
+use crate::model::{Unit, objects_of};
+use crate::safety::Transition;
+use crate::tree::RepoPath;
+use crate::workspace::{ChangedFiles, Wired};
+
+/// Adds the units of both sides to the transition, and returns what could not be compared.
+pub fn add(transition: &mut Transition, old: Option<&Wired>, new: Option<&Wired>, changed: &ChangedFiles) -> Vec<Diagnostic> {
+    let [before, after] = [old, new].map(|side| side.map_or(&[][..], |wired| &wired.units));
+    let earlier: BTreeMap<_, _> = before.iter().map(|unit| (&unit.deployer.id, unit)).collect();
+    let later: BTreeMap<_, _> = after.iter().map(|unit| (&unit.deployer.id, unit)).collect();
+    let read: BTreeSet<_> = before.iter().chain(after).flat_map(|unit| &unit.inputs.files).collect();
+    let (mut problems, mut left_out, mut unsure) = (Vec::new(), BTreeSet::new(), Vec::new());
+    for is in after {
+        let was = earlier.get(&is.deployer.id).copied();
+        let [old_cause, new_cause] = [was, Some(is)].map(|unit| Some(&unit?.caveat.as_ref()?.message));
+        if old_cause != new_cause {
+            problems.extend(problem(was, is));
+            left_out.extend(was.into_iter().chain([is]).filter(|_| was.is_some()).map(|unit| unit.name.as_str()));
+        } else if is.is_unknown() && may_have_changed(was, is, changed, &read) {
+            unsure.push(format!("`{}`", is.name));
+        }
+    }
+    if !unsure.is_empty() {
+        let warning = Diagnostic::warning(format!("the objects of {} may have changed", unsure.join(", ")));
+        problems.push(warning.fix("`stackbridge check` says why they are not known"));
+    }
+
+    for was in compared(before, &left_out) {
+        let is = later.get(&was.deployer.id);
+        let mut unit = was.clone();
+        // Its objects pair with those on the new cluster, and are then found to stay behind.
+        if let Some((wiring, is)) = unit.wiring.as_mut().zip(is) {
+            is.cluster().clone_into(&mut wiring.cluster);
+        }
+        if was.manifest().is_some() && is.is_none_or(|is| !has_same_spec(was, is)) {
+            let interim = new.and_then(|new| new.rebuild(was));
+            transition.interim.insert(was.name.clone(), Vec::from_iter(interim));
+        }
+        transition.before.push(unit);
+    }
+    transition.after.extend(compared(after, &left_out).cloned());
+    transition.kinds = Kinds::of(objects_of(&transition.before).chain(objects_of(&transition.after)));
+    problems
+}
+
+/// Says why a unit that is known on only one side is not compared.
+fn problem(was: Option<&Unit>, is: &Unit) -> Option<Diagnostic> {
+    if let Some(error) = is.failure() {
+        return Some(error.clone().note(format!("the unit `{}` does not build", is.name)));
+    }
+    let (when, cause) = match (&is.caveat, was.and_then(|was| was.caveat.as_ref())) {
+        (Some(cause), _) => ("after", cause),
+        (None, cause) => ("before", cause?),
+    };
+    let message = format!("the objects of `{}` are not known {when} this change", is.name);
+    Some(Diagnostic::warning(message).at(is.location.clone()).note(&cause.message))
+}
+
+fn has_same_spec(was: &Unit, is: &Unit) -> bool {
+    was.manifest().map(|it| &it.node["spec"]) == is.manifest().map(|it| &it.node["spec"])
+}
+
+/// Whether the change touches what an unknown unit may read. One that may read anything is not
+/// blamed for the files that a known unit reads, nor for those that are no manifests.
+fn may_have_changed(was: Option<&Unit>, is: &Unit, changed: &ChangedFiles, read: &BTreeSet<&RepoPath>) -> bool {
+    let mut unread = is.wiring.iter().flat_map(|wiring| &wiring.unread);
+    was.is_some_and(|was| !has_same_spec(was, is))
+        || changed.paths().any(|path| is.inputs.files.contains(path))
+        || unread.any(|folder| match folder.is_root() {
+            true => changed.manifests().any(|path| !read.contains(path)),
+            false => changed.is_any_within(folder),
+        })
+}
+
+/// Lists the units that are not left out, and have no ancestor that is: their objects would read as
+/// added or as deleted.
+fn compared<'a>(units: &'a [Unit], left_out: &'a BTreeSet<&str>) -> impl Iterator<Item = &'a Unit> {
+    let parents: HashMap<_, _> = units.iter().map(|unit| (unit.name.as_str(), unit.parent())).collect();
+    units.iter().filter(move |unit| {
+        let mut line = std::iter::successors(Some(unit.name.as_str()), |name| *parents.get(name)?);
+        !line.any(|name| left_out.contains(name))
+    })
+}

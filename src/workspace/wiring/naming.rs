@@ -1,0 +1,98 @@
+//! Names the units of a walk, and sums up what is not known of them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use super::Wired;
+use super::site::Sources;
+use super::walk::Node;
+use crate::diagnostic::Diagnostic;
+use crate::k8s::Kinds;
+use crate::kustomize::Unmatched;
+use crate::model::{DeployerId, Unit, objects_of};
+use crate::tree::RepoPath;
+
+/// Turns the nodes into units. A stack's own are left out, and keep their names for themselves.
+pub(super) fn finish(nodes: Vec<Node>, sources: Sources) -> Wired {
+    let names = names(&nodes);
+    let (mut units, mut unmatched, mut unknown) = (Vec::new(), Vec::new(), BTreeMap::new());
+    for (Node { found, parent }, name) in nodes.into_iter().zip(&names) {
+        let mut unit = found.unit;
+        let Some(wiring) = &mut unit.wiring else { continue };
+        wiring.parent = parent.map(|parent| names[parent].clone());
+        unit.settings = sources.environment.units.get(name).cloned().unwrap_or_default();
+        unit.entries = Vec::from_iter((!unit.path.is_root()).then(|| unit.path.to_string()));
+        (unit.name, unit.deployer.unit) = (name.clone(), name.clone());
+        unit.object_name.clone_from(&unit.deployer.id.name);
+        for cause in found.unknown {
+            let first = (cause.clone().at(unit.location.clone()), BTreeSet::new());
+            unknown.entry(cause.message.clone()).or_insert(first).1.insert(format!("`{name}`"));
+        }
+        unmatched.extend(found.unmatched.into_iter().map(|entry| (name, entry)));
+        units.push(unit);
+    }
+    units.sort_by(|a, b| (a.cluster(), &a.name).cmp(&(b.cluster(), &b.name)));
+    settle_namespaces(&mut units);
+    let unknown = unknown.into_values().map(|(cause, names): (Diagnostic, _)| {
+        cause.note(format!("so objects may be missing from {}", Vec::from_iter(names).join(", ")))
+    });
+    Wired { unmatched: unmatched_everywhere(unmatched, &units), unknown: unknown.collect(), units, sources }
+}
+
+/// Gives each unit the shortest of its [`spellings`] that no other unit has.
+fn names(nodes: &[Node]) -> Vec<String> {
+    let units = || nodes.iter().map(|node| &node.found.unit);
+    let spelled: Vec<Vec<String>> = units()
+        .map(|unit| if unit.wiring.is_some() { spellings(&unit.deployer.id) } else { vec![unit.name.clone()] })
+        .collect();
+    let mut uses: HashMap<&str, usize> = HashMap::new();
+    spelled.iter().flatten().for_each(|name| *uses.entry(name).or_default() += 1);
+    let shortest = spelled.iter().map(|all| all.iter().find(|name| uses.get(name.as_str()) == Some(&1)).or(all.last()));
+    shortest.map(|name| name.cloned().unwrap_or_default()).collect()
+}
+
+/// Lists a deployer's names, the shortest first. What only generates others goes by its kind too,
+/// since one of those often has its name.
+fn spellings(id: &DeployerId) -> Vec<String> {
+    let (kind, name) = (id.kind.to_lowercase(), &id.name);
+    let qualified = format!("{}/{name}", id.namespace);
+    let mut all = match kind.as_str() {
+        "entry" => return vec!["entry".to_owned(), format!("entry/{name}")],
+        set if set.ends_with("set") => vec![format!("{kind}/{name}")],
+        _ => vec![name.clone(), qualified.clone()],
+    };
+    all.push(format!("{kind}/{qualified}"));
+    all.extend((!id.cluster.is_empty()).then(|| format!("{kind}/{qualified}@{}", id.cluster)));
+    all
+}
+
+/// Gives each object the namespace that a deployer with a default one puts it in, now that the CRDs
+/// of all units are known.
+fn settle_namespaces(units: &mut [Unit]) {
+    let kinds = Kinds::of(objects_of(units));
+    for unit in units {
+        let Some(default) = &unit.deployer.destination.namespace else { continue };
+        for object in &mut unit.objects {
+            let (is_namespaced, has_none) = (kinds.is_namespaced(object), object.namespace().is_empty());
+            match object.metadata_mut() {
+                Some(metadata) if is_namespaced == Some(false) => drop(metadata.remove("namespace")),
+                Some(metadata) if has_none => metadata.insert("namespace", default.as_str()),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Keeps the entries that match nothing in every unit that reads their file.
+fn unmatched_everywhere(entries: Vec<(&String, Unmatched)>, units: &[Unit]) -> Vec<Unmatched> {
+    let mut by_place: BTreeMap<_, (Unmatched, HashSet<&String>)> = BTreeMap::new();
+    for (unit, entry) in entries {
+        let place = (entry.location.file(), entry.location.bytes().start);
+        by_place.entry(place).or_insert((entry, HashSet::new())).1.insert(unit);
+    }
+    let everywhere = by_place.into_iter().filter(|((file, _), (_, failing))| {
+        let file = RepoPath::new(file).unwrap_or_default();
+        let mut readers = units.iter().filter(|unit| unit.inputs.files.contains(&file)).peekable();
+        readers.peek().is_some() && readers.all(|unit| failing.contains(&unit.name))
+    });
+    everywhere.map(|(_, (entry, _))| entry).collect()
+}

@@ -1,0 +1,188 @@
+//! Answers what a controller asks while its object is followed.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::build::Builds;
+use crate::config::{Environment, Revision};
+use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::follow::{Checkout, Query, Site};
+use crate::git::GitUrl;
+use crate::k8s::{Object, ObjectId};
+use crate::kustomize::{BuildOptions, Renderer};
+use crate::model::{Origin, Unit};
+use crate::tree::{ForeignTree, RepoPath, Tree};
+use crate::workspace::{Workspace, build_options};
+
+/// The files and the objects that deployers read.
+pub(super) struct Sources<'a> {
+    pub workspace: &'a Workspace,
+    pub environment: &'a Environment,
+    pub builds: Builds,
+    /// The branches that the working tree stands for.
+    pub branches: Vec<String>,
+    /// This repository's addresses, as [`address`] spells them.
+    addresses: Vec<String>,
+    working_tree: Checkout,
+    checkouts: Mutex<HashMap<String, Result<Checkout>>>,
+    /// The objects that deployers may ask for, by their cluster and kind.
+    objects: HashMap<(String, String), BTreeMap<ObjectId, Object>>,
+    /// The first answer to each question, by cluster.
+    answers: Mutex<HashMap<(String, Query), Vec<Object>>>,
+}
+
+/// The sources as the deployers of one cluster see them.
+pub(super) struct OnCluster<'a> {
+    pub sources: &'a Sources<'a>,
+    pub cluster: &'a str,
+}
+
+impl<'a> Sources<'a> {
+    pub fn new(workspace: &'a Workspace, environment: &'a Environment) -> Self {
+        let repo = workspace.repo.as_ref();
+        let remotes = repo.iter().flat_map(|repo| repo.remote_urls());
+        let configured = workspace.config.settings.branch.clone();
+        let renderer = Arc::new(renderer(workspace, Arc::clone(workspace.tree())));
+        Self {
+            workspace,
+            environment,
+            builds: Builds::default(),
+            branches: repo.and_then(|repo| repo.home_branch()).into_iter().chain([configured]).collect(),
+            addresses: remotes.chain(workspace.repository()).map(|url| address(&url)).collect(),
+            working_tree: Checkout { origin: Origin::default(), renderer, top: RepoPath::root() },
+            checkouts: Mutex::default(),
+            objects: HashMap::new(),
+            answers: Mutex::default(),
+        }
+    }
+
+    /// Takes note of those of a unit's objects that a deployer may read.
+    pub fn learn(&mut self, unit: &Unit) {
+        for object in &unit.objects {
+            if object.is("", "ConfigMap") || object.is("", "Secret") || is_engines(object) {
+                let key = (unit.cluster().to_owned(), object.kind().to_owned());
+                self.objects.entry(key).or_default().insert(object.id(), object.clone());
+            }
+        }
+    }
+
+    /// Whether every question would now get the answer that it first got. Forgets the answers.
+    pub fn is_settled(&mut self) -> bool {
+        let answers = std::mem::take(&mut *lock(&self.answers));
+        let is_settled = answers.iter().all(|((cluster, query), first)| {
+            self.answer(cluster, query).iter().map(|it| &it.node).eq(first.iter().map(|it| &it.node))
+        });
+        if !is_settled {
+            // An artifact may have been made from a source that was not known yet.
+            lock(&self.checkouts).retain(|_, checkout| checkout.is_ok());
+        }
+        is_settled
+    }
+
+    fn answer(&self, cluster: &str, query: &Query) -> Vec<Object> {
+        let of_kind = |kind: &str| self.objects.get(&(cluster.to_owned(), kind.to_owned()));
+        match query {
+            Query::Named(id) => Vec::from_iter(of_kind(&id.kind).and_then(|all| all.get(id)).cloned()),
+            Query::Kind(kind) => of_kind(kind).into_iter().flat_map(BTreeMap::values).cloned().collect(),
+            Query::LabelledSecrets(key) => {
+                let secrets = of_kind("Secret").into_iter().flat_map(BTreeMap::values);
+                secrets.filter(|secret| !secret.labels()[*key].is_null()).cloned().collect()
+            }
+        }
+    }
+
+    fn remember(&self, key: &str, origin: Origin, make: &dyn Fn() -> Result<Arc<dyn Tree>>) -> Result<Checkout> {
+        if let Some(known) = lock(&self.checkouts).get(key) {
+            return known.clone();
+        }
+        let made = make().map(|tree| Checkout {
+            origin,
+            renderer: Arc::new(renderer(self.workspace, tree)),
+            top: RepoPath::root(),
+        });
+        lock(&self.checkouts).entry(key.to_owned()).or_insert(made).clone()
+    }
+}
+
+impl Site for OnCluster<'_> {
+    fn environment(&self) -> &Environment {
+        self.sources.environment
+    }
+
+    fn find(&self, query: Query) -> Vec<Object> {
+        let found = self.sources.answer(self.cluster, &query);
+        lock(&self.sources.answers).entry((self.cluster.to_owned(), query)).or_insert_with(|| found.clone());
+        found
+    }
+
+    fn working_tree(&self) -> Checkout {
+        self.sources.working_tree.clone()
+    }
+
+    fn alias(&self, given: &str) -> Option<Checkout> {
+        let mut aliases = self.environment().settings.sources.iter();
+        let (_, folder) = aliases.find(|(alias, _)| address(alias) == address(given))?;
+        Some(Checkout { top: self.environment().home.join(folder)?, ..self.working_tree() })
+    }
+
+    fn checkout(&self, url: &str, revision: Option<&Revision>) -> Result<Checkout> {
+        let Sources { workspace, branches, addresses, .. } = self.sources;
+        let name = revision.map_or("HEAD", Revision::name);
+        let is_own = addresses.contains(&address(url));
+        if is_own && revision.is_none_or(|it| matches!(it, Revision::Branch(name) if branches.contains(name))) {
+            return Ok(self.working_tree());
+        }
+        if url.is_empty() || format!("{url}{name}").contains(['{', '*']) {
+            return Err(Diagnostic::warning(format!("`{url}` at `{name}` names no one commit"))
+                .fix("if it holds a variable, give its value under the environment's `variables`"));
+        }
+        let origin = Origin {
+            repository: (!is_own).then(|| url.to_owned()),
+            revision: Some(revision.cloned().unwrap_or(Revision::Branch(name.to_owned()))),
+        };
+        self.sources.remember(&format!("{url} {name}"), origin.clone(), &|| {
+            let files = workspace.renderer_at(&origin).map_err(|error| unread(url, name, is_own, &error))?;
+            let (url, revision) = (crate::diagnostic::redact_urls(url), name.to_owned());
+            Ok(Arc::new(ForeignTree { files: Arc::clone(files.tree()), url, revision }))
+        })
+    }
+
+    fn artifact(&self, key: &str, make: &dyn Fn() -> Result<Arc<dyn Tree>>) -> Result<Checkout> {
+        self.sources.remember(key, Origin::default(), make)
+    }
+
+    fn is_tag(&self, name: &str) -> bool {
+        !self.sources.branches.iter().any(|branch| branch == name) && self.sources.workspace.is_tag(name)
+    }
+}
+
+fn unread(url: &str, revision: &str, is_own: bool, cause: &Diagnostic) -> Diagnostic {
+    let warning = Diagnostic::warning(format!("`{url}` at `{revision}` is not read")).note(&cause.message);
+    match cause.fix.as_deref().unwrap_or("fetch it") {
+        fix if is_own => warning.fix(fix),
+        fix => warning.fix(format!("{fix}; if it is this repository, list it under the environment's `sources`")),
+    }
+}
+
+/// Flux lets a kustomization read any file of its source, and Argo CD can be told to.
+fn renderer(workspace: &Workspace, tree: Arc<dyn Tree>) -> Renderer {
+    let options = build_options(&workspace.options, &workspace.config);
+    Renderer::new(tree, BuildOptions { unrestricted_loading: true, ..options })
+}
+
+fn is_engines(object: &Object) -> bool {
+    let group = object.group();
+    group.starts_with("source.") && group.ends_with(".fluxcd.io") || group == "fluxcd.controlplane.io"
+}
+
+/// Spells a repository's host and path in the same way for any scheme, user, port and case.
+fn address(url: &str) -> String {
+    let address = GitUrl::new(url).address().to_lowercase();
+    let (host, path) = address.split_once('/').unwrap_or((&address, ""));
+    let host = host.rsplit_once(':').map_or(host, |(host, _port)| host);
+    format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git"))
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,15 +1,11 @@
 //! The functions of Go's text/template.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
 
-use super::super::limits::check_size;
 use super::super::stop::Outcome;
 use super::super::value::Value;
+use super::printf::printf;
 use super::{Call, Function, MANY};
-
-/// The widest field that the formatter pads to.
-const WIDEST: usize = u16::MAX as usize;
 
 pub const FUNCTIONS: &[Function] = &[
     ("not", 1..=1, |c| Ok(Value::Bool(!c.value(0).is_true()))),
@@ -23,7 +19,7 @@ pub const FUNCTIONS: &[Function] = &[
     ("index", 1..=MANY, index),
     ("print", 0..=MANY, print),
     ("println", 0..=MANY, println),
-    ("printf", 1..=MANY, |c| Ok(format(c, c.text(0)?, &c.arguments[1..])?.into())),
+    ("printf", 1..=MANY, printf),
     ("urlquery", 1..=1, |c| Ok(gotmpl::url_encode(c.text(0).map_err(|_| c.unknown())?).into())),
 ];
 
@@ -99,32 +95,4 @@ fn print(call: &Call) -> Outcome<Value> {
 fn println(call: &Call) -> Outcome<Value> {
     let texts: Vec<_> = call.arguments.iter().map(Value::to_string).collect();
     Ok((texts.join(" ") + "\n").into())
-}
-
-/// Formats scalars as Go's `fmt.Sprintf` does.
-pub fn format(call: &Call, layout: &str, values: &[Value]) -> Outcome<String> {
-    let mut bound = 0_usize;
-    for verb in layout.split('%').skip(1) {
-        let flags = verb.split(char::is_alphabetic).next().unwrap_or_default();
-        if verb[flags.len()..].starts_with(['T', 'p']) || flags.contains('#') {
-            return Err(call.unknown());
-        }
-        let repeated = if flags.contains('[') { call.size() } else { 0 };
-        bound = bound.saturating_add(repeated + if flags.is_empty() { 0 } else { WIDEST });
-    }
-    check_size(bound)?;
-    let mut source = "{{printf (index . 0)".to_owned();
-    let mut data = vec![gotmpl::Value::String(layout.into())];
-    for value in values {
-        source.push_str(&format!(" (index . {})", data.len()));
-        data.push(match value {
-            Value::Missing | Value::Null => gotmpl::Value::Nil,
-            Value::Bool(flag) => gotmpl::Value::Bool(*flag),
-            Value::Int(number) => gotmpl::Value::Int(*number),
-            Value::Float(number) => gotmpl::Value::Float(*number),
-            Value::Text(text) => gotmpl::Value::String(Arc::from(&**text)),
-            Value::List(_) | Value::Map(_) => return Err(call.unknown()),
-        });
-    }
-    gotmpl::execute(&(source + "}}"), &gotmpl::Value::List(data.into())).map_err(|_| call.unknown())
 }

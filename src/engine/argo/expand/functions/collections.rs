@@ -1,7 +1,10 @@
 //! Sprig's functions for defaults, lists and maps.
 
+use std::collections::BTreeSet;
+
 use super::super::stop::Outcome;
 use super::super::value::{Fields, Value};
+use super::numbers::to_int;
 use super::{Call, Function, MANY};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -99,7 +102,7 @@ fn slice(call: &Call) -> Outcome<Value> {
     }
     let mut bounds = [0, list.items.len() as i64];
     for (bound, at) in bounds.iter_mut().zip(1..call.arguments.len()) {
-        *bound = super::numbers::to_int(call, call.value(at))?;
+        *bound = to_int(call, call.value(at))?;
     }
     let [start, end] = bounds.map(|bound| usize::try_from(bound).unwrap_or(usize::MAX));
     let items = list.items.get(start..end).ok_or_else(|| call.fails("is out of range"))?;
@@ -138,7 +141,7 @@ fn dig(call: &Call) -> Outcome<Value> {
 /// Keeps only the named keys of a map, or only the others.
 fn filter_keys(call: &Call, keeps_named: bool) -> Outcome<Value> {
     let named = (1..call.arguments.len()).map(|at| call.text(at));
-    let named: std::collections::BTreeSet<_> = named.collect::<Outcome<_>>()?;
+    let named: BTreeSet<_> = named.collect::<Outcome<_>>()?;
     let mut fields = call.map(0)?.cloned().unwrap_or_default();
     fields.retain(|key, _| named.contains(&**key) == keeps_named);
     Ok(Value::map(fields))

@@ -6,6 +6,7 @@ mod collections;
 mod encoding;
 mod numbers;
 mod patterns;
+mod printf;
 mod strings;
 
 use std::ops::RangeInclusive;

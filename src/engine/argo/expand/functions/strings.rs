@@ -1,10 +1,13 @@
 //! Sprig's functions for strings and paths, and Argo CD's for names.
 
+use std::collections::BTreeSet;
+
 use super::super::limits::check_size;
 use super::super::names::normalize;
 use super::super::stop::Outcome;
 use super::super::value::Value;
-use super::{Call, Function, MANY, builtin};
+use super::printf::quoted;
+use super::{Call, Function, MANY};
 
 /// The length of a slug, unless the call gives another.
 const SLUG_LENGTH: usize = 50;
@@ -69,7 +72,7 @@ fn title(call: &Call) -> Outcome<Value> {
 }
 
 fn trim_all(call: &Call) -> Outcome<Value> {
-    let unwanted: std::collections::BTreeSet<_> = call.text(0)?.chars().collect();
+    let unwanted: BTreeSet<_> = call.text(0)?.chars().collect();
     Ok(call.text(1)?.trim_matches(|c| unwanted.contains(&c)).into())
 }
 
@@ -121,8 +124,8 @@ fn strings(value: &Value) -> Vec<String> {
 }
 
 fn quote(call: &Call) -> Outcome<Value> {
-    let texts: Vec<_> = printed(call.arguments).into_iter().map(Value::from).collect();
-    Ok(builtin::format(call, &vec!["%q"; texts.len()].join(" "), &texts)?.into())
+    let texts: Option<Vec<_>> = printed(call.arguments).iter().map(|text| quoted(text)).collect();
+    Ok(texts.ok_or_else(|| call.unknown())?.join(" ").into())
 }
 
 fn single_quote(call: &Call) -> Outcome<Value> {

@@ -1,11 +1,22 @@
 //! Parses a Go template, and checks that all its functions are known.
 
 use std::collections::BTreeMap;
+use std::thread;
 
-use gotmpl::parse::{Expr, ListNode, Node, Parser, PipeNode};
+use gotmpl::parse::{DefineNode, Expr, ListNode, Node, Parser, PipeNode};
 
 use super::functions;
 use super::stop::{Outcome, Stop};
+
+/// The most `else if` and `else with` in a template. The parser recurses for each, unchecked.
+const MAX_CHAINED: usize = 150;
+
+/// The most actions that are parsed on the caller's stack.
+const FEW_ACTIONS: usize = 32;
+/// The stack for a longer template. Unoptimized, the parser needs over 2 MiB at its deepest.
+const PARSER_STACK: usize = 16 << 20;
+
+type Parsed = gotmpl::Result<(ListNode, Vec<DefineNode>)>;
 
 /// A parsed template.
 pub struct Template {
@@ -18,7 +29,11 @@ impl Template {
     /// Parses a template. A function counts even in a branch that is never taken, because Go
     /// refuses the whole template if that function does not exist.
     pub fn parse(text: &str) -> Outcome<Self> {
-        let parsed = Parser::new(text, "{{", "}}").and_then(Parser::parse);
+        if text.split("else").skip(1).filter(|rest| is_chained(rest)).count() > MAX_CHAINED {
+            return Err(Stop::Unknown(format!("a template with over {MAX_CHAINED} `else if`")));
+        }
+        let parsed =
+            if text.matches("{{").count() > FEW_ACTIONS { parse_apart(text)? } else { parse(text) };
         let (body, definitions) = parsed.map_err(|error| {
             Stop::in_template(error.to_string().trim_start_matches("template: "))
         })?;
@@ -27,6 +42,23 @@ impl Template {
         named.values().chain([&body]).try_for_each(check_list)?;
         Ok(Self { body, named })
     }
+}
+
+fn parse(text: &str) -> Parsed {
+    Parser::new(text, "{{", "}}")?.parse()
+}
+
+/// Parses on a thread whose stack holds the deepest template.
+fn parse_apart(text: &str) -> Outcome<Parsed> {
+    let builder = thread::Builder::new().stack_size(PARSER_STACK);
+    let parsed =
+        thread::scope(|scope| builder.spawn_scoped(scope, || parse(text)).ok()?.join().ok());
+    parsed.ok_or_else(|| Stop::failed("cannot start a thread to parse a template", "try again"))
+}
+
+/// Tells whether the text after an `else` starts another branch.
+fn is_chained(rest: &str) -> bool {
+    ["if", "with"].iter().any(|word| rest.trim_start().starts_with(word))
 }
 
 fn check_list(list: &ListNode) -> Outcome<()> {

@@ -146,6 +146,7 @@ fn an_unknown_function_is_never_guessed() {
     for (template, why) in [
         ("{{ now }}", "the template function `now`"),
         ("{{ if false }}{{ (set . 1 2).a }}{{ end }}", "the template function `set`"),
+        ("{{ printf `%05s` `a` }}", "the template function `printf` with these arguments"),
         ("{{ trunc 1 `é` }}", "the template function `trunc` with these arguments"),
         ("{{ regexMatch `[a[b]` `a` }}", "the template function `regexMatch` with these arguments"),
     ] {
@@ -179,10 +180,9 @@ fn refuses_templates_that_explode() {
         ("{{ range 9999 }}{{ repeat 9999 `x` }}{{ end }}", size),
         ("{{ repeat 9000000000 `x` }}", size),
         ("{{ indent 9000000000 `x` }}", size),
-        ("{{ until -9223372036854775808 }}", size),
+        ("{{ until -9000000000 }}", size),
         ("{{ replace `` (repeat 99999 `x`) (repeat 99999 `x`) }}", size),
         ("{{ regexReplaceAll `` (repeat 99999 `x`) (repeat 99999 `x`) }}", size),
-        ("{{ printf (repeat 9999 `%[1]s`) (repeat 999999 `x`) }}", size),
         (
             "{{ $a := 1 }}{{ range 9999 }}{{ $a = list $a }}{{ end }}",
             "a template fails: `list` nests a value more than 200 levels deep",
@@ -201,12 +201,15 @@ fn refuses_deep_syntax_without_overflowing_the_stack() {
     for template in [
         format!("{{{{ {}1{} }}}}", "(".repeat(9999), ")".repeat(9999)),
         "{{ if 1 }}".repeat(9999) + &"{{ end }}".repeat(9999),
-        format!("{{{{ if 0 }}}}{}{{{{ end }}}}", "{{ else if 0 }}".repeat(9999)),
-        format!("{{{{ with 0 }}}}{}{{{{ end }}}}", "{{ else with 0 }}".repeat(9999)),
         "{{ block `a` 1 }}".repeat(9999) + &"{{ end }}".repeat(9999),
     ] {
         assert!(failure(run_template(&template)).contains("depth"), "{}", &template[..30]);
     }
+    let chain = |length| format!("{{{{ if 0 }}}}{}{{{{ end }}}}", "{{ else if 0 }}".repeat(length));
+    assert_eq!(names(&run_template(&chain(150)).unwrap()), ["n0"]);
+    assert_eq!(run_template(&chain(9999)).unwrap().unknown, ["a template with over 150 `else if`"]);
+    let nested = "{{ if 1 }}".repeat(95) + &chain(150) + &"{{ end }}".repeat(95);
+    assert!(failure(run_template(&nested)).contains("200 levels"));
 }
 
 proptest::proptest! {

@@ -130,7 +130,22 @@ struct Health {
 }
 
 impl Health {
+    fn of_entry(workspace: &Workspace, environment: &Environment) -> Result<Self> {
+        let (wired, mut health) = (workspace.wire(environment)?, Self::default());
+        for unit in &wired.units {
+            health.failures.extend(unit.failure().map(|error| (unit.name.clone(), error.message.clone())));
+            health.images.extend(images_of(&unit.objects));
+        }
+        let unmatched = wired.unmatched.into_iter();
+        let described = unmatched.map(|it| Unmatched { location: it.location.to_string(), target: it.description });
+        health.unmatched.insert(environment.stack.clone(), described.collect());
+        Ok(health)
+    }
+
     fn of(workspace: &Workspace, environment: &Environment) -> Result<Self> {
+        if environment.is_entry() {
+            return Self::of_entry(workspace, environment);
+        }
         let view = workspace.view(environment)?;
         let mut health = Self::default();
         // Sharing out the stack's patches can need every unit. If it fails, each is built bare.

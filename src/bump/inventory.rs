@@ -25,6 +25,8 @@ impl Reach {
         for environment in &workspace.config.environments {
             let files = match environment.settings.manifests {
                 Some(_) => BTreeSet::new(),
+                // `Inventory::of` reports an entry that cannot be followed.
+                None if environment.is_entry() => workspace.wire(environment).map(|it| it.files()).unwrap_or_default(),
                 None => workspace.renderer.inputs(&environment.stack).files,
             };
             by_environment.insert(environment.name.clone(), files);
@@ -66,7 +68,11 @@ impl Inventory {
             }
             let reached = reach.0.get(&environment.name).into_iter().flatten();
             files.extend(reached.filter(|file| !is_vendored(file)).cloned());
-            if environment.settings.manifests.is_none() {
+            if environment.is_entry() {
+                let wired = workspace.wire(environment)?;
+                faults.extend(wired.units.iter().filter_map(|unit| unit.failure().cloned()));
+                faults.extend(wired.unknown);
+            } else if environment.settings.manifests.is_none() {
                 faults.extend(unread(&workspace.renderer, &environment.stack));
             }
         }

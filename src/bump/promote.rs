@@ -104,15 +104,21 @@ impl Promote<'_> {
     }
 
     fn side(&self, environment: &Environment, renderer: &Renderer) -> Result<EnvironmentPins> {
-        let layout = self.workspace.layout_in(&**renderer.tree(), environment)?;
-        Diagnostic::fail_on(unread(renderer, &environment.stack).filter(is_error))?;
         let mut units = BTreeMap::new();
-        for slot in &layout.units {
-            let files =
-                layout.folders_of(slot).flat_map(|(folder, _)| renderer.inputs(folder).files);
-            units.insert(slot.name.clone(), files.collect());
-        }
-        let files = renderer.inputs(&environment.stack).files;
+        let files = if environment.is_entry() {
+            let wired = self.workspace.wire(environment)?;
+            Diagnostic::fail_on(wired.units.iter().filter_map(|unit| unit.failure().cloned()))?;
+            units.extend(wired.units.iter().map(|unit| (unit.name.clone(), wired.files_of(unit))));
+            wired.files()
+        } else {
+            let layout = self.workspace.layout_in(&**renderer.tree(), environment)?;
+            Diagnostic::fail_on(unread(renderer, &environment.stack).filter(is_error))?;
+            for slot in &layout.units {
+                let files = layout.folders_of(slot).flat_map(|(folder, _)| renderer.inputs(folder).files);
+                units.insert(slot.name.clone(), files.collect());
+            }
+            renderer.inputs(&environment.stack).files
+        };
         let pins = pins_of(renderer, &files)?;
         Ok(EnvironmentPins {
             name: environment.name.clone(),
@@ -141,6 +147,10 @@ impl Promote<'_> {
 
     fn running_images(&self) -> Result<BTreeMap<String, Result<Vec<Pin>, Skip>>> {
         let Self { workspace, from, .. } = *self;
+        if from.is_entry() {
+            let known = workspace.wire(from)?.units.into_iter().filter(|unit| !unit.is_unknown());
+            return Ok(known.map(|unit| (unit.name, Ok(unit.objects.iter().flat_map(rendered_images).collect()))).collect());
+        }
         let view = workspace.view(from)?;
         let snapshot = view.render(|_| true);
         let mut by_name = BTreeMap::new();

@@ -37,19 +37,20 @@ fn add(
     environment: &Environment,
     fallbacks: &mut Vec<(String, String)>,
 ) -> Result<()> {
-    let resolved = workspace.resolve(environment)?;
+    let resolved = workspace.resolve_all(environment)?;
     for unit in &resolved.units {
         fallbacks.extend(unit.fallback.iter().map(|reason| (unit.name.clone(), reason.clone())));
     }
     report.add(&Subject {
         config: &workspace.config,
-        environment,
+        environment: &resolved.environment,
         tree: &**workspace.renderer_of(environment)?.tree(),
         is_ignored: &|path| workspace.repo.as_ref().is_some_and(|repo| repo.ignores(path)),
         units: &resolved.units,
         kinds: &resolved.kinds,
         graph: &resolved.graph,
         unmatched: &resolved.unmatched,
+        unknown: &resolved.unknown,
         differences: &[resolved.differences, resolved.missing_overlays].concat(),
     });
     Ok(())

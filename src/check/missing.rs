@@ -33,7 +33,19 @@ pub(super) fn objects(subject: &Subject) -> Vec<Finding> {
 /// Reports the targets that `declaration` picks. It also says how to declare each.
 fn missing(subject: &Subject, declaration: fn(&Target) -> Option<String>) -> Vec<Finding> {
     let undeclared = subject.graph.outside().iter().filter(|outside| !outside.declared);
-    let missing = undeclared.filter(|outside| !comes_with_engine(subject, &outside.target));
+    let is_wired = subject.units.iter().any(|unit| unit.wiring.is_some());
+    let is_open = subject.units.iter().any(|unit| unit.wiring.is_some() && unit.is_unknown());
+    let has_charts = is_wired && subject.objects().any(|object| object.kind() == "HelmRelease");
+    let missing = undeclared.filter(|outside| {
+        // What is not known may provide anything, though a chart seldom holds a Namespace.
+        let may_be_hidden = match &outside.target {
+            Target::Object(id) if id.kind == "Namespace" => is_open,
+            // `unknown-dependency` reports that.
+            Target::Object(id) if id.kind == "Kustomization" => is_wired,
+            _ => is_open || has_charts,
+        };
+        !may_be_hidden && !comes_with_engine(subject, &outside.target)
+    });
     missing
         .filter_map(|outside| finding(subject, outside, &declaration(&outside.target)?))
         .collect()
@@ -48,8 +60,9 @@ fn finding(subject: &Subject, outside: &Outside, entry: &str) -> Option<Finding>
         count => format!(" (and {count} more)"),
     };
     // On a first try with `--stack` there was nowhere to declare anything.
-    let severity =
-        if subject.environment.is_configured() { Severity::Error } else { Severity::Warning };
+    // A cluster that is wired by hand was also set up by hand.
+    let is_closed = subject.environment.is_configured() && subject.units[first.unit].wiring.is_none();
+    let severity = if is_closed { Severity::Error } else { Severity::Warning };
     let diagnostic = Diagnostic::new(severity, format!("nothing provides {target}"))
         .at(first.evidence.location.clone())
         .note(format!("{}{more}", first.evidence.reason))

@@ -4,6 +4,7 @@
 mod api;
 mod claim;
 mod command;
+mod fix;
 mod helm;
 mod lifecycle;
 mod missing;
@@ -12,11 +13,17 @@ mod namespace;
 mod report;
 mod secret;
 mod sources;
+mod undeployed;
 mod variable;
+mod wiring;
 
 pub use command::{Checked, run};
+pub use fix::{Fixes, fixes};
 pub use report::{Report, Reported};
 
+use std::collections::BTreeMap;
+
+use crate::config::Environment;
 use crate::diagnostic::Diagnostic;
 use crate::engine::rule::{Rule, Subject};
 use crate::model::Finding;
@@ -37,7 +44,7 @@ const RULES: &[(&str, Option<Rule>)] = &[
     ("moving-ref", Some(Rule::PerUnit(sources::moving_refs))),
     ("ignored-file", Some(Rule::PerUnit(sources::ignored_files))),
     ("stack-difference", Some(Rule::Once(|subject| unowned(subject.differences.to_vec())))),
-    ("engine-build", Some(Rule::PerUnit(|_, unit| Vec::from_iter(unit.caveat.clone())))),
+    ("engine-build", Some(Rule::PerUnit(wiring::failed_build))),
     ("dropped-edge", Some(Rule::Once(|subject| unowned(subject.graph.notices())))),
     ("claim-before-consumer", Some(Rule::Once(claim::before_consumer))),
     ("helm-chart", None),
@@ -48,6 +55,13 @@ const RULES: &[(&str, Option<Rule>)] = &[
     ("undecrypted-sops", Some(Rule::PerObject(secret::undecrypted))),
     ("unit-revision", Some(Rule::PerUnit(lifecycle::own_revision))),
     ("inexact-lifecycle", Some(Rule::PerUnit(lifecycle::inexact))),
+    ("missing-path", Some(Rule::PerUnit(wiring::missing_path))),
+    ("unknown-objects", Some(Rule::Once(|subject| unowned(subject.unknown.to_vec())))),
+    ("unknown-dependency", Some(Rule::Once(wiring::unknown_dependencies))),
+    ("declared-cycle", Some(Rule::Once(wiring::declared_cycles))),
+    ("missing-dependency", Some(Rule::Once(wiring::missing_dependencies))),
+    ("two-owners", Some(Rule::Once(wiring::two_owners))),
+    ("undeployed-app", Some(Rule::Once(undeployed::apps))),
     ("unprotected", Some(Rule::PerUnit(|_, unit| Vec::from_iter(unit.unprotected.clone())))),
     ("unused-accept-loss", Some(Rule::Once(lifecycle::unused_acceptances))),
 ];
@@ -56,9 +70,25 @@ fn unowned(diagnostics: Vec<Diagnostic>) -> Vec<Finding> {
     diagnostics.into_iter().map(Finding::from).collect()
 }
 
-/// Runs every rule, and returns each finding with its id.
+/// Runs every rule, and returns each finding with its id. Where hand-written deployers mix the
+/// engines, each unit is judged by the rules of its own.
 #[tracing::instrument(skip_all)]
 fn findings(subject: &Subject) -> Vec<(&'static str, Finding)> {
+    let own = subject.environment.engine;
+    let foreign = subject.units.iter().filter(|unit| unit.deployer.engine.family() != own.family());
+    let foreign: BTreeMap<_, _> = foreign.map(|unit| (&unit.name, unit.deployer.engine)).collect();
+    let is_foreign = |finding: &Finding| finding.unit.as_ref().is_some_and(|unit| foreign.contains_key(unit));
+    let mut findings = run_rules(subject);
+    if let Some(&engine) = foreign.values().next() {
+        findings.retain(|(_, finding)| !is_foreign(finding));
+        let environment = &Environment { engine, ..subject.environment.clone() };
+        let others = run_rules(&Subject { environment, ..*subject });
+        findings.extend(others.into_iter().filter(|(_, finding)| is_foreign(finding)));
+    }
+    findings
+}
+
+fn run_rules(subject: &Subject) -> Vec<(&'static str, Finding)> {
     let mut findings = Vec::new();
     for (id, shared) in RULES {
         let own = subject.engine().rules().iter().find(|(own, _)| own == id);

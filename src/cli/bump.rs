@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use super::delivery::{self, Delivery};
-use super::options::Global;
+use super::options::{EntryOption, Global};
 use crate::bump::{self, BumpRequest, Mode};
 use crate::config::bump::Pattern;
 use crate::diagnostic::{Diagnostic, Result};
@@ -19,6 +19,8 @@ use crate::output::{self, print};
 pub struct Args {
     #[command(flatten)]
     delivery: Delivery,
+    #[command(flatten)]
+    entry: EntryOption,
     /// Only this dependency: its name, the end of its name, or a pattern with `*`
     #[arg(long, value_name = "NAME", value_parser = |text: &str| Pattern::try_from(text.to_owned()))]
     only: Vec<Pattern>,
@@ -36,7 +38,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
             .fix("leave out `--offline`, or give `--only NAME --to VERSION`"));
     }
     let format = global.format(&[])?;
-    let (job, _turn) = args.delivery.start(global)?;
+    let (job, _turn) = args.delivery.start(global, &args.entry)?;
     let request =
         BumpRequest { only: args.only.clone(), to: args.to.clone(), with_majors: args.major };
     let report = bump::run(&job, &request, print::diagnostics)?;

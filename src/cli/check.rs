@@ -1,7 +1,7 @@
 //! `check`: what would fail or mislead on the cluster.
 
 use super::Outcome;
-use super::options::{Format, Global, StackOptions};
+use super::options::{Access, EntryOption, Format, Global, StackOptions};
 use crate::config::EngineKind;
 use crate::diagnostic::{Result, Severity};
 use crate::{check, output};
@@ -13,6 +13,7 @@ use crate::{check, output};
 Examples:
   stackbridge check                                    Every environment
   stackbridge check --stack stacks/dev --engine flux   With no configuration
+  stackbridge check --entry clusters/prod              Hand-written Flux or Argo CD objects
   stackbridge check --format github --fail-on warning  In a GitHub workflow
 
 To silence a finding, list its id under `check.ignore` in stackbridge.yaml.")]
@@ -25,6 +26,11 @@ pub struct Args {
     /// The engine to check the stack for
     #[arg(long, value_enum, requires = "stack")]
     engine: Option<EngineKind>,
+    #[command(flatten)]
+    entry: EntryOption,
+    /// First add each missing `dependsOn` to the hand-written Kustomization that needs it
+    #[arg(long)]
+    fix: bool,
     /// Exit 1 on a finding that is at least this severe
     #[arg(long, value_enum, default_value_t, value_name = "SEVERITY")]
     fail_on: FailOn,
@@ -39,7 +45,15 @@ enum FailOn {
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[Format::Github])?;
-    let workspace = global.workspace()?;
+    if args.fix {
+        let (workspace, _turn) = global.workspace_for(Access::Write)?;
+        let workspace = args.entry.apply(workspace)?;
+        let environments = args.stack.environments(&workspace, &args.environments, args.engine)?;
+        let fixes = check::fixes(&workspace, &environments)?;
+        crate::tree::write_edits(&workspace.root, &fixes.edits)?;
+        output::check::print_fixes(fixes);
+    }
+    let workspace = args.entry.apply(global.workspace()?)?;
     let environments = args.stack.environments(&workspace, &args.environments, args.engine)?;
     let checked = check::run(&workspace, &environments)?;
     for (unit, reason) in &checked.fallbacks {

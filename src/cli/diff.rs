@@ -1,7 +1,7 @@
 //! `diff`: what a change does to each environment.
 
 use super::Outcome;
-use super::options::{Format, Global, StackOptions};
+use super::options::{EntryOption, Format, Global, StackOptions};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::diff::{Baseline, Detail, Selection};
 use crate::git::Repo;
@@ -38,6 +38,8 @@ pub struct Args {
     pull_request: Option<u64>,
     #[command(flatten)]
     stack: StackOptions,
+    #[command(flatten)]
+    entry: EntryOption,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -51,7 +53,7 @@ enum FailOn {
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[Format::Markdown, Format::Github])?;
     let pull_request = args.comment.then(|| pull_request(args)).transpose()?;
-    let workspace = global.workspace()?;
+    let workspace = args.entry.apply(global.workspace()?)?;
     let baseline = Baseline::find(&workspace, args.base.as_deref())?;
     let comparison = baseline.compare(match args.stack.stack {
         Some(_) => {

@@ -44,7 +44,11 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[])?;
     let access = if args.check { Access::Read } else { Access::Write };
     let (workspace, turn) = global.workspace_for(access)?;
-    let plan = generate::plan(&workspace, &request(args, &workspace)?)?;
+    let mut request = request(args, &workspace)?;
+    for entry in request.environments.extract_if(.., |environment| environment.is_entry()) {
+        print::say(&format!("{}: wired by hand in {}, so nothing is generated", entry.name, entry.stack));
+    }
+    let plan = generate::plan(&workspace, &request)?;
     print::diagnostics(plan.warnings.iter().cloned());
     for (unit, reason) in plan.environments.iter().flat_map(|summary| &summary.fallbacks) {
         global.explain_fallback(unit, Some(reason));

@@ -1,7 +1,7 @@
 //! `graph`: an environment's waves and edges, as text, data or a picture.
 
 use super::Outcome;
-use super::options::{Format, Global, StackOptions};
+use super::options::{EntryOption, Format, Global, StackOptions};
 use crate::diagnostic::Result;
 use crate::output::graph::{self, Drawing};
 
@@ -19,11 +19,13 @@ pub struct Args {
     environment: Option<String>,
     #[command(flatten)]
     stack: StackOptions,
+    #[command(flatten)]
+    entry: EntryOption,
 }
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[Format::Svg, Format::Dot, Format::Mermaid])?;
-    let workspace = global.workspace()?;
+    let workspace = args.entry.apply(global.workspace()?)?;
     let environment = args.stack.environment(&workspace, args.environment.as_ref())?;
     let resolved = global.resolve(&workspace, &environment)?;
     graph::print(&Drawing::of(&resolved), format).map(|()| Outcome::Fine)

@@ -26,6 +26,9 @@ pub struct Args {
     /// The repository's URL [default: the remote `origin`]
     #[arg(long, value_name = "URL")]
     repo_url: Option<String>,
+    /// Take no hand-written objects over: make each hand-wired cluster an `entry` environment
+    #[arg(long)]
+    keep_wiring: bool,
     /// Write GitHub workflows for review and for version bumps
     #[arg(long)]
     workflows: bool,
@@ -39,7 +42,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
             let stacks =
                 args.stack.iter().map(|stack| workspace.path(stack)).collect::<Result<_>>()?;
             let repository = args.repo_url.as_deref().map(without_credentials);
-            init::propose(&workspace, &Wishes { stacks, engine: args.engine, repository })?
+            init::propose(&workspace, &Wishes { stacks, engine: args.engine, repository, keeps_wiring: args.keep_wiring })?
         }
         Some(_) if args.workflows => Proposal::default(),
         Some(source) => {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Outcome;
-use super::options::Global;
+use super::options::{EntryOption, Global};
 use crate::diagnostic::Result;
 use crate::{list, output};
 
@@ -16,10 +16,12 @@ pub struct Args {
     /// A stack besides those of the environments and those below a stacks/ folder
     #[arg(long, value_name = "DIR")]
     stack: Vec<PathBuf>,
+    #[command(flatten)]
+    entry: EntryOption,
 }
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[])?;
-    output::list::print(&list::run(&global.workspace()?, &args.stack)?, format)?;
+    output::list::print(&list::run(&args.entry.apply(global.workspace()?)?, &args.stack)?, format)?;
     Ok(Outcome::Fine)
 }

@@ -88,12 +88,12 @@ impl Global {
 
     /// Resolves an environment for a command that reports differences and goes on.
     pub fn resolve(&self, workspace: &Workspace, environment: &Environment) -> Result<Resolved> {
-        let resolved = workspace.resolve(environment)?;
-        let differences = resolved.differences.iter().cloned();
-        print::diagnostics(differences.map(|error| error.with_severity(Severity::Warning)));
-        let caveats =
-            resolved.units.iter().flat_map(|unit| unit.caveat.iter().chain(&unit.unprotected));
-        print::diagnostics(caveats.map(|caveat| caveat.clone().with_severity(Severity::Warning)));
+        let resolved = workspace.resolve_all(environment)?;
+        let differences = resolved.differences.iter();
+        let failed = resolved.units.iter().filter(|unit| unit.wiring.is_none() || unit.failure().is_some());
+        let caveats = failed.flat_map(|unit| unit.caveat.iter().chain(&unit.unprotected));
+        let all = differences.chain(caveats).chain(&resolved.unknown);
+        print::diagnostics(all.map(|problem| problem.clone().with_severity(Severity::Warning)));
         print::diagnostics(workspace.notices());
         for unit in &resolved.units {
             self.explain_fallback(&unit.name, unit.fallback.as_deref());
@@ -105,6 +105,25 @@ impl Global {
     pub fn explain_fallback(&self, what: &str, reason: Option<&str>) {
         if let Some(reason) = reason.filter(|_| self.verbose > 0) {
             print::say(&format!("`{what}` needed the kustomize program: {reason}"));
+        }
+    }
+}
+
+/// An entry in place of the configured environments.
+#[derive(clap::Args, Default)]
+pub struct EntryOption {
+    /// Read the hand-written Flux or Argo CD objects that this folder or file leads to, with no
+    /// configuration
+    #[arg(long, value_name = "PATH")]
+    pub entry: Option<PathBuf>,
+}
+
+impl EntryOption {
+    /// Makes the entry the workspace's only environment, if one is given.
+    pub fn apply(&self, workspace: Workspace) -> Result<Workspace> {
+        match &self.entry {
+            Some(entry) => workspace.path(entry).and_then(|entry| workspace.with_entry(entry)),
+            None => Ok(workspace),
         }
     }
 }
@@ -129,6 +148,9 @@ impl StackOptions {
         engine: Option<EngineKind>,
     ) -> Result<Vec<Environment>> {
         let Some(stack) = &self.stack else { return workspace.environments(names) };
+        if workspace.has_given_entry() {
+            return Err(Diagnostic::error("both `--stack` and `--entry` are given").fix("give one of them"));
+        }
         if let Some(name) = names.first() {
             return Err(Diagnostic::error(format!(
                 "both `--stack` and the environment `{name}` are given"

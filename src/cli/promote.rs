@@ -30,7 +30,7 @@ pub struct Args {
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[])?;
-    let (job, _turn) = args.delivery.start(global)?;
+    let (job, _turn) = args.delivery.start(global, &Default::default())?;
     let mut units = args.units.clone();
     units.sort();
     units.dedup();

@@ -1,7 +1,7 @@
 //! `render`: the YAML of an environment or of any kustomization.
 
 use super::Outcome;
-use super::options::Global;
+use super::options::{EntryOption, Global};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::{output, render};
 
@@ -12,22 +12,27 @@ use crate::{output, render};
   stackbridge render apps/web/overlays/dev   As `kustomize build` would")]
 pub struct Args {
     /// An environment's name, or a folder. Write ./NAME for a folder named like an environment
-    #[arg(value_name = "ENV|DIR")]
-    target: String,
+    #[arg(value_name = "ENV|DIR", required_unless_present = "entry", conflicts_with = "entry")]
+    target: Option<String>,
+    #[command(flatten)]
+    entry: EntryOption,
 }
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[])?;
-    let workspace = global.workspace()?;
-    let (objects, errors) = match workspace.config.environment(&args.target) {
+    let workspace = args.entry.apply(global.workspace()?)?;
+    let given = workspace.config.environments.first().map(|environment| &environment.name);
+    let target = args.target.as_ref().or(given).map_or("", String::as_str);
+    let (objects, errors) = match workspace.config.environment(target) {
         Ok(environment) => render::environment(global.resolve(&workspace, environment)?),
         Err(_) => {
-            let built = render::folder(&workspace, &args.target)?;
+            let built = render::folder(&workspace, target)?;
             output::print::diagnostics(workspace.notices());
-            global.explain_fallback(&args.target, built.fallback.as_deref());
+            global.explain_fallback(target, built.fallback.as_deref());
             (built.objects, Vec::new())
         }
     };
     output::render::print(&objects, format)?;
+    super::leave_to_exit((objects, workspace));
     Diagnostic::fail_on(errors).map(|()| Outcome::Fine)
 }

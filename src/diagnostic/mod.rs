@@ -5,13 +5,12 @@ pub mod redact;
 mod source;
 
 pub use json::DiagnosticJson;
-pub use redact::without_credentials;
+pub use redact::{redact_urls, without_credentials};
 pub use source::{Location, Source};
 
 use std::fmt;
 use std::ops::Deref;
 
-use redact::redact_urls;
 
 /// A result that fails with a [`Diagnostic`].
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;

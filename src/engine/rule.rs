@@ -12,6 +12,7 @@ use crate::tree::{RepoPath, Tree};
 use crate::yaml::{Node, Value};
 
 /// One rendered environment.
+#[derive(Clone, Copy)]
 pub struct Subject<'a> {
     pub config: &'a Config,
     pub environment: &'a Environment,
@@ -25,6 +26,8 @@ pub struct Subject<'a> {
     pub unmatched: &'a [Unmatched],
     /// Where the units do not equal the stack.
     pub differences: &'a [Diagnostic],
+    /// Why units of hand-written deployers may lack objects.
+    pub unknown: &'a [Diagnostic],
 }
 
 /// A rule, by how often it runs.

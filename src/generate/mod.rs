@@ -127,7 +127,8 @@ pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
     warnings.extend(guard::ignored_files(workspace, &edits));
     warnings.extend(workspace.notices());
 
-    if request.is_everything || request.environments.iter().any(Environment::is_configured) {
+    let has_record = !lock.environments.is_empty() || !workspace.lock.environments.is_empty();
+    if has_record && (request.is_everything || request.environments.iter().any(Environment::is_configured)) {
         lock.repository = repository;
         if lock != workspace.lock {
             edits.insert(workspace.config.lock_path(), Some(lock.to_text()?.into_bytes()));
@@ -169,7 +170,8 @@ fn drop_removed_environments(
 ) -> Result<()> {
     for (name, before) in &workspace.lock.environments {
         let is_renamed = !lock.environments.contains_key(name);
-        if !workspace.config.settings.environments.contains_key(name) && !is_renamed {
+        let is_generated = workspace.config.environment(name).is_ok_and(|it| !it.is_entry());
+        if !is_generated && !is_renamed {
             if !request.allow_removal {
                 return Err(guard::removed_environment(workspace, name));
             }

@@ -27,12 +27,13 @@ pub struct DraftEnvironment {
     /// The keys beyond `stack` and `engine`.
     pub settings: Json,
     pub comments: Vec<String>,
+    pub is_entry: bool,
     is_left_out: bool,
 }
 
 impl DraftEnvironment {
     pub fn new(name: String, stack: RepoPath, engine: EngineKind) -> Self {
-        Self { name, stack, engine, settings: json!({}), comments: Vec::new(), is_left_out: false }
+        Self { name, stack, engine, settings: json!({}), comments: Vec::new(), is_entry: false, is_left_out: false }
     }
 
     pub fn leave_out(&mut self, reason: &Diagnostic) {
@@ -42,6 +43,9 @@ impl DraftEnvironment {
 
     fn text(&self, home: &RepoPath) -> Result<String> {
         let mut settings = json!({"stack": self.stack.relative_to(home), "engine": self.engine});
+        if self.is_entry {
+            settings = json!({"entry": self.stack.relative_to(home)});
+        }
         for (key, value) in self.settings.as_object().into_iter().flatten() {
             settings[key] = value.clone();
         }

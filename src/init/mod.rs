@@ -2,6 +2,7 @@
 
 mod adopt;
 mod draft;
+mod entries;
 mod new_stacks;
 mod scaffold;
 mod stacks;
@@ -9,9 +10,11 @@ mod survey;
 mod trial;
 
 use crate::config::EngineKind;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::tree::{Edits, RepoPath};
 use crate::workspace::Workspace;
+use adopt::Group;
+use entries::Entry;
 use draft::{Draft, DraftEnvironment};
 use survey::Survey;
 
@@ -25,6 +28,8 @@ pub struct Wishes {
     pub stacks: Vec<RepoPath>,
     pub engine: Option<EngineKind>,
     pub repository: Option<String>,
+    /// Whether every hand-wired cluster stays as it is, and none is taken over.
+    pub keeps_wiring: bool,
 }
 
 #[derive(Default)]
@@ -44,47 +49,25 @@ pub struct Proposed {
     pub replaces: Vec<RepoPath>,
     /// How to replace them so that nothing is created anew.
     pub takeover: Option<String>,
+    /// Whether `stack` is an entry, whose objects stay written by hand.
+    pub is_entry: bool,
 }
 
 /// Works out the files of a first configuration.
 pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
     let mut proposal = Proposal::default();
-    let survey = Survey::of(workspace)?;
-    let mut stacks = wishes.stacks.clone();
-    if stacks.is_empty() && survey.is_empty() {
-        proposal.files = scaffold::files(&workspace.config.home());
-        stacks.push(workspace.config.home().child(scaffold::STACK));
-    } else if stacks.is_empty() {
-        stacks = stacks::find(&survey)?;
-    }
-
+    let (survey, entries) = (Survey::of(workspace)?, entries::find(workspace)?);
     let repository = wishes.repository.clone().or_else(|| workspace.repository());
-    let branch = workspace.repo.as_ref().and_then(|repo| repo.home_branch());
-    let branch = branch.unwrap_or_else(|| workspace.config.settings.branch.clone());
-    let mut groups = adopt::groups(workspace, &survey, repository.as_deref());
-    let mut matched = adopt::match_stacks(&survey, &stacks, &mut groups);
-    if wishes.stacks.is_empty() {
-        adopt::stack_the_rest(workspace, &survey, groups, &mut matched, &mut proposal.files);
-    }
-    if matched.is_empty() {
-        let home = workspace.config.home();
-        let stacks = new_stacks::from_overlays(survey.tree, &home, &mut proposal.files);
-        matched.extend(stacks.into_iter().map(|stack| (stack, None)));
-    }
-    if matched.is_empty() {
-        return Err(Diagnostic::error("no stack was found")
-            .note("a stack is a kustomization.yaml that lists the apps of one environment")
-            .fix("write one, such as stacks/dev/kustomization.yaml, or name yours with `--stack DIR`"));
-    }
+    let matched = stacks_and_groups(workspace, &survey, &entries, wishes, &mut proposal.files)?;
 
     let adopted: Vec<_> = matched.iter().filter_map(|(_, group)| group.as_ref()).collect();
     let repository = repository.or_else(|| adopted.iter().find_map(|group| group.repository()));
     let fallback = EngineKind::suggested(repository.as_deref());
-    let engine =
-        wishes.engine.or(adopted.first().map(|group| group.found.engine)).unwrap_or(fallback);
+    let engine = wishes.engine.or(adopted.first().map(|group| group.found.engine)).unwrap_or(fallback);
+    let branch = workspace.repo.as_ref().and_then(|repo| repo.home_branch());
+    let branch = branch.unwrap_or_else(|| workspace.config.settings.branch.clone());
     let mut draft = Draft::new(workspace, repository, branch);
     let names = stacks::environment_names(matched.iter().map(|(stack, _)| stack));
-    draft.roots = stacks::roots(&survey, matched.iter().map(|(stack, _)| stack));
     for (name, (stack, group)) in names.into_iter().zip(matched) {
         let engine = group.as_ref().map_or(engine, |group| group.found.engine);
         let mut environment = DraftEnvironment::new(name, stack, engine);
@@ -92,22 +75,81 @@ pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
         if group.is_none() && crate::engine::of(engine).facts().has_keep_marks {
             environment.settings["protect"] = "data".into();
         }
-        if let Err(error) = trial::settle(workspace, &draft, &mut environment, group, &mut proposal)
-        {
-            environment.leave_out(&error);
-            proposal.findings.push(trial::left_out(&environment, error));
+        let files: Vec<_> = group.iter().flat_map(|it| &it.found.deployers).map(|old| old.file()).collect();
+        let is_wired = entries.iter().any(|it| it.applies_any(&files) || it.deploys(&environment.stack));
+        match trial::settle(workspace, &draft, &mut environment, (group, &entries), &mut proposal) {
+            Ok(()) => draft.environments.push(environment),
+            Err(error) if is_wired => {
+                proposal.files.retain(|path, _| !path.is_within(&environment.stack));
+                proposal.findings.push(trial::stays_wired(error));
+            }
+            Err(error) => {
+                environment.leave_out(&error);
+                proposal.findings.push(trial::left_out(&environment, error));
+                draft.environments.push(environment);
+            }
         }
-        draft.environments.push(environment);
     }
+    draft.roots = stacks::roots(&survey, draft.environments.iter().map(|it| &it.stack));
+    add_entries(&entries, &mut draft, &mut proposal);
+
     if proposal.environments.is_empty() {
-        let errors = proposal.findings.into_iter();
-        Diagnostic::fail_on(
-            errors.map(|error| error.with_severity(crate::diagnostic::Severity::Error)),
-        )?;
-        return Err(Diagnostic::error("no stack builds"));
+        Diagnostic::fail_on(proposal.findings.into_iter().map(|it| it.with_severity(Severity::Error)))?;
+        return Err(Diagnostic::error("no stack was found")
+            .note("a stack is a kustomization.yaml that lists the apps of one environment")
+            .fix("write one, such as stacks/dev/kustomization.yaml, or name yours with `--stack DIR`"));
     }
     proposal.files.insert(workspace.config.path.clone(), Some(draft.text()?.into_bytes()));
     Ok(proposal)
+}
+
+/// Finds or writes the stacks, each with the hand-written objects that it would take over.
+fn stacks_and_groups(
+    workspace: &Workspace,
+    survey: &Survey,
+    entries: &[Entry],
+    wishes: &Wishes,
+    files: &mut Edits,
+) -> Result<Vec<(RepoPath, Option<Group>)>> {
+    let (home, mut stacks) = (workspace.config.home(), wishes.stacks.clone());
+    if stacks.is_empty() && survey.is_empty() {
+        *files = scaffold::files(&home);
+        stacks.push(home.child(scaffold::STACK));
+    } else if stacks.is_empty() {
+        stacks = stacks::find(survey).or_else(|many| if entries.is_empty() { Err(many) } else { Ok(Vec::new()) })?;
+    }
+    let repository = wishes.repository.clone().or_else(|| workspace.repository());
+    let mut groups = adopt::groups(workspace, survey, repository.as_deref());
+    let mut matched = adopt::match_stacks(survey, &stacks, &mut groups);
+    if wishes.keeps_wiring {
+        matched.retain(|(_, group)| group.is_none());
+    } else if wishes.stacks.is_empty() {
+        adopt::stack_the_rest(workspace, survey, groups, &mut matched, files);
+    }
+    if wishes.stacks.is_empty() && !entries.is_empty() {
+        // Beside hand-wired clusters, any other kustomization is a part of one, or is not in use.
+        matched.retain(|(stack, group)| group.is_some() || stack.parent().name() == "stacks");
+    } else if matched.is_empty() && entries.is_empty() {
+        matched.extend(new_stacks::from_overlays(survey.tree, &home, files).into_iter().map(|stack| (stack, None)));
+    }
+    Ok(matched)
+}
+
+/// Adds an `entry` environment for each entry that still deploys something by hand.
+fn add_entries(entries: &[Entry], draft: &mut Draft, proposal: &mut Proposal) {
+    let replaced: Vec<_> = proposal.environments.iter().flat_map(|it| it.replaces.clone()).collect();
+    let staying: Vec<_> = entries.iter().filter(|entry| !entry.is_replaced_by(&replaced)).collect();
+    let names = stacks::environment_names(staying.iter().map(|entry| &entry.path));
+    for (mut name, entry) in names.into_iter().zip(staying) {
+        if draft.environments.iter().any(|other| other.name == name) {
+            name = crate::stack::object_name(&name, "-wiring");
+        }
+        let (stack, engine) = (entry.path.clone(), entry.engine);
+        let mut environment = DraftEnvironment::new(name.clone(), stack.clone(), engine);
+        environment.is_entry = true;
+        draft.environments.push(environment);
+        proposal.environments.push(Proposed { name, stack, engine, replaces: Vec::new(), takeover: None, is_entry: true });
+    }
 }
 
 /// Returns the CI and bump workflows that the repository does not have yet.

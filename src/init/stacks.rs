@@ -6,9 +6,8 @@ use super::survey::Survey;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::stack::{app_folder, environment_name, valid_name};
 use crate::tree::RepoPath;
+use crate::workspace::ENVIRONMENT_FOLDERS;
 
-/// Folders whose children are environments.
-pub const ENVIRONMENT_FOLDERS: [&str; 4] = ["stacks", "clusters", "environments", "envs"];
 /// Folders in which a kustomization is part of an app, or a test of one.
 const APP_FOLDERS: [&str; 9] = [
     "apps",

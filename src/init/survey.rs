@@ -36,7 +36,7 @@ impl<'a> Survey<'a> {
     /// say so. It fails on a file that is not text, which may hold an object that must be taken over.
     pub fn of(workspace: &'a Workspace) -> Result<Self> {
         let tree = &**workspace.tree();
-        let files = yaml_files(workspace, &workspace.config.home());
+        let files = workspace.yaml_files(&workspace.config.home());
         let listings =
             files.par_iter().filter(|path| Kustomization::FILE_NAMES.contains(&path.name()));
         let kustomizations: BTreeMap<_, _> =
@@ -66,25 +66,6 @@ impl<'a> Survey<'a> {
         found.retain(|folder| !crate::stack::is_in_stacks(folder));
         found
     }
-}
-
-fn yaml_files(workspace: &Workspace, folder: &RepoPath) -> Vec<RepoPath> {
-    let is_ignored = |path| workspace.repo.as_ref().is_some_and(|repo| repo.ignores_folder(path));
-    let mut files = Vec::new();
-    for (path, item) in &workspace.tree().children(folder) {
-        let name = path.name();
-        match item {
-            _ if name.starts_with('.') => {}
-            Item::Folder if !is_ignored(path) => files.extend(yaml_files(workspace, path)),
-            Item::File
-                if name.ends_with(".yaml") || name.ends_with(".yml") || name == "Kustomization" =>
-            {
-                files.push(path.clone());
-            }
-            _ => {}
-        }
-    }
-    files
 }
 
 fn listing(tree: &dyn Tree, path: &RepoPath) -> Option<(RepoPath, Listing)> {

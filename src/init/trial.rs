@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::adopt::{self, Group};
+use super::entries::{self, Entry};
 use super::draft::{Draft, DraftEnvironment};
 use super::{Proposal, Proposed};
 use crate::diagnostic::{Diagnostic, Result, Severity};
@@ -14,11 +15,11 @@ pub fn settle(
     workspace: &Workspace,
     draft: &Draft,
     environment: &mut DraftEnvironment,
-    group: Option<Group>,
+    (group, entries): (Option<Group>, &[Entry]),
     proposal: &mut Proposal,
 ) -> Result<()> {
     let (mut findings, first_settings) = (Vec::new(), environment.settings.clone());
-    let resolved = resolve(workspace, draft, environment, &proposal.files)?;
+    let mut resolved = resolve(workspace, draft, environment, &proposal.files)?;
     if resolved.differences.len() > resolved.leaks.len() {
         environment.settings["source"] = json!("rendered");
         environment
@@ -50,6 +51,7 @@ pub fn settle(
         engine: environment.engine,
         replaces: Vec::new(),
         takeover: None,
+        is_entry: false,
     };
     if let Some(group) = &group {
         let adoption = adopt::adopt(workspace, draft, &resolved, group, environment)?;
@@ -57,11 +59,20 @@ pub fn settle(
         (proposed.replaces, proposed.takeover) = (adoption.replaces, Some(adoption.takeover));
     }
     if environment.settings != first_settings {
-        Diagnostic::fail_on(resolve(workspace, draft, environment, &proposal.files)?.differences)?;
+        resolved = resolve(workspace, draft, environment, &proposal.files)?;
+        Diagnostic::fail_on(resolved.differences.clone())?;
     }
+    group.iter().try_for_each(|group| entries::check_kept(entries, group, &resolved))?;
+    entries::check_sole_owner(entries, group.as_ref(), &resolved)?;
     proposal.findings.extend(findings);
     proposal.environments.push(proposed);
     Ok(())
+}
+
+/// Says why hand-written objects are not taken over.
+pub fn stays_wired(error: Diagnostic) -> Diagnostic {
+    let first = error.clone().flatten().into_iter().next().unwrap_or(error);
+    first.with_severity(Severity::Note).note("so those objects stay written by hand, and are only read")
 }
 
 pub fn left_out(environment: &DraftEnvironment, error: Diagnostic) -> Diagnostic {

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::kustomize::Kustomization;
+use crate::model::Unit;
 use crate::stack::{self, Scan};
 use crate::tree::{RepoPath, Tree};
 use crate::workspace::Workspace;
@@ -16,7 +17,9 @@ pub struct Listing {
     /// Each app's folder, with its base and overlays.
     pub apps: Vec<(RepoPath, Vec<Variant>)>,
     pub stacks: BTreeSet<RepoPath>,
-    /// The stacks that cannot be read.
+    /// The units of each hand-wired environment, by its name.
+    pub wired: Vec<(String, Vec<Unit>)>,
+    /// The stacks and entries that cannot be read.
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -37,30 +40,41 @@ pub fn run(workspace: &Workspace, extra_stacks: &[PathBuf]) -> Result<Listing> {
         scan.apps.retain(|app| config.settings.roots.iter().any(|root| app.is_under(root)));
     }
     let local = config.environments.iter().filter(|env| env.settings.manifests.is_none());
+    let (entries, local): (Vec<_>, Vec<_>) = local.partition(|env| env.is_entry());
     let mut stacks: BTreeSet<RepoPath> = scan.stacks.into_iter().collect();
-    stacks.extend(local.clone().map(|environment| environment.stack.clone()));
+    stacks.extend(local.iter().map(|environment| environment.stack.clone()));
     for given in extra_stacks {
         let folder = workspace.path(given)?;
         require_kustomization(tree, &folder)?;
         stacks.insert(folder);
     }
     let faults = stacks.iter().filter_map(|stack| require_kustomization(tree, stack).err());
-    let warnings = faults.map(|fault| fault.with_severity(Severity::Warning)).collect();
+    let mut warnings: Vec<_> = faults.map(|fault| fault.with_severity(Severity::Warning)).collect();
 
-    let users = stacks_by_folder(workspace, &stacks);
+    let mut users = stacks_by_folder(workspace, &stacks);
+    let mut wired = Vec::new();
+    for environment in &entries {
+        let found = workspace.wire(environment)?;
+        for folder in found.files().iter().map(RepoPath::parent).collect::<BTreeSet<_>>() {
+            users.entry(folder).or_default().push(environment.stack.as_str().to_owned());
+        }
+        stacks.insert(environment.stack.clone());
+        warnings.extend(found.unknown);
+        wired.push((environment.name.clone(), found.units));
+    }
     let mut apps = Vec::new();
     for app in scan.apps {
         let mut variants = Vec::new();
         for path in app.variants {
             let name = path.strip_prefix(&app.path).unwrap_or_default().to_owned();
             let stacks = users.get(&path).cloned().unwrap_or_default();
-            let using = local.clone().filter(|env| stacks.iter().any(|s| s == env.stack.as_str()));
+            let using = local.iter().chain(&entries).filter(|env| stacks.iter().any(|s| s == env.stack.as_str()));
             let environments = using.map(|environment| environment.name.clone()).collect();
             variants.push(Variant { name, path, stacks, environments });
         }
         apps.push((app.path, variants));
     }
-    Ok(Listing { apps, stacks, warnings })
+    Ok(Listing { apps, stacks, wired, warnings })
 }
 
 fn require_kustomization(tree: &dyn Tree, folder: &RepoPath) -> Result<()> {

@@ -118,3 +118,9 @@ impl<'a> JsonFinding<'a> {
         }
     }
 }
+
+/// Says what `--fix` has added, and what it has left.
+pub fn print_fixes(fixes: crate::check::Fixes) {
+    print::diagnostics(fixes.skipped);
+    fixes.made.iter().for_each(|what| print::say(&format!("Added {what}.")));
+}

@@ -22,7 +22,10 @@ pub fn explain(proposal: &Proposal, workflows: Workflows) {
     }
     for environment in &proposal.environments {
         let (name, stack, engine) = (&environment.name, &environment.stack, environment.engine);
-        print::say(&format!("  {name}: {stack} with {engine}"));
+        print::say(&match environment.is_entry {
+            true => format!("  {name}: {stack}, wired by hand"),
+            false => format!("  {name}: {stack} with {engine}"),
+        });
     }
     for environment in &proposal.environments {
         if let Some(steps) = &environment.takeover {
@@ -39,7 +42,10 @@ pub fn explain(proposal: &Proposal, workflows: Workflows) {
     if proposal.environments.is_empty() {
         return;
     }
-    print::say("\nNext:\n  stackbridge generate           write the objects");
+    print::say("\nNext:");
+    if !proposal.environments.iter().all(|environment| environment.is_entry) {
+        print::say("  stackbridge generate           write the objects");
+    }
     print::say("  stackbridge check              find what would fail on the cluster");
     if workflows == Workflows::Omitted {
         print::say(
@@ -53,7 +59,8 @@ pub fn json(proposal: &Proposal) -> Value {
     let environments = proposal.environments.iter().map(|environment| {
         json!({
             "name": environment.name,
-            "stack": environment.stack,
+            "stack": (!environment.is_entry).then_some(&environment.stack),
+            "entry": environment.is_entry.then_some(&environment.stack),
             "engine": environment.engine,
             "replaces": environment.replaces,
             "takeover": environment.takeover,

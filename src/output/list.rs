@@ -7,6 +7,7 @@ use super::print::{self, BOLD, DIM, count};
 use crate::diagnostic::Result;
 use crate::list::{Listing, Variant};
 use crate::markdown::printable;
+use crate::model::Unit;
 
 /// Prints the warnings, the listing and a total.
 pub fn print(listing: &Listing, format: Format) -> Result<()> {
@@ -28,7 +29,42 @@ fn json(listing: &Listing) -> Value {
         apps.push(json!({"path": app.as_str(), "variants": Value::from_iter(variants)}));
     }
     let stacks: Value = listing.stacks.iter().map(|stack| stack.as_str()).collect();
-    json!({"apps": apps, "stacks": stacks})
+    let mut document = json!({"apps": apps, "stacks": stacks});
+    if !listing.wired.is_empty() {
+        let units = listing.wired.iter().flat_map(|(name, units)| units.iter().map(move |unit| unit_json(name, unit)));
+        document["units"] = units.collect();
+    }
+    document
+}
+
+fn unit_json(environment: &str, unit: &Unit) -> Value {
+    json!({
+        "environment": environment,
+        "name": unit.name,
+        "kind": unit.deployer.id.kind,
+        "parent": unit.parent(),
+        "path": unit.entries.first(),
+        "cluster": Some(unit.cluster()).filter(|name| !name.is_empty()),
+        "objects": unit.objects.len(),
+        "status": status(unit),
+    })
+}
+
+fn status(unit: &Unit) -> &'static str {
+    match unit.failure() {
+        Some(_) => "failed",
+        None if unit.is_unknown() => "unknown",
+        None => "read",
+    }
+}
+
+fn unit_row(unit: &Unit) -> (String, String) {
+    let objects = match status(unit) {
+        "read" => count(unit.objects.len(), "object"),
+        other => other.to_owned(),
+    };
+    let path = unit.entries.iter().map(|path| printable(path) + "  ").collect::<String>();
+    (printable(&unit.name), format!("{path}{DIM}{objects}{DIM:#}"))
 }
 
 fn text(listing: &Listing) -> String {
@@ -38,6 +74,9 @@ fn text(listing: &Listing) -> String {
         let rows =
             variants.iter().map(|variant| (printable(&variant.name), users(listing, variant)));
         text += &format!("{BOLD}{path}{BOLD:#}\n{}", print::columns(rows));
+    }
+    for (name, units) in &listing.wired {
+        text += &format!("{BOLD}Units of {name}{BOLD:#}\n{}", print::columns(units.iter().map(unit_row)));
     }
     text
 }
@@ -53,6 +92,9 @@ fn users(listing: &Listing, variant: &Variant) -> String {
 }
 
 fn total(listing: &Listing) -> String {
+    if listing.apps.is_empty() && !listing.wired.is_empty() {
+        return count(listing.wired.iter().map(|(_, units)| units.len()).sum(), "unit") + ".";
+    }
     if listing.apps.is_empty() {
         return "No apps. An app is a folder with base/ or overlays/<name>/, below one of the `roots`."
             .to_owned();

@@ -16,10 +16,12 @@ pub fn environment(resolved: Resolved) -> (Vec<Object>, Vec<Diagnostic>) {
     let (mut objects, mut errors) = (Vec::new(), Vec::new());
     for (_, mut unit) in units {
         match unit.failure() {
+            // Another repository's fault has been warned of, and is not this one's to mend.
+            Some(_) if unit.wiring.is_some() && unit.origin.repository.is_some() => {}
             Some(_) => errors.push(
                 Diagnostic::error(format!("the unit `{}` is left out", unit.name))
                     .at(unit.location)
-                    .fix("correct the fields of its `set`"),
+                    .fix("correct the fault that the warning above names"),
             ),
             None => objects.append(&mut unit.objects),
         }

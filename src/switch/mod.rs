@@ -112,7 +112,7 @@ pub fn run(
     request: &Request,
     notify: &mut dyn FnMut(Event),
 ) -> Result<Report> {
-    workspace.config.environment(request.environment)?;
+    workspace.config.environment(request.environment)?.require_stack("`switch`")?;
     let is_proposed = request.delivery == Delivery::PullRequest;
     let (origin, publisher) =
         is_proposed.then(|| at_origin(workspace, notify)).transpose()?.unzip();

@@ -38,7 +38,7 @@ impl EditedTree {
 
 impl Tree for EditedTree {
     fn name_of(&self, path: &RepoPath) -> String {
-        self.base.name_of(path)
+        self.base.as_ref().map_or_else(|| path.to_string(), |base| base.name_of(path))
     }
 
     fn item(&self, path: &RepoPath) -> Option<Item> {

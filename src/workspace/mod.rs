@@ -24,7 +24,7 @@ pub use history::{History, LiveDeployers};
 pub use reach::{ChangedFiles, Reach};
 pub use resolve::{Resolved, lock_entry, order};
 pub use view::StackView;
-pub use wiring::Wired;
+pub use wiring::{ENVIRONMENT_FOLDERS, Wired};
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -107,6 +107,11 @@ impl Workspace {
         }
         self.config.keep_only_entry(&entry, &stack::environment_name(&entry))?;
         Ok(Self { entry: Some(entry), ..self })
+    }
+
+    /// Whether the command line names an entry.
+    pub fn has_given_entry(&self) -> bool {
+        self.entry.is_some()
     }
 
     /// Returns the files.

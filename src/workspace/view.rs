@@ -24,7 +24,7 @@ pub struct StackView<'a> {
 impl Workspace {
     /// Reads the environment's stack, at its revision.
     pub fn view<'a>(&'a self, environment: &'a Environment) -> Result<StackView<'a>> {
-        environment.require_stack("this")?;
+        environment.require_stack("this command")?;
         let renderer = self.renderer_of(environment)?;
         let layout = self.layout_in(&**renderer.tree(), environment)?;
         Ok(StackView { workspace: self, environment, renderer, layout })

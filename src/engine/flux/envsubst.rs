@@ -227,7 +227,7 @@ mod tests {
             name: name.to_string(),
         });
         let values = values.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
-        Variables::of(&Substitution { values, from: from.collect() }, objects)
+        Variables::of(&Substitution { values, from: from.collect(), given: BTreeMap::new() }, objects)
     }
 
     #[test]
@@ -238,7 +238,8 @@ mod tests {
             ("${unset:=x} ${empty:-y} ${unset=${n}} ${n:=0}", "x y 3 3"),
             ("${name^^} ${name,} ${#name} ${name:4} ${name:1:2}", "WEB-APP web-app 7 app eb"),
             ("${name#Web} ${name%-app} ${name/p/b} ${name//p/b}", "-app Web Web-abp Web-abb"),
-            ("${name%%-*} ${é} $", "${name%%-*} ${é} $"),
+            ("${name%%-*} ${name#*p} ${name##*p} ${name/#W/w} ${name/%p/${n}}", "Web p  web-app Web-ap3"),
+            ("${unset:+x} ${n:?x} ${é} $", "x 3 ${é} $"),
         ] {
             assert_eq!(variables(&[], &[]).expand(text), expected);
         }

@@ -8,11 +8,10 @@ use super::Group;
 use crate::engine::{CONTROLLERS, HandWritten, HandWrittenSet, ReadContext};
 use crate::git::repository_key;
 use crate::init::new_stacks;
-use crate::init::stacks::ENVIRONMENT_FOLDERS;
 use crate::init::survey::Survey;
 use crate::stack::environment_name;
 use crate::tree::{Edits, RepoPath};
-use crate::workspace::Workspace;
+use crate::workspace::{ENVIRONMENT_FOLDERS, Workspace};
 
 /// Sorts the objects into groups. An ApplicationSet is one environment. So is all that one parent
 /// applies, or else one folder.

@@ -1,6 +1,6 @@
 //! A graph with the names that its printers need.
 
-use crate::graph::{Edge, Graph, Status};
+use crate::graph::{Edge, Graph, Status, Strength};
 use crate::model::Unit;
 use crate::workspace::Resolved;
 
@@ -30,6 +30,11 @@ impl<'a> Drawing<'a> {
     pub fn is_direct(&self, edge: &Edge) -> bool {
         edge.status == Status::Kept
             && self.graph.needs(edge.unit).binary_search(&edge.dependency).is_ok()
+    }
+
+    /// Whether the edge is drawn with dashes: a weak one, or one that no hand-written deployer declares.
+    pub fn is_dashed(&self, edge: &Edge) -> bool {
+        edge.strength() != Strength::Required || self.units[edge.unit].wiring.is_some() && !edge.is_declared()
     }
 
     pub fn direct_edges(&self) -> impl Iterator<Item = &'a Edge> {

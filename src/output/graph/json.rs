@@ -30,6 +30,9 @@ pub struct Edge<'a> {
     dependency: &'a str,
     status: &'static str,
     strength: &'static str,
+    /// Only where deployers are written by hand.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    declared: Option<bool>,
     evidence: Vec<Evidence<'a>>,
 }
 
@@ -100,6 +103,7 @@ impl<'a> Edge<'a> {
                 Status::Ignored => "ignored",
             },
             strength: word(edge.strength()),
+            declared: drawing.units[edge.unit].wiring.as_ref().map(|_| edge.is_declared()),
             evidence: evidence.collect(),
         }
     }

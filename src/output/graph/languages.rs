@@ -1,7 +1,6 @@
 //! The graph for Graphviz and for Mermaid. An arrow leads to the unit that waits.
 
 use super::Drawing;
-use crate::graph::Strength;
 use crate::markdown::printable;
 
 pub fn dot(drawing: &Drawing) -> String {
@@ -17,7 +16,7 @@ pub fn dot(drawing: &Drawing) -> String {
     }
     lines.extend(drawing.direct_edges().map(|edge| {
         let (from, to) = (quoted(drawing.name(edge.dependency)), quoted(drawing.name(edge.unit)));
-        let style = if edge.strength() == Strength::Required { "" } else { ", style=dashed" };
+        let style = if drawing.is_dashed(edge) { ", style=dashed" } else { "" };
         format!("  {from} -> {to} [tooltip={}{style}];", quoted(&drawing.tooltip(edge)))
     }));
     lines.join("\n") + "\n}\n"
@@ -29,17 +28,22 @@ fn quoted(text: &str) -> String {
 }
 
 /// Writes a flowchart. Nodes go by number, since a unit may be called `end`.
-/// Unit names need no escaping.
 pub fn mermaid(drawing: &Drawing) -> String {
     let mut lines = vec!["flowchart LR".to_owned()];
     for (wave, units) in drawing.graph.waves().iter().enumerate() {
         lines.push(format!("  subgraph wave{wave} [\"wave {wave}\"]"));
-        lines.extend(units.iter().map(|&unit| format!("    u{unit}[\"{}\"]", drawing.name(unit))));
+        lines.extend(units.iter().map(|&unit| format!("    u{unit}[\"{}\"]", label(drawing.name(unit)))));
         lines.push("  end".to_owned());
     }
     lines.extend(drawing.direct_edges().map(|edge| {
-        let arrow = if edge.strength() == Strength::Required { "-->" } else { "-.->" };
+        let arrow = if drawing.is_dashed(edge) { "-.->" } else { "-->" };
         format!("  u{} {arrow} u{}", edge.dependency, edge.unit)
     }));
     lines.join("\n") + "\n"
+}
+
+/// Writes each character that could end a Mermaid label, or be read as markup, as an entity.
+fn label(name: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "-./_".contains(c);
+    name.chars().map(|c| if is_plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) }).collect()
 }

@@ -2,7 +2,7 @@
 
 use super::Drawing;
 use super::layers::Layers;
-use crate::graph::{Edge, Strength};
+use crate::graph::Edge;
 use crate::markdown::printable;
 
 const MARGIN: f64 = 16.0;
@@ -130,7 +130,7 @@ impl<'a> Picture<'a> {
         }
         let colour = self.colours[edge.dependency];
         let dashes =
-            if edge.strength() == Strength::Required { "" } else { r#" stroke-dasharray="5 4""# };
+            if self.drawing.is_dashed(edge) { r#" stroke-dasharray="5 4""# } else { "" };
         format!(
             r#"
 <g class="edge" fill="none"><title>{}</title><path d="{path}" stroke="{colour}" stroke-opacity="0" stroke-width="8"/><path class="line" d="{path}" stroke="{colour}" stroke-opacity=".6" stroke-width="1.3"{dashes}/><path d="M{x} {}l7 3.5l-7 3.5z" fill="{colour}"/></g>"#,

@@ -1,7 +1,7 @@
 //! The waves for a terminal.
 
 use super::{Drawing, json};
-use crate::graph::{Outside, Strength};
+use crate::graph::{Edge, Outside, Strength};
 use crate::markdown::printable;
 use crate::output::print::{BOLD, DIM, columns};
 
@@ -12,9 +12,7 @@ pub fn waves(drawing: &Drawing) -> String {
     let mut text = String::new();
     for (wave, units) in graph.waves().iter().enumerate() {
         let rows = units.iter().map(|&unit| {
-            let needs = drawing.names(graph.needs(unit)).join(", ");
-            let after = if wave == 0 { needs } else { format!("{DIM}after{DIM:#} {needs}") };
-            (drawing.name(unit).to_owned(), after)
+            (printable(drawing.name(unit)), waits_for(drawing, unit))
         });
         text += &format!("{BOLD}Wave {wave}{BOLD:#}\n{}", columns(rows));
     }
@@ -26,6 +24,21 @@ pub fn waves(drawing: &Drawing) -> String {
         text += &format!("\n{BOLD}From outside the stack{BOLD:#}\n{rows}");
     }
     text
+}
+
+/// Lists what a unit waits for. Of a hand-wired one, all that it declares and then what is only inferred.
+fn waits_for(drawing: &Drawing, unit: usize) -> String {
+    let mut lists = vec![("after", drawing.graph.needs(unit).to_vec())];
+    if drawing.units[unit].wiring.is_some() {
+        let declared = drawing.graph.edges_of(unit).iter().filter(|edge| edge.is_declared());
+        let (parent, others): (Vec<_>, Vec<_>) = declared.partition(|edge| edge.cause.rule == "parent");
+        let inferred = drawing.direct_edges_of(unit).filter(|edge| !edge.is_declared()).collect();
+        let ends = |edges: Vec<&Edge>| edges.iter().map(|edge| edge.dependency).collect();
+        lists = vec![("in", ends(parent)), ("after", ends(others)), ("inferred", ends(inferred))];
+    }
+    let lists = lists.iter().filter(|(_, units)| !units.is_empty());
+    let lists = lists.map(|(word, units)| format!("{DIM}{word}{DIM:#} {}", printable(&drawing.names(units).join(", "))));
+    lists.collect::<Vec<_>>().join("  ")
 }
 
 fn users(drawing: &Drawing, outside: &Outside) -> String {

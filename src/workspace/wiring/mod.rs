@@ -2,13 +2,16 @@
 //!
 //! `walk` goes from each unit to the deployers among its objects, `site` answers what a controller
 //! asks on the way, `build` runs kustomize for it, `naming` names the units, and `order` turns their
-//! wiring into edges.
+//! wiring into edges. `entries` finds where to start.
 
 mod build;
+mod entries;
 mod naming;
 mod order;
 mod site;
 mod walk;
+
+pub use entries::ENVIRONMENT_FOLDERS;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::build::Builds;
 use crate::config::{Environment, Revision};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, redact_urls};
 use crate::engine::follow::{Checkout, Query, Site};
 use crate::git::GitUrl;
 use crate::k8s::{Object, ObjectId};
@@ -142,7 +142,7 @@ impl Site for OnCluster<'_> {
         };
         self.sources.remember(&format!("{url} {name}"), origin.clone(), &|| {
             let files = workspace.renderer_at(&origin).map_err(|error| unread(url, name, is_own, &error))?;
-            let (url, revision) = (crate::diagnostic::redact_urls(url), name.to_owned());
+            let (url, revision) = (redact_urls(url), name.to_owned());
             Ok(Arc::new(ForeignTree { files: Arc::clone(files.tree()), url, revision }))
         })
     }

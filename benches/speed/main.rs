@@ -1,6 +1,6 @@
 //! Times the real program beside `kustomize build`. `docs/performance.md` has the method.
 //!
-//!     cargo bench [-- kubeflow apps scale diff]
+//!     cargo bench [-- kubeflow apps scale diff home-ops entries]
 #![allow(
     clippy::unwrap_used,
     clippy::print_stdout,
@@ -9,6 +9,7 @@
 
 mod measure;
 mod monorepo;
+mod wired;
 
 use std::fs;
 use std::path::Path;
@@ -36,8 +37,14 @@ use Limit::{AtLeast, AtMost};
 type Part = fn() -> Vec<Target>;
 
 fn main() -> ExitCode {
-    let parts: [(&str, Part); 4] =
-        [("kubeflow", kubeflow), ("apps", apps), ("scale", scale), ("diff", diff)];
+    let parts: [(&str, Part); 6] = [
+        ("kubeflow", kubeflow),
+        ("apps", apps),
+        ("scale", scale),
+        ("diff", diff),
+        ("home-ops", wired::home_ops),
+        ("entries", wired::scale),
+    ];
     let asked: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!("| Run | Wall | CPU | Peak memory | Runs |\n|---|--:|--:|--:|--:|");
     let chosen = parts

@@ -133,11 +133,14 @@ impl Health {
     fn of_entry(workspace: &Workspace, environment: &Environment) -> Result<Self> {
         let (wired, mut health) = (workspace.wire(environment)?, Self::default());
         for unit in &wired.units {
-            health.failures.extend(unit.failure().map(|error| (unit.name.clone(), error.message.clone())));
+            health
+                .failures
+                .extend(unit.failure().map(|error| (unit.name.clone(), error.message.clone())));
             health.images.extend(images_of(&unit.objects));
         }
         let unmatched = wired.unmatched.into_iter();
-        let described = unmatched.map(|it| Unmatched { location: it.location.to_string(), target: it.description });
+        let described = unmatched
+            .map(|it| Unmatched { location: it.location.to_string(), target: it.description });
         health.unmatched.insert(environment.stack.clone(), described.collect());
         Ok(health)
     }

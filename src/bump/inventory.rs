@@ -26,7 +26,9 @@ impl Reach {
             let files = match environment.settings.manifests {
                 Some(_) => BTreeSet::new(),
                 // `Inventory::of` reports an entry that cannot be followed.
-                None if environment.is_entry() => workspace.wire(environment).map(|it| it.files()).unwrap_or_default(),
+                None if environment.is_entry() => {
+                    workspace.wire(environment).map(|it| it.files()).unwrap_or_default()
+                }
                 None => workspace.renderer.inputs(&environment.stack).files,
             };
             by_environment.insert(environment.name.clone(), files);

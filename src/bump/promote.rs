@@ -114,7 +114,8 @@ impl Promote<'_> {
             let layout = self.workspace.layout_in(&**renderer.tree(), environment)?;
             Diagnostic::fail_on(unread(renderer, &environment.stack).filter(is_error))?;
             for slot in &layout.units {
-                let files = layout.folders_of(slot).flat_map(|(folder, _)| renderer.inputs(folder).files);
+                let files =
+                    layout.folders_of(slot).flat_map(|(folder, _)| renderer.inputs(folder).files);
                 units.insert(slot.name.clone(), files.collect());
             }
             renderer.inputs(&environment.stack).files
@@ -149,7 +150,11 @@ impl Promote<'_> {
         let Self { workspace, from, .. } = *self;
         if from.is_entry() {
             let known = workspace.wire(from)?.units.into_iter().filter(|unit| !unit.is_unknown());
-            return Ok(known.map(|unit| (unit.name, Ok(unit.objects.iter().flat_map(rendered_images).collect()))).collect());
+            return Ok(known
+                .map(|unit| {
+                    (unit.name, Ok(unit.objects.iter().flat_map(rendered_images).collect()))
+                })
+                .collect());
         }
         let view = workspace.view(from)?;
         let snapshot = view.render(|_| true);

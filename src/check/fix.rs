@@ -33,21 +33,32 @@ pub fn fixes(workspace: &Workspace, environments: &[Environment]) -> Result<Fixe
         for Uncovered { edge, .. } in uncovered(&resolved.units, &resolved.graph) {
             let (unit, other) = (&resolved.units[edge.unit], &resolved.units[edge.dependency]);
             // An edge that another implies is covered once that one is declared.
-            let is_implied = resolved.graph.needs(edge.unit).binary_search(&edge.dependency).is_err();
-            if !edge.is_kept() || !can_depend_on(unit, other) || is_implied && covers(workspace, &fixes, environment, [unit, other])? {
+            let is_implied =
+                resolved.graph.needs(edge.unit).binary_search(&edge.dependency).is_err();
+            if !edge.is_kept()
+                || !can_depend_on(unit, other)
+                || is_implied && covers(workspace, &fixes, environment, [unit, other])?
+            {
                 continue;
             }
-            let what = format!("`{}` to the `dependsOn` of `{}`", other.deployer.id.name, unit.name);
+            let what =
+                format!("`{}` to the `dependsOn` of `{}`", other.deployer.id.name, unit.name);
             let current = workspace.with_edits(fixes.edits.clone())?;
             let mut edits = fixes.edits.clone();
             edits.extend(edit(&current, unit, &other.deployer.id));
             let all: Vec<_> = others.iter().chain([environment]).collect();
-            if edits != fixes.edits && is_sound(&current, &workspace.with_edits(edits.clone())?, &all, [unit, other])? {
+            if edits != fixes.edits
+                && is_sound(&current, &workspace.with_edits(edits.clone())?, &all, [unit, other])?
+            {
                 fixes.edits = edits;
                 fixes.made.push(what);
             } else {
                 let note = "a patch sets the field, or the file also makes a deployer that cannot wait for it";
-                fixes.skipped.push(Diagnostic::warning(format!("cannot add {what}")).at(unit.location.clone()).note(note));
+                fixes.skipped.push(
+                    Diagnostic::warning(format!("cannot add {what}"))
+                        .at(unit.location.clone())
+                        .note(note),
+                );
             }
         }
     }
@@ -55,15 +66,27 @@ pub fn fixes(workspace: &Workspace, environments: &[Environment]) -> Result<Fixe
 }
 
 /// Whether the edits so far make the first unit wait for the second.
-fn covers(workspace: &Workspace, fixes: &Fixes, environment: &Environment, pair: [&Unit; 2]) -> Result<bool> {
+fn covers(
+    workspace: &Workspace,
+    fixes: &Fixes,
+    environment: &Environment,
+    pair: [&Unit; 2],
+) -> Result<bool> {
     let resolved = workspace.with_edits(fixes.edits.clone())?.resolve_all(environment)?;
     let left = uncovered(&resolved.units, &resolved.graph);
-    let names = |need: &Uncovered| [need.edge.unit, need.edge.dependency].map(|at| &resolved.units[at].name);
+    let names = |need: &Uncovered| {
+        [need.edge.unit, need.edge.dependency].map(|at| &resolved.units[at].name)
+    };
     Ok(left.iter().all(|need| names(need) != pair.map(|unit| &unit.name)))
 }
 
 /// Whether the edit takes effect, adds nothing but that dependency, and only where it can be met.
-fn is_sound(before: &Workspace, after: &Workspace, environments: &[&Environment], [unit, other]: [&Unit; 2]) -> Result<bool> {
+fn is_sound(
+    before: &Workspace,
+    after: &Workspace,
+    environments: &[&Environment],
+    [unit, other]: [&Unit; 2],
+) -> Result<bool> {
     let wanted = (unit.deployer.id.clone(), other.deployer.id.clone());
     let mut has_effect = false;
     for environment in environments {
@@ -96,7 +119,11 @@ fn dependencies(units: &[Unit]) -> BTreeSet<(DeployerId, DeployerId)> {
 }
 
 /// Adds the dependency to the document that the unit's deployer comes from.
-fn edit(workspace: &Workspace, unit: &Unit, dependency: &DeployerId) -> Option<(RepoPath, Option<Vec<u8>>)> {
+fn edit(
+    workspace: &Workspace,
+    unit: &Unit,
+    dependency: &DeployerId,
+) -> Option<(RepoPath, Option<Vec<u8>>)> {
     let origin = unit.location.as_ref()?;
     let path = RepoPath::new(&origin.source().name)?;
     // Earlier edits may have moved the document, but not changed its turn in the file.
@@ -105,9 +132,16 @@ fn edit(workspace: &Workspace, unit: &Unit, dependency: &DeployerId) -> Option<(
     let source = workspace.tree().source(&path).ok()??;
     let document = Object { node: yaml::parse(&source).ok()?.into_iter().nth(turn)?, origin: None };
     let mut entry = BTreeMap::from([("name", &dependency.name)]);
-    entry.extend((dependency.namespace != unit.deployer.id.namespace).then_some(("namespace", &dependency.namespace)));
+    entry.extend(
+        (dependency.namespace != unit.deployer.id.namespace)
+            .then_some(("namespace", &dependency.namespace)),
+    );
     let lines: Vec<_> = yaml::to_string(&json!(entry)).ok()?.lines().map(str::to_owned).collect();
-    let (at, text) = insertion(&source, document.node.get("spec").filter(|_| document.kind() == "Kustomization")?, &lines)?;
+    let (at, text) = insertion(
+        &source,
+        document.node.get("spec").filter(|_| document.kind() == "Kustomization")?,
+        &lines,
+    )?;
 
     // The source has no byte-order mark, and the file may.
     let mut bytes = workspace.tree().bytes(&path).ok()?;
@@ -121,15 +155,25 @@ fn insertion(source: &Arc<Source>, spec: &Node, lines: &[String]) -> Option<(usi
     let text = &source.text;
     let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let flow = format!("{{{}}}", lines.join(", "));
-    let block = |indent: &str| format!("- {}{line_end}{indent}", lines.join(&format!("{line_end}{indent}  ")));
+    let block = |indent: &str| {
+        format!("- {}{line_end}{indent}", lines.join(&format!("{line_end}{indent}  ")))
+    };
     let start = spec.get("dependsOn").unwrap_or(spec).span.bytes().start;
     let line_start = text.get(..start)?.rfind('\n').map_or(0, |at| at + 1);
     let indent: String = text.get(line_start..)?.chars().take_while(|c| *c == ' ').collect();
     let first = line_start + indent.len();
     match (spec.get("dependsOn"), text.get(start..)?.chars().next()?) {
         (None, '{') => Some((start + 1, format!("dependsOn: [{flow}], "))),
-        (None, _) => Some((first, format!("dependsOn:{line_end}{indent}  {}", block(&format!("{indent}  ")).strip_suffix("  ")?))),
-        (Some(list), '[') => Some((start + 1, if list.items().is_empty() { flow } else { format!("{flow}, ") })),
+        (None, _) => Some((
+            first,
+            format!(
+                "dependsOn:{line_end}{indent}  {}",
+                block(&format!("{indent}  ")).strip_suffix("  ")?
+            ),
+        )),
+        (Some(list), '[') => {
+            Some((start + 1, if list.items().is_empty() { flow } else { format!("{flow}, ") }))
+        }
         (Some(_), _) => text.get(first..)?.starts_with('-').then(|| (first, block(&indent))),
     }
 }

@@ -61,7 +61,8 @@ fn finding(subject: &Subject, outside: &Outside, entry: &str) -> Option<Finding>
     };
     // On a first try with `--stack` there was nowhere to declare anything.
     // A cluster that is wired by hand was also set up by hand.
-    let is_closed = subject.environment.is_configured() && subject.units[first.unit].wiring.is_none();
+    let is_closed =
+        subject.environment.is_configured() && subject.units[first.unit].wiring.is_none();
     let severity = if is_closed { Severity::Error } else { Severity::Warning };
     let diagnostic = Diagnostic::new(severity, format!("nothing provides {target}"))
         .at(first.evidence.location.clone())

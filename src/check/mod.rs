@@ -77,7 +77,8 @@ fn findings(subject: &Subject) -> Vec<(&'static str, Finding)> {
     let own = subject.environment.engine;
     let foreign = subject.units.iter().filter(|unit| unit.deployer.engine.family() != own.family());
     let foreign: BTreeMap<_, _> = foreign.map(|unit| (&unit.name, unit.deployer.engine)).collect();
-    let is_foreign = |finding: &Finding| finding.unit.as_ref().is_some_and(|unit| foreign.contains_key(unit));
+    let is_foreign =
+        |finding: &Finding| finding.unit.as_ref().is_some_and(|unit| foreign.contains_key(unit));
     let mut findings = run_rules(subject);
     if let Some(&engine) = foreign.values().next() {
         findings.retain(|(_, finding)| !is_foreign(finding));

@@ -15,14 +15,21 @@ const PARTS: &str = "base bases overlays components patches clusters environment
 pub(super) fn apps(subject: &Subject) -> Vec<Finding> {
     let wiring = || subject.units.iter().filter_map(|unit| unit.wiring.as_ref());
     let may_read_anything = wiring().flat_map(|wiring| &wiring.unread).any(RepoPath::is_root);
-    if !subject.environment.is_entry() || may_read_anything || subject.units.iter().any(|it| it.failure().is_some()) {
+    if !subject.environment.is_entry()
+        || may_read_anything
+        || subject.units.iter().any(|it| it.failure().is_some())
+    {
         return Vec::new();
     }
     let files = subject.units.iter().flat_map(|unit| &unit.inputs.files);
-    let used = files.chain(wiring().flat_map(|wiring| &wiring.unread)).flat_map(RepoPath::ancestors);
+    let used =
+        files.chain(wiring().flat_map(|wiring| &wiring.unread)).flat_map(RepoPath::ancestors);
     let mut candidates = candidates(subject.tree, &used.collect());
     if !candidates.is_empty() {
-        let named: Vec<_> = yaml_files(subject, &RepoPath::root()).par_iter().flat_map_iter(|file| named_by(subject.tree, file, &candidates)).collect();
+        let named: Vec<_> = yaml_files(subject, &RepoPath::root())
+            .par_iter()
+            .flat_map_iter(|file| named_by(subject.tree, file, &candidates))
+            .collect();
         candidates.retain(|folder, _| !named.contains(folder));
     }
     let findings = candidates.into_iter().map(|(folder, file)| {
@@ -41,10 +48,16 @@ fn candidates(tree: &dyn Tree, used: &BTreeSet<RepoPath>) -> BTreeMap<RepoPath, 
     }
     let is_part = |folder: &RepoPath| PARTS.split(' ').any(|name| name == folder.name());
     let mut found = BTreeMap::new();
-    for ((parent, name), _) in shapes.iter().filter(|((parent, _), count)| **count > 1 && !is_part(parent)) {
+    for ((parent, name), _) in
+        shapes.iter().filter(|((parent, _), count)| **count > 1 && !is_part(parent))
+    {
         for (folder, item) in tree.children(parent) {
             let file = folder.child(name);
-            if item == Item::Folder && !used.contains(&folder) && !is_part(&folder) && tree.item(&file).is_some() {
+            if item == Item::Folder
+                && !used.contains(&folder)
+                && !is_part(&folder)
+                && tree.item(&file).is_some()
+            {
                 found.insert(folder, file);
             }
         }
@@ -59,7 +72,9 @@ fn yaml_files(subject: &Subject, folder: &RepoPath) -> Vec<RepoPath> {
             Item::Folder if !path.name().starts_with('.') && !(subject.is_ignored)(&path) => {
                 files.extend(yaml_files(subject, &path));
             }
-            Item::File if path.name().ends_with(".yaml") || path.name().ends_with(".yml") => files.push(path),
+            Item::File if path.name().ends_with(".yaml") || path.name().ends_with(".yml") => {
+                files.push(path)
+            }
             _ => {}
         }
     }
@@ -68,13 +83,18 @@ fn yaml_files(subject: &Subject, folder: &RepoPath) -> Vec<RepoPath> {
 
 /// Lists the candidates that a file outside them names: by their path, by a pattern for their
 /// neighbours, or in a kustomization.
-fn named_by(tree: &dyn Tree, file: &RepoPath, candidates: &BTreeMap<RepoPath, RepoPath>) -> Vec<RepoPath> {
+fn named_by(
+    tree: &dyn Tree,
+    file: &RepoPath,
+    candidates: &BTreeMap<RepoPath, RepoPath>,
+) -> Vec<RepoPath> {
     let Ok(Some(source)) = tree.source(file) else { return Vec::new() };
     let mut listed = Vec::new();
     if Kustomization::FILE_NAMES.contains(&file.name())
         && let Ok(Some(kustomization)) = Kustomization::load(tree, &file.parent())
     {
-        let entries = ["resources", "components"].iter().flat_map(|key| kustomization.fields[*key].texts());
+        let entries =
+            ["resources", "components"].iter().flat_map(|key| kustomization.fields[*key].texts());
         listed.extend(entries.filter_map(|entry| file.parent().join(entry)));
     }
     let named = candidates.keys().filter(|folder| !file.is_within(folder)).filter(|folder| {

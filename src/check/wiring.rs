@@ -36,13 +36,21 @@ pub(super) fn unknown_dependencies(subject: &Subject) -> Vec<Finding> {
             if ids.contains(id) || id.name == "flux-system" || id.to_string().contains("${") {
                 continue;
             }
-            let namesake = ids.iter().find(|other| (&other.kind, &other.name) == (&id.kind, &id.name));
-            let fix = namesake.map_or("correct the name, or remove the entry".to_owned(), |other| {
-                format!("give the entry `namespace: {}`", other.namespace)
-            });
+            let namesake =
+                ids.iter().find(|other| (&other.kind, &other.name) == (&id.kind, &id.name));
+            let fix = namesake
+                .map_or("correct the name, or remove the entry".to_owned(), |other| {
+                    format!("give the entry `namespace: {}`", other.namespace)
+                });
             let severity = if is_open { Severity::Warning } else { Severity::Error };
-            let found = Diagnostic::new(severity, format!("`{}` depends on {id}, which is not in git", unit.name));
-            findings.push(Finding::in_unit(unit, found.note("it waits for as long as that does not exist").fix(fix)));
+            let found = Diagnostic::new(
+                severity,
+                format!("`{}` depends on {id}, which is not in git", unit.name),
+            );
+            findings.push(Finding::in_unit(
+                unit,
+                found.note("it waits for as long as that does not exist").fix(fix),
+            ));
         }
     }
     findings
@@ -53,20 +61,27 @@ pub(super) fn declared_cycles(subject: &Subject) -> Vec<Finding> {
     let (units, mut findings) = (subject.units, Vec::new());
     for edge in subject.graph.edges() {
         let (unit, other) = (&units[edge.unit], &units[edge.dependency]);
-        let is_listed = unit.wiring.iter().any(|wiring| wiring.depends_on.contains(&other.deployer.id));
+        let is_listed =
+            unit.wiring.iter().any(|wiring| wiring.depends_on.contains(&other.deployer.id));
         let waits_back = other.wiring.iter().any(|wiring| wiring.waits_for_children);
         let cycle = if is_listed && edge.status == Status::Dropped {
             let back = subject.graph.path(edge.dependency, edge.unit).unwrap_or_default();
             let stops = back.iter().map(|edge| format!(" -> {}", units[edge.dependency].name));
             format!("{} -> {}{}", unit.name, other.name, stops.collect::<String>())
         } else if is_listed && waits_back && unit.parent() == Some(&other.name) {
-            format!("{0} -> {1} -> {0}, since `{1}` waits for what it applies", unit.name, other.name)
+            format!(
+                "{0} -> {1} -> {0}, since `{1}` waits for what it applies",
+                unit.name, other.name
+            )
         } else {
             continue;
         };
         let found = Diagnostic::error(format!("deployers wait for each other: {cycle}"))
             .note("none of them is ever applied")
-            .fix(format!("remove `{}` from the `dependsOn` of `{}`", other.deployer.id.name, unit.name));
+            .fix(format!(
+                "remove `{}` from the `dependsOn` of `{}`",
+                other.deployer.id.name, unit.name
+            ));
         findings.push(Finding::in_unit(unit, found));
     }
     findings
@@ -80,15 +95,23 @@ pub(super) struct Uncovered<'a> {
 
 /// Lists the required needs of hand-wired units that nothing makes their engine wait for.
 pub(super) fn uncovered<'a>(units: &[Unit], graph: &'a Graph) -> Vec<Uncovered<'a>> {
-    let by_name: HashMap<_, _> = units.iter().enumerate().map(|(at, unit)| (unit.name.as_str(), at)).collect();
+    let by_name: HashMap<_, _> =
+        units.iter().enumerate().map(|(at, unit)| (unit.name.as_str(), at)).collect();
     let mut children = vec![Vec::new(); units.len()];
-    for (at, parent) in units.iter().enumerate().filter_map(|(at, unit)| Some((at, by_name.get(unit.parent()?)?))) {
+    for (at, parent) in
+        units.iter().enumerate().filter_map(|(at, unit)| Some((at, by_name.get(unit.parent()?)?)))
+    {
         children[*parent].push(at);
     }
     let mut found = Vec::new();
     for (at, unit) in units.iter().enumerate().filter(|(_, unit)| unit.wiring.is_some()) {
-        let inferred = graph.edges_of(at).iter().filter(|edge| !edge.is_declared() && edge.status != Status::Ignored);
-        let needs = inferred.filter_map(|edge| Some(Uncovered { edge, need: edge.evidence().find(|it| is_hard(unit, it))? }));
+        let inferred = graph
+            .edges_of(at)
+            .iter()
+            .filter(|edge| !edge.is_declared() && edge.status != Status::Ignored);
+        let needs = inferred.filter_map(|edge| {
+            Some(Uncovered { edge, need: edge.evidence().find(|it| is_hard(unit, it))? })
+        });
         let mut needs: Vec<_> = needs.collect();
         if !needs.is_empty() {
             let applied = graph.applied_before(units, at, &children);
@@ -101,8 +124,11 @@ pub(super) fn uncovered<'a>(units: &[Unit], graph: &'a Graph) -> Vec<Uncovered<'
 
 /// A deployer that lacks its source or its variables just tries again, and holds nothing else back.
 fn is_hard(unit: &Unit, need: &Evidence) -> bool {
-    let Some(id) = need.object.as_ref().filter(|_| need.strength == Strength::Required) else { return false };
-    let mut deployers = unit.objects.iter().filter(|it| CONTROLLERS.iter().any(|engine| engine.is_deployer(it)));
+    let Some(id) = need.object.as_ref().filter(|_| need.strength == Strength::Required) else {
+        return false;
+    };
+    let mut deployers =
+        unit.objects.iter().filter(|it| CONTROLLERS.iter().any(|engine| engine.is_deployer(it)));
     !deployers.any(|deployer| deployer.id() == *id)
 }
 
@@ -110,17 +136,23 @@ pub(super) fn missing_dependencies(subject: &Subject) -> Vec<Finding> {
     let mut findings = Vec::new();
     for Uncovered { edge, need } in uncovered(subject.units, subject.graph) {
         let (unit, other) = (&subject.units[edge.unit], &subject.units[edge.dependency]);
-        let found = Diagnostic::warning(format!("`{}` needs `{}`, and does not wait for it", unit.name, other.name))
-            .at(need.location.clone())
-            .note(&need.reason);
+        let found = Diagnostic::warning(format!(
+            "`{}` needs `{}`, and does not wait for it",
+            unit.name, other.name
+        ))
+        .at(need.location.clone())
+        .note(&need.reason);
         let found = match edge.status {
             Status::Dropped => found
                 .note(format!("`{}` comes after `{}`", other.name, unit.name))
                 .fix("move the object to a unit that can wait"),
-            _ if can_depend_on(unit, other) => {
-                found.fix(format!("add `{}` to its `dependsOn`, as `check --fix` does", other.deployer.id.name))
-            }
-            _ => found.fix("give it a later turn, or leave it to the engine's retries and ignore this finding"),
+            _ if can_depend_on(unit, other) => found.fix(format!(
+                "add `{}` to its `dependsOn`, as `check --fix` does",
+                other.deployer.id.name
+            )),
+            _ => found.fix(
+                "give it a later turn, or leave it to the engine's retries and ignore this finding",
+            ),
         };
         findings.push(Finding { object: need.object.clone(), ..Finding::in_unit(unit, found) });
     }
@@ -141,9 +173,12 @@ pub(super) fn two_owners(subject: &Subject) -> Vec<Finding> {
             let id = subject.id(object);
             let first: &Unit = owners.entry((unit.cluster(), id.clone())).or_insert(unit);
             if first.name != unit.name && !id.to_string().contains("${") {
-                let found = Diagnostic::warning(format!("both `{}` and `{}` apply {id}", first.name, unit.name))
-                    .note("each takes it from the other, and dropping it from one can delete it")
-                    .fix("keep it in one of them, and give it a keep mark before you drop the other");
+                let found = Diagnostic::warning(format!(
+                    "both `{}` and `{}` apply {id}",
+                    first.name, unit.name
+                ))
+                .note("each takes it from the other, and dropping it from one can delete it")
+                .fix("keep it in one of them, and give it a keep mark before you drop the other");
                 findings.push(subject.finding(unit, object, found));
             }
         }

@@ -38,7 +38,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
             .fix("leave out `--offline`, or give `--only NAME --to VERSION`"));
     }
     let format = global.format(&[])?;
-    let (job, _turn) = args.delivery.start(global, &args.entry)?;
+    let (job, _turn) = args.delivery.start(global, args.entry.entry.as_slice())?;
     let request =
         BumpRequest { only: args.only.clone(), to: args.to.clone(), with_majors: args.major };
     let report = bump::run(&job, &request, print::diagnostics)?;

@@ -1,7 +1,9 @@
 //! The options that `bump` and `promote` share.
 
+use std::path::PathBuf;
+
 use super::Outcome;
-use super::options::{EntryOption, Access, Global};
+use super::options::{Access, Global};
 use crate::bump::{Delivered, Job, Mode};
 use crate::diagnostic::Result;
 use crate::output::print;
@@ -33,10 +35,10 @@ impl Delivery {
     }
 
     /// Opens the workspace, and with `--pr` the base branch. `--write` also takes the turn to write.
-    pub fn start(&self, global: &Global, entry: &EntryOption) -> Result<(Job, Option<WriteTurn>)> {
+    pub fn start(&self, global: &Global, entries: &[PathBuf]) -> Result<(Job, Option<WriteTurn>)> {
         let access = if self.write { Access::Write } else { Access::Read };
         let (workspace, turn) = global.workspace_for(access)?;
-        let job = Job::start(entry.apply(workspace)?, self.mode())?;
+        let job = Job::start(workspace.with_entries(entries)?, self.mode())?;
         print::diagnostics(job.warning());
         Ok((job, turn))
     }

@@ -46,7 +46,10 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let (workspace, turn) = global.workspace_for(access)?;
     let mut request = request(args, &workspace)?;
     for entry in request.environments.extract_if(.., |environment| environment.is_entry()) {
-        print::say(&format!("{}: wired by hand in {}, so nothing is generated", entry.name, entry.stack));
+        print::say(&format!(
+            "{}: wired by hand in {}, so nothing is generated",
+            entry.name, entry.stack
+        ));
     }
     let plan = generate::plan(&workspace, &request)?;
     print::diagnostics(plan.warnings.iter().cloned());

@@ -42,7 +42,10 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
             let stacks =
                 args.stack.iter().map(|stack| workspace.path(stack)).collect::<Result<_>>()?;
             let repository = args.repo_url.as_deref().map(without_credentials);
-            init::propose(&workspace, &Wishes { stacks, engine: args.engine, repository, keeps_wiring: args.keep_wiring })?
+            init::propose(
+                &workspace,
+                &Wishes { stacks, engine: args.engine, repository, keeps_wiring: args.keep_wiring },
+            )?
         }
         Some(_) if args.workflows => Proposal::default(),
         Some(source) => {

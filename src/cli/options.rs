@@ -90,7 +90,8 @@ impl Global {
     pub fn resolve(&self, workspace: &Workspace, environment: &Environment) -> Result<Resolved> {
         let resolved = workspace.resolve_all(environment)?;
         let differences = resolved.differences.iter();
-        let failed = resolved.units.iter().filter(|unit| unit.wiring.is_none() || unit.failure().is_some());
+        let failed =
+            resolved.units.iter().filter(|unit| unit.wiring.is_none() || unit.failure().is_some());
         let caveats = failed.flat_map(|unit| unit.caveat.iter().chain(&unit.unprotected));
         let all = differences.chain(caveats).chain(&resolved.unknown);
         print::diagnostics(all.map(|problem| problem.clone().with_severity(Severity::Warning)));
@@ -121,10 +122,7 @@ pub struct EntryOption {
 impl EntryOption {
     /// Makes the entry the workspace's only environment, if one is given.
     pub fn apply(&self, workspace: Workspace) -> Result<Workspace> {
-        match &self.entry {
-            Some(entry) => workspace.path(entry).and_then(|entry| workspace.with_entry(entry)),
-            None => Ok(workspace),
-        }
+        workspace.with_entries(self.entry.as_slice())
     }
 }
 
@@ -148,8 +146,10 @@ impl StackOptions {
         engine: Option<EngineKind>,
     ) -> Result<Vec<Environment>> {
         let Some(stack) = &self.stack else { return workspace.environments(names) };
-        if workspace.has_given_entry() {
-            return Err(Diagnostic::error("both `--stack` and `--entry` are given").fix("give one of them"));
+        if workspace.has_given_entries {
+            return Err(
+                Diagnostic::error("both `--stack` and `--entry` are given").fix("give one of them")
+            );
         }
         if let Some(name) = names.first() {
             return Err(Diagnostic::error(format!(

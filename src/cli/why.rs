@@ -26,7 +26,8 @@ pub struct Args {
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[])?;
     let mut names = args.names.iter();
-    let environment = if args.stack.stack.is_some() || args.entry.entry.is_some() { None } else { names.next() };
+    let environment =
+        if args.stack.stack.is_some() || args.entry.entry.is_some() { None } else { names.next() };
     let (Some(unit), other, None) = (names.next(), names.next(), names.next()) else {
         return Err(Diagnostic::error("`why` takes one unit or two")
             .fix("write `why ENV UNIT [OTHER]`, or `why --stack DIR UNIT [OTHER]`"));

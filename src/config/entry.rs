@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Config, EnvironmentSettings};
+use super::{Config, Environment, EnvironmentSettings};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::tree::RepoPath;
 use crate::yaml::Node;
@@ -42,7 +42,9 @@ impl Config {
             return missing.map_or(Ok(()), |key| {
                 Err(Diagnostic::error(format!("the environment `{name}` has no `{key}`"))
                     .at(self.locate(&["environments", name]))
-                    .fix("give it a `stack` and an `engine`, or the `entry` of hand-written objects"))
+                    .fix(
+                        "give it a `stack` and an `engine`, or the `entry` of hand-written objects",
+                    ))
             });
         }
         STACK_KEYS.split_whitespace().find(|key| !written[*key].is_null()).map_or(Ok(()), |key| {
@@ -52,15 +54,18 @@ impl Config {
         })
     }
 
-    /// Makes the environment of this entry the only one. It has the name and the settings of a
-    /// configured one with that entry, if there is one, and else is called `name`.
-    pub fn keep_only_entry(&mut self, entry: &RepoPath, name: &str) -> Result<()> {
-        self.environments.retain(|other| other.is_entry() && other.stack == *entry);
-        self.environments.truncate(1);
-        if self.environments.is_empty() {
-            let entry = Some(entry.relative_to(&self.home()));
-            let mut environment = self.define(name, &EnvironmentSettings { entry, ..Default::default() })?;
-            environment.location = None;
+    /// Makes the environments of these entries the only ones. Each has the name and the settings of
+    /// a configured one with that entry, if there is one, and else the name that is given.
+    pub fn keep_only_entries(&mut self, entries: &[(RepoPath, String)]) -> Result<()> {
+        let configured = std::mem::take(&mut self.environments);
+        for (path, name) in entries {
+            let entry = Some(path.relative_to(&self.home()));
+            let settings = EnvironmentSettings { entry, ..Default::default() };
+            let environment = match configured.iter().find(|it| it.is_entry() && it.stack == *path)
+            {
+                Some(configured) => configured.clone(),
+                None => Environment { location: None, ..self.define(name, &settings)? },
+            };
             self.environments.push(environment);
         }
         Ok(())
@@ -68,6 +73,10 @@ impl Config {
 
     /// Fails unless the configuration or the command line has an environment of this name.
     pub fn require_environment(&self, name: &str) -> Result<()> {
-        if self.settings.environments.contains_key(name) { Ok(()) } else { self.environment(name).map(drop) }
+        if self.settings.environments.contains_key(name) {
+            Ok(())
+        } else {
+            self.environment(name).map(drop)
+        }
     }
 }

@@ -52,9 +52,12 @@ impl Environment {
         if !self.is_entry() {
             return Ok(());
         }
-        Err(Diagnostic::error(format!("`{}` is wired by hand, and {command} needs a stack", self.name))
-            .at(self.location.clone())
-            .fix("give the environment a `stack` and an `engine` in place of its `entry`"))
+        Err(Diagnostic::error(format!(
+            "`{}` is wired by hand, and {command} needs a stack",
+            self.name
+        ))
+        .at(self.location.clone())
+        .fix("give the environment a `stack` and an `engine` in place of its `entry`"))
     }
 
     /// Returns the same stack with no engine to edit it, as `apply` installs it.

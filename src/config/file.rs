@@ -219,7 +219,8 @@ impl Config {
         self.check_url(settings.manifests.as_deref(), &["environments", name, "manifests"])?;
         // The stack of another repository is named from that repository's root.
         let top = if settings.manifests.is_some() { RepoPath::root() } else { self.home() };
-        let (key, folder) = settings.entry.as_ref().map_or(("stack", &settings.stack), |at| ("entry", at));
+        let (key, folder) =
+            settings.entry.as_ref().map_or(("stack", &settings.stack), |at| ("entry", at));
         let stack = match top.join(folder) {
             Some(stack) => stack,
             None => self.path_of(folder, &["environments", name, key])?,

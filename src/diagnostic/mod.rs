@@ -11,7 +11,6 @@ pub use source::{Location, Source};
 use std::fmt;
 use std::ops::Deref;
 
-
 /// A result that fails with a [`Diagnostic`].
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 

@@ -41,7 +41,8 @@ impl EnvironmentChange<'_> {
             ..EnvironmentDiff::default()
         };
         let is_entry = self.old.iter().chain(&self.new).any(|side| side.is_entry());
-        let compared = if is_entry { self.compare_entries(&mut diff) } else { self.compare_units(&mut diff) };
+        let compared =
+            if is_entry { self.compare_entries(&mut diff) } else { self.compare_units(&mut diff) };
         if let Err(problem) = compared {
             diff.problems.extend(problem.flatten());
         }
@@ -81,10 +82,16 @@ impl EnvironmentChange<'_> {
 
     /// Compares an environment that is wired by hand on at least one side.
     fn compare_entries(&self, diff: &mut EnvironmentDiff) -> Result<()> {
-        let (earlier, Some(environment)) = (self.history.latest, self.new.or(self.old)) else { return Ok(()) };
+        let (earlier, Some(environment)) = (self.history.latest, self.new.or(self.old)) else {
+            return Ok(());
+        };
         if self.old.zip(self.new).is_some_and(|(old, new)| old.is_entry() != new.is_entry()) {
-            let message = format!("`{}` is wired by hand on only one side, and is not compared", diff.name);
-            diff.problems.push(Diagnostic::warning(message).fix("compare the cluster's folder with `diff --entry`"));
+            let message =
+                format!("`{}` is wired by hand on only one side, and is not compared", diff.name);
+            diff.problems.push(
+                Diagnostic::warning(message)
+                    .fix("compare the cluster's folder with `diff --entry`"),
+            );
             return Ok(());
         }
         // Taking an entry out of the configuration takes nothing off its cluster.
@@ -95,11 +102,14 @@ impl EnvironmentChange<'_> {
             || self.workspace.wire(is),
         );
         let (old, new) = (old?, new?);
-        let mut transition = self.workspace.transition([was, is], Default::default(), Staging::Direct);
+        let mut transition =
+            self.workspace.transition([was, is], Default::default(), Staging::Direct);
         diff.problems.extend(wiring::add(&mut transition, old.as_ref(), Some(&new), self.changed));
         judge(&transition, diff);
         if let Some(old) = old.filter(|_| !diff.units.is_empty() && !diff.is_broken()) {
-            diff.edges = edges::between(&old.edges(), &new.edges(), |unit| new.units.iter().any(|it| it.name == unit));
+            diff.edges = edges::between(&old.edges(), &new.edges(), |unit| {
+                new.units.iter().any(|it| it.name == unit)
+            });
         }
         Ok(())
     }
@@ -113,7 +123,8 @@ impl EnvironmentChange<'_> {
         transition: &mut Transition,
         diff: &mut EnvironmentDiff,
     ) -> Result<()> {
-        let is_reached = Wired::is_needed_for(&transition.before) || Wired::is_needed_for(&transition.after);
+        let is_reached =
+            Wired::is_needed_for(&transition.before) || Wired::is_needed_for(&transition.after);
         let may_be_read = |view: &StackView| {
             let is_explained = |path: &RepoPath| {
                 path.is_within(&view.environment.output)
@@ -130,9 +141,16 @@ impl EnvironmentChange<'_> {
         let mut sides = Vec::new();
         for (view, units) in views.into_iter().zip([&transition.before, &transition.after]) {
             let units = [units.as_slice(), &others].concat();
-            sides.push(view.map(|view| view.workspace.wire_below(view.environment, &units)).transpose()?);
+            sides.push(
+                view.map(|view| view.workspace.wire_below(view.environment, &units)).transpose()?,
+            );
         }
-        diff.problems.extend(wiring::add(transition, sides[0].as_ref(), sides[1].as_ref(), self.changed));
+        diff.problems.extend(wiring::add(
+            transition,
+            sides[0].as_ref(),
+            sides[1].as_ref(),
+            self.changed,
+        ));
         Ok(())
     }
 
@@ -228,18 +246,13 @@ impl EnvironmentChange<'_> {
 
 /// Lists the objects that differ, and the dangers.
 fn judge(transition: &Transition, diff: &mut EnvironmentDiff) {
-        let changes = transition.changes();
-        diff.units = objects::compare(transition, &changes);
-        for hazard in transition.hazards(&changes).into_iter().filter(|hazard| hazard.is_danger()) {
-            let (kind, diagnostic) = (hazard.cause.id(), hazard.diagnostic(&diff.name));
-            diff.dangers.push(Danger {
-                kind,
-                unit: hazard.unit,
-                object: hazard.object,
-                diagnostic,
-            });
-        }
-        diff.dangers.sort_by_key(|danger| danger.kind);
+    let changes = transition.changes();
+    diff.units = objects::compare(transition, &changes);
+    for hazard in transition.hazards(&changes).into_iter().filter(|hazard| hazard.is_danger()) {
+        let (kind, diagnostic) = (hazard.cause.id(), hazard.diagnostic(&diff.name));
+        diff.dangers.push(Danger { kind, unit: hazard.unit, object: hazard.object, diagnostic });
+    }
+    diff.dangers.sort_by_key(|danger| danger.kind);
 }
 
 fn all_objects(view: Option<&StackView>) -> HashSet<ObjectId> {

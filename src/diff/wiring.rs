@@ -10,24 +10,37 @@ use crate::tree::RepoPath;
 use crate::workspace::{ChangedFiles, Wired};
 
 /// Adds the units of both sides to the transition, and returns what could not be compared.
-pub fn add(transition: &mut Transition, old: Option<&Wired>, new: Option<&Wired>, changed: &ChangedFiles) -> Vec<Diagnostic> {
+pub fn add(
+    transition: &mut Transition,
+    old: Option<&Wired>,
+    new: Option<&Wired>,
+    changed: &ChangedFiles,
+) -> Vec<Diagnostic> {
     let [before, after] = [old, new].map(|side| side.map_or(&[][..], |wired| &wired.units));
     let earlier: BTreeMap<_, _> = before.iter().map(|unit| (&unit.deployer.id, unit)).collect();
     let later: BTreeMap<_, _> = after.iter().map(|unit| (&unit.deployer.id, unit)).collect();
-    let read: BTreeSet<_> = before.iter().chain(after).flat_map(|unit| &unit.inputs.files).collect();
+    let read: BTreeSet<_> =
+        before.iter().chain(after).flat_map(|unit| &unit.inputs.files).collect();
     let (mut problems, mut left_out, mut unsure) = (Vec::new(), BTreeSet::new(), Vec::new());
     for is in after {
         let was = earlier.get(&is.deployer.id).copied();
-        let [old_cause, new_cause] = [was, Some(is)].map(|unit| Some(&unit?.caveat.as_ref()?.message));
+        let [old_cause, new_cause] =
+            [was, Some(is)].map(|unit| Some(&unit?.caveat.as_ref()?.message));
         if old_cause != new_cause {
             problems.extend(problem(was, is));
-            left_out.extend(was.into_iter().chain([is]).filter(|_| was.is_some()).map(|unit| unit.name.as_str()));
+            left_out.extend(
+                was.into_iter()
+                    .chain([is])
+                    .filter(|_| was.is_some())
+                    .map(|unit| unit.name.as_str()),
+            );
         } else if is.is_unknown() && may_have_changed(was, is, changed, &read) {
             unsure.push(format!("`{}`", is.name));
         }
     }
     if !unsure.is_empty() {
-        let warning = Diagnostic::warning(format!("the objects of {} may have changed", unsure.join(", ")));
+        let warning =
+            Diagnostic::warning(format!("the objects of {} may have changed", unsure.join(", ")));
         problems.push(warning.fix("`stackbridge check` says why they are not known"));
     }
 
@@ -45,7 +58,8 @@ pub fn add(transition: &mut Transition, old: Option<&Wired>, new: Option<&Wired>
         transition.before.push(unit);
     }
     transition.after.extend(compared(after, &left_out).cloned());
-    transition.kinds = Kinds::of(objects_of(&transition.before).chain(objects_of(&transition.after)));
+    transition.kinds =
+        Kinds::of(objects_of(&transition.before).chain(objects_of(&transition.after)));
     problems
 }
 
@@ -68,7 +82,12 @@ fn has_same_spec(was: &Unit, is: &Unit) -> bool {
 
 /// Whether the change touches what an unknown unit may read. One that may read anything is not
 /// blamed for the files that a known unit reads, nor for those that are no manifests.
-fn may_have_changed(was: Option<&Unit>, is: &Unit, changed: &ChangedFiles, read: &BTreeSet<&RepoPath>) -> bool {
+fn may_have_changed(
+    was: Option<&Unit>,
+    is: &Unit,
+    changed: &ChangedFiles,
+    read: &BTreeSet<&RepoPath>,
+) -> bool {
     let mut unread = is.wiring.iter().flat_map(|wiring| &wiring.unread);
     was.is_some_and(|was| !has_same_spec(was, is))
         || changed.paths().any(|path| is.inputs.files.contains(path))
@@ -81,9 +100,11 @@ fn may_have_changed(was: Option<&Unit>, is: &Unit, changed: &ChangedFiles, read:
 /// Lists the units that are not left out, and have no ancestor that is: their objects would read as
 /// added or as deleted.
 fn compared<'a>(units: &'a [Unit], left_out: &'a BTreeSet<&str>) -> impl Iterator<Item = &'a Unit> {
-    let parents: HashMap<_, _> = units.iter().map(|unit| (unit.name.as_str(), unit.parent())).collect();
+    let parents: HashMap<_, _> =
+        units.iter().map(|unit| (unit.name.as_str(), unit.parent())).collect();
     units.iter().filter(move |unit| {
-        let mut line = std::iter::successors(Some(unit.name.as_str()), |name| *parents.get(name)?);
+        let mut line =
+            std::iter::successors(Some(unit.name.as_str()), |name| *parents.get(name)?);
         !line.any(|name| left_out.contains(name))
     })
 }

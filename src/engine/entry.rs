@@ -23,7 +23,12 @@ pub fn root(site: &dyn Site, build: &dyn Fn(&Part) -> Vec<Object>) -> Followed {
         id: DeployerId { kind: "Entry".to_owned(), name: name.clone(), ..DeployerId::default() },
         engine: if is_argo { EngineKind::ArgoAppOfApps } else { EngineKind::Flux },
         source: UnitSource { path: entry.clone(), edits, ..UnitSource::default() },
-        policy: SyncPolicy { prune: true, on_removal: OnRemoval::Delete, allows_empty: true, ..SyncPolicy::default() },
+        policy: SyncPolicy {
+            prune: true,
+            on_removal: OnRemoval::Delete,
+            allows_empty: true,
+            ..SyncPolicy::default()
+        },
         ..Deployer::default()
     };
     Followed { unread: vec![RepoPath::root()], ..Followed::new(deployer, vec![part]) }
@@ -37,12 +42,17 @@ fn part(site: &dyn Site, entry: &RepoPath) -> Result<Part> {
     }
     if Kustomization::load(tree, entry)?.is_none() {
         if tree.item(&entry.child("Chart.yaml")).is_some() {
-            return Err(Diagnostic::warning(format!("the entry `{entry}` is a Helm chart, and charts are not read"))
-                .fix("render it with `helm template`, and give the result as the entry"));
+            return Err(Diagnostic::warning(format!(
+                "the entry `{entry}` is a Helm chart, and charts are not read"
+            ))
+            .fix("render it with `helm template`, and give the result as the entry"));
         }
         // Argo CD passes over files that would fail a Kustomization.
-        if let Ok(Part::Objects(objects, files)) = directory::read(tree, entry, &Selection::everything())
-            && objects.iter().any(|object| object.group() == "argoproj.io" && super::deploys(object))
+        if let Ok(Part::Objects(objects, files)) =
+            directory::read(tree, entry, &Selection::everything())
+            && objects
+                .iter()
+                .any(|object| object.group() == "argoproj.io" && super::deploys(object))
             && !objects.iter().any(|object| object.group().ends_with(".toolkit.fluxcd.io"))
         {
             return Ok(Part::Objects(objects, files));

@@ -90,8 +90,10 @@ impl Checkout {
     /// Finds a deployer's `path` in the files. One that holds a variable is not known.
     pub fn locate(&self, path: &RepoPath) -> Result<RepoPath> {
         if path.as_str().contains("${") {
-            return Err(Diagnostic::warning(format!("the path `{path}` holds a variable with no known value"))
-                .fix("give its value under the environment's `variables`"));
+            return Err(Diagnostic::warning(format!(
+                "the path `{path}` holds a variable with no known value"
+            ))
+            .fix("give its value under the environment's `variables`"));
         }
         Ok(self.top.join(path.as_str()).unwrap_or_default())
     }
@@ -100,13 +102,20 @@ impl Checkout {
 impl Followed {
     /// Starts with a deployer that has these parts, and waits for nothing.
     pub fn new(deployer: Deployer, parts: Vec<Result<Part>>) -> Self {
-        Self { deployer, depends_on: Vec::new(), waits_for_children: false, parts, unread: Vec::new() }
+        Self {
+            deployer,
+            depends_on: Vec::new(),
+            waits_for_children: false,
+            parts,
+            unread: Vec::new(),
+        }
     }
 }
 
 /// Returns the identity that an engine's object has as a deployer.
 pub(super) fn id_of(object: &Object) -> DeployerId {
-    let [kind, namespace, name] = [object.kind(), object.namespace(), object.name()].map(str::to_owned);
+    let [kind, namespace, name] =
+        [object.kind(), object.namespace(), object.name()].map(str::to_owned);
     DeployerId { kind, namespace, name, ..DeployerId::default() }
 }
 

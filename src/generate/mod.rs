@@ -128,7 +128,9 @@ pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
     warnings.extend(workspace.notices());
 
     let has_record = !lock.environments.is_empty() || !workspace.lock.environments.is_empty();
-    if has_record && (request.is_everything || request.environments.iter().any(Environment::is_configured)) {
+    if has_record
+        && (request.is_everything || request.environments.iter().any(Environment::is_configured))
+    {
         lock.repository = repository;
         if lock != workspace.lock {
             edits.insert(workspace.config.lock_path(), Some(lock.to_text()?.into_bytes()));

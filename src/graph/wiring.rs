@@ -22,7 +22,12 @@ pub enum Declared {
 impl Graph {
     /// Makes the graph of units whose order is given. Units of one cluster must be next to each other.
     /// No cycle fails it: the edge that would close one is dropped, an inferred one if there is any.
-    pub fn of_wiring(units: &[Unit], kinds: &Kinds, provided: &Provided, declared: &[(usize, usize, Declared)]) -> Self {
+    pub fn of_wiring(
+        units: &[Unit],
+        kinds: &Kinds,
+        provided: &Provided,
+        declared: &[(usize, usize, Declared)],
+    ) -> Self {
         let (mut edges, mut outside, mut first) = (BTreeMap::new(), Vec::new(), 0);
         for on_cluster in units.chunk_by(|a, b| a.cluster() == b.cluster()) {
             let (inferred, mut needs) = infer::edges(on_cluster, kinds, provided);
@@ -36,8 +41,16 @@ impl Graph {
         }
         for &(unit, dependency, how) in declared {
             let cause = evidence(&units[unit], &units[dependency], how);
-            let further = edges.remove(&(unit, dependency)).iter().flat_map(Edge::evidence).cloned().collect();
-            edges.insert((unit, dependency), Edge { unit, dependency, status: Status::Kept, cause, further });
+            let further = edges
+                .remove(&(unit, dependency))
+                .iter()
+                .flat_map(Edge::evidence)
+                .cloned()
+                .collect();
+            edges.insert(
+                (unit, dependency),
+                Edge { unit, dependency, status: Status::Kept, cause, further },
+            );
         }
         let mut edges: Vec<Edge> = edges.into_values().collect();
         drop_cycles(units.len(), &mut edges);
@@ -46,17 +59,24 @@ impl Graph {
     }
 
     /// Lists the units that the engine has applied before it starts on `unit`, by what is declared.
-    pub fn applied_before(&self, units: &[Unit], unit: usize, children: &[Vec<usize>]) -> FxHashSet<usize> {
+    pub fn applied_before(
+        &self,
+        units: &[Unit],
+        unit: usize,
+        children: &[Vec<usize>],
+    ) -> FxHashSet<usize> {
         // A unit that is waited for is ready, and a parent has only applied its objects.
         let (mut seen, mut ahead) = (FxHashSet::default(), vec![(unit, false)]);
         while let Some((at, is_ready)) = ahead.pop() {
             if !seen.insert((at, is_ready)) {
                 continue;
             }
-            for edge in self.edges_of(at).iter().filter(|edge| edge.is_kept() && edge.is_declared()) {
+            for edge in self.edges_of(at).iter().filter(|edge| edge.is_kept() && edge.is_declared())
+            {
                 ahead.push((edge.dependency, edge.cause.rule != "parent"));
             }
-            if is_ready && units[at].wiring.as_ref().is_none_or(|wiring| wiring.waits_for_children) {
+            if is_ready && units[at].wiring.as_ref().is_none_or(|wiring| wiring.waits_for_children)
+            {
                 ahead.extend(children[at].iter().map(|&child| (child, true)));
             }
         }
@@ -79,7 +99,9 @@ fn drop_cycles(unit_count: usize, edges: &mut [Edge]) {
     let kept = edges.iter().filter(|edge| edge.is_kept());
     let loops = kept.clone().filter(|edge| edge.unit == edge.dependency);
     let mut dropped: FxHashSet<_> = loops.map(|edge| (edge.unit, edge.unit)).collect();
-    let mut cyclic = cyclic_components(unit_count, kept.filter(|edge| edge.unit != edge.dependency).collect()).concat();
+    let mut cyclic =
+        cyclic_components(unit_count, kept.filter(|edge| edge.unit != edge.dependency).collect())
+            .concat();
     cyclic.sort_by_key(|edge| (edge.cause.rule != "parent", !edge.is_declared(), edge.strength()));
     let mut accepted = Adjacency::default();
     for edge in cyclic {

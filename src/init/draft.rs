@@ -33,7 +33,15 @@ pub struct DraftEnvironment {
 
 impl DraftEnvironment {
     pub fn new(name: String, stack: RepoPath, engine: EngineKind) -> Self {
-        Self { name, stack, engine, settings: json!({}), comments: Vec::new(), is_entry: false, is_left_out: false }
+        Self {
+            name,
+            stack,
+            engine,
+            settings: json!({}),
+            comments: Vec::new(),
+            is_entry: false,
+            is_left_out: false,
+        }
     }
 
     pub fn leave_out(&mut self, reason: &Diagnostic) {

@@ -35,7 +35,8 @@ impl Entry {
         self.path == *folder
             || self.units.iter().any(|unit| {
                 let mut unread = unit.wiring.iter().flat_map(|wiring| &wiring.unread);
-                unit.inputs.files.iter().any(|file| file.parent() == *folder) || unread.any(|path| path == folder)
+                unit.inputs.files.iter().any(|file| file.parent() == *folder)
+                    || unread.any(|path| path == folder)
             })
     }
 
@@ -48,7 +49,9 @@ impl Entry {
     pub fn is_replaced_by(&self, files: &[RepoPath]) -> bool {
         let parents: BTreeSet<_> = self.units.iter().filter_map(Unit::parent).collect();
         let mut leaves = self.units.iter().filter(|unit| !parents.contains(unit.name.as_str()));
-        leaves.all(|unit| unit.parent().is_none() || file_of(unit).is_some_and(|file| files.contains(&file)))
+        leaves.all(|unit| {
+            unit.parent().is_none() || file_of(unit).is_some_and(|file| files.contains(&file))
+        })
     }
 }
 
@@ -60,16 +63,23 @@ fn file_of(unit: &Unit) -> Option<RepoPath> {
 pub fn check_kept(entries: &[Entry], group: &Group, resolved: &Resolved) -> Result<()> {
     let wired: Vec<&Unit> = entries.iter().flat_map(|entry| &entry.units).collect();
     for old in &group.found.deployers {
-        let is_old = |unit: &&&Unit| file_of(unit) == Some(old.file()) && unit.object_name == old.name();
+        let is_old =
+            |unit: &&&Unit| file_of(unit) == Some(old.file()) && unit.object_name == old.name();
         let new = resolved.units.iter().find(|unit| unit.object_name == old.name());
         for (was, is) in wired.iter().filter(is_old).filter_map(|was| Some((was, new?))) {
-            if was.deployer.source.edits != old.deployer.source.edits || was.deployer.policy != old.deployer.policy {
+            if was.deployer.source.edits != old.deployer.source.edits
+                || was.deployer.policy != old.deployer.policy
+            {
                 let parent = was.parent().unwrap_or_default();
-                return Err(Diagnostic::error(format!("`{parent}` patches `{}` when it applies it", old.name()))
-                    .at(old.location.clone()));
+                return Err(Diagnostic::error(format!(
+                    "`{parent}` patches `{}` when it applies it",
+                    old.name()
+                ))
+                .at(old.location.clone()));
             }
             if !was.is_unknown() && !have_same_objects(was, is) {
-                let message = format!("a generated `{}` would not deploy the same objects", old.name());
+                let message =
+                    format!("a generated `{}` would not deploy the same objects", old.name());
                 return Err(Diagnostic::error(message).at(old.location.clone()));
             }
         }
@@ -82,7 +92,10 @@ fn have_same_objects(was: &Unit, is: &Unit) -> bool {
     let by_name = |unit: &Unit| -> HashMap<_, _> {
         let objects = unit.objects.iter().cloned().map(|mut object| {
             let is_default = object.namespace() == "default";
-            object.metadata_mut().filter(|_| is_default).map(|metadata| metadata.remove("namespace"));
+            object
+                .metadata_mut()
+                .filter(|_| is_default)
+                .map(|metadata| metadata.remove("namespace"));
             (object.id(), object.node)
         });
         objects.collect()
@@ -91,17 +104,28 @@ fn have_same_objects(was: &Unit, is: &Unit) -> bool {
 }
 
 /// Fails if a unit that takes nothing over has an object that an entry deploys already.
-pub fn check_sole_owner(entries: &[Entry], group: Option<&Group>, resolved: &Resolved) -> Result<()> {
+pub fn check_sole_owner(
+    entries: &[Entry],
+    group: Option<&Group>,
+    resolved: &Resolved,
+) -> Result<()> {
     let taken: Vec<_> = group.iter().flat_map(|group| &group.found.deployers).collect();
     let files: Vec<_> = taken.iter().map(|old| old.file()).collect();
     // A stack that takes nothing over may be for another cluster, unless an entry builds the stack itself.
-    let rivals = entries.iter().filter(|entry| entry.applies_any(&files) || entry.deploys(&resolved.environment.stack));
+    let rivals = entries
+        .iter()
+        .filter(|entry| entry.applies_any(&files) || entry.deploys(&resolved.environment.stack));
     for entry in rivals {
-        let staying = entry.units.iter().filter(|unit| file_of(unit).is_none_or(|file| !files.contains(&file)));
-        let owners: HashMap<_, _> = staying.flat_map(|unit| unit.objects.iter().map(move |it| (it.id(), unit))).collect();
+        let staying = entry
+            .units
+            .iter()
+            .filter(|unit| file_of(unit).is_none_or(|file| !files.contains(&file)));
+        let owners: HashMap<_, _> =
+            staying.flat_map(|unit| unit.objects.iter().map(move |it| (it.id(), unit))).collect();
         let mut ids = resolved.units.iter().flat_map(|unit| &unit.objects).map(Object::id);
         if let Some((id, owner)) = ids.find_map(|id| owners.get_key_value(&id)) {
-            return Err(Diagnostic::error(format!("{id} is deployed by `{}` already", owner.name)).at(owner.location.clone()));
+            return Err(Diagnostic::error(format!("{id} is deployed by `{}` already", owner.name))
+                .at(owner.location.clone()));
         }
     }
     Ok(())

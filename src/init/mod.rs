@@ -11,11 +11,12 @@ mod trial;
 
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::stack::{environment_names, object_name};
 use crate::tree::{Edits, RepoPath};
 use crate::workspace::Workspace;
 use adopt::Group;
-use entries::Entry;
 use draft::{Draft, DraftEnvironment};
+use entries::Entry;
 use survey::Survey;
 
 const WORKFLOWS: [(&str, &str); 2] = [
@@ -63,11 +64,12 @@ pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
     let adopted: Vec<_> = matched.iter().filter_map(|(_, group)| group.as_ref()).collect();
     let repository = repository.or_else(|| adopted.iter().find_map(|group| group.repository()));
     let fallback = EngineKind::suggested(repository.as_deref());
-    let engine = wishes.engine.or(adopted.first().map(|group| group.found.engine)).unwrap_or(fallback);
+    let engine =
+        wishes.engine.or(adopted.first().map(|group| group.found.engine)).unwrap_or(fallback);
     let branch = workspace.repo.as_ref().and_then(|repo| repo.home_branch());
     let branch = branch.unwrap_or_else(|| workspace.config.settings.branch.clone());
     let mut draft = Draft::new(workspace, repository, branch);
-    let names = stacks::environment_names(matched.iter().map(|(stack, _)| stack));
+    let names = environment_names(matched.iter().map(|(stack, _)| stack));
     for (name, (stack, group)) in names.into_iter().zip(matched) {
         let engine = group.as_ref().map_or(engine, |group| group.found.engine);
         let mut environment = DraftEnvironment::new(name, stack, engine);
@@ -75,8 +77,10 @@ pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
         if group.is_none() && crate::engine::of(engine).facts().has_keep_marks {
             environment.settings["protect"] = "data".into();
         }
-        let files: Vec<_> = group.iter().flat_map(|it| &it.found.deployers).map(|old| old.file()).collect();
-        let is_wired = entries.iter().any(|it| it.applies_any(&files) || it.deploys(&environment.stack));
+        let files: Vec<_> =
+            group.iter().flat_map(|it| &it.found.deployers).map(|old| old.file()).collect();
+        let is_wired =
+            entries.iter().any(|it| it.applies_any(&files) || it.deploys(&environment.stack));
         match trial::settle(workspace, &draft, &mut environment, (group, &entries), &mut proposal) {
             Ok(()) => draft.environments.push(environment),
             Err(error) if is_wired => {
@@ -94,7 +98,9 @@ pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
     add_entries(&entries, &mut draft, &mut proposal);
 
     if proposal.environments.is_empty() {
-        Diagnostic::fail_on(proposal.findings.into_iter().map(|it| it.with_severity(Severity::Error)))?;
+        Diagnostic::fail_on(
+            proposal.findings.into_iter().map(|it| it.with_severity(Severity::Error)),
+        )?;
         return Err(Diagnostic::error("no stack was found")
             .note("a stack is a kustomization.yaml that lists the apps of one environment")
             .fix("write one, such as stacks/dev/kustomization.yaml, or name yours with `--stack DIR`"));
@@ -116,7 +122,8 @@ fn stacks_and_groups(
         *files = scaffold::files(&home);
         stacks.push(home.child(scaffold::STACK));
     } else if stacks.is_empty() {
-        stacks = stacks::find(survey).or_else(|many| if entries.is_empty() { Err(many) } else { Ok(Vec::new()) })?;
+        stacks = stacks::find(survey)
+            .or_else(|many| if entries.is_empty() { Err(many) } else { Ok(Vec::new()) })?;
     }
     let repository = wishes.repository.clone().or_else(|| workspace.repository());
     let mut groups = adopt::groups(workspace, survey, repository.as_deref());
@@ -130,25 +137,37 @@ fn stacks_and_groups(
         // Beside hand-wired clusters, any other kustomization is a part of one, or is not in use.
         matched.retain(|(stack, group)| group.is_some() || stack.parent().name() == "stacks");
     } else if matched.is_empty() && entries.is_empty() {
-        matched.extend(new_stacks::from_overlays(survey.tree, &home, files).into_iter().map(|stack| (stack, None)));
+        matched.extend(
+            new_stacks::from_overlays(survey.tree, &home, files)
+                .into_iter()
+                .map(|stack| (stack, None)),
+        );
     }
     Ok(matched)
 }
 
 /// Adds an `entry` environment for each entry that still deploys something by hand.
 fn add_entries(entries: &[Entry], draft: &mut Draft, proposal: &mut Proposal) {
-    let replaced: Vec<_> = proposal.environments.iter().flat_map(|it| it.replaces.clone()).collect();
+    let replaced: Vec<_> =
+        proposal.environments.iter().flat_map(|it| it.replaces.clone()).collect();
     let staying: Vec<_> = entries.iter().filter(|entry| !entry.is_replaced_by(&replaced)).collect();
-    let names = stacks::environment_names(staying.iter().map(|entry| &entry.path));
+    let names = environment_names(staying.iter().map(|entry| &entry.path));
     for (mut name, entry) in names.into_iter().zip(staying) {
         if draft.environments.iter().any(|other| other.name == name) {
-            name = crate::stack::object_name(&name, "-wiring");
+            name = object_name(&name, "-wiring");
         }
         let (stack, engine) = (entry.path.clone(), entry.engine);
         let mut environment = DraftEnvironment::new(name.clone(), stack.clone(), engine);
         environment.is_entry = true;
         draft.environments.push(environment);
-        proposal.environments.push(Proposed { name, stack, engine, replaces: Vec::new(), takeover: None, is_entry: true });
+        proposal.environments.push(Proposed {
+            name,
+            stack,
+            engine,
+            replaces: Vec::new(),
+            takeover: None,
+            is_entry: true,
+        });
     }
 }
 

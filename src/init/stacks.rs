@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::survey::Survey;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::stack::{app_folder, environment_name, valid_name};
+use crate::stack::app_folder;
 use crate::tree::RepoPath;
 use crate::workspace::ENVIRONMENT_FOLDERS;
 
@@ -64,17 +64,6 @@ fn deploys_engine_objects(survey: &Survey, folder: &RepoPath) -> bool {
     survey.engine_objects.iter().any(|(file, object)| {
         crate::engine::deploys(object) && entries.iter().any(|entry| file.is_within(entry))
     })
-}
-
-/// Returns each stack's folder name, or its whole path where two agree.
-pub fn environment_names<'a>(stacks: impl Iterator<Item = &'a RepoPath> + Clone) -> Vec<String> {
-    let name = |stack: &RepoPath| {
-        let short = environment_name(stack);
-        let is_shared =
-            stacks.clone().any(|other| other != stack && environment_name(other) == short);
-        if is_shared { valid_name(stack.as_str()) } else { short }
-    };
-    stacks.clone().map(name).collect()
 }
 
 /// Returns the folders, beside the stacks, that hold the apps.

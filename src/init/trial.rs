@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::adopt::{self, Group};
-use super::entries::{self, Entry};
 use super::draft::{Draft, DraftEnvironment};
+use super::entries::{self, Entry};
 use super::{Proposal, Proposed};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::tree::Edits;
@@ -72,7 +72,9 @@ pub fn settle(
 /// Says why hand-written objects are not taken over.
 pub fn stays_wired(error: Diagnostic) -> Diagnostic {
     let first = error.clone().flatten().into_iter().next().unwrap_or(error);
-    first.with_severity(Severity::Note).note("so those objects stay written by hand, and are only read")
+    first
+        .with_severity(Severity::Note)
+        .note("so those objects stay written by hand, and are only read")
 }
 
 pub fn left_out(environment: &DraftEnvironment, error: Diagnostic) -> Diagnostic {

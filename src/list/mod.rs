@@ -68,7 +68,10 @@ pub fn run(workspace: &Workspace, extra_stacks: &[PathBuf]) -> Result<Listing> {
         for path in app.variants {
             let name = path.strip_prefix(&app.path).unwrap_or_default().to_owned();
             let stacks = users.get(&path).cloned().unwrap_or_default();
-            let using = local.iter().chain(&entries).filter(|env| stacks.iter().any(|s| s == env.stack.as_str()));
+            let using = local
+                .iter()
+                .chain(&entries)
+                .filter(|env| stacks.iter().any(|s| s == env.stack.as_str()));
             let environments = using.map(|environment| environment.name.clone()).collect();
             variants.push(Variant { name, path, stacks, environments });
         }

@@ -31,7 +31,10 @@ fn json(listing: &Listing) -> Value {
     let stacks: Value = listing.stacks.iter().map(|stack| stack.as_str()).collect();
     let mut document = json!({"apps": apps, "stacks": stacks});
     if !listing.wired.is_empty() {
-        let units = listing.wired.iter().flat_map(|(name, units)| units.iter().map(move |unit| unit_json(name, unit)));
+        let units = listing
+            .wired
+            .iter()
+            .flat_map(|(name, units)| units.iter().map(move |unit| unit_json(name, unit)));
         document["units"] = units.collect();
     }
     document
@@ -76,7 +79,10 @@ fn text(listing: &Listing) -> String {
         text += &format!("{BOLD}{path}{BOLD:#}\n{}", print::columns(rows));
     }
     for (name, units) in &listing.wired {
-        text += &format!("{BOLD}Units of {name}{BOLD:#}\n{}", print::columns(units.iter().map(unit_row)));
+        text += &format!(
+            "{BOLD}Units of {name}{BOLD:#}\n{}",
+            print::columns(units.iter().map(unit_row))
+        );
     }
     text
 }

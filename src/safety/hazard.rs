@@ -190,12 +190,17 @@ impl Hazard {
             cause if cause.is_removal() && !engine::of(self.engine).facts().has_keep_marks => {
                 "put it back, or save what it holds before you merge".to_owned()
             }
-            Cause::Pruned { .. } | Cause::UnitRemoved { .. } | Cause::Moved { .. } | Cause::Replaced(_)
+            Cause::Pruned { .. }
+            | Cause::UnitRemoved { .. }
+            | Cause::Moved { .. }
+            | Cause::Replaced(_)
                 if self.is_hand_wired =>
             {
                 let marks = engine::of(self.engine).keep_marks(&Object::from(&json!({})));
                 let (key, value) = marks.into_iter().next().unwrap_or_default();
-                format!("first merge the annotation `{key}: {value}` on it, see that live, then make this change")
+                format!(
+                    "first merge the annotation `{key}: {value}` on it, see that live, then make this change"
+                )
             }
             Cause::Pruned { .. } => format!("put it back, or {}", first("prune: false")),
             Cause::UnitRemoved { .. } | Cause::ClusterDropped(_) => {

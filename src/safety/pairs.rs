@@ -42,7 +42,9 @@ pub fn pair<'a>(before: &'a [Unit], after: &'a [Unit], kinds: &Kinds) -> Vec<Obj
     let mut superseded = HashMap::new();
     for (key @ (_, id), holders) in before.iter().filter(|(key, _)| !after.contains_key(key)) {
         for old in holders {
-            superseded.extend(id.without_hash().map(|stem| ((old.unit.name.as_str(), stem), key.clone())));
+            superseded.extend(
+                id.without_hash().map(|stem| ((old.unit.name.as_str(), stem), key.clone())),
+            );
         }
     }
     let mut pairs = Vec::new();
@@ -50,7 +52,10 @@ pub fn pair<'a>(before: &'a [Unit], after: &'a [Unit], kinds: &Kinds) -> Vec<Obj
         let mut olds = before.remove(&key).unwrap_or_default();
         let mut unpaired = Vec::new();
         for new in &holders {
-            let same = olds.iter().position(|old| old.unit.name == new.unit.name).map(|at| olds.remove(at));
+            let same = olds
+                .iter()
+                .position(|old| old.unit.name == new.unit.name)
+                .map(|at| olds.remove(at));
             let earlier = same.or_else(|| {
                 let key = superseded.remove(&(new.unit.name.as_str(), key.1.without_hash()?))?;
                 let olds = before.get_mut(&key)?;
@@ -75,11 +80,17 @@ pub fn pair<'a>(before: &'a [Unit], after: &'a [Unit], kinds: &Kinds) -> Vec<Obj
 }
 
 /// Indexes the objects by their cluster and their identity there.
-fn by_key<'a>(units: &'a [Unit], kinds: &Kinds) -> BTreeMap<(&'a str, ObjectId), Vec<UnitObject<'a>>> {
+fn by_key<'a>(
+    units: &'a [Unit],
+    kinds: &Kinds,
+) -> BTreeMap<(&'a str, ObjectId), Vec<UnitObject<'a>>> {
     let mut objects: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for unit in units {
         for object in &unit.objects {
-            objects.entry((unit.cluster(), key(kinds, object))).or_default().push(UnitObject { unit, object });
+            objects
+                .entry((unit.cluster(), key(kinds, object)))
+                .or_default()
+                .push(UnitObject { unit, object });
         }
     }
     objects

@@ -109,7 +109,8 @@ impl Transition {
     /// A hand-written deployer that has left git is deleted only if its parent deletes it. Otherwise it
     /// runs on, with its old spec.
     fn spare_orphaned_deployers(&self, successions: &mut HashMap<&String, Succession>) {
-        let by_name: HashMap<_, _> = self.before.iter().map(|unit| (unit.name.as_str(), unit)).collect();
+        let by_name: HashMap<_, _> =
+            self.before.iter().map(|unit| (unit.name.as_str(), unit)).collect();
         let parent_of = |unit: &&Unit| by_name.get(unit.parent()?).copied();
         let mut wired: Vec<_> = self.before.iter().filter(|unit| unit.wiring.is_some()).collect();
         wired.sort_by_cached_key(|unit| std::iter::successors(Some(*unit), parent_of).count());
@@ -155,7 +156,8 @@ impl Transition {
         let mut hazards = Vec::new();
         let mut disrupted_units = HashSet::new();
         let known = self.before.iter().filter(|unit| !unit.is_unknown());
-        let followed: HashSet<_> = known.filter_map(|unit| Some((unit.parent()?, unit.manifest()?.id()))).collect();
+        let followed: HashSet<_> =
+            known.filter_map(|unit| Some((unit.parent()?, unit.manifest()?.id()))).collect();
         for change in changes {
             let (Outcome::Harmed(cause), Some(old)) = (&change.outcome, change.before) else {
                 continue;

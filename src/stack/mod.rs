@@ -21,6 +21,6 @@ pub use apps::Scan;
 pub use entry::split_lock_key;
 pub use flatten::{is_in_stacks, no_kustomization};
 pub use layout::{Layout, Slot, empty_stack, overlay_folder};
-pub use names::{app_folder, environment_name, object_name, valid_name};
+pub use names::{app_folder, environment_name, environment_names, object_name, valid_name};
 pub use split::render_units;
 pub use verify::{Verdict, adopt_stack_objects, check_owners, verify};

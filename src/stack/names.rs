@@ -114,6 +114,18 @@ pub fn environment_name(stack: &RepoPath) -> String {
     Some(valid_name(stack.name())).filter(|name| !name.is_empty()).unwrap_or("stack".to_owned())
 }
 
+/// Returns each stack's folder name, or its whole path where two agree.
+pub fn environment_names<'a>(stacks: impl Iterator<Item = &'a RepoPath> + Clone) -> Vec<String> {
+    let mut names = Vec::new();
+    for stack in stacks.clone() {
+        let short = environment_name(stack);
+        let is_shared =
+            stacks.clone().any(|other| other != stack && environment_name(other) == short);
+        names.push(if is_shared { valid_name(stack.as_str()) } else { short });
+    }
+    names
+}
+
 /// Returns the default name of the engine's object for a unit.
 pub fn object_name(prefix: &str, unit: &str) -> String {
     valid_name(&format!("{prefix}{unit}"))

@@ -26,7 +26,11 @@ impl CopiedTree {
 
 impl Tree for CopiedTree {
     fn item(&self, path: &RepoPath) -> Option<Item> {
-        if path.is_root() { Some(Item::Folder) } else { self.folders.get(&path.parent())?.get(path).cloned() }
+        if path.is_root() {
+            Some(Item::Folder)
+        } else {
+            self.folders.get(&path.parent())?.get(path).cloned()
+        }
     }
 
     fn bytes(&self, path: &RepoPath) -> Result<Vec<u8>> {

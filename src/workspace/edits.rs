@@ -108,7 +108,12 @@ impl Workspace {
         source: &UnitSource,
         files: &Files,
     ) -> Result<(RepoPath, Node)> {
-        edited_kustomization(self.renderer_at(&source.origin)?.tree(), &source.path, &source.edits, files)
+        edited_kustomization(
+            self.renderer_at(&source.origin)?.tree(),
+            &source.path,
+            &source.edits,
+            files,
+        )
     }
 }
 
@@ -122,7 +127,8 @@ pub(super) fn edited_kustomization(
     let laid_over = files.iter().map(|(path, content)| (path.clone(), Some(content.clone())));
     let tree = EditedTree::new(Arc::clone(tree), laid_over.collect());
     let file = Kustomization::load(&tree, folder)?;
-    let Kustomization { path, mut fields, .. } = file.ok_or_else(|| no_kustomization(&tree, folder))?;
+    let Kustomization { path, mut fields, .. } =
+        file.ok_or_else(|| no_kustomization(&tree, folder))?;
     for (key, value) in &edits.kustomization {
         let mut value = value.clone();
         if key == "components" && edits.ignores_missing_components {

@@ -57,8 +57,8 @@ pub struct Workspace {
     edited: BTreeSet<RepoPath>,
     /// As the command line gave them, before the `build:` settings.
     options: BuildOptions,
-    /// The entry that the command line names, in place of the configured environments.
-    entry: Option<RepoPath>,
+    /// Whether the environments are entries that the command line names, and not the configured ones.
+    pub has_given_entries: bool,
     pinned: Mutex<BTreeMap<Origin, Arc<Renderer>>>,
 }
 
@@ -89,7 +89,7 @@ impl Workspace {
             commit: repo.as_ref().and_then(|repo| repo.commit("HEAD")),
             is_checkout: true,
             edited: BTreeSet::new(),
-            entry: None,
+            has_given_entries: false,
             pinned: Mutex::default(),
             root,
             current,
@@ -99,19 +99,20 @@ impl Workspace {
         })
     }
 
-    /// Makes the hand-wired environment of this entry the only one, at every moment.
-    pub fn with_entry(mut self, entry: RepoPath) -> Result<Self> {
-        if self.tree().item(&entry).is_none() {
-            return Err(Diagnostic::error(format!("the entry `{entry}` does not exist"))
-                .fix("name the folder or file that the cluster is pointed at, such as `clusters/prod`"));
+    /// Makes the hand-wired environments of these entries the only ones, at every moment.
+    pub fn with_entries(mut self, given: &[PathBuf]) -> Result<Self> {
+        if given.is_empty() {
+            return Ok(self);
         }
-        self.config.keep_only_entry(&entry, &stack::environment_name(&entry))?;
-        Ok(Self { entry: Some(entry), ..self })
-    }
-
-    /// Whether the command line names an entry.
-    pub fn has_given_entry(&self) -> bool {
-        self.entry.is_some()
+        let entries = Diagnostic::collect(given.iter().map(|entry| self.path(entry)))?;
+        if let Some(entry) = entries.iter().find(|entry| self.tree().item(entry).is_none()) {
+            return Err(Diagnostic::error(format!("the entry `{entry}` does not exist")).fix(
+                "name the folder or file that the cluster is pointed at, such as `clusters/prod`",
+            ));
+        }
+        let names = stack::environment_names(entries.iter());
+        self.config.keep_only_entries(&Vec::from_iter(entries.into_iter().zip(names)))?;
+        Ok(Self { has_given_entries: true, ..self })
     }
 
     /// Returns the files.
@@ -147,7 +148,8 @@ impl Workspace {
     /// Makes an environment for a stack that is named on the command line. It has the settings of a
     /// configured environment with that stack, if there is one.
     pub fn ad_hoc(&self, stack: &RepoPath, engine: Option<EngineKind>) -> Result<Environment> {
-        let similar = self.config.environments.iter().find(|env| env.stack == *stack && !env.is_entry());
+        let similar =
+            self.config.environments.iter().find(|env| env.stack == *stack && !env.is_entry());
         let settings = similar.map(|env| env.settings.clone()).unwrap_or_default();
         let settings = EnvironmentSettings {
             stack: stack.relative_to(&self.config.home()),

@@ -88,8 +88,10 @@ impl Workspace {
 
     fn with_tree(&self, tree: Arc<dyn Tree>, commit: Option<CommitId>) -> Result<Self> {
         let mut config = Config::load(&*tree, &self.config.path)?;
-        if let Some((entry, environment)) = self.entry.as_ref().zip(self.config.environments.first()) {
-            config.keep_only_entry(entry, &environment.name)?;
+        if self.has_given_entries {
+            let given = self.config.environments.iter();
+            let given: Vec<_> = given.map(|it| (it.stack.clone(), it.name.clone())).collect();
+            config.keep_only_entries(&given)?;
         }
         let lock = Lock::load(&*tree, &config.lock_path())?;
         Ok(self.with_settings(tree, commit, config, lock))
@@ -113,7 +115,7 @@ impl Workspace {
             is_checkout: false,
             edited: BTreeSet::new(),
             options: self.options.clone(),
-            entry: self.entry.clone(),
+            has_given_entries: self.has_given_entries,
             pinned: Mutex::default(),
         }
     }

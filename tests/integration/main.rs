@@ -33,4 +33,5 @@ mod stacks;
 mod support;
 mod switch;
 mod transitions;
+mod wired;
 mod writes;

@@ -64,7 +64,8 @@ pub fn read(tree: &dyn Tree, folder: &RepoPath, selection: &Selection) -> Result
 pub fn objects_in(tree: &dyn Tree, file: &RepoPath) -> Result<Vec<Object>> {
     let source = tree.source(file)?.filter(|source| !source.text.contains(SKIP_MARK));
     let Some(source) = source else { return Ok(Vec::new()) };
-    let is_meant = ["apiVersion:", "kind:", "metadata:"].iter().all(|key| source.text.contains(key));
+    let is_meant =
+        ["apiVersion:", "kind:", "metadata:"].iter().all(|key| source.text.contains(key));
     let documents = match yaml::parse_with(&source, Duplicates::LastWins) {
         Err(_) if !is_meant => return Ok(Vec::new()),
         documents => documents?,
@@ -76,12 +77,17 @@ pub fn objects_in(tree: &dyn Tree, file: &RepoPath) -> Result<Vec<Object>> {
             if !is_meant && objects.is_empty() {
                 return Ok(objects);
             }
-            return Err(Diagnostic::error("this document has no `kind`, which fails its Application")
-                .at(origin)
-                .fix("move it out of the folder, or leave the file out with `directory.exclude`"));
+            return Err(Diagnostic::error(
+                "this document has no `kind`, which fails its Application",
+            )
+            .at(origin)
+            .fix("move it out of the folder, or leave the file out with `directory.exclude`"));
         }
         let nodes = document["items"].as_list().unwrap_or(std::slice::from_ref(document));
-        let placed = |node: &Node| Object { node: node.clone(), origin: Some(source.locate(node.span.bytes())) };
+        let placed = |node: &Node| Object {
+            node: node.clone(),
+            origin: Some(source.locate(node.span.bytes())),
+        };
         objects.extend(nodes.iter().map(placed));
     }
     Ok(objects)

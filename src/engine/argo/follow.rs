@@ -10,7 +10,9 @@ use crate::config::{EngineKind, OnRemoval, PluginTool};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::ReadContext;
 use crate::engine::fields::patch;
-use crate::engine::follow::{Checkout, Followed, Kustomize, Part, Query, Site, id_of, path_leaves_source};
+use crate::engine::follow::{
+    Checkout, Followed, Kustomize, Part, Query, Site, id_of, path_leaves_source,
+};
 use crate::k8s::Object;
 use crate::k8s::json::{items, text};
 use crate::kustomize::Kustomization;
@@ -41,7 +43,8 @@ pub fn object(object: &Object, site: &dyn Site) -> Followed {
     *destination = destination.iter().filter_map(|name| cluster_name(name, site)).collect();
     let sources = sources(&json["spec"]);
     // The first source that has a path stands for the unit, so it is looked at last.
-    for source in sources.iter().rev().filter(|it| !it["path"].is_null() || !it["chart"].is_null()) {
+    for source in sources.iter().rev().filter(|it| !it["path"].is_null() || !it["chart"].is_null())
+    {
         let part = part(source, &context, site, &mut followed);
         followed.parts.insert(0, part);
     }
@@ -61,10 +64,14 @@ pub fn branch(object: &Object) -> Option<String> {
 /// Returns the sync wave. That does nothing under a set, which has the steps of a RollingSync instead.
 pub fn wave(parent: Option<&Object>, deployer: &Object) -> i64 {
     let Some(set) = parent.filter(|parent| parent.kind() == APPLICATION_SET.name) else {
-        return deployer.annotation(SYNC_WAVE).and_then(|wave| wave.parse().ok()).unwrap_or_default();
+        return deployer
+            .annotation(SYNC_WAVE)
+            .and_then(|wave| wave.parse().ok())
+            .unwrap_or_default();
     };
     let strategy = json!(set.node["spec"]["strategy"]);
-    let mut steps = items(&strategy["rollingSync"]["steps"]).filter(|_| strategy["type"] == "RollingSync");
+    let mut steps =
+        items(&strategy["rollingSync"]["steps"]).filter(|_| strategy["type"] == "RollingSync");
     let step = steps.position(|step| read::selects(step, &json!(deployer.labels())));
     step.and_then(|step| i64::try_from(step).ok()).unwrap_or_default()
 }
@@ -82,11 +89,17 @@ fn sources(spec: &Json) -> Vec<Json> {
     }
 }
 
-fn part(source: &Json, context: &ReadContext, site: &dyn Site, followed: &mut Followed) -> Result<Part> {
+fn part(
+    source: &Json,
+    context: &ReadContext,
+    site: &dyn Site,
+    followed: &mut Followed,
+) -> Result<Part> {
     if !source["chart"].is_null() {
         return Err(unread_chart());
     }
-    let checkout = checkout(text(&source["repoURL"]), text(&source["targetRevision"]), context, site)?;
+    let checkout =
+        checkout(text(&source["repoURL"]), text(&source["targetRevision"]), context, site)?;
     let path = RepoPath::new(text(&source["path"])).ok_or_else(path_leaves_source)?;
     let path = checkout.locate(&path)?;
     let deployer = &mut followed.deployer;
@@ -98,13 +111,22 @@ fn part(source: &Json, context: &ReadContext, site: &dyn Site, followed: &mut Fo
     followed.unread.extend((checkout.origin == Origin::default()).then(|| path.clone()));
 
     let mut source = source.clone();
-    for name in [".argocd-source.yaml".to_owned(), format!(".argocd-source-{}.yaml", deployer.id.name)] {
+    for name in
+        [".argocd-source.yaml".to_owned(), format!(".argocd-source-{}.yaml", deployer.id.name)]
+    {
         let Some(file) = tree.source(&path.child(&name))? else { continue };
-        patch(&mut source, yaml::parse(&file)?.first().filter(|it| !it.is_null()).map_or(json!({}), |it| json!(it)));
+        patch(
+            &mut source,
+            yaml::parse(&file)?
+                .first()
+                .filter(|it| !it.is_null())
+                .map_or(json!({}), |it| json!(it)),
+        );
     }
     // util/app/discovery/discovery.go. A block counts only if it sets something.
     let has = |key: &str| source[key].as_object().is_some_and(|block| block.values().any(is_set));
-    let has_kustomization = Kustomization::FILE_NAMES.iter().any(|name| tree.item(&path.child(name)).is_some());
+    let has_kustomization =
+        Kustomization::FILE_NAMES.iter().any(|name| tree.item(&path.child(name)).is_some());
     let tool = match site.environment().settings.plugins.get(text(&source["plugin"]["name"])) {
         Some(tool) => Some(*tool),
         None if source["plugin"].is_object() => return Err(unread_plugin(&source["plugin"])),
@@ -141,8 +163,9 @@ fn unread_plugin(plugin: &Json) -> Diagnostic {
     let Some(name) = plugin["name"].as_str() else {
         return Diagnostic::warning("a plugin that Argo CD discovers is not run");
     };
-    Diagnostic::warning(format!("the plugin `{name}` is not run"))
-        .fix(format!("if it only runs kustomize, give the environment `plugins: {{{name}: kustomize}}`"))
+    Diagnostic::warning(format!("the plugin `{name}` is not run")).fix(format!(
+        "if it only runs kustomize, give the environment `plugins: {{{name}: kustomize}}`"
+    ))
 }
 
 /// Lists the clusters of the configuration, and then those of the Secrets in git.
@@ -152,7 +175,13 @@ fn clusters(site: &dyn Site) -> Vec<RegisteredCluster> {
         let mut labels = known.labels;
         labels.insert(CLUSTER_LABEL.to_owned(), "cluster".to_owned());
         let (name, server, annotations) = (known.name, known.server, known.annotations);
-        clusters.push(RegisteredCluster { name, server, labels, annotations, ..Default::default() });
+        clusters.push(RegisteredCluster {
+            name,
+            server,
+            labels,
+            annotations,
+            ..Default::default()
+        });
     }
     for secret in site.find(Query::LabelledSecrets(CLUSTER_LABEL)) {
         let cluster = RegisteredCluster::from_secret(&secret);
@@ -163,7 +192,10 @@ fn clusters(site: &dyn Site) -> Vec<RegisteredCluster> {
 
 /// Gives a cluster one name, whether it was named or given by its server. Argo CD's own has none.
 fn cluster_name(given: &str, site: &dyn Site) -> Option<String> {
-    match clusters(site).into_iter().find(|cluster| cluster.name == given || cluster.server == given) {
+    match clusters(site)
+        .into_iter()
+        .find(|cluster| cluster.name == given || cluster.server == given)
+    {
         Some(cluster) if OWN_CLUSTER_NAMES.contains(&cluster.server.as_str()) => None,
         known => Some(known.map_or_else(|| given.to_owned(), |cluster| cluster.name)),
     }
@@ -171,8 +203,16 @@ fn cluster_name(given: &str, site: &dyn Site) -> Option<String> {
 
 /// A set applies its Applications, and deletes one that it no longer generates.
 fn set(object: &Object, json: &Json, site: &dyn Site) -> Followed {
-    let keeps = matches!(text(&json["spec"]["syncPolicy"]["applicationsSync"]), "create-only" | "create-update");
-    let policy = SyncPolicy { prune: !keeps, on_removal: OnRemoval::Delete, allows_empty: true, ..SyncPolicy::default() };
+    let keeps = matches!(
+        text(&json["spec"]["syncPolicy"]["applicationsSync"]),
+        "create-only" | "create-update"
+    );
+    let policy = SyncPolicy {
+        prune: !keeps,
+        on_removal: OnRemoval::Delete,
+        allows_empty: true,
+        ..SyncPolicy::default()
+    };
     let deployer = Deployer { policy, engine: EngineKind::ArgoApplicationset, ..bare(object) };
     let context = ReadContext { sources: &[], is_tag: &|name| site.is_tag(name) };
     let inputs = GeneratorInputs {
@@ -184,15 +224,25 @@ fn set(object: &Object, json: &Json, site: &dyn Site) -> Followed {
         Err(error) => parts.push(Err(error)),
         Ok(expansion) => {
             let applications = expansion.applications.iter();
-            let placed = applications.map(|app| Object { origin: object.origin.clone(), ..Object::from(app) });
+            let placed = applications
+                .map(|app| Object { origin: object.origin.clone(), ..Object::from(app) });
             parts.push(Ok(Part::Objects(placed.collect(), Vec::new())));
-            let unknown = expansion.unknown.iter().map(|why| format!("an ApplicationSet is not fully expanded: {why}"));
+            let unknown = expansion
+                .unknown
+                .iter()
+                .map(|why| format!("an ApplicationSet is not fully expanded: {why}"));
             parts.extend(unknown.map(|message| Err(Diagnostic::warning(message))));
             if expansion.reads_clusters && site.environment().settings.clusters.is_none() {
-                parts.push(Err(Diagnostic::warning("a cluster generator may find clusters that are not in git")
-                    .fix("list them under the environment's `clusters`, or write `clusters: []`")));
+                parts.push(Err(Diagnostic::warning(
+                    "a cluster generator may find clusters that are not in git",
+                )
+                .fix("list them under the environment's `clusters`, or write `clusters: []`")));
             }
         }
     }
-    Followed { waits_for_children: true, unread: vec![RepoPath::root()], ..Followed::new(deployer, parts) }
+    Followed {
+        waits_for_children: true,
+        unread: vec![RepoPath::root()],
+        ..Followed::new(deployer, parts)
+    }
 }

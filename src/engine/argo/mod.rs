@@ -53,7 +53,12 @@ impl Argo {
 
 impl Engine for Argo {
     fn facts(&self) -> &'static Facts {
-        &Facts { field_managers: &["argocd-controller"], tracks_leftovers: true, runs_plugins: true, ..Facts::USUAL }
+        &Facts {
+            field_managers: &["argocd-controller"],
+            tracks_leftovers: true,
+            runs_plugins: true,
+            ..Facts::USUAL
+        }
     }
 
     fn write(&self, deployment: &Deployment) -> Result<Output> {

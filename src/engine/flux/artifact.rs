@@ -81,9 +81,12 @@ impl<'a> SourceIgnore<'a> {
             });
         }
         let mut matchers = vec![(RepoPath::root(), &self.configured)];
-        matchers.extend(file.parent().ancestors().filter_map(|at| Some((at.clone(), self.by_folder.get(&at)?))));
+        matchers.extend(
+            file.parent().ancestors().filter_map(|at| Some((at.clone(), self.by_folder.get(&at)?))),
+        );
         let has_own = matchers.iter().any(|(_, matcher)| !matcher.is_empty());
-        matchers.push((RepoPath::root(), if has_own { &ALWAYS_IGNORED } else { &IGNORED_BY_DEFAULT }));
+        matchers
+            .push((RepoPath::root(), if has_own { &ALWAYS_IGNORED } else { &IGNORED_BY_DEFAULT }));
         let glob = matchers.iter().find_map(|(folder, matcher)| {
             matcher.matched_path_or_any_parents(file.strip_prefix(folder)?, false).inner().copied()
         })?;

@@ -38,12 +38,15 @@ impl Variables {
             for (name, value) in
                 holder.node["data"].entries().chain(holder.node["stringData"].entries())
             {
-                let value = value.text().filter(|text| from.kind == "ConfigMap" && !text.starts_with("ENC["));
+                let value = value
+                    .text()
+                    .filter(|text| from.kind == "ConfigMap" && !text.starts_with("ENC["));
                 variables.set(name, value);
             }
         }
         for (name, value) in &substitution.given {
-            let is_open = variables.values.get(name).map_or(!variables.is_complete, Option::is_none);
+            let is_open =
+                variables.values.get(name).map_or(!variables.is_complete, Option::is_none);
             if is_open {
                 variables.set(name, Some(value));
             }
@@ -191,10 +194,17 @@ fn operate(value: &str, operation: &str) -> Option<String> {
 /// Cuts the shortest or, for a doubled sign, the longest start (`#`) or end (`%`) that a glob matches.
 fn trim<'a>(value: &'a str, sign: &str, pattern: &str) -> Option<&'a str> {
     let glob = globset::Glob::new(pattern).ok()?.compile_matcher();
-    let cuts = value.char_indices().map(|(at, _)| at).chain([value.len()]).map(|at| value.split_at(at));
-    let cuts = cuts.map(|(start, end)| if sign.starts_with('#') { (start, end) } else { (end, start) });
-    let matching = cuts.filter(|(cut, _)| !cut.is_empty() && glob.is_match(cut)).map(|(_, kept)| kept);
-    let kept = if sign.len() == 1 { matching.max_by_key(|it| it.len()) } else { matching.min_by_key(|it| it.len()) };
+    let cuts =
+        value.char_indices().map(|(at, _)| at).chain([value.len()]).map(|at| value.split_at(at));
+    let cuts =
+        cuts.map(|(start, end)| if sign.starts_with('#') { (start, end) } else { (end, start) });
+    let matching =
+        cuts.filter(|(cut, _)| !cut.is_empty() && glob.is_match(cut)).map(|(_, kept)| kept);
+    let kept = if sign.len() == 1 {
+        matching.max_by_key(|it| it.len())
+    } else {
+        matching.min_by_key(|it| it.len())
+    };
     Some(kept.unwrap_or(value))
 }
 
@@ -227,7 +237,10 @@ mod tests {
             name: name.to_string(),
         });
         let values = values.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
-        Variables::of(&Substitution { values, from: from.collect(), given: BTreeMap::new() }, objects)
+        Variables::of(
+            &Substitution { values, from: from.collect(), given: BTreeMap::new() },
+            objects,
+        )
     }
 
     #[test]
@@ -238,7 +251,10 @@ mod tests {
             ("${unset:=x} ${empty:-y} ${unset=${n}} ${n:=0}", "x y 3 3"),
             ("${name^^} ${name,} ${#name} ${name:4} ${name:1:2}", "WEB-APP web-app 7 app eb"),
             ("${name#Web} ${name%-app} ${name/p/b} ${name//p/b}", "-app Web Web-abp Web-abb"),
-            ("${name%%-*} ${name#*p} ${name##*p} ${name/#W/w} ${name/%p/${n}}", "Web p  web-app Web-ap3"),
+            (
+                "${name%%-*} ${name#*p} ${name##*p} ${name/#W/w} ${name/%p/${n}}",
+                "Web p  web-app Web-ap3",
+            ),
             ("${unset:+x} ${n:?x} ${é} $", "x 3 ${é} $"),
         ] {
             assert_eq!(variables(&[], &[]).expand(text), expected);

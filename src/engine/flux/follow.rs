@@ -35,7 +35,8 @@ pub fn object(object: &Object, site: &dyn Site) -> Followed {
     }
     let context = ReadContext { sources: &[], is_tag: &|_| false };
     let Some(mut deployer) = read::kustomization(&json!(object.node), &context) else {
-        let deployer = Deployer { id: id_of(object), engine: EngineKind::Flux, ..Deployer::default() };
+        let deployer =
+            Deployer { id: id_of(object), engine: EngineKind::Flux, ..Deployer::default() };
         return Followed::new(deployer, vec![Err(path_leaves_source())]);
     };
     let (spec, source) = (&object.node["spec"], &mut deployer.source);
@@ -44,11 +45,14 @@ pub fn object(object: &Object, site: &dyn Site) -> Followed {
         substitution.given.clone_from(&site.environment().settings.variables);
     }
     let mut unread = Vec::new();
-    let part = sources::open(&spec["sourceRef"], object.namespace(), site).and_then(|(checkout, ignored)| {
-        source.origin = checkout.origin.clone();
-        source.path = checkout.locate(&source.path).inspect_err(|_| unread.push(RepoPath::root()))?;
-        folder(checkout, &source.path, source.edits.clone(), ignored)
-    });
+    let part = sources::open(&spec["sourceRef"], object.namespace(), site).and_then(
+        |(checkout, ignored)| {
+            source.origin = checkout.origin.clone();
+            source.path =
+                checkout.locate(&source.path).inspect_err(|_| unread.push(RepoPath::root()))?;
+            folder(checkout, &source.path, source.edits.clone(), ignored)
+        },
+    );
     let mut depends_on = Vec::new();
     for need in spec["dependsOn"].items() {
         let namespace = need["namespace"].text().unwrap_or(object.namespace()).to_owned();
@@ -56,7 +60,10 @@ pub fn object(object: &Object, site: &dyn Site) -> Followed {
         depends_on.push(DeployerId { namespace, name, ..deployer.id.clone() });
     }
     let waits_for_children = spec["wait"].is_true()
-        || spec["healthChecks"].items().iter().any(|it| it["kind"].text() == Some(KUSTOMIZATION.name));
+        || spec["healthChecks"]
+            .items()
+            .iter()
+            .any(|it| it["kind"].text() == Some(KUSTOMIZATION.name));
     Followed { deployer, depends_on, waits_for_children, parts: vec![part], unread }
 }
 
@@ -73,7 +80,12 @@ pub fn branch(object: Option<&Object>, site: &dyn Site) -> Option<String> {
 }
 
 /// Works out how Flux builds a folder.
-pub fn folder(checkout: Checkout, path: &RepoPath, edits: BuildEdits, ignored: Ignored) -> Result<Part> {
+pub fn folder(
+    checkout: Checkout,
+    path: &RepoPath,
+    edits: BuildEdits,
+    ignored: Ignored,
+) -> Result<Part> {
     let tree = &**checkout.tree();
     if !matches!(tree.resolve(path)?, Some((_, Item::Folder))) {
         return Ok(Part::Missing(path.clone()));
@@ -84,7 +96,8 @@ pub fn folder(checkout: Checkout, path: &RepoPath, edits: BuildEdits, ignored: I
             Ignored::Patterns(patterns) => Some(SourceIgnore::new(tree, &patterns)),
             Ignored::Nothing => None,
         };
-        let mut is_kept = |file: &RepoPath| ignore.as_mut().is_none_or(|it| it.pattern(file).is_none());
+        let mut is_kept =
+            |file: &RepoPath| ignore.as_mut().is_none_or(|it| it.pattern(file).is_none());
         scanned = Some(scan(tree, path, &mut is_kept));
     }
     Ok(Part::Kustomize(Box::new(Kustomize { checkout, path: path.clone(), edits, scanned })))
@@ -92,7 +105,11 @@ pub fn folder(checkout: Checkout, path: &RepoPath, edits: BuildEdits, ignored: I
 
 /// Lists the YAML files below a folder, but a folder that has a kustomization in place of its files
 /// (pkg kustomize/kustomize_generator.go, `scanManifests`).
-fn scan(tree: &dyn Tree, folder: &RepoPath, is_kept: &mut dyn FnMut(&RepoPath) -> bool) -> Vec<RepoPath> {
+fn scan(
+    tree: &dyn Tree,
+    folder: &RepoPath,
+    is_kept: &mut dyn FnMut(&RepoPath) -> bool,
+) -> Vec<RepoPath> {
     let mut found = Vec::new();
     for (path, item) in tree.children(folder) {
         let is_yaml = path.name().ends_with(".yaml") || path.name().ends_with(".yml");

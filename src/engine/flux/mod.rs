@@ -10,9 +10,9 @@ mod fleet;
 pub(super) mod follow;
 mod generator;
 mod live;
+mod read;
 mod resource_set;
 mod sources;
-mod read;
 mod substitution;
 mod write;
 

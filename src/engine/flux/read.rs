@@ -158,7 +158,8 @@ fn substitution(post_build: &Json, namespace: &str) -> Option<Substitution> {
         let [kind, name] = ["kind", "name"].map(|key| text(&from[key]).to_owned());
         found.from.push(ValuesRef { kind, namespace: namespace.to_owned(), name });
     }
-    (found != Substitution::default() || post_build["substituteStrategy"] == "Always").then_some(found)
+    (found != Substitution::default() || post_build["substituteStrategy"] == "Always")
+        .then_some(found)
 }
 
 fn is_once(spec: &Json) -> bool {

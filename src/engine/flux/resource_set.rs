@@ -26,10 +26,17 @@ pub fn is_one(object: &Object) -> bool {
 
 /// Renders the set for each of its inputs that is in git.
 pub fn follow(set: &Object, site: &dyn Site) -> Followed {
-    let policy = SyncPolicy { prune: true, on_removal: OnRemoval::Delete, allows_empty: true, ..SyncPolicy::default() };
-    let mut deployer = Deployer { id: id_of(set), engine: EngineKind::Flux, policy, ..Deployer::default() };
+    let policy = SyncPolicy {
+        prune: true,
+        on_removal: OnRemoval::Delete,
+        allows_empty: true,
+        ..SyncPolicy::default()
+    };
+    let mut deployer =
+        Deployer { id: id_of(set), engine: EngineKind::Flux, policy, ..Deployer::default() };
     let spec = &set.node["spec"];
-    deployer.source.edits.common_metadata = json!(spec["commonMetadata"]).as_object().cloned().unwrap_or_default();
+    deployer.source.edits.common_metadata =
+        json!(spec["commonMetadata"]).as_object().cloned().unwrap_or_default();
     let part = inputs(set, site).and_then(|inputs| objects(set, &inputs));
     let part = part.map(|objects| Part::Objects(objects, Vec::new()));
     Followed { waits_for_children: spec["wait"].is_true(), ..Followed::new(deployer, vec![part]) }
@@ -37,8 +44,12 @@ pub fn follow(set: &Object, site: &dyn Site) -> Followed {
 
 fn inputs(set: &Object, site: &dyn Site) -> Result<Vec<Json>> {
     let spec = &set.node["spec"];
-    if !spec["steps"].is_null() || spec["inputStrategy"]["name"].text().is_some_and(|it| it != "Flatten") {
-        return Err(Diagnostic::warning("a ResourceSet with `steps` or an `inputStrategy` is not rendered"));
+    if !spec["steps"].is_null()
+        || spec["inputStrategy"]["name"].text().is_some_and(|it| it != "Flatten")
+    {
+        return Err(Diagnostic::warning(
+            "a ResourceSet with `steps` or an `inputStrategy` is not rendered",
+        ));
     }
     let mut inputs: Vec<Json> = spec["inputs"].items().iter().map(|input| json!(input)).collect();
     for reference in spec["inputsFrom"].items() {
@@ -48,7 +59,8 @@ fn inputs(set: &Object, site: &dyn Site) -> Result<Vec<Json>> {
                 && provider.namespace() == set.namespace()
                 && provider.node["spec"]["type"].text() == Some("Static")
         });
-        let provider = provider.ok_or_else(|| Diagnostic::warning("a ResourceSet has inputs that are not in git"))?;
+        let provider = provider
+            .ok_or_else(|| Diagnostic::warning("a ResourceSet has inputs that are not in git"))?;
         inputs.push(json!(provider.node["spec"]["defaultValues"]));
     }
     if inputs.is_empty() && spec["inputsFrom"].items().is_empty() {
@@ -67,13 +79,19 @@ fn objects(set: &Object, inputs: &[Json]) -> Result<Vec<Object>> {
         for input in inputs {
             let text = render_go_template(&template, &json!({"inputs": input}))?;
             let nodes = yaml::parse(&Source::new("", text)).map_err(|error| {
-                Diagnostic::warning("a ResourceSet's template does not give YAML here").note(&error.message)
+                Diagnostic::warning("a ResourceSet's template does not give YAML here")
+                    .note(&error.message)
             })?;
-            objects.extend(nodes.into_iter().map(|node| Object { node, origin: set.origin.clone() }));
+            objects
+                .extend(nodes.into_iter().map(|node| Object { node, origin: set.origin.clone() }));
         }
     }
     let mut seen = HashSet::new();
-    objects.retain(|it| !it.kind().is_empty() && it.annotation(RECONCILE) != Some("disabled") && seen.insert(it.id()));
+    objects.retain(|it| {
+        !it.kind().is_empty()
+            && it.annotation(RECONCILE) != Some("disabled")
+            && seen.insert(it.id())
+    });
     Ok(objects)
 }
 
@@ -90,7 +108,12 @@ fn with_usual_delimiters(template: &str) -> String {
         && let Some((action, after)) = opened.split_once(">>")
         && let Some(inputs) = INPUTS.as_ref()
     {
-        rewritten.extend([&escape(before), "{{", &inputs.replace_all(action, "${1}$$.inputs"), "}}"]);
+        rewritten.extend([
+            &escape(before),
+            "{{",
+            &inputs.replace_all(action, "${1}$$.inputs"),
+            "}}",
+        ]);
         rest = after;
     }
     rewritten + &escape(rest)

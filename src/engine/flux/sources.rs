@@ -31,10 +31,13 @@ pub fn open(reference: &Node, namespace: &str, site: &dyn Site) -> Result<(Check
         let sync = &instance.node["spec"]["sync"];
         !sync.is_null() && id.name == sync["name"].text().unwrap_or(instance.namespace())
     });
-    let url = spec["url"].text().or(synced.as_ref().and_then(|it| it.node["spec"]["sync"]["url"].text()));
+    let url =
+        spec["url"].text().or(synced.as_ref().and_then(|it| it.node["spec"]["sync"]["url"].text()));
     let address = url.map_or_else(|| format!("{}/{}", id.kind, id.name), str::to_owned);
     if !spec["include"].items().is_empty() {
-        return Err(Diagnostic::warning(format!("{id} includes other repositories, which are not read")));
+        return Err(Diagnostic::warning(format!(
+            "{id} includes other repositories, which are not read"
+        )));
     }
     let checkout = match site.alias(&address) {
         Some(checkout) => checkout,
@@ -42,7 +45,9 @@ pub fn open(reference: &Node, namespace: &str, site: &dyn Site) -> Result<(Check
         None if synced.is_some() || id.name == BOOTSTRAP => site.working_tree(),
         None if id.kind == "GitRepository" && url.is_some() => {
             let revision = read::revision(&json!(spec["ref"])).map_err(|field| {
-                Diagnostic::warning(format!("only the server can resolve the `ref.{field}` of {id}"))
+                Diagnostic::warning(format!(
+                    "only the server can resolve the `ref.{field}` of {id}"
+                ))
             })?;
             site.checkout(&address, revision.as_ref())?
         }

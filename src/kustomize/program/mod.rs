@@ -45,8 +45,8 @@ impl Program {
     /// Returns the error for when there is no program. `reason` says why the built-in renderer
     /// would not do.
     pub fn missing(reason: Option<&Diagnostic>) -> Diagnostic {
-        let error = Diagnostic::error(NO_PROGRAM)
-            .fix(format!("install kustomize {EXPECTED_VERSION}"));
+        let error =
+            Diagnostic::error(NO_PROGRAM).fix(format!("install kustomize {EXPECTED_VERSION}"));
         match reason {
             Some(reason) => error.at(reason.location.clone()).note(&reason.message),
             None => error,

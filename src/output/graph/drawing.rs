@@ -34,7 +34,8 @@ impl<'a> Drawing<'a> {
 
     /// Whether the edge is drawn with dashes: a weak one, or one that no hand-written deployer declares.
     pub fn is_dashed(&self, edge: &Edge) -> bool {
-        edge.strength() != Strength::Required || self.units[edge.unit].wiring.is_some() && !edge.is_declared()
+        edge.strength() != Strength::Required
+            || self.units[edge.unit].wiring.is_some() && !edge.is_declared()
     }
 
     pub fn direct_edges(&self) -> impl Iterator<Item = &'a Edge> {

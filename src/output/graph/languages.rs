@@ -32,7 +32,9 @@ pub fn mermaid(drawing: &Drawing) -> String {
     let mut lines = vec!["flowchart LR".to_owned()];
     for (wave, units) in drawing.graph.waves().iter().enumerate() {
         lines.push(format!("  subgraph wave{wave} [\"wave {wave}\"]"));
-        lines.extend(units.iter().map(|&unit| format!("    u{unit}[\"{}\"]", label(drawing.name(unit)))));
+        lines.extend(
+            units.iter().map(|&unit| format!("    u{unit}[\"{}\"]", label(drawing.name(unit)))),
+        );
         lines.push("  end".to_owned());
     }
     lines.extend(drawing.direct_edges().map(|edge| {
@@ -45,5 +47,7 @@ pub fn mermaid(drawing: &Drawing) -> String {
 /// Writes each character that could end a Mermaid label, or be read as markup, as an entity.
 fn label(name: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "-./_".contains(c);
-    name.chars().map(|c| if is_plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) }).collect()
+    name.chars()
+        .map(|c| if is_plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) })
+        .collect()
 }

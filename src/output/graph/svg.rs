@@ -129,8 +129,7 @@ impl<'a> Picture<'a> {
             (x, y) = (stop, next);
         }
         let colour = self.colours[edge.dependency];
-        let dashes =
-            if self.drawing.is_dashed(edge) { r#" stroke-dasharray="5 4""# } else { "" };
+        let dashes = if self.drawing.is_dashed(edge) { r#" stroke-dasharray="5 4""# } else { "" };
         format!(
             r#"
 <g class="edge" fill="none"><title>{}</title><path d="{path}" stroke="{colour}" stroke-opacity="0" stroke-width="8"/><path class="line" d="{path}" stroke="{colour}" stroke-opacity=".6" stroke-width="1.3"{dashes}/><path d="M{x} {}l7 3.5l-7 3.5z" fill="{colour}"/></g>"#,

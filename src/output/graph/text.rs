@@ -11,9 +11,8 @@ pub fn waves(drawing: &Drawing) -> String {
     let graph = drawing.graph;
     let mut text = String::new();
     for (wave, units) in graph.waves().iter().enumerate() {
-        let rows = units.iter().map(|&unit| {
-            (printable(drawing.name(unit)), waits_for(drawing, unit))
-        });
+        let rows =
+            units.iter().map(|&unit| (printable(drawing.name(unit)), waits_for(drawing, unit)));
         text += &format!("{BOLD}Wave {wave}{BOLD:#}\n{}", columns(rows));
     }
     if !graph.outside().is_empty() {
@@ -31,13 +30,16 @@ fn waits_for(drawing: &Drawing, unit: usize) -> String {
     let mut lists = vec![("after", drawing.graph.needs(unit).to_vec())];
     if drawing.units[unit].wiring.is_some() {
         let declared = drawing.graph.edges_of(unit).iter().filter(|edge| edge.is_declared());
-        let (parent, others): (Vec<_>, Vec<_>) = declared.partition(|edge| edge.cause.rule == "parent");
+        let (parent, others): (Vec<_>, Vec<_>) =
+            declared.partition(|edge| edge.cause.rule == "parent");
         let inferred = drawing.direct_edges_of(unit).filter(|edge| !edge.is_declared()).collect();
         let ends = |edges: Vec<&Edge>| edges.iter().map(|edge| edge.dependency).collect();
         lists = vec![("in", ends(parent)), ("after", ends(others)), ("inferred", ends(inferred))];
     }
     let lists = lists.iter().filter(|(_, units)| !units.is_empty());
-    let lists = lists.map(|(word, units)| format!("{DIM}{word}{DIM:#} {}", printable(&drawing.names(units).join(", "))));
+    let lists = lists.map(|(word, units)| {
+        format!("{DIM}{word}{DIM:#} {}", printable(&drawing.names(units).join(", ")))
+    });
     lists.collect::<Vec<_>>().join("  ")
 }
 

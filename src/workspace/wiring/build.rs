@@ -59,8 +59,15 @@ fn assemble(site: &OnCluster, followed: Followed, manifest: Option<&Object>) -> 
     for id in depends_on.iter_mut().chain([&mut deployer.id]) {
         site.cluster.clone_into(&mut id.cluster);
     }
-    let cluster = deployer.destination.clusters.first().map_or(site.cluster, String::as_str).to_owned();
-    let mut wiring = Wiring { manifest: manifest.cloned(), depends_on, cluster, waits_for_children, ..Wiring::default() };
+    let cluster =
+        deployer.destination.clusters.first().map_or(site.cluster, String::as_str).to_owned();
+    let mut wiring = Wiring {
+        manifest: manifest.cloned(),
+        depends_on,
+        cluster,
+        waits_for_children,
+        ..Wiring::default()
+    };
     let location = manifest.and_then(|manifest| manifest.origin.clone());
     let (path, origin) = (deployer.source.path.clone(), deployer.source.origin.clone());
     let mut found = Found::default();
@@ -68,7 +75,9 @@ fn assemble(site: &OnCluster, followed: Followed, manifest: Option<&Object>) -> 
     for part in parts {
         wiring.is_path_missing |= matches!(part, Ok(Part::Missing(_)));
         match part.and_then(|part| add(part, site.sources, &mut unit, &mut found.unmatched)) {
-            Err(error) if error.severity == Severity::Error => unit.caveat = Some(error.at(unit.location.clone())),
+            Err(error) if error.severity == Severity::Error => {
+                unit.caveat = Some(error.at(unit.location.clone()))
+            }
             Err(unknown) => found.unknown.push(unknown),
             Ok(()) => {}
         }
@@ -83,7 +92,12 @@ fn assemble(site: &OnCluster, followed: Followed, manifest: Option<&Object>) -> 
     Found { unit: Unit { wiring: Some(wiring), ..unit }, ..found }
 }
 
-fn add(part: Part, sources: &Sources, unit: &mut Unit, unmatched: &mut Vec<Unmatched>) -> Result<()> {
+fn add(
+    part: Part,
+    sources: &Sources,
+    unit: &mut Unit,
+    unmatched: &mut Vec<Unmatched>,
+) -> Result<()> {
     let is_here = unit.origin == Default::default();
     match part {
         Part::Missing(path) => {
@@ -99,7 +113,9 @@ fn add(part: Part, sources: &Sources, unit: &mut Unit, unmatched: &mut Vec<Unmat
             unit.inputs.extend(&built.inputs);
             unmatched.extend(built.unmatched.iter().cloned());
             let builds_more = engine::of(unit.deployer.engine).facts().runs_plugins;
-            unit.objects.extend(built.objects.clone().map_err(|error| excuse(error, &built.inputs, builds_more))?);
+            unit.objects.extend(
+                built.objects.clone().map_err(|error| excuse(error, &built.inputs, builds_more))?,
+            );
         }
     }
     Ok(())
@@ -130,7 +146,12 @@ fn finish(site: &OnCluster, unit: &mut Unit) {
     if let Some(substitution) = &unit.deployer.source.edits.substitution {
         unit.unedited = Some(unit.objects.clone());
         for from in &substitution.from {
-            holders.extend(site.find(Query::Named(ObjectId::new("", &from.kind, &from.namespace, &from.name))));
+            holders.extend(site.find(Query::Named(ObjectId::new(
+                "",
+                &from.kind,
+                &from.namespace,
+                &from.name,
+            ))));
         }
     }
     let surroundings = Surroundings { kinds: Kinds::of(&unit.objects), holders };
@@ -140,14 +161,19 @@ fn finish(site: &OnCluster, unit: &mut Unit) {
 impl Builds {
     fn run(&self, run: &Kustomize) -> Arc<Built> {
         let (renderer, edits) = (Arc::as_ptr(&run.checkout.renderer), &run.edits);
-        let what = json!([run.path, edits.kustomization, edits.ignores_missing_components, run.scanned]);
+        let what =
+            json!([run.path, edits.kustomization, edits.ignores_missing_components, run.scanned]);
         let key = format!("{renderer:p} {what}");
         if let Some(built) = lock(&self.0).get(&key) {
             return Arc::clone(built);
         }
         let built = match files_for(run) {
             Ok(Some(files)) => build(run, &files),
-            other => Built { objects: other.map(|_| Vec::new()), inputs: Inputs::default(), unmatched: Vec::new() },
+            other => Built {
+                objects: other.map(|_| Vec::new()),
+                inputs: Inputs::default(),
+                unmatched: Vec::new(),
+            },
         };
         Arc::clone(lock(&self.0).entry(key).or_insert(Arc::new(built)))
     }
@@ -160,12 +186,14 @@ fn files_for(run: &Kustomize) -> Result<Option<Files>> {
         if scanned.is_empty() && !run.edits.kustomization.contains_key("components") {
             return Ok(None);
         }
-        let names: Vec<_> = scanned.iter().map(|path| format!("./{}", path.relative_to(&run.path))).collect();
+        let names: Vec<_> =
+            scanned.iter().map(|path| format!("./{}", path.relative_to(&run.path))).collect();
         let text = yaml::to_string(&json!({"resources": names}))?;
         files.insert(run.path.child(Kustomization::FILE_NAMES[0]), text.into_bytes());
     }
     if !run.edits.kustomization.is_empty() {
-        let (path, fields) = edited_kustomization(run.checkout.tree(), &run.path, &run.edits, &files)?;
+        let (path, fields) =
+            edited_kustomization(run.checkout.tree(), &run.path, &run.edits, &files)?;
         files.insert(path, yaml::to_string(&fields)?.into_bytes());
     }
     Ok(Some(files))
@@ -173,10 +201,15 @@ fn files_for(run: &Kustomize) -> Result<Option<Files>> {
 
 fn build(run: &Kustomize, files: &Files) -> Built {
     let (renderer, tree) = (&run.checkout.renderer, &**run.checkout.tree());
-    let places = Places { tree, folder: &run.path, edited: files.keys().map(|path| tree.name_of(path)).collect() };
+    let places = Places {
+        tree,
+        folder: &run.path,
+        edited: files.keys().map(|path| tree.name_of(path)).collect(),
+    };
     let mut inputs = renderer.inputs_with(&run.path, files);
     let in_repository = |path: &RepoPath| Some(tree.name_of(path)).filter(|name| !is_remote(name));
-    let real = inputs.files.iter().filter(|path| run.scanned.is_none() || !files.contains_key(path));
+    let real =
+        inputs.files.iter().filter(|path| run.scanned.is_none() || !files.contains_key(path));
     inputs.files = real.filter_map(|path| RepoPath::new(&in_repository(path)?)).collect();
     inputs.remotes.iter_mut().for_each(|remote| places.mend(&mut remote.location));
     inputs.helm_charts.iter_mut().chain(&mut inputs.plugin).for_each(|at| places.mend(at));
@@ -185,7 +218,9 @@ fn build(run: &Kustomize, files: &Files) -> Built {
     let objects = match renderer.build_with(&run.path, files) {
         Ok(mut build) => {
             for entry in build.unmatched {
-                unmatched.extend(places.written(&entry.location).map(|location| Unmatched { location, ..entry }));
+                unmatched.extend(
+                    places.written(&entry.location).map(|location| Unmatched { location, ..entry }),
+                );
             }
             for object in &mut build.objects {
                 object.origin = object.origin.as_ref().and_then(|at| places.written(at));

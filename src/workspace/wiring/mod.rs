@@ -43,7 +43,11 @@ impl Workspace {
     }
 
     /// Follows the hand-written deployers among the objects of a stack's units.
-    pub fn wire_below<'a>(&'a self, environment: &'a Environment, units: &[Unit]) -> Result<Wired<'a>> {
+    pub fn wire_below<'a>(
+        &'a self,
+        environment: &'a Environment,
+        units: &[Unit],
+    ) -> Result<Wired<'a>> {
         walk::until_settled(Sources::new(self, environment), Some(units))
     }
 
@@ -67,7 +71,8 @@ impl Workspace {
         resolved.units.append(&mut units);
         resolved.unmatched.append(&mut unmatched);
         resolved.kinds = Kinds::of(objects_of(&resolved.units));
-        resolved.graph = order::graph(environment, &resolved.units, &resolved.kinds, &resolved.graph);
+        resolved.graph =
+            order::graph(environment, &resolved.units, &resolved.kinds, &resolved.graph);
         Ok(Resolved { unknown, ..resolved })
     }
 }
@@ -87,7 +92,9 @@ impl Wired<'_> {
     pub fn files_of(&self, unit: &Unit) -> BTreeSet<RepoPath> {
         let tree = self.sources.workspace.tree();
         let mut files = unit.inputs.files.clone();
-        for path in unit.wiring.iter().flat_map(|wiring| &wiring.unread).filter(|path| !path.is_root()) {
+        for path in
+            unit.wiring.iter().flat_map(|wiring| &wiring.unread).filter(|path| !path.is_root())
+        {
             files.extend(tree.files_below(path));
         }
         files
@@ -104,10 +111,14 @@ impl Wired<'_> {
     /// Infers the edges, each with its reason, by the names of its unit and its dependency.
     pub fn edges(&self) -> BTreeMap<(String, String), String> {
         let kinds = Kinds::of(objects_of(&self.units));
-        let graph = order::graph(self.sources.environment, &self.units, &kinds, &Default::default());
+        let graph =
+            order::graph(self.sources.environment, &self.units, &kinds, &Default::default());
         let mut edges = BTreeMap::new();
-        for edge in graph.edges().iter().filter(|edge| edge.is_kept() && edge.cause.rule != "parent") {
-            let [unit, dependency] = [edge.unit, edge.dependency].map(|at| self.units[at].name.clone());
+        for edge in
+            graph.edges().iter().filter(|edge| edge.is_kept() && edge.cause.rule != "parent")
+        {
+            let [unit, dependency] =
+                [edge.unit, edge.dependency].map(|at| self.units[at].name.clone());
             edges.insert((unit, dependency), edge.cause.reason.clone());
         }
         edges

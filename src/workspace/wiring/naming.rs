@@ -35,18 +35,31 @@ pub(super) fn finish(nodes: Vec<Node>, sources: Sources) -> Wired {
     let unknown = unknown.into_values().map(|(cause, names): (Diagnostic, _)| {
         cause.note(format!("so objects may be missing from {}", Vec::from_iter(names).join(", ")))
     });
-    Wired { unmatched: unmatched_everywhere(unmatched, &units), unknown: unknown.collect(), units, sources }
+    Wired {
+        unmatched: unmatched_everywhere(unmatched, &units),
+        unknown: unknown.collect(),
+        units,
+        sources,
+    }
 }
 
 /// Gives each unit the shortest of its [`spellings`] that no other unit has.
 fn names(nodes: &[Node]) -> Vec<String> {
     let units = || nodes.iter().map(|node| &node.found.unit);
     let spelled: Vec<Vec<String>> = units()
-        .map(|unit| if unit.wiring.is_some() { spellings(&unit.deployer.id) } else { vec![unit.name.clone()] })
+        .map(|unit| {
+            if unit.wiring.is_some() {
+                spellings(&unit.deployer.id)
+            } else {
+                vec![unit.name.clone()]
+            }
+        })
         .collect();
     let mut uses: HashMap<&str, usize> = HashMap::new();
     spelled.iter().flatten().for_each(|name| *uses.entry(name).or_default() += 1);
-    let shortest = spelled.iter().map(|all| all.iter().find(|name| uses.get(name.as_str()) == Some(&1)).or(all.last()));
+    let shortest = spelled
+        .iter()
+        .map(|all| all.iter().find(|name| uses.get(name.as_str()) == Some(&1)).or(all.last()));
     shortest.map(|name| name.cloned().unwrap_or_default()).collect()
 }
 
@@ -72,9 +85,12 @@ fn settle_namespaces(units: &mut [Unit]) {
     for unit in units {
         let Some(default) = &unit.deployer.destination.namespace else { continue };
         for object in &mut unit.objects {
-            let (is_namespaced, has_none) = (kinds.is_namespaced(object), object.namespace().is_empty());
+            let (is_namespaced, has_none) =
+                (kinds.is_namespaced(object), object.namespace().is_empty());
             match object.metadata_mut() {
-                Some(metadata) if is_namespaced == Some(false) => drop(metadata.remove("namespace")),
+                Some(metadata) if is_namespaced == Some(false) => {
+                    drop(metadata.remove("namespace"))
+                }
                 Some(metadata) if has_none => metadata.insert("namespace", default.as_str()),
                 _ => {}
             }

@@ -47,7 +47,11 @@ impl<'a> Sources<'a> {
             workspace,
             environment,
             builds: Builds::default(),
-            branches: repo.and_then(|repo| repo.home_branch()).into_iter().chain([configured]).collect(),
+            branches: repo
+                .and_then(|repo| repo.home_branch())
+                .into_iter()
+                .chain([configured])
+                .collect(),
             addresses: remotes.chain(workspace.repository()).map(|url| address(&url)).collect(),
             working_tree: Checkout { origin: Origin::default(), renderer, top: RepoPath::root() },
             checkouts: Mutex::default(),
@@ -70,7 +74,10 @@ impl<'a> Sources<'a> {
     pub fn is_settled(&mut self) -> bool {
         let answers = std::mem::take(&mut *lock(&self.answers));
         let is_settled = answers.iter().all(|((cluster, query), first)| {
-            self.answer(cluster, query).iter().map(|it| &it.node).eq(first.iter().map(|it| &it.node))
+            self.answer(cluster, query)
+                .iter()
+                .map(|it| &it.node)
+                .eq(first.iter().map(|it| &it.node))
         });
         if !is_settled {
             // An artifact may have been made from a source that was not known yet.
@@ -82,8 +89,12 @@ impl<'a> Sources<'a> {
     fn answer(&self, cluster: &str, query: &Query) -> Vec<Object> {
         let of_kind = |kind: &str| self.objects.get(&(cluster.to_owned(), kind.to_owned()));
         match query {
-            Query::Named(id) => Vec::from_iter(of_kind(&id.kind).and_then(|all| all.get(id)).cloned()),
-            Query::Kind(kind) => of_kind(kind).into_iter().flat_map(BTreeMap::values).cloned().collect(),
+            Query::Named(id) => {
+                Vec::from_iter(of_kind(&id.kind).and_then(|all| all.get(id)).cloned())
+            }
+            Query::Kind(kind) => {
+                of_kind(kind).into_iter().flat_map(BTreeMap::values).cloned().collect()
+            }
             Query::LabelledSecrets(key) => {
                 let secrets = of_kind("Secret").into_iter().flat_map(BTreeMap::values);
                 secrets.filter(|secret| !secret.labels()[*key].is_null()).cloned().collect()
@@ -91,7 +102,12 @@ impl<'a> Sources<'a> {
         }
     }
 
-    fn remember(&self, key: &str, origin: Origin, make: &dyn Fn() -> Result<Arc<dyn Tree>>) -> Result<Checkout> {
+    fn remember(
+        &self,
+        key: &str,
+        origin: Origin,
+        make: &dyn Fn() -> Result<Arc<dyn Tree>>,
+    ) -> Result<Checkout> {
         if let Some(known) = lock(&self.checkouts).get(key) {
             return known.clone();
         }
@@ -111,7 +127,9 @@ impl Site for OnCluster<'_> {
 
     fn find(&self, query: Query) -> Vec<Object> {
         let found = self.sources.answer(self.cluster, &query);
-        lock(&self.sources.answers).entry((self.cluster.to_owned(), query)).or_insert_with(|| found.clone());
+        lock(&self.sources.answers)
+            .entry((self.cluster.to_owned(), query))
+            .or_insert_with(|| found.clone());
         found
     }
 
@@ -129,19 +147,26 @@ impl Site for OnCluster<'_> {
         let Sources { workspace, branches, addresses, .. } = self.sources;
         let name = revision.map_or("HEAD", Revision::name);
         let is_own = addresses.contains(&address(url));
-        if is_own && revision.is_none_or(|it| matches!(it, Revision::Branch(name) if branches.contains(name))) {
+        if is_own
+            && revision
+                .is_none_or(|it| matches!(it, Revision::Branch(name) if branches.contains(name)))
+        {
             return Ok(self.working_tree());
         }
         if url.is_empty() || format!("{url}{name}").contains(['{', '*']) {
             return Err(Diagnostic::warning(format!("`{url}` at `{name}` names no one commit"))
-                .fix("if it holds a variable, give its value under the environment's `variables`"));
+                .fix(
+                    "if it holds a variable, give its value under the environment's `variables`",
+                ));
         }
         let origin = Origin {
             repository: (!is_own).then(|| url.to_owned()),
             revision: Some(revision.cloned().unwrap_or(Revision::Branch(name.to_owned()))),
         };
         self.sources.remember(&format!("{url} {name}"), origin.clone(), &|| {
-            let files = workspace.renderer_at(&origin).map_err(|error| unread(url, name, is_own, &error))?;
+            let files = workspace
+                .renderer_at(&origin)
+                .map_err(|error| unread(url, name, is_own, &error))?;
             let (url, revision) = (redact_urls(url), name.to_owned());
             Ok(Arc::new(ForeignTree { files: Arc::clone(files.tree()), url, revision }))
         })
@@ -152,15 +177,19 @@ impl Site for OnCluster<'_> {
     }
 
     fn is_tag(&self, name: &str) -> bool {
-        !self.sources.branches.iter().any(|branch| branch == name) && self.sources.workspace.is_tag(name)
+        !self.sources.branches.iter().any(|branch| branch == name)
+            && self.sources.workspace.is_tag(name)
     }
 }
 
 fn unread(url: &str, revision: &str, is_own: bool, cause: &Diagnostic) -> Diagnostic {
-    let warning = Diagnostic::warning(format!("`{url}` at `{revision}` is not read")).note(&cause.message);
+    let warning =
+        Diagnostic::warning(format!("`{url}` at `{revision}` is not read")).note(&cause.message);
     match cause.fix.as_deref().unwrap_or("fetch it") {
         fix if is_own => warning.fix(fix),
-        fix => warning.fix(format!("{fix}; if it is this repository, list it under the environment's `sources`")),
+        fix => warning.fix(format!(
+            "{fix}; if it is this repository, list it under the environment's `sources`"
+        )),
     }
 }
 
@@ -172,7 +201,8 @@ fn renderer(workspace: &Workspace, tree: Arc<dyn Tree>) -> Renderer {
 
 fn is_engines(object: &Object) -> bool {
     let group = object.group();
-    group.starts_with("source.") && group.ends_with(".fluxcd.io") || group == "fluxcd.controlplane.io"
+    group.starts_with("source.") && group.ends_with(".fluxcd.io")
+        || group == "fluxcd.controlplane.io"
 }
 
 /// Spells a repository's host and path in the same way for any scheme, user, port and case.

@@ -29,10 +29,15 @@ pub(super) struct Node {
 }
 
 /// Walks from the entry, or else from a stack's units.
-pub(super) fn until_settled<'a>(mut sources: Sources<'a>, stack: Option<&[Unit]>) -> Result<Wired<'a>> {
+pub(super) fn until_settled<'a>(
+    mut sources: Sources<'a>,
+    stack: Option<&[Unit]>,
+) -> Result<Wired<'a>> {
     for _ in 0..MAX_PASSES {
         let roots = match stack {
-            Some(units) => units.iter().map(|unit| Found { unit: unit.clone(), ..Found::default() }).collect(),
+            Some(units) => {
+                units.iter().map(|unit| Found { unit: unit.clone(), ..Found::default() }).collect()
+            }
             None => vec![root(&mut sources)],
         };
         let nodes = descend(&mut sources, roots)?;
@@ -40,8 +45,10 @@ pub(super) fn until_settled<'a>(mut sources: Sources<'a>, stack: Option<&[Unit]>
             return Ok(naming::finish(nodes, sources));
         }
     }
-    Err(Diagnostic::error(format!("the deployers still change each other's inputs after {MAX_PASSES} passes"))
-        .fix("look for a ConfigMap of variables that is itself built from those variables"))
+    Err(Diagnostic::error(format!(
+        "the deployers still change each other's inputs after {MAX_PASSES} passes"
+    ))
+    .fix("look for a ConfigMap of variables that is itself built from those variables"))
 }
 
 /// Builds the entry. If it holds the deployer that applies it, as a bootstrap's folder does, that
@@ -57,7 +64,11 @@ fn root(sources: &mut Sources) -> Found {
     });
     let site = OnCluster { sources, cluster: "" };
     let named = own.or_else(|| deployers(&bare.unit).next()).and_then(|object| {
-        CONTROLLERS.iter().find(|engine| engine.is_deployer(object))?.branch(object, &site, own.is_some())
+        CONTROLLERS.iter().find(|engine| engine.is_deployer(object))?.branch(
+            object,
+            &site,
+            own.is_some(),
+        )
     });
     if let Some(branch) = named {
         sources.branches = vec![branch];
@@ -74,7 +85,8 @@ fn deployers(unit: &Unit) -> impl Iterator<Item = &Object> {
 
 /// Follows each deployer once, level by level.
 fn descend(sources: &mut Sources, roots: Vec<Found>) -> Result<Vec<Node>> {
-    let mut seen: HashSet<_> = roots.iter().filter_map(|root| Some((String::new(), root.unit.manifest()?.id()))).collect();
+    let mut seen: HashSet<_> =
+        roots.iter().filter_map(|root| Some((String::new(), root.unit.manifest()?.id()))).collect();
     let mut nodes: Vec<_> = roots.into_iter().map(|found| Node { found, parent: None }).collect();
     let mut start = 0;
     while start < nodes.len() {
@@ -82,7 +94,8 @@ fn descend(sources: &mut Sources, roots: Vec<Found>) -> Result<Vec<Node>> {
         for (at, node) in nodes.iter().enumerate().skip(start) {
             let unit = &node.found.unit;
             sources.learn(unit);
-            let new = deployers(unit).filter(|object| seen.insert((unit.cluster().to_owned(), object.id())));
+            let new = deployers(unit)
+                .filter(|object| seen.insert((unit.cluster().to_owned(), object.id())));
             let count = next.len();
             next.extend(new.map(|object| (at, unit.cluster(), object)));
             if next.len() > count {
@@ -90,7 +103,8 @@ fn descend(sources: &mut Sources, roots: Vec<Found>) -> Result<Vec<Node>> {
             }
         }
         let level = next.into_par_iter().map(|(parent, cluster, object)| {
-            let (mut found, above) = (build::unit(sources, cluster, object), &nodes[parent].found.unit);
+            let (mut found, above) =
+                (build::unit(sources, cluster, object), &nodes[parent].found.unit);
             let controller = engine::of(above.deployer.engine).controller();
             found.unit.deployer.wave = controller.map_or(0, |it| it.wave(above.manifest(), object));
             Node { found, parent: Some(parent) }
@@ -104,11 +118,17 @@ fn descend(sources: &mut Sources, roots: Vec<Found>) -> Result<Vec<Node>> {
 
 /// Fails if the unit `at`, which holds further deployers, is part of a loop or of an explosion.
 fn check_limits(nodes: &[Node], at: usize, count: usize) -> Result<()> {
-    let chain = std::iter::successors(Some(at), |at| nodes[*at].parent).map(|at| &nodes[at].found.unit);
+    let chain =
+        std::iter::successors(Some(at), |at| nodes[*at].parent).map(|at| &nodes[at].found.unit);
     let unit = &nodes[at].found.unit;
-    let is_repeat = |other: &&Unit| !unit.path.is_root() && (&other.path, &other.origin) == (&unit.path, &unit.origin);
+    let is_repeat = |other: &&Unit| {
+        !unit.path.is_root() && (&other.path, &other.origin) == (&unit.path, &unit.origin)
+    };
     let message = if chain.clone().filter(is_repeat).count() > MAX_REPEATS {
-        format!("`{}` deploys itself under new names, more than {MAX_REPEATS} times over", unit.path)
+        format!(
+            "`{}` deploys itself under new names, more than {MAX_REPEATS} times over",
+            unit.path
+        )
     } else if chain.count() > MAX_DEPTH {
         format!("deployers apply further deployers to a depth of more than {MAX_DEPTH}")
     } else if count > MAX_UNITS {

@@ -1,0 +1,90 @@
+//! Entries in the configuration: `init` finds them, and the other commands use them.
+
+use serde_json::json;
+
+use super::{application, kustomization, set_of_folders};
+use crate::support::{Project, config_map};
+
+fn initialised(project: &Project, line: &str) -> serde_json::Value {
+    project.run(line).ok();
+    project.yaml("stackbridge.yaml")["environments"].clone()
+}
+
+#[test]
+fn init_keeps_what_it_cannot_take_over_exactly() {
+    let patch = "patches:\n- target: {kind: Kustomization}\n  \
+                 patch: '[{op: add, path: /spec/nameSuffix, value: -x}]'";
+    let project = Project::wired(&kustomization("all", "wiring", patch));
+    project.app("wiring", &kustomization("web", "apps/web", "")).app("apps/web", &config_map("a"));
+    let before = project.files().len();
+    assert_eq!(initialised(&project, "init"), json!({"prod": {"entry": "clusters/prod"}}));
+    assert_eq!(project.files().len(), before + 1);
+}
+
+#[test]
+fn init_proposes_no_second_owner() {
+    let project = Project::wired(&set_of_folders());
+    project.app("apps/db", &config_map("db")).app("apps/web", &config_map("web"));
+    assert_eq!(initialised(&project, "init"), json!({"prod": {"entry": "clusters/prod"}}));
+}
+
+#[test]
+fn keep_wiring_takes_nothing_over() {
+    let project = Project::wired(&kustomization("web", "apps/web", ""));
+    project.write("clusters/test/web.yaml", application("web", "apps/web", ""));
+    project.app("apps/web", &config_map("web"));
+    let expected = json!({"prod": {"entry": "clusters/prod"}, "test": {"entry": "clusters/test"}});
+    assert_eq!(initialised(&project, "init --keep-wiring"), expected);
+}
+
+#[test]
+fn nothing_is_generated_switched_or_applied_for_an_entry() {
+    let project = Project::wired(&kustomization("web", "apps/web", ""));
+    let before = project.app("apps/web", &config_map("web")).configure_entry("").files();
+    project.run("generate").ok().says("prod: wired by hand in clusters/prod");
+    project.run("generate --check").ok();
+    assert!(before == project.files());
+    for line in ["switch prod --to flux", "apply prod --yes", "delete prod --yes"] {
+        project.refuses(line).says("wired by hand");
+    }
+}
+
+#[test]
+fn a_key_of_generated_environments_is_refused_beside_an_entry() {
+    let project = Project::wired("");
+    project.configure_entry("protect: data").refuses("check").says("does nothing beside `entry`");
+}
+
+/// The clusters `prod` and `test`, each with an overlay that pins the image.
+fn with_pins() -> Project {
+    let project = Project::new();
+    let pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: web, namespace: default}\n\
+               spec: {containers: [{name: a, image: r.test/web}]}\n";
+    project.app("apps/base", pod);
+    for (name, tag) in [("prod", "1.0.0"), ("test", "1.1.0")] {
+        let overlay =
+            format!("resources: [../base]\nimages: [{{name: r.test/web, newTag: {tag}}}]\n");
+        project.write(&format!("apps/{name}/kustomization.yaml"), overlay);
+        let wiring = kustomization("web", &format!("apps/{name}"), "");
+        project.write(&format!("clusters/{name}/web.yaml"), wiring);
+    }
+    project.commit("Deploy");
+    project
+}
+
+#[test]
+fn bump_edits_only_what_the_entry_reaches() {
+    let project = with_pins();
+    project.on_entry("bump --only web --to 2.0.0 --write").ok();
+    assert_eq!(project.git(&["diff", "--name-only"]), "apps/prod/kustomization.yaml");
+    assert!(project.read("apps/prod/kustomization.yaml").contains("2.0.0"));
+}
+
+#[test]
+fn promote_carries_pins_between_entries() {
+    let project = with_pins();
+    project.run("promote --entry clusters/test --entry clusters/prod").ok().prints("1.1.0");
+    project.run("init --keep-wiring").ok();
+    project.run("promote test prod web --write").ok();
+    assert!(project.read("apps/prod/kustomization.yaml").contains("1.1.0"));
+}

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::follow::Ignored;
-use super::{generator, read};
+use super::{generator, read, write};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::follow::{Checkout, Query, Site};
 use crate::k8s::{Object, ObjectId};
@@ -39,10 +39,12 @@ pub fn open(reference: &Node, namespace: &str, site: &dyn Site) -> Result<(Check
             "{id} includes other repositories, which are not read"
         )));
     }
+    let environment = site.environment();
+    let is_generated = !environment.is_entry() && id.name == write::branch_source(environment);
     let checkout = match site.alias(&address) {
         Some(checkout) => checkout,
         // Its URL may be that of the repository that this one was forked from.
-        None if synced.is_some() || id.name == BOOTSTRAP => site.working_tree(),
+        None if synced.is_some() || is_generated || id.name == BOOTSTRAP => site.working_tree(),
         None if id.kind == "GitRepository" && url.is_some() => {
             let revision = read::revision(&json!(spec["ref"])).map_err(|field| {
                 Diagnostic::warning(format!(

@@ -169,7 +169,8 @@ fn a_loop_is_refused() {
 #[test]
 fn deployers_inside_a_generated_environment_are_followed() {
     let project = Project::two_apps();
-    project.app("apps/db/base", &kustomization("ledger", "teams/ledger", ""));
+    let ledger = kustomization("ledger", "teams/ledger", "");
+    project.app("apps/db/base", &with_source(&ledger, "GitRepository", "dev"));
     project.app("teams/ledger", &config_map("books"));
     project.run("render dev").ok().prints("name: books");
     project.run("generate").ok().says("2 units");

@@ -28,7 +28,8 @@ const PEERS: [(&str, &str, f64); 2] = [
 
 pub fn home_ops() -> Vec<Target> {
     let corpus = std::env::var_os("STACKBRIDGE_CORPUS");
-    let original = corpus.map(|it| Path::new(&it).join("home-ops")).filter(|it| it.exists());
+    let original =
+        corpus.map(|path| Path::new(&path).join("home-ops")).filter(|path| path.exists());
     let Some(original) = original else {
         println!("| home-ops: skipped, because it is not in STACKBRIDGE_CORPUS | | | | |");
         return Vec::new();

@@ -133,14 +133,15 @@ impl Health {
     fn of_entry(workspace: &Workspace, environment: &Environment) -> Result<Self> {
         let (wired, mut health) = (workspace.wire(environment)?, Self::default());
         for unit in &wired.units {
-            health
-                .failures
-                .extend(unit.failure().map(|error| (unit.name.clone(), error.message.clone())));
+            if let Some(error) = unit.failure() {
+                health.failures.insert(unit.name.clone(), error.message.clone());
+            }
             health.images.extend(images_of(&unit.objects));
         }
-        let unmatched = wired.unmatched.into_iter();
-        let described = unmatched
-            .map(|it| Unmatched { location: it.location.to_string(), target: it.description });
+        let described = wired.unmatched.into_iter().map(|entry| Unmatched {
+            location: entry.location.to_string(),
+            target: entry.description,
+        });
         health.unmatched.insert(environment.stack.clone(), described.collect());
         Ok(health)
     }

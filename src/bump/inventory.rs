@@ -27,7 +27,7 @@ impl Reach {
                 Some(_) => BTreeSet::new(),
                 // `Inventory::of` reports an entry that cannot be followed.
                 None if environment.is_entry() => {
-                    workspace.wire(environment).map(|it| it.files()).unwrap_or_default()
+                    workspace.wire(environment).map(|wired| wired.files()).unwrap_or_default()
                 }
                 None => workspace.renderer.inputs(&environment.stack).files,
             };
@@ -72,7 +72,7 @@ impl Inventory {
             files.extend(reached.filter(|file| !is_vendored(file)).cloned());
             if environment.is_entry() {
                 let wired = workspace.wire(environment)?;
-                faults.extend(wired.units.iter().filter_map(|unit| unit.failure().cloned()));
+                faults.extend(wired.failures());
                 faults.extend(wired.unknown);
             } else if environment.settings.manifests.is_none() {
                 faults.extend(unread(&workspace.renderer, &environment.stack));

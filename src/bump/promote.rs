@@ -107,7 +107,7 @@ impl Promote<'_> {
         let mut units = BTreeMap::new();
         let files = if environment.is_entry() {
             let wired = self.workspace.wire(environment)?;
-            Diagnostic::fail_on(wired.units.iter().filter_map(|unit| unit.failure().cloned()))?;
+            Diagnostic::fail_on(wired.failures())?;
             units.extend(wired.units.iter().map(|unit| (unit.name.clone(), wired.files_of(unit))));
             wired.files()
         } else {
@@ -149,12 +149,12 @@ impl Promote<'_> {
     fn running_images(&self) -> Result<BTreeMap<String, Result<Vec<Pin>, Skip>>> {
         let Self { workspace, from, .. } = *self;
         if from.is_entry() {
-            let known = workspace.wire(from)?.units.into_iter().filter(|unit| !unit.is_unknown());
-            return Ok(known
-                .map(|unit| {
-                    (unit.name, Ok(unit.objects.iter().flat_map(rendered_images).collect()))
-                })
-                .collect());
+            let mut by_name = BTreeMap::new();
+            for unit in workspace.wire(from)?.units.into_iter().filter(|unit| !unit.is_unknown()) {
+                let images = unit.objects.iter().flat_map(rendered_images).collect();
+                by_name.insert(unit.name, Ok(images));
+            }
+            return Ok(by_name);
         }
         let view = workspace.view(from)?;
         let snapshot = view.render(|_| true);

@@ -4,6 +4,7 @@
 mod api;
 mod claim;
 mod command;
+mod depends_on;
 mod fix;
 mod helm;
 mod lifecycle;

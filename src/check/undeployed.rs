@@ -12,19 +12,19 @@ use crate::tree::{Item, RepoPath, Tree};
 /// The folders that hold parts or variants of apps, which need not all be in use.
 const PARTS: &str = "base bases overlays components patches clusters environments envs templates";
 
+/// Reports each such app. It says nothing while a unit fails, or may read any folder.
 pub(super) fn apps(subject: &Subject) -> Vec<Finding> {
-    let wiring = || subject.units.iter().filter_map(|unit| unit.wiring.as_ref());
-    let may_read_anything = wiring().flat_map(|wiring| &wiring.unread).any(RepoPath::is_root);
-    if !subject.environment.is_entry()
-        || may_read_anything
-        || subject.units.iter().any(|it| it.failure().is_some())
-    {
+    if !subject.environment.is_entry() {
         return Vec::new();
     }
-    let files = subject.units.iter().flat_map(|unit| &unit.inputs.files);
-    let used =
-        files.chain(wiring().flat_map(|wiring| &wiring.unread)).flat_map(RepoPath::ancestors);
-    let mut candidates = candidates(subject.tree, &used.collect());
+    let mut used = BTreeSet::new();
+    for unit in subject.units {
+        if unit.failure().is_some() || unit.unread().iter().any(RepoPath::is_root) {
+            return Vec::new();
+        }
+        used.extend(unit.inputs.files.iter().chain(unit.unread()).flat_map(RepoPath::ancestors));
+    }
+    let mut candidates = candidates(subject.tree, &used);
     if !candidates.is_empty() {
         let named: Vec<_> = yaml_files(subject, &RepoPath::root())
             .par_iter()
@@ -46,11 +46,9 @@ fn candidates(tree: &dyn Tree, used: &BTreeSet<RepoPath>) -> BTreeMap<RepoPath, 
     for file in used.iter().filter(|path| matches!(path.name(), "kustomization.yaml" | "ks.yaml")) {
         *shapes.entry((file.parent().parent(), file.name())).or_default() += 1;
     }
-    let is_part = |folder: &RepoPath| PARTS.split(' ').any(|name| name == folder.name());
+    shapes.retain(|(parent, _), count| *count > 1 && !is_part(parent));
     let mut found = BTreeMap::new();
-    for ((parent, name), _) in
-        shapes.iter().filter(|((parent, _), count)| **count > 1 && !is_part(parent))
-    {
+    for (parent, name) in shapes.keys() {
         for (folder, item) in tree.children(parent) {
             let file = folder.child(name);
             if item == Item::Folder
@@ -63,6 +61,10 @@ fn candidates(tree: &dyn Tree, used: &BTreeSet<RepoPath>) -> BTreeMap<RepoPath, 
         }
     }
     found
+}
+
+fn is_part(folder: &RepoPath) -> bool {
+    PARTS.split(' ').any(|name| name == folder.name())
 }
 
 fn yaml_files(subject: &Subject, folder: &RepoPath) -> Vec<RepoPath> {

@@ -1,13 +1,15 @@
 //! Faults in how hand-written deployers are wired to each other.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
 
 use super::{Finding, Subject};
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::engine::CONTROLLERS;
+use crate::engine;
 use crate::graph::{Edge, Evidence, Graph, Status, Strength};
-use crate::model::Unit;
+use crate::model::{Unit, index_by_name};
 
+/// Reports a unit that its engine cannot build. A path that is missing has a finding of its own.
 pub(super) fn failed_build(_: &Subject, unit: &Unit) -> Vec<Diagnostic> {
     match &unit.wiring {
         None => Vec::from_iter(unit.caveat.clone()),
@@ -16,6 +18,7 @@ pub(super) fn failed_build(_: &Subject, unit: &Unit) -> Vec<Diagnostic> {
     }
 }
 
+/// Reports a deployer whose path does not exist.
 pub(super) fn missing_path(_: &Subject, unit: &Unit) -> Vec<Diagnostic> {
     let is_missing = unit.wiring.as_ref().is_some_and(|wiring| wiring.is_path_missing);
     Vec::from_iter(failure(unit).filter(|_| is_missing))
@@ -31,7 +34,7 @@ pub(super) fn unknown_dependencies(subject: &Subject) -> Vec<Finding> {
     let is_open = subject.units.iter().any(Unit::is_unknown) || !subject.environment.is_entry();
     let mut findings = Vec::new();
     for unit in subject.units {
-        for id in unit.wiring.iter().flat_map(|wiring| &wiring.depends_on) {
+        for id in unit.depends_on() {
             // The bootstrap makes its own, and a variable may stand for any name.
             if ids.contains(id) || id.name == "flux-system" || id.to_string().contains("${") {
                 continue;
@@ -61,8 +64,7 @@ pub(super) fn declared_cycles(subject: &Subject) -> Vec<Finding> {
     let (units, mut findings) = (subject.units, Vec::new());
     for edge in subject.graph.edges() {
         let (unit, other) = (&units[edge.unit], &units[edge.dependency]);
-        let is_listed =
-            unit.wiring.iter().any(|wiring| wiring.depends_on.contains(&other.deployer.id));
+        let is_listed = unit.depends_on().contains(&other.deployer.id);
         let waits_back = other.wiring.iter().any(|wiring| wiring.waits_for_children);
         let cycle = if is_listed && edge.status == Status::Dropped {
             let back = subject.graph.path(edge.dependency, edge.unit).unwrap_or_default();
@@ -95,43 +97,39 @@ pub(super) struct Uncovered<'a> {
 
 /// Lists the required needs of hand-wired units that nothing makes their engine wait for.
 pub(super) fn uncovered<'a>(units: &[Unit], graph: &'a Graph) -> Vec<Uncovered<'a>> {
-    let by_name: HashMap<_, _> =
-        units.iter().enumerate().map(|(at, unit)| (unit.name.as_str(), at)).collect();
+    let by_name = index_by_name(units);
     let mut children = vec![Vec::new(); units.len()];
-    for (at, parent) in
-        units.iter().enumerate().filter_map(|(at, unit)| Some((at, by_name.get(unit.parent()?)?)))
-    {
-        children[*parent].push(at);
+    for (at, unit) in units.iter().enumerate() {
+        if let Some(&parent) = unit.parent().and_then(|name| by_name.get(name)) {
+            children[parent].push(at);
+        }
     }
     let mut found = Vec::new();
     for (at, unit) in units.iter().enumerate().filter(|(_, unit)| unit.wiring.is_some()) {
-        let inferred = graph
-            .edges_of(at)
-            .iter()
-            .filter(|edge| !edge.is_declared() && edge.status != Status::Ignored);
-        let needs = inferred.filter_map(|edge| {
-            Some(Uncovered { edge, need: edge.evidence().find(|it| is_hard(unit, it))? })
-        });
-        let mut needs: Vec<_> = needs.collect();
-        if !needs.is_empty() {
-            let applied = graph.applied_before(units, at, &children);
-            needs.retain(|need| !applied.contains(&need.edge.dependency));
+        let applied = LazyCell::new(|| graph.applied_before(units, at, &children));
+        for edge in graph.edges_of(at) {
+            if !edge.is_declared()
+                && edge.status != Status::Ignored
+                && let Some(need) = edge.evidence().find(|need| is_blocking(unit, need))
+                && !applied.contains(&edge.dependency)
+            {
+                found.push(Uncovered { edge, need });
+            }
         }
-        found.append(&mut needs);
     }
     found
 }
 
-/// A deployer that lacks its source or its variables just tries again, and holds nothing else back.
-fn is_hard(unit: &Unit, need: &Evidence) -> bool {
+/// Whether the unit cannot be applied until the need is met. A deployer that lacks its source or its
+/// variables just tries again, and holds nothing else back.
+fn is_blocking(unit: &Unit, need: &Evidence) -> bool {
     let Some(id) = need.object.as_ref().filter(|_| need.strength == Strength::Required) else {
         return false;
     };
-    let mut deployers =
-        unit.objects.iter().filter(|it| CONTROLLERS.iter().any(|engine| engine.is_deployer(it)));
-    !deployers.any(|deployer| deployer.id() == *id)
+    !unit.objects.iter().any(|object| engine::is_deployer(object) && object.id() == *id)
 }
 
+/// Reports each need that the declared order does not cover.
 pub(super) fn missing_dependencies(subject: &Subject) -> Vec<Finding> {
     let mut findings = Vec::new();
     for Uncovered { edge, need } in uncovered(subject.units, subject.graph) {
@@ -159,7 +157,7 @@ pub(super) fn missing_dependencies(subject: &Subject) -> Vec<Finding> {
     findings
 }
 
-/// Only a Kustomization has a `dependsOn`, which can name only another on its cluster.
+/// Whether a `dependsOn` can join the two. Only a Kustomization has one, for others on its cluster.
 pub(super) fn can_depend_on(unit: &Unit, other: &Unit) -> bool {
     let [own, theirs] = [unit, other].map(|unit| &unit.deployer.id);
     own.kind == "Kustomization" && (&own.kind, &own.cluster) == (&theirs.kind, &theirs.cluster)

@@ -43,7 +43,8 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let mut names = args.from.iter().chain(&args.to).chain(&args.units);
     let (from, to) = match (args.entry.len(), config.environments.as_slice()) {
         (0, _) => {
-            let [from, to] = [names.next(), names.next()].map(|it| it.map_or("", String::as_str));
+            let [from, to] =
+                [names.next(), names.next()].map(|name| name.map_or("", String::as_str));
             (config.environment(from)?, config.environment(to)?)
         }
         (_, [from, to]) => (from, to),

@@ -16,6 +16,9 @@ pub struct Args {
     target: Option<String>,
     #[command(flatten)]
     entry: EntryOption,
+    /// Only this unit of the environment
+    #[arg(long, value_name = "NAME")]
+    unit: Option<String>,
 }
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
@@ -24,7 +27,10 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let given = workspace.config.environments.first().map(|environment| &environment.name);
     let target = args.target.as_ref().or(given).map_or("", String::as_str);
     let (objects, errors) = match workspace.config.environment(target) {
-        Ok(environment) => render::environment(global.resolve(&workspace, environment)?),
+        Ok(environment) => {
+            render::environment(global.resolve(&workspace, environment)?, args.unit.as_deref())?
+        }
+        Err(unknown) if args.unit.is_some() => return Err(unknown),
         Err(_) => {
             let built = render::folder(&workspace, target)?;
             output::print::diagnostics(workspace.notices());

@@ -38,20 +38,20 @@ impl Config {
     /// Fails unless the environment has either an `entry`, or a `stack` and an `engine`.
     pub(super) fn check_keys(&self, name: &str, written: &Node) -> Result<()> {
         if written["entry"].is_null() {
-            let missing = ["stack", "engine"].into_iter().find(|key| written[*key].is_null());
-            return missing.map_or(Ok(()), |key| {
-                Err(Diagnostic::error(format!("the environment `{name}` has no `{key}`"))
+            if let Some(key) = ["stack", "engine"].into_iter().find(|key| written[*key].is_null()) {
+                let fix =
+                    "give it a `stack` and an `engine`, or the `entry` of hand-written objects";
+                return Err(Diagnostic::error(format!("the environment `{name}` has no `{key}`"))
                     .at(self.locate(&["environments", name]))
-                    .fix(
-                        "give it a `stack` and an `engine`, or the `entry` of hand-written objects",
-                    ))
-            });
-        }
-        STACK_KEYS.split_whitespace().find(|key| !written[*key].is_null()).map_or(Ok(()), |key| {
-            Err(Diagnostic::error(format!("`{key}` does nothing beside `entry`"))
+                    .fix(fix));
+            }
+        } else if let Some(key) = STACK_KEYS.split_whitespace().find(|key| !written[*key].is_null())
+        {
+            return Err(Diagnostic::error(format!("`{key}` does nothing beside `entry`"))
                 .at(self.locate(&["environments", name, key]))
-                .fix("remove it: the hand-written objects say that themselves"))
-        })
+                .fix("remove it: the hand-written objects say that themselves"));
+        }
+        Ok(())
     }
 
     /// Makes the environments of these entries the only ones. Each has the name and the settings of
@@ -61,8 +61,8 @@ impl Config {
         for (path, name) in entries {
             let entry = Some(path.relative_to(&self.home()));
             let settings = EnvironmentSettings { entry, ..Default::default() };
-            let environment = match configured.iter().find(|it| it.is_entry() && it.stack == *path)
-            {
+            let same = configured.iter().find(|other| other.is_entry() && other.stack == *path);
+            let environment = match same {
                 Some(configured) => configured.clone(),
                 None => Environment { location: None, ..self.define(name, &settings)? },
             };

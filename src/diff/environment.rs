@@ -12,7 +12,6 @@ use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::k8s::{Object, ObjectId};
 use crate::model::objects_of;
 use crate::safety::{Staging, Transition, handover};
-use crate::tree::RepoPath;
 use crate::workspace::{ChangedFiles, History, Reach, StackView, Wired, Workspace, lock_entry};
 use crate::yaml::Node;
 
@@ -108,7 +107,7 @@ impl EnvironmentChange<'_> {
         judge(&transition, diff);
         if let Some(old) = old.filter(|_| !diff.units.is_empty() && !diff.is_broken()) {
             diff.edges = edges::between(&old.edges(), &new.edges(), |unit| {
-                new.units.iter().any(|it| it.name == unit)
+                new.units.iter().any(|other| other.name == unit)
             });
         }
         Ok(())
@@ -125,33 +124,33 @@ impl EnvironmentChange<'_> {
     ) -> Result<()> {
         let is_reached =
             Wired::is_needed_for(&transition.before) || Wired::is_needed_for(&transition.after);
-        let may_be_read = |view: &StackView| {
-            let is_explained = |path: &RepoPath| {
-                path.is_within(&view.environment.output)
-                    || path.is_within(&view.layout.overlays)
-                    || transition.after.iter().any(|unit| unit.inputs.files.contains(path))
-            };
-            !self.changed.manifests().all(is_explained) && view.may_hold_deployers()
-        };
-        if diff.is_broken() || !is_reached && !views[1].is_some_and(may_be_read) {
+        let may_be_read = views[1].is_some_and(|view| {
+            !is_reached
+                && self.touches_stray_manifest(view, transition)
+                && view.may_hold_deployers()
+        });
+        if diff.is_broken() || !is_reached && !may_be_read {
             return Ok(());
         }
         let others = views[1].map(|view| view.render(|name| !reach.has(name))).transpose()?;
         let others = others.unwrap_or_default().units;
-        let mut sides = Vec::new();
-        for (view, units) in views.into_iter().zip([&transition.before, &transition.after]) {
-            let units = [units.as_slice(), &others].concat();
-            sides.push(
-                view.map(|view| view.workspace.wire_below(view.environment, &units)).transpose()?,
-            );
-        }
-        diff.problems.extend(wiring::add(
-            transition,
-            sides[0].as_ref(),
-            sides[1].as_ref(),
-            self.changed,
-        ));
+        let [old, new] =
+            [(views[0], &transition.before), (views[1], &transition.after)].map(|(view, units)| {
+                let units = [units.as_slice(), &others].concat();
+                view.map(|view| view.workspace.wire_below(view.environment, &units)).transpose()
+            });
+        let (old, new) = (old?, new?);
+        diff.problems.extend(wiring::add(transition, old.as_ref(), new.as_ref(), self.changed));
         Ok(())
+    }
+
+    /// Whether a manifest changes that is neither generated nor read by a unit that the change reaches.
+    fn touches_stray_manifest(&self, view: &StackView, transition: &Transition) -> bool {
+        self.changed.manifests().any(|path| {
+            !path.is_within(&view.environment.output)
+                && !path.is_within(&view.layout.overlays)
+                && !transition.after.iter().any(|unit| unit.inputs.files.contains(path))
+        })
     }
 
     fn reach(&self, old: Option<&StackView>, new: Option<&StackView>) -> Result<Reach> {

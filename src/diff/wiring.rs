@@ -28,12 +28,9 @@ pub fn add(
             [was, Some(is)].map(|unit| Some(&unit?.caveat.as_ref()?.message));
         if old_cause != new_cause {
             problems.extend(problem(was, is));
-            left_out.extend(
-                was.into_iter()
-                    .chain([is])
-                    .filter(|_| was.is_some())
-                    .map(|unit| unit.name.as_str()),
-            );
+            if let Some(was) = was {
+                left_out.extend([was.name.as_str(), is.name.as_str()]);
+            }
         } else if is.is_unknown() && may_have_changed(was, is, changed, &read) {
             unsure.push(format!("`{}`", is.name));
         }
@@ -77,7 +74,8 @@ fn problem(was: Option<&Unit>, is: &Unit) -> Option<Diagnostic> {
 }
 
 fn has_same_spec(was: &Unit, is: &Unit) -> bool {
-    was.manifest().map(|it| &it.node["spec"]) == is.manifest().map(|it| &it.node["spec"])
+    let [old, new] = [was, is].map(|unit| unit.manifest().map(|object| &object.node["spec"]));
+    old == new
 }
 
 /// Whether the change touches what an unknown unit may read. One that may read anything is not
@@ -88,10 +86,9 @@ fn may_have_changed(
     changed: &ChangedFiles,
     read: &BTreeSet<&RepoPath>,
 ) -> bool {
-    let mut unread = is.wiring.iter().flat_map(|wiring| &wiring.unread);
     was.is_some_and(|was| !has_same_spec(was, is))
         || changed.paths().any(|path| is.inputs.files.contains(path))
-        || unread.any(|folder| match folder.is_root() {
+        || is.unread().iter().any(|folder| match folder.is_root() {
             true => changed.manifests().any(|path| !read.contains(path)),
             false => changed.is_any_within(folder),
         })

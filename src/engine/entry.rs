@@ -15,8 +15,7 @@ pub fn root(site: &dyn Site, build: &dyn Fn(&Part) -> Vec<Object>) -> Followed {
     let (name, entry) = (&site.environment().name, &site.environment().stack);
     let part = part(site, entry);
     let objects = part.as_ref().map(build).unwrap_or_default();
-    let is_flux = objects.iter().any(|object| object.group().ends_with(".toolkit.fluxcd.io"));
-    let is_argo = !is_flux && objects.iter().any(super::deploys);
+    let is_argo = are_for_argo(&objects);
     // Its spec is not known, so it is taken to prune, and to be able to decrypt.
     let edits = BuildEdits { decrypts: !is_argo, ..BuildEdits::default() };
     let deployer = Deployer {
@@ -38,7 +37,8 @@ fn part(site: &dyn Site, entry: &RepoPath) -> Result<Part> {
     let checkout = site.working_tree();
     let tree = &**checkout.tree();
     if matches!(tree.resolve(entry)?, Some((_, Item::File))) {
-        return Ok(Part::Objects(directory::objects_in(tree, entry)?, vec![entry.clone()]));
+        let objects = directory::objects_in(tree, entry)?;
+        return Ok(Part::Objects { objects, files: vec![entry.clone()] });
     }
     if Kustomization::load(tree, entry)?.is_none() {
         if tree.item(&entry.child("Chart.yaml")).is_some() {
@@ -48,15 +48,18 @@ fn part(site: &dyn Site, entry: &RepoPath) -> Result<Part> {
             .fix("render it with `helm template`, and give the result as the entry"));
         }
         // Argo CD passes over files that would fail a Kustomization.
-        if let Ok(Part::Objects(objects, files)) =
+        if let Ok(Part::Objects { objects, files }) =
             directory::read(tree, entry, &Selection::everything())
-            && objects
-                .iter()
-                .any(|object| object.group() == "argoproj.io" && super::deploys(object))
-            && !objects.iter().any(|object| object.group().ends_with(".toolkit.fluxcd.io"))
+            && are_for_argo(&objects)
         {
-            return Ok(Part::Objects(objects, files));
+            return Ok(Part::Objects { objects, files });
         }
     }
     folder(checkout.clone(), entry, BuildEdits::default(), Ignored::Patterns(String::new()))
+}
+
+/// Whether there is an Application or a set among the objects, and nothing of Flux's.
+fn are_for_argo(objects: &[Object]) -> bool {
+    objects.iter().any(|object| object.group() == "argoproj.io" && super::is_deployer(object))
+        && !objects.iter().any(|object| object.group().ends_with(".toolkit.fluxcd.io"))
 }

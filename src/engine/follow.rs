@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::config::{Environment, Revision};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::{Object, ObjectId};
-use crate::kustomize::Renderer;
+use crate::kustomize::{Renderer, is_remote};
 use crate::model::{BuildEdits, Deployer, DeployerId, Origin};
 use crate::tree::{RepoPath, Tree};
 
@@ -67,8 +67,12 @@ pub struct Followed {
 /// Where some of a deployer's objects come from.
 pub enum Part {
     Kustomize(Box<Kustomize>),
-    /// These objects, from these files.
-    Objects(Vec<Object>, Vec<RepoPath>),
+    /// Objects that need no build.
+    Objects {
+        objects: Vec<Object>,
+        /// The files of this repository that they come from.
+        files: Vec<RepoPath>,
+    },
     /// This path does not exist.
     Missing(RepoPath),
 }
@@ -110,6 +114,11 @@ impl Followed {
             unread: Vec::new(),
         }
     }
+}
+
+/// Returns the path that a checkout's file has in this repository, if it is from there.
+pub fn in_repository(tree: &dyn Tree, file: &RepoPath) -> Option<RepoPath> {
+    RepoPath::new(Some(&tree.name_of(file)).filter(|name| !is_remote(name))?)
 }
 
 /// Returns the identity that an engine's object has as a deployer.

@@ -80,6 +80,16 @@ pub fn deploys(object: &Object) -> bool {
     KINDS.iter().any(|kind| kind.role != Role::Supports && object.is(kind.group, kind.name))
 }
 
+/// Returns the controller that acts on the object, if it is a deployer.
+pub fn controller_of(object: &Object) -> Option<&'static dyn Controller> {
+    CONTROLLERS.into_iter().find(|controller| controller.is_deployer(object))
+}
+
+/// Whether the object is one with which a controller applies others.
+pub fn is_deployer(object: &Object) -> bool {
+    controller_of(object).is_some()
+}
+
 /// Whether the text holds an API version of a controller.
 pub fn names_controller(text: &str) -> bool {
     let mut groups = CONTROLLERS.iter().flat_map(|controller| controller.groups());

@@ -172,7 +172,7 @@ fn drop_removed_environments(
 ) -> Result<()> {
     for (name, before) in &workspace.lock.environments {
         let is_renamed = !lock.environments.contains_key(name);
-        let is_generated = workspace.config.environment(name).is_ok_and(|it| !it.is_entry());
+        let is_generated = workspace.config.environment(name).is_ok_and(|found| !found.is_entry());
         if !is_generated && !is_renamed {
             if !request.allow_removal {
                 return Err(guard::removed_environment(workspace, name));

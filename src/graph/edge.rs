@@ -63,6 +63,11 @@ impl Edge {
         self.status == Status::Kept
     }
 
+    /// Whether it leads to the unit that applies this one's hand-written deployer.
+    pub fn is_to_parent(&self) -> bool {
+        self.cause.rule == super::wiring::PARENT_RULE
+    }
+
     /// Whether a deployer or a setting declares it, whatever else is inferred.
     pub fn is_declared(&self) -> bool {
         self.evidence().any(|evidence| evidence.object.is_none())

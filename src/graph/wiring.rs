@@ -10,6 +10,8 @@ use crate::config::Provided;
 use crate::k8s::Kinds;
 use crate::model::Unit;
 
+pub(super) const PARENT_RULE: &str = "parent";
+
 /// How one deployer is made to wait for another. An earlier one is the last to be dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Declared {
@@ -35,22 +37,18 @@ impl Graph {
                 let (unit, dependency) = (first + edge.unit, first + edge.dependency);
                 edges.insert((unit, dependency), Edge { unit, dependency, ..edge });
             }
-            needs.iter_mut().flat_map(|need| &mut need.users).for_each(|user| user.unit += first);
+            for user in needs.iter_mut().flat_map(|need| &mut need.users) {
+                user.unit += first;
+            }
             outside.append(&mut needs);
             first += on_cluster.len();
         }
         for &(unit, dependency, how) in declared {
             let cause = evidence(&units[unit], &units[dependency], how);
-            let further = edges
-                .remove(&(unit, dependency))
-                .iter()
-                .flat_map(Edge::evidence)
-                .cloned()
-                .collect();
-            edges.insert(
-                (unit, dependency),
-                Edge { unit, dependency, status: Status::Kept, cause, further },
-            );
+            let inferred = edges.remove(&(unit, dependency));
+            let further = inferred.iter().flat_map(Edge::evidence).cloned().collect();
+            let edge = Edge { unit, dependency, status: Status::Kept, cause, further };
+            edges.insert((unit, dependency), edge);
         }
         let mut edges: Vec<Edge> = edges.into_values().collect();
         drop_cycles(units.len(), &mut edges);
@@ -73,7 +71,7 @@ impl Graph {
             }
             for edge in self.edges_of(at).iter().filter(|edge| edge.is_kept() && edge.is_declared())
             {
-                ahead.push((edge.dependency, edge.cause.rule != "parent"));
+                ahead.push((edge.dependency, !edge.is_to_parent()));
             }
             if is_ready && units[at].wiring.as_ref().is_none_or(|wiring| wiring.waits_for_children)
             {
@@ -87,7 +85,7 @@ impl Graph {
 fn evidence(unit: &Unit, other: &Unit, how: Declared) -> Evidence {
     let (name, other) = (&unit.name, &other.name);
     let (rule, reason) = match how {
-        Declared::Parent => ("parent", format!("{other} applies the deployer of {name}")),
+        Declared::Parent => (PARENT_RULE, format!("{other} applies the deployer of {name}")),
         Declared::DependsOn => ("depends-on", format!("the `dependsOn` of {name} lists {other}")),
         Declared::Wave => ("sync-wave", format!("{name} is in a later sync wave than {other}")),
     };
@@ -95,19 +93,19 @@ fn evidence(unit: &Unit, other: &Unit, how: Declared) -> Evidence {
     Evidence { rule, strength: Strength::Required, object: None, provider: None, reason, location }
 }
 
+/// Drops each edge that would close a cycle: weak before required, and inferred before declared.
 fn drop_cycles(unit_count: usize, edges: &mut [Edge]) {
-    let kept = edges.iter().filter(|edge| edge.is_kept());
-    let loops = kept.clone().filter(|edge| edge.unit == edge.dependency);
-    let mut dropped: FxHashSet<_> = loops.map(|edge| (edge.unit, edge.unit)).collect();
-    let mut cyclic =
-        cyclic_components(unit_count, kept.filter(|edge| edge.unit != edge.dependency).collect())
-            .concat();
-    cyclic.sort_by_key(|edge| (edge.cause.rule != "parent", !edge.is_declared(), edge.strength()));
+    let (loops, others): (Vec<_>, Vec<_>) =
+        edges.iter().filter(|edge| edge.is_kept()).partition(|edge| edge.unit == edge.dependency);
+    let mut dropped: FxHashSet<_> = loops.iter().map(|edge| (edge.unit, edge.unit)).collect();
+    let mut cyclic = cyclic_components(unit_count, others).concat();
+    cyclic.sort_by_key(|edge| (!edge.is_to_parent(), !edge.is_declared(), edge.strength()));
     let mut accepted = Adjacency::default();
     for edge in cyclic {
-        match path(&accepted, edge.dependency, edge.unit) {
-            Some(_) => _ = dropped.insert((edge.unit, edge.dependency)),
-            None => accepted.entry(edge.unit).or_default().push(edge),
+        if path(&accepted, edge.dependency, edge.unit).is_some() {
+            dropped.insert((edge.unit, edge.dependency));
+        } else {
+            accepted.entry(edge.unit).or_default().push(edge);
         }
     }
     for edge in edges.iter_mut().filter(|edge| dropped.contains(&(edge.unit, edge.dependency))) {

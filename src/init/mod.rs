@@ -77,10 +77,8 @@ pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
         if group.is_none() && crate::engine::of(engine).facts().has_keep_marks {
             environment.settings["protect"] = "data".into();
         }
-        let files: Vec<_> =
-            group.iter().flat_map(|it| &it.found.deployers).map(|old| old.file()).collect();
         let is_wired =
-            entries.iter().any(|it| it.applies_any(&files) || it.deploys(&environment.stack));
+            entries.iter().any(|entry| entry.overlaps(&environment.stack, group.as_ref()));
         match trial::settle(workspace, &draft, &mut environment, (group, &entries), &mut proposal) {
             Ok(()) => draft.environments.push(environment),
             Err(error) if is_wired => {
@@ -94,12 +92,12 @@ pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
             }
         }
     }
-    draft.roots = stacks::roots(&survey, draft.environments.iter().map(|it| &it.stack));
+    draft.roots = stacks::roots(&survey, draft.environments.iter().map(|draft| &draft.stack));
     add_entries(&entries, &mut draft, &mut proposal);
 
     if proposal.environments.is_empty() {
         Diagnostic::fail_on(
-            proposal.findings.into_iter().map(|it| it.with_severity(Severity::Error)),
+            proposal.findings.into_iter().map(|finding| finding.with_severity(Severity::Error)),
         )?;
         return Err(Diagnostic::error("no stack was found")
             .note("a stack is a kustomization.yaml that lists the apps of one environment")
@@ -149,7 +147,7 @@ fn stacks_and_groups(
 /// Adds an `entry` environment for each entry that still deploys something by hand.
 fn add_entries(entries: &[Entry], draft: &mut Draft, proposal: &mut Proposal) {
     let replaced: Vec<_> =
-        proposal.environments.iter().flat_map(|it| it.replaces.clone()).collect();
+        proposal.environments.iter().flat_map(|proposed| proposed.replaces.clone()).collect();
     let staying: Vec<_> = entries.iter().filter(|entry| !entry.is_replaced_by(&replaced)).collect();
     let names = environment_names(staying.iter().map(|entry| &entry.path));
     for (mut name, entry) in names.into_iter().zip(staying) {

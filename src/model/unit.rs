@@ -1,6 +1,6 @@
 //! A unit: what one Flux Kustomization or one Argo CD Application deploys.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rayon::prelude::*;
 
@@ -159,6 +159,21 @@ impl Unit {
         self.wiring.as_ref()?.manifest.as_ref()
     }
 
+    /// Returns the file in which its hand-written deployer is written.
+    pub fn deployer_file(&self) -> Option<RepoPath> {
+        RepoPath::new(&self.location.as_ref()?.file())
+    }
+
+    /// Lists what the `dependsOn` of its hand-written deployer names.
+    pub fn depends_on(&self) -> &[DeployerId] {
+        self.wiring.as_ref().map_or(&[], |wiring| &wiring.depends_on)
+    }
+
+    /// Lists the files and folders that its objects may come from, where those are not known.
+    pub fn unread(&self) -> &[RepoPath] {
+        self.wiring.as_ref().map_or(&[], |wiring| &wiring.unread)
+    }
+
     /// Whether its objects are created, and then left to someone else.
     pub fn is_once(&self) -> bool {
         self.settings.lifecycle == Some(Lifecycle::Once)
@@ -188,4 +203,9 @@ pub fn object_ids(units: &[Unit], kinds: &Kinds) -> Vec<Vec<ObjectId>> {
 /// Returns the objects of all the units.
 pub fn objects_of(units: &[Unit]) -> impl Iterator<Item = &Object> {
     units.iter().flat_map(|unit| &unit.objects)
+}
+
+/// Returns each unit's index by its name.
+pub fn index_by_name(units: &[Unit]) -> HashMap<&str, usize> {
+    units.iter().enumerate().map(|(index, unit)| (unit.name.as_str(), index)).collect()
 }

@@ -122,5 +122,7 @@ impl<'a> JsonFinding<'a> {
 /// Says what `--fix` has added, and what it has left.
 pub fn print_fixes(fixes: crate::check::Fixes) {
     print::diagnostics(fixes.skipped);
-    fixes.made.iter().for_each(|what| print::say(&format!("Added {what}.")));
+    for what in fixes.made {
+        print::say(&format!("Added {what}."));
+    }
 }

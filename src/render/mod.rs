@@ -8,10 +8,19 @@ use crate::kustomize::{Build, Kustomization};
 use crate::stack::no_kustomization;
 use crate::workspace::{Resolved, Workspace};
 
-/// Returns every unit's objects, wave by wave, and an error for each unit that is left out because
-/// its deployer's build fails.
-pub fn environment(resolved: Resolved) -> (Vec<Object>, Vec<Diagnostic>) {
+/// Returns the objects of every unit or of the `only` one, wave by wave, and an error for each unit
+/// that is left out because its deployer's build fails.
+pub fn environment(
+    resolved: Resolved,
+    only: Option<&str>,
+) -> Result<(Vec<Object>, Vec<Diagnostic>)> {
+    let names = resolved.units.iter().map(|unit| unit.name.as_str());
+    if let Some(wanted) = only.filter(|wanted| names.clone().all(|name| name != *wanted)) {
+        let message = format!("`{}` has no unit `{wanted}`", resolved.environment.name);
+        return Err(Diagnostic::error(message).fix(suggest(wanted, names)));
+    }
     let mut units: Vec<_> = resolved.units.into_iter().enumerate().collect();
+    units.retain(|(_, unit)| only.is_none_or(|wanted| unit.name == wanted));
     units.sort_by_key(|(index, _)| resolved.graph.wave(*index));
     let (mut objects, mut errors) = (Vec::new(), Vec::new());
     for (_, mut unit) in units {
@@ -26,7 +35,7 @@ pub fn environment(resolved: Resolved) -> (Vec<Object>, Vec<Diagnostic>) {
             None => objects.append(&mut unit.objects),
         }
     }
-    (objects, errors)
+    Ok((objects, errors))
 }
 
 /// Builds the folder `target`. If there is none, the error suggests an environment's name.

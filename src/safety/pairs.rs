@@ -39,44 +39,46 @@ pub fn key(kinds: &Kinds, object: &Object) -> ObjectId {
 /// copy that is dropped has moved to a unit that keeps the object.
 pub fn pair<'a>(before: &'a [Unit], after: &'a [Unit], kinds: &Kinds) -> Vec<ObjectChange<'a>> {
     let (mut before, after) = (by_key(before, kinds), by_key(after, kinds));
+    // A generated ConfigMap or Secret whose hash changes pairs with its successor in the same unit.
     let mut superseded = HashMap::new();
     for (key @ (_, id), holders) in before.iter().filter(|(key, _)| !after.contains_key(key)) {
+        let Some(stem) = id.without_hash() else { continue };
         for old in holders {
-            superseded.extend(
-                id.without_hash().map(|stem| ((old.unit.name.as_str(), stem), key.clone())),
-            );
+            superseded.insert((old.unit.name.as_str(), stem.clone()), key.clone());
         }
     }
     let mut pairs = Vec::new();
     for (key, holders) in after {
         let mut olds = before.remove(&key).unwrap_or_default();
         let mut unpaired = Vec::new();
-        for new in &holders {
-            let same = olds
-                .iter()
-                .position(|old| old.unit.name == new.unit.name)
-                .map(|at| olds.remove(at));
-            let earlier = same.or_else(|| {
+        for &new in &holders {
+            let earlier = take_copy(&mut olds, new.unit).or_else(|| {
                 let key = superseded.remove(&(new.unit.name.as_str(), key.1.without_hash()?))?;
-                let olds = before.get_mut(&key)?;
-                Some(olds.remove(olds.iter().position(|old| old.unit.name == new.unit.name)?))
+                take_copy(before.get_mut(&key)?, new.unit)
             });
             match earlier {
-                Some(old) => pairs.push((Some(old), Some(*new))),
-                None => unpaired.push(*new),
+                Some(old) => pairs.push((Some(old), Some(new))),
+                None => unpaired.push(new),
             }
         }
         pairs.extend(unpaired.into_iter().map(|new| (olds.pop(), Some(new))));
         pairs.extend(olds.into_iter().map(|old| (Some(old), holders.first().copied())));
     }
     pairs.extend(before.into_values().flatten().map(|old| (Some(old), None)));
-    let changes = pairs.into_iter().filter_map(|(before, after)| {
-        let id = kinds.id(after.or(before)?.object);
-        Some(ObjectChange { id, before, after, outcome: Outcome::Applied })
-    });
-    let mut changes: Vec<_> = changes.collect();
+    let mut changes = Vec::new();
+    for (before, after) in pairs {
+        let Some(held) = after.or(before) else { continue };
+        let id = kinds.id(held.object);
+        changes.push(ObjectChange { id, before, after, outcome: Outcome::Applied });
+    }
     changes.sort_by(|a, b| a.id.cmp(&b.id));
     changes
+}
+
+/// Takes the copy that this unit held out of an object's earlier copies.
+fn take_copy<'a>(copies: &mut Vec<UnitObject<'a>>, unit: &Unit) -> Option<UnitObject<'a>> {
+    let at = copies.iter().position(|copy| copy.unit.name == unit.name)?;
+    Some(copies.remove(at))
 }
 
 /// Indexes the objects by their cluster and their identity there.
@@ -87,10 +89,8 @@ fn by_key<'a>(
     let mut objects: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for unit in units {
         for object in &unit.objects {
-            objects
-                .entry((unit.cluster(), key(kinds, object)))
-                .or_default()
-                .push(UnitObject { unit, object });
+            let key = (unit.cluster(), key(kinds, object));
+            objects.entry(key).or_default().push(UnitObject { unit, object });
         }
     }
     objects

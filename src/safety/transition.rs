@@ -106,8 +106,8 @@ impl Transition {
         changes
     }
 
-    /// A hand-written deployer that has left git is deleted only if its parent deletes it. Otherwise it
-    /// runs on, with its old spec.
+    /// Takes back the removal of each hand-written deployer that has left git, but that its parent does
+    /// not delete. It runs on, with its old spec.
     fn spare_orphaned_deployers(&self, successions: &mut HashMap<&String, Succession>) {
         let by_name: HashMap<_, _> =
             self.before.iter().map(|unit| (unit.name.as_str(), unit)).collect();

@@ -90,7 +90,8 @@ impl Workspace {
         let mut config = Config::load(&*tree, &self.config.path)?;
         if self.has_given_entries {
             let given = self.config.environments.iter();
-            let given: Vec<_> = given.map(|it| (it.stack.clone(), it.name.clone())).collect();
+            let given: Vec<_> =
+                given.map(|entry| (entry.stack.clone(), entry.name.clone())).collect();
             config.keep_only_entries(&given)?;
         }
         let lock = Lock::load(&*tree, &config.lock_path())?;

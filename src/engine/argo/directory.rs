@@ -4,10 +4,10 @@ use globset::{Glob, GlobMatcher};
 use serde_json::Value as Json;
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::follow::Part;
+use crate::engine::follow::{Part, in_repository};
 use crate::k8s::Object;
 use crate::tree::{Item, RepoPath, Tree};
-use crate::yaml::{self, Duplicates, Node};
+use crate::yaml::{self, Duplicates};
 
 const SKIP_MARK: &str = "+argocd:skip-file-rendering";
 
@@ -46,18 +46,25 @@ pub fn read(tree: &dyn Tree, folder: &RepoPath, selection: &Selection) -> Result
     let mut ahead = tree.children(folder);
     ahead.reverse();
     while let Some((path, item)) = ahead.pop() {
-        let extension = path.name().rsplit_once('.').map_or("", |(_, extension)| extension);
         if item == Item::Folder {
-            ahead.extend(tree.children(&path).into_iter().rev().filter(|_| selection.recurse));
-        } else if !selection.takes(path.strip_prefix(folder).unwrap_or_default()) {
-        } else if extension == "jsonnet" {
-            return Err(Diagnostic::warning("Jsonnet is not evaluated"));
-        } else if matches!(extension, "yaml" | "yml" | "json") {
-            objects.extend(objects_in(tree, &path)?);
-            files.push(path);
+            if selection.recurse {
+                ahead.extend(tree.children(&path).into_iter().rev());
+            }
+            continue;
+        }
+        if !selection.takes(path.strip_prefix(folder).unwrap_or_default()) {
+            continue;
+        }
+        match path.name().rsplit_once('.') {
+            Some((_, "jsonnet")) => return Err(Diagnostic::warning("Jsonnet is not evaluated")),
+            Some((_, "yaml" | "yml" | "json")) => {
+                objects.extend(objects_in(tree, &path)?);
+                files.extend(in_repository(tree, &path));
+            }
+            _ => {}
         }
     }
-    Ok(Part::Objects(objects, files))
+    Ok(Part::Objects { objects, files })
 }
 
 /// Reads a file's objects, with lists unpacked. A file that is not meant as a manifest has none.
@@ -83,12 +90,10 @@ pub fn objects_in(tree: &dyn Tree, file: &RepoPath) -> Result<Vec<Object>> {
             .at(origin)
             .fix("move it out of the folder, or leave the file out with `directory.exclude`"));
         }
-        let nodes = document["items"].as_list().unwrap_or(std::slice::from_ref(document));
-        let placed = |node: &Node| Object {
-            node: node.clone(),
-            origin: Some(source.locate(node.span.bytes())),
-        };
-        objects.extend(nodes.iter().map(placed));
+        for node in document["items"].as_list().unwrap_or(std::slice::from_ref(document)) {
+            let origin = Some(source.locate(node.span.bytes()));
+            objects.push(Object { node: node.clone(), origin });
+        }
     }
     Ok(objects)
 }

@@ -1,41 +1,39 @@
-//! What a hand-written Application or ApplicationSet applies (reposerver/repository/repository.go).
+//! What a hand-written Application applies (reposerver/repository/repository.go).
 
 use serde_json::{Value as Json, json};
 
 use super::directory::{self, Selection};
-use super::expand::{GeneratorInputs, RegisteredCluster, expand};
+use super::follow_set::{self, cluster_name};
 use super::{SYNC_WAVE, read};
-use crate::config::argo::OWN_CLUSTER_NAMES;
-use crate::config::{EngineKind, OnRemoval, PluginTool};
+use crate::config::{EngineKind, PluginTool};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::ReadContext;
 use crate::engine::fields::patch;
-use crate::engine::follow::{
-    Checkout, Followed, Kustomize, Part, Query, Site, id_of, path_leaves_source,
-};
+use crate::engine::follow::{Checkout, Followed, Kustomize, Part, Site, id_of, path_leaves_source};
 use crate::k8s::Object;
 use crate::k8s::json::{items, text};
 use crate::kustomize::Kustomization;
 use crate::lock::handover::{APPLICATION, APPLICATION_SET};
-use crate::model::{Deployer, Origin, SyncPolicy};
-use crate::tree::{Item, RepoPath};
+use crate::model::{Deployer, Origin};
+use crate::tree::{Item, RepoPath, Tree};
 use crate::yaml;
 
-const CLUSTER_LABEL: &str = "argocd.argoproj.io/secret-type";
-
+/// Whether the object is an Application or an ApplicationSet.
 pub fn is_deployer(object: &Object) -> bool {
     [APPLICATION, APPLICATION_SET].iter().any(|kind| object.is(kind.group, kind.name))
 }
 
 /// Follows an Application or an ApplicationSet.
 pub fn object(object: &Object, site: &dyn Site) -> Followed {
-    let json = json!(object.node);
     if object.kind() == APPLICATION_SET.name {
-        return set(object, &json, site);
+        return follow_set::follow(object, site);
     }
+    let json = json!(object.node);
     let context = ReadContext { sources: &[], is_tag: &|name| site.is_tag(name) };
     let Some(deployer) = read::application(&json, &context) else {
-        return Followed::new(bare(object), vec![Err(path_leaves_source())]);
+        let engine = EngineKind::ArgoAppOfApps;
+        let deployer = Deployer { id: id_of(object), engine, ..Deployer::default() };
+        return Followed::new(deployer, vec![Err(path_leaves_source())]);
     };
     let mut followed = Followed { waits_for_children: true, ..Followed::new(deployer, Vec::new()) };
     followed.deployer.source.opaque = None;
@@ -43,10 +41,11 @@ pub fn object(object: &Object, site: &dyn Site) -> Followed {
     *destination = destination.iter().filter_map(|name| cluster_name(name, site)).collect();
     let sources = sources(&json["spec"]);
     // The first source that has a path stands for the unit, so it is looked at last.
-    for source in sources.iter().rev().filter(|it| !it["path"].is_null() || !it["chart"].is_null())
-    {
-        let part = part(source, &context, site, &mut followed);
-        followed.parts.insert(0, part);
+    for source in sources.iter().rev() {
+        if !source["path"].is_null() || !source["chart"].is_null() {
+            let part = part(source, site, &mut followed);
+            followed.parts.insert(0, part);
+        }
     }
     for file in sources.iter().flat_map(|source| items(&source["helm"]["valueFiles"])) {
         let shared = text(file).strip_prefix('$').and_then(|rest| rest.split_once('/'));
@@ -76,10 +75,6 @@ pub fn wave(parent: Option<&Object>, deployer: &Object) -> i64 {
     step.and_then(|step| i64::try_from(step).ok()).unwrap_or_default()
 }
 
-fn bare(object: &Object) -> Deployer {
-    Deployer { id: id_of(object), engine: EngineKind::ArgoAppOfApps, ..Deployer::default() }
-}
-
 /// Lists the sources. What a hydrator commits is made from its dry source.
 fn sources(spec: &Json) -> Vec<Json> {
     match (&spec["sourceHydrator"]["drySource"], spec["sources"].as_array()) {
@@ -89,17 +84,12 @@ fn sources(spec: &Json) -> Vec<Json> {
     }
 }
 
-fn part(
-    source: &Json,
-    context: &ReadContext,
-    site: &dyn Site,
-    followed: &mut Followed,
-) -> Result<Part> {
+/// Works out what one source gives, and notes in `followed` where that lies.
+fn part(source: &Json, site: &dyn Site, followed: &mut Followed) -> Result<Part> {
     if !source["chart"].is_null() {
         return Err(unread_chart());
     }
-    let checkout =
-        checkout(text(&source["repoURL"]), text(&source["targetRevision"]), context, site)?;
+    let checkout = checkout(text(&source["repoURL"]), text(&source["targetRevision"]), site)?;
     let path = RepoPath::new(text(&source["path"])).ok_or_else(path_leaves_source)?;
     let path = checkout.locate(&path)?;
     let deployer = &mut followed.deployer;
@@ -108,34 +98,11 @@ fn part(
     if !matches!(tree.resolve(&path)?, Some((_, Item::Folder))) {
         return Ok(Part::Missing(path));
     }
-    followed.unread.extend((checkout.origin == Origin::default()).then(|| path.clone()));
-
-    let mut source = source.clone();
-    for name in
-        [".argocd-source.yaml".to_owned(), format!(".argocd-source-{}.yaml", deployer.id.name)]
-    {
-        let Some(file) = tree.source(&path.child(&name))? else { continue };
-        patch(
-            &mut source,
-            yaml::parse(&file)?
-                .first()
-                .filter(|it| !it.is_null())
-                .map_or(json!({}), |it| json!(it)),
-        );
+    if checkout.origin == Origin::default() {
+        followed.unread.push(path.clone());
     }
-    // util/app/discovery/discovery.go. A block counts only if it sets something.
-    let has = |key: &str| source[key].as_object().is_some_and(|block| block.values().any(is_set));
-    let has_kustomization =
-        Kustomization::FILE_NAMES.iter().any(|name| tree.item(&path.child(name)).is_some());
-    let tool = match site.environment().settings.plugins.get(text(&source["plugin"]["name"])) {
-        Some(tool) => Some(*tool),
-        None if source["plugin"].is_object() => return Err(unread_plugin(&source["plugin"])),
-        None if has("helm") => Some(PluginTool::Helm),
-        None if has("directory") => None,
-        None if has("kustomize") || has_kustomization => Some(PluginTool::Kustomize),
-        None => tree.item(&path.child("Chart.yaml")).map(|_| PluginTool::Helm),
-    };
-    match tool {
+    let source = with_overrides(source, tree, &path, &deployer.id.name)?;
+    match tool(&source, tree, &path, site)? {
         Some(PluginTool::Helm) => Err(unread_chart()),
         Some(PluginTool::Kustomize) => {
             let edits = read::edits(&source["kustomize"]);
@@ -145,14 +112,54 @@ fn part(
     }
 }
 
-fn is_set(value: &Json) -> bool {
-    ![Json::Null, json!(false), json!(""), json!([]), json!({})].contains(value)
+/// Merges the folder's `.argocd-source` files into the source (`mergeSourceParameters`).
+fn with_overrides(source: &Json, tree: &dyn Tree, folder: &RepoPath, app: &str) -> Result<Json> {
+    let mut source = source.clone();
+    for name in [".argocd-source.yaml", &format!(".argocd-source-{app}.yaml")] {
+        if let Some(file) = tree.source(&folder.child(name))?
+            && let Some(overrides) = yaml::parse(&file)?.first().filter(|node| !node.is_null())
+        {
+            patch(&mut source, json!(overrides));
+        }
+    }
+    Ok(source)
 }
 
-fn checkout(url: &str, revision: &str, context: &ReadContext, site: &dyn Site) -> Result<Checkout> {
-    let revision = revision.strip_prefix("refs/heads/").unwrap_or(revision);
-    let revision = (!matches!(revision, "" | "HEAD")).then(|| context.revision(revision));
-    site.alias(url).map_or_else(|| site.checkout(url, revision.as_ref()), Ok)
+/// Returns the program that renders the source, or `None` for plain manifests
+/// (util/app/discovery/discovery.go).
+fn tool(
+    source: &Json,
+    tree: &dyn Tree,
+    folder: &RepoPath,
+    site: &dyn Site,
+) -> Result<Option<PluginTool>> {
+    let has_file = |name: &str| tree.item(&folder.child(name)).is_some();
+    Ok(match site.environment().settings.plugins.get(text(&source["plugin"]["name"])) {
+        Some(tool) => Some(*tool),
+        None if source["plugin"].is_object() => return Err(unread_plugin(&source["plugin"])),
+        None if sets_anything(&source["helm"]) => Some(PluginTool::Helm),
+        None if sets_anything(&source["directory"]) => None,
+        None if sets_anything(&source["kustomize"]) => Some(PluginTool::Kustomize),
+        None if Kustomization::FILE_NAMES.into_iter().any(has_file) => Some(PluginTool::Kustomize),
+        None => has_file("Chart.yaml").then_some(PluginTool::Helm),
+    })
+}
+
+/// Whether a block has a field that is not its zero value. One with none counts as absent.
+fn sets_anything(block: &Json) -> bool {
+    let zeros = [Json::Null, json!(false), json!(""), json!([]), json!({})];
+    block.as_object().is_some_and(|fields| fields.values().any(|value| !zeros.contains(value)))
+}
+
+/// Opens a repository at a `targetRevision`.
+pub fn checkout(url: &str, revision: &str, site: &dyn Site) -> Result<Checkout> {
+    if let Some(checkout) = site.alias(url) {
+        return Ok(checkout);
+    }
+    let context = ReadContext { sources: &[], is_tag: &|name| site.is_tag(name) };
+    let name = revision.strip_prefix("refs/heads/").unwrap_or(revision);
+    let revision = (!matches!(name, "" | "HEAD")).then(|| context.revision(name));
+    site.checkout(url, revision.as_ref())
 }
 
 fn unread_chart() -> Diagnostic {
@@ -166,83 +173,4 @@ fn unread_plugin(plugin: &Json) -> Diagnostic {
     Diagnostic::warning(format!("the plugin `{name}` is not run")).fix(format!(
         "if it only runs kustomize, give the environment `plugins: {{{name}: kustomize}}`"
     ))
-}
-
-/// Lists the clusters of the configuration, and then those of the Secrets in git.
-fn clusters(site: &dyn Site) -> Vec<RegisteredCluster> {
-    let mut clusters = Vec::new();
-    for known in site.environment().settings.clusters.iter().flatten().cloned() {
-        let mut labels = known.labels;
-        labels.insert(CLUSTER_LABEL.to_owned(), "cluster".to_owned());
-        let (name, server, annotations) = (known.name, known.server, known.annotations);
-        clusters.push(RegisteredCluster {
-            name,
-            server,
-            labels,
-            annotations,
-            ..Default::default()
-        });
-    }
-    for secret in site.find(Query::LabelledSecrets(CLUSTER_LABEL)) {
-        let cluster = RegisteredCluster::from_secret(&secret);
-        clusters.extend(cluster.filter(|new| clusters.iter().all(|old| old.name != new.name)));
-    }
-    clusters
-}
-
-/// Gives a cluster one name, whether it was named or given by its server. Argo CD's own has none.
-fn cluster_name(given: &str, site: &dyn Site) -> Option<String> {
-    match clusters(site)
-        .into_iter()
-        .find(|cluster| cluster.name == given || cluster.server == given)
-    {
-        Some(cluster) if OWN_CLUSTER_NAMES.contains(&cluster.server.as_str()) => None,
-        known => Some(known.map_or_else(|| given.to_owned(), |cluster| cluster.name)),
-    }
-}
-
-/// A set applies its Applications, and deletes one that it no longer generates.
-fn set(object: &Object, json: &Json, site: &dyn Site) -> Followed {
-    let keeps = matches!(
-        text(&json["spec"]["syncPolicy"]["applicationsSync"]),
-        "create-only" | "create-update"
-    );
-    let policy = SyncPolicy {
-        prune: !keeps,
-        on_removal: OnRemoval::Delete,
-        allows_empty: true,
-        ..SyncPolicy::default()
-    };
-    let deployer = Deployer { policy, engine: EngineKind::ArgoApplicationset, ..bare(object) };
-    let context = ReadContext { sources: &[], is_tag: &|name| site.is_tag(name) };
-    let inputs = GeneratorInputs {
-        clusters: &clusters(site),
-        repository: &|url, revision| Ok(checkout(url, revision, &context, site)?.tree().clone()),
-    };
-    let mut parts = Vec::new();
-    match expand(json, &inputs) {
-        Err(error) => parts.push(Err(error)),
-        Ok(expansion) => {
-            let applications = expansion.applications.iter();
-            let placed = applications
-                .map(|app| Object { origin: object.origin.clone(), ..Object::from(app) });
-            parts.push(Ok(Part::Objects(placed.collect(), Vec::new())));
-            let unknown = expansion
-                .unknown
-                .iter()
-                .map(|why| format!("an ApplicationSet is not fully expanded: {why}"));
-            parts.extend(unknown.map(|message| Err(Diagnostic::warning(message))));
-            if expansion.reads_clusters && site.environment().settings.clusters.is_none() {
-                parts.push(Err(Diagnostic::warning(
-                    "a cluster generator may find clusters that are not in git",
-                )
-                .fix("list them under the environment's `clusters`, or write `clusters: []`")));
-            }
-        }
-    }
-    Followed {
-        waits_for_children: true,
-        unread: vec![RepoPath::root()],
-        ..Followed::new(deployer, parts)
-    }
 }

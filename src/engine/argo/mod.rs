@@ -11,6 +11,7 @@ pub(super) mod expand;
 mod fate;
 mod fleet;
 mod follow;
+mod follow_set;
 mod ignored;
 mod live;
 mod paths;

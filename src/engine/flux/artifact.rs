@@ -41,7 +41,7 @@ pub fn excluded_files(subject: &Subject) -> Vec<Finding> {
     let mut by_source = BTreeMap::new();
     for unit in subject.units {
         let ignore = by_source.entry(&unit.deployer.source.object).or_insert_with_key(|name| {
-            let mut sources = subject.objects().filter(|it| it.kind() == "GitRepository");
+            let mut sources = subject.objects().filter(|object| object.kind() == "GitRepository");
             let written = sources.find(|source| Some(source.name()) == name.as_deref());
             let written = written.and_then(|source| source.node["spec"]["ignore"].text());
             SourceIgnore::new(subject.tree, written.or(configured).unwrap_or_default())
@@ -97,6 +97,8 @@ impl<'a> SourceIgnore<'a> {
 /// Compiles patterns. A line that is no pattern matches nothing.
 fn matcher<'a>(lines: impl Iterator<Item = &'a str>) -> Gitignore {
     let mut builder = GitignoreBuilder::new("");
-    lines.for_each(|line| drop(builder.add_line(None, line)));
+    for line in lines {
+        let _ = builder.add_line(None, line);
+    }
     builder.build().unwrap_or_else(|_| Gitignore::empty())
 }

@@ -194,18 +194,17 @@ fn operate(value: &str, operation: &str) -> Option<String> {
 /// Cuts the shortest or, for a doubled sign, the longest start (`#`) or end (`%`) that a glob matches.
 fn trim<'a>(value: &'a str, sign: &str, pattern: &str) -> Option<&'a str> {
     let glob = globset::Glob::new(pattern).ok()?.compile_matcher();
-    let cuts =
-        value.char_indices().map(|(at, _)| at).chain([value.len()]).map(|at| value.split_at(at));
-    let cuts =
-        cuts.map(|(start, end)| if sign.starts_with('#') { (start, end) } else { (end, start) });
-    let matching =
-        cuts.filter(|(cut, _)| !cut.is_empty() && glob.is_match(cut)).map(|(_, kept)| kept);
-    let kept = if sign.len() == 1 {
-        matching.max_by_key(|it| it.len())
-    } else {
-        matching.min_by_key(|it| it.len())
-    };
-    Some(kept.unwrap_or(value))
+    let mut rests = Vec::new();
+    for at in value.char_indices().map(|(at, _)| at).chain([value.len()]) {
+        let (start, end) = value.split_at(at);
+        let (cut, rest) = if sign.starts_with('#') { (start, end) } else { (end, start) };
+        if !cut.is_empty() && glob.is_match(cut) {
+            rests.push(rest);
+        }
+    }
+    rests.sort_by_key(|rest| rest.len());
+    let rest = if sign.len() == 1 { rests.last() } else { rests.first() };
+    Some(rest.unwrap_or(&value))
 }
 
 /// Flux substitutes in the object's YAML and parses it again. A value that starts with `$` is

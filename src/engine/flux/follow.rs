@@ -24,13 +24,25 @@ pub enum Ignored {
     Nothing,
 }
 
+impl Ignored {
+    /// Returns a test of whether a file of `tree` is in the artifact.
+    pub fn keeps<'a>(&self, tree: &'a dyn Tree) -> impl FnMut(&RepoPath) -> bool + use<'a> {
+        let mut ignore = match self {
+            Self::Patterns(patterns) => Some(SourceIgnore::new(tree, patterns)),
+            Self::Nothing => None,
+        };
+        move |file| ignore.as_mut().is_none_or(|ignore| ignore.pattern(file).is_none())
+    }
+}
+
+/// Whether the object is a Kustomization or a ResourceSet.
 pub fn is_deployer(object: &Object) -> bool {
-    object.is(KUSTOMIZATION.group, KUSTOMIZATION.name) || resource_set::is_one(object)
+    object.is(KUSTOMIZATION.group, KUSTOMIZATION.name) || resource_set::is_resource_set(object)
 }
 
 /// Follows a Kustomization or a ResourceSet.
 pub fn object(object: &Object, site: &dyn Site) -> Followed {
-    if resource_set::is_one(object) {
+    if resource_set::is_resource_set(object) {
         return resource_set::follow(object, site);
     }
     let context = ReadContext { sources: &[], is_tag: &|_| false };
@@ -44,26 +56,28 @@ pub fn object(object: &Object, site: &dyn Site) -> Followed {
     if let Some(substitution) = &mut source.edits.substitution {
         substitution.given.clone_from(&site.environment().settings.variables);
     }
-    let mut unread = Vec::new();
-    let part = sources::open(&spec["sourceRef"], object.namespace(), site).and_then(
-        |(checkout, ignored)| {
+    let (part, unread) = match sources::open(&spec["sourceRef"], object.namespace(), site) {
+        Err(unknown) => (Err(unknown), Vec::new()),
+        Ok((checkout, ignored)) => {
             source.origin = checkout.origin.clone();
-            source.path =
-                checkout.locate(&source.path).inspect_err(|_| unread.push(RepoPath::root()))?;
-            folder(checkout, &source.path, source.edits.clone(), ignored)
-        },
-    );
+            match checkout.locate(&source.path) {
+                Err(unknown) => (Err(unknown), vec![RepoPath::root()]),
+                Ok(path) => {
+                    source.path = path;
+                    (folder(checkout, &source.path, source.edits.clone(), ignored), Vec::new())
+                }
+            }
+        }
+    };
     let mut depends_on = Vec::new();
     for need in spec["dependsOn"].items() {
         let namespace = need["namespace"].text().unwrap_or(object.namespace()).to_owned();
         let name = need["name"].text().unwrap_or_default().to_owned();
         depends_on.push(DeployerId { namespace, name, ..deployer.id.clone() });
     }
+    let mut checks = spec["healthChecks"].items().iter();
     let waits_for_children = spec["wait"].is_true()
-        || spec["healthChecks"]
-            .items()
-            .iter()
-            .any(|it| it["kind"].text() == Some(KUSTOMIZATION.name));
+        || checks.any(|check| check["kind"].text() == Some(KUSTOMIZATION.name));
     Followed { deployer, depends_on, waits_for_children, parts: vec![part], unread }
 }
 
@@ -90,16 +104,9 @@ pub fn folder(
     if !matches!(tree.resolve(path)?, Some((_, Item::Folder))) {
         return Ok(Part::Missing(path.clone()));
     }
-    let mut scanned = None;
-    if !Kustomization::FILE_NAMES.iter().any(|name| tree.item(&path.child(name)).is_some()) {
-        let mut ignore = match ignored {
-            Ignored::Patterns(patterns) => Some(SourceIgnore::new(tree, &patterns)),
-            Ignored::Nothing => None,
-        };
-        let mut is_kept =
-            |file: &RepoPath| ignore.as_mut().is_none_or(|it| it.pattern(file).is_none());
-        scanned = Some(scan(tree, path, &mut is_kept));
-    }
+    let has_file =
+        Kustomization::FILE_NAMES.iter().any(|name| tree.item(&path.child(name)).is_some());
+    let scanned = (!has_file).then(|| scan(tree, path, &mut ignored.keeps(tree)));
     Ok(Part::Kustomize(Box::new(Kustomize { checkout, path: path.clone(), edits, scanned })))
 }
 

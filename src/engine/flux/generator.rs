@@ -5,7 +5,6 @@ use std::sync::Arc;
 use globset::{GlobBuilder, GlobMatcher};
 use serde_json::json;
 
-use super::artifact::SourceIgnore;
 use super::follow::Ignored;
 use super::sources;
 use crate::diagnostic::{Diagnostic, Result};
@@ -28,7 +27,7 @@ pub fn artifact(id: &ObjectId, site: &dyn Site) -> Result<Checkout> {
                 let mut tree = CopiedTree::default();
                 for step in artifact["copy"].items() {
                     copy(&mut tree, generator, step, site)
-                        .map_err(|e| e.at(generator.origin.clone()))?;
+                        .map_err(|error| error.at(generator.origin.clone()))?;
                 }
                 Ok(Arc::new(tree))
             });
@@ -40,65 +39,89 @@ pub fn artifact(id: &ObjectId, site: &dyn Site) -> Result<Checkout> {
     })
 }
 
+/// Runs one step of an artifact's `copy`.
 fn copy(artifact: &mut CopiedTree, generator: &Object, step: &Node, site: &dyn Site) -> Result<()> {
     let [from, to] = ["from", "to"].map(|key| step[key].text().unwrap_or_default());
     let (alias, pattern) = from.trim_start_matches('@').split_once('/').unwrap_or((from, ""));
     if let Some(strategy) = step["strategy"].text().filter(|name| *name != "Overwrite") {
-        return Err(Diagnostic::warning(format!(
-            "an artifact's `strategy: {strategy}` is not replayed"
-        )));
+        let message = format!("an artifact's `strategy: {strategy}` is not replayed");
+        return Err(Diagnostic::warning(message));
     }
-    let mut declared = generator.node["spec"]["sources"].items().iter();
-    let source = declared.find(|source| source["alias"].text() == Some(alias));
-    let source = source.filter(|source| source["kind"].text() != Some("ExternalArtifact"));
-    let source =
-        source.ok_or_else(|| Diagnostic::warning(format!("the source of `{from}` is not read")))?;
-    let (checkout, ignored) = sources::open(source, generator.namespace(), site)?;
-    let tree = checkout.tree();
-
-    let fixed: Vec<_> = pattern.split('/').take_while(|part| !part.contains(WILDCARDS)).collect();
-    let start = checkout.top.join(&fixed.join("/")).unwrap_or_default();
-    let target = RepoPath::new(to.trim_start_matches("@artifact").trim_start_matches('/'))
-        .unwrap_or_default();
-    let is_contents =
-        pattern.trim_end_matches("**").find(WILDCARDS).is_none() && pattern.ends_with("**");
-    let is_file = tree.item(&start) == Some(Item::File);
-    let wanted = (pattern.contains(WILDCARDS) && !is_contents).then(|| glob(pattern)).flatten();
-    // The part of a file's path that is left out of its new one.
-    let dropped = match &wanted {
-        Some(_) => checkout.top.clone(),
-        None if is_contents => start.clone(),
-        None => start.parent(),
-    };
-    let is_renamed = is_file && !to.ends_with('/') && artifact.item(&target) != Some(Item::Folder);
+    let (checkout, ignored) = open(generator, alias, site)?;
+    let mut matched = Matched::of(&checkout, pattern);
+    matched.files.retain(ignored.keeps(&**checkout.tree()));
+    if matched.files.is_empty() {
+        let message = format!("`{from}` matches no file, which fails its ArtifactGenerator");
+        return Err(Diagnostic::error(message)
+            .fix("correct the path, or the `.sourceignore` that hides it"));
+    }
+    let target = to.trim_start_matches("@artifact").trim_start_matches('/');
+    let target = RepoPath::new(target).unwrap_or_default();
+    let is_folder = to.ends_with('/') || artifact.item(&target) == Some(Item::Folder);
     let excluded: Vec<_> = step["exclude"].texts().filter_map(glob).collect();
-    let mut ignore = match &ignored {
-        Ignored::Patterns(patterns) => Some(SourceIgnore::new(&**tree, patterns)),
-        Ignored::Nothing => None,
-    };
-    let mut files = if is_file { vec![start.clone()] } else { tree.files_below(&start) };
-    files.retain(|file| {
-        let mut above =
-            file.ancestors().filter_map(|at| Some(at.strip_prefix(&checkout.top)?.to_owned()));
-        wanted.as_ref().is_none_or(|glob| above.any(|path| glob.is_match(path)))
-            && ignore.as_mut().is_none_or(|ignore| ignore.pattern(file).is_none())
-    });
-    if files.is_empty() {
-        return Err(Diagnostic::error(format!(
-            "`{from}` matches no file, which fails its ArtifactGenerator"
-        ))
-        .fix("correct the path, or the `.sourceignore` that hides it"));
-    }
-    for file in files {
-        let names =
-            [file.strip_prefix(&checkout.top), file.strip_prefix(&start), Some(file.name())];
-        if !excluded.iter().any(|glob| names.iter().flatten().any(|name| glob.is_match(name))) {
-            let below = file.strip_prefix(&dropped).filter(|_| !is_renamed).unwrap_or_default();
-            let to = target.join(below).unwrap_or_default();
-            artifact.copy(tree, file, to);
+    for file in matched.files {
+        let names = [
+            file.strip_prefix(&checkout.top),
+            file.strip_prefix(&matched.start),
+            Some(file.name()),
+        ];
+        if excluded.iter().any(|glob| names.iter().flatten().any(|name| glob.is_match(name))) {
+            continue;
         }
+        let is_renamed = file == matched.start && !is_folder;
+        let below = file.strip_prefix(&matched.base).filter(|_| !is_renamed).unwrap_or_default();
+        let to = target.join(below).unwrap_or_default();
+        artifact.copy(checkout.tree(), file, to);
     }
     Ok(())
+}
+
+/// Opens the generator's source with this alias. One that is itself generated is not followed.
+fn open(generator: &Object, alias: &str, site: &dyn Site) -> Result<(Checkout, Ignored)> {
+    let mut declared = generator.node["spec"]["sources"].items().iter();
+    match declared.find(|source| source["alias"].text() == Some(alias)) {
+        Some(source) if source["kind"].text() != Some("ExternalArtifact") => {
+            sources::open(source, generator.namespace(), site)
+        }
+        _ => Err(Diagnostic::warning(format!("an artifact's source `@{alias}` is not read"))),
+    }
+}
+
+/// The files that the pattern of a copy's `from` names.
+struct Matched {
+    files: Vec<RepoPath>,
+    /// The pattern up to its first wildcard.
+    start: RepoPath,
+    /// The part of a file's path that is left out of its new one.
+    base: RepoPath,
+}
+
+impl Matched {
+    /// Matches a pattern. `d/**` gives a folder's contents, a plain path keeps its last name, and any
+    /// other glob keeps the whole path.
+    fn of(checkout: &Checkout, pattern: &str) -> Self {
+        let (tree, top) = (checkout.tree(), &checkout.top);
+        let fixed: Vec<_> =
+            pattern.split('/').take_while(|part| !part.contains(WILDCARDS)).collect();
+        let start = top.join(&fixed.join("/")).unwrap_or_default();
+        let is_file = tree.item(&start) == Some(Item::File);
+        let mut files = if is_file { vec![start.clone()] } else { tree.files_below(&start) };
+        let base = if !pattern.contains(WILDCARDS) {
+            start.parent()
+        } else if pattern.strip_suffix("**").is_some_and(|folder| !folder.contains(WILDCARDS)) {
+            start.clone()
+        } else {
+            let wanted = glob(pattern);
+            files.retain(|file| {
+                file.ancestors().any(|path| match (&wanted, path.strip_prefix(top)) {
+                    (Some(glob), Some(name)) => glob.is_match(name),
+                    _ => false,
+                })
+            });
+            top.clone()
+        };
+        Self { files, start, base }
+    }
 }
 
 fn glob(pattern: &str) -> Option<GlobMatcher> {

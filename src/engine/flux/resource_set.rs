@@ -20,7 +20,7 @@ const RECONCILE: &str = "fluxcd.controlplane.io/reconcile";
 /// Matches the function `inputs` where an action calls it.
 static INPUTS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(^|[\s(|=])inputs\b").ok());
 
-pub fn is_one(object: &Object) -> bool {
+pub fn is_resource_set(object: &Object) -> bool {
     object.is(GROUP, "ResourceSet")
 }
 
@@ -38,14 +38,15 @@ pub fn follow(set: &Object, site: &dyn Site) -> Followed {
     deployer.source.edits.common_metadata =
         json!(spec["commonMetadata"]).as_object().cloned().unwrap_or_default();
     let part = inputs(set, site).and_then(|inputs| objects(set, &inputs));
-    let part = part.map(|objects| Part::Objects(objects, Vec::new()));
+    let part = part.map(|objects| Part::Objects { objects, files: Vec::new() });
     Followed { waits_for_children: spec["wait"].is_true(), ..Followed::new(deployer, vec![part]) }
 }
 
+/// Lists the set's own inputs, and then those of its `Static` providers.
 fn inputs(set: &Object, site: &dyn Site) -> Result<Vec<Json>> {
     let spec = &set.node["spec"];
     if !spec["steps"].is_null()
-        || spec["inputStrategy"]["name"].text().is_some_and(|it| it != "Flatten")
+        || spec["inputStrategy"]["name"].text().is_some_and(|name| name != "Flatten")
     {
         return Err(Diagnostic::warning(
             "a ResourceSet with `steps` or an `inputStrategy` is not rendered",
@@ -69,7 +70,7 @@ fn inputs(set: &Object, site: &dyn Site) -> Result<Vec<Json>> {
     Ok(inputs)
 }
 
-/// Of two objects with one identity, the first counts.
+/// Renders each template for each input. Of two objects with one identity, the first counts.
 fn objects(set: &Object, inputs: &[Json]) -> Result<Vec<Object>> {
     let spec = &set.node["spec"];
     let mut templates = Diagnostic::collect(spec["resources"].items().iter().map(plain_yaml))?;
@@ -87,15 +88,15 @@ fn objects(set: &Object, inputs: &[Json]) -> Result<Vec<Object>> {
         }
     }
     let mut seen = HashSet::new();
-    objects.retain(|it| {
-        !it.kind().is_empty()
-            && it.annotation(RECONCILE) != Some("disabled")
-            && seen.insert(it.id())
+    objects.retain(|object| {
+        !object.kind().is_empty()
+            && object.annotation(RECONCILE) != Some("disabled")
+            && seen.insert(object.id())
     });
     Ok(objects)
 }
 
-/// The operator writes an item of `resources` out as YAML, so an action alone is not in quotes.
+/// Writes an item of `resources` out as YAML, as the operator does. An action alone then has no quotes.
 fn plain_yaml(resource: &Node) -> Result<String> {
     yaml::to_string(&json!(resource))
 }

@@ -31,8 +31,9 @@ pub fn open(reference: &Node, namespace: &str, site: &dyn Site) -> Result<(Check
         let sync = &instance.node["spec"]["sync"];
         !sync.is_null() && id.name == sync["name"].text().unwrap_or(instance.namespace())
     });
-    let url =
-        spec["url"].text().or(synced.as_ref().and_then(|it| it.node["spec"]["sync"]["url"].text()));
+    let synced_url =
+        synced.as_ref().and_then(|instance| instance.node["spec"]["sync"]["url"].text());
+    let url = spec["url"].text().or(synced_url);
     let address = url.map_or_else(|| format!("{}/{}", id.kind, id.name), str::to_owned);
     if !spec["include"].items().is_empty() {
         return Err(Diagnostic::warning(format!(

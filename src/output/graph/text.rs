@@ -25,22 +25,28 @@ pub fn waves(drawing: &Drawing) -> String {
     text
 }
 
-/// Lists what a unit waits for. Of a hand-wired one, all that it declares and then what is only inferred.
+/// Lists what a unit waits for. A hand-wired one has its parent, all that it declares, and then what
+/// is only inferred.
 fn waits_for(drawing: &Drawing, unit: usize) -> String {
-    let mut lists = vec![("after", drawing.graph.needs(unit).to_vec())];
-    if drawing.units[unit].wiring.is_some() {
+    let lists = if drawing.units[unit].wiring.is_none() {
+        vec![("after", drawing.graph.needs(unit).to_vec())]
+    } else {
         let declared = drawing.graph.edges_of(unit).iter().filter(|edge| edge.is_declared());
-        let (parent, others): (Vec<_>, Vec<_>) =
-            declared.partition(|edge| edge.cause.rule == "parent");
-        let inferred = drawing.direct_edges_of(unit).filter(|edge| !edge.is_declared()).collect();
-        let ends = |edges: Vec<&Edge>| edges.iter().map(|edge| edge.dependency).collect();
-        lists = vec![("in", ends(parent)), ("after", ends(others)), ("inferred", ends(inferred))];
+        vec![
+            ("in", dependencies(declared.clone().filter(|edge| edge.is_to_parent()))),
+            ("after", dependencies(declared.filter(|edge| !edge.is_to_parent()))),
+            ("inferred", dependencies(drawing.direct_edges_of(unit).filter(|e| !e.is_declared()))),
+        ]
+    };
+    let mut phrases = Vec::new();
+    for (word, units) in lists.iter().filter(|(_, units)| !units.is_empty()) {
+        phrases.push(format!("{DIM}{word}{DIM:#} {}", printable(&drawing.names(units).join(", "))));
     }
-    let lists = lists.iter().filter(|(_, units)| !units.is_empty());
-    let lists = lists.map(|(word, units)| {
-        format!("{DIM}{word}{DIM:#} {}", printable(&drawing.names(units).join(", ")))
-    });
-    lists.collect::<Vec<_>>().join("  ")
+    phrases.join("  ")
+}
+
+fn dependencies<'a>(edges: impl Iterator<Item = &'a Edge>) -> Vec<usize> {
+    edges.map(|edge| edge.dependency).collect()
 }
 
 fn users(drawing: &Drawing, outside: &Outside) -> String {

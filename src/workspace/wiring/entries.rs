@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use crate::config::{Environment, EnvironmentSettings};
 use crate::diagnostic::Result;
-use crate::engine::{self, CONTROLLERS};
+use crate::engine;
 use crate::k8s::Object;
 use crate::kustomize::Kustomization;
 use crate::stack::generated;
@@ -54,9 +54,8 @@ impl Workspace {
     /// Returns an environment for each entry that is found, and for each that is configured.
     pub fn all_entries(&self) -> Result<Vec<Environment>> {
         let mut entries = self.find_entries()?;
-        for (name, settings) in
-            self.config.settings.environments.iter().filter(|(_, it)| it.entry.is_some())
-        {
+        let environments = self.config.settings.environments.iter();
+        for (name, settings) in environments.filter(|(_, settings)| settings.entry.is_some()) {
             let configured = self.config.define(name, settings)?;
             entries.retain(|found| found.stack != configured.stack);
             entries.push(configured);
@@ -72,14 +71,16 @@ impl Workspace {
         let mut candidates = Vec::new();
         for folder in self.candidate_folders(&files, &holders) {
             let entry = Some(folder.relative_to(&self.config.home()));
-            let environment = self
-                .config
-                .define("entry", &EnvironmentSettings { entry, ..Default::default() })?;
-            candidates.extend(self.try_entry(environment));
+            let settings = EnvironmentSettings { entry, ..Default::default() };
+            candidates.extend(self.try_entry(self.config.define("entry", &settings)?));
         }
-        let entries =
-            candidates.iter().filter(|one| !candidates.iter().any(|other| one.yields_to(other)));
-        Ok(entries.map(|entry| entry.environment.clone()).collect())
+        let mut entries = Vec::new();
+        for candidate in &candidates {
+            if !candidates.iter().any(|other| candidate.yields_to(other)) {
+                entries.push(candidate.environment.clone());
+            }
+        }
+        Ok(entries)
     }
 
     fn holds_deployer(&self, file: &RepoPath) -> bool {
@@ -91,15 +92,12 @@ impl Workspace {
         {
             return false;
         }
-        let mut objects = yaml::parse(&source)
-            .unwrap_or_default()
-            .into_iter()
-            .map(|node| Object { node, origin: None });
-        objects.any(|object| CONTROLLERS.iter().any(|engine| engine.is_deployer(&object)))
+        let documents = yaml::parse(&source).unwrap_or_default();
+        documents.into_iter().any(|node| engine::is_deployer(&Object { node, origin: None }))
     }
 
-    /// A deployer's file may be applied from its cluster's folder, through a kustomization that
-    /// nothing lists, or else from its own folder.
+    /// Lists the folders from which these files of deployers may be applied: a cluster's folder, a
+    /// kustomization that nothing lists, or else the file's own folder.
     fn candidate_folders(
         &self,
         files: &[RepoPath],
@@ -112,54 +110,64 @@ impl Workspace {
             files.par_iter().filter(|file| Kustomization::FILE_NAMES.contains(&file.name()));
         let inputs: BTreeMap<_, _> =
             listings.map(|file| (file.parent(), self.renderer.inputs(&file.parent()))).collect();
-        let listed: BTreeSet<_> = inputs
-            .iter()
-            .flat_map(|(top, it)| it.folders.iter().filter(move |it| *it != top))
-            .collect();
+        let mut listed = BTreeSet::new();
+        for (top, read) in &inputs {
+            listed.extend(read.folders.iter().filter(|folder| *folder != top));
+        }
         let mut folders = BTreeSet::new();
         for file in holders {
-            let tops = inputs
-                .iter()
-                .filter(|(top, inputs)| !listed.contains(top) && inputs.files.contains(file));
-            let mut tops: Vec<_> = tops.map(|(top, _)| top.clone()).collect();
+            let mut tops = Vec::new();
+            for (top, read) in &inputs {
+                if !listed.contains(top) && read.files.contains(file) {
+                    tops.push(top.clone());
+                }
+            }
             if tops.is_empty() && !inputs.contains_key(&file.parent()) {
                 tops.push(file.parent());
             }
-            for top in tops {
-                let mut above =
-                    top.ancestors().filter(|it| ENVIRONMENT_FOLDERS.contains(&it.parent().name()));
-                folders.insert(above.next().unwrap_or(top));
-            }
+            folders.extend(tops.into_iter().map(cluster_folder));
         }
         folders
     }
 
+    /// Follows a folder. Returns `None` if it holds no deployer.
     fn try_entry(&self, environment: Environment) -> Option<Candidate> {
-        let units = self.wire(&environment).ok()?.units;
-        let root = units.iter().find(|unit| unit.parent().is_none())?;
-        let file_of = |unit: &&crate::model::Unit| RepoPath::new(&unit.location.as_ref()?.file());
-        let own =
-            units.iter().filter(|unit| unit.parent().is_none_or(|parent| parent == root.name));
-        let own: BTreeSet<_> = own.filter_map(|unit| file_of(&unit)).collect();
-        let mut reached: BTreeSet<_> = units.iter().filter_map(|unit| file_of(&unit)).collect();
-        reached.extend(
-            units.iter().filter(|unit| unit.parent().is_some()).map(|unit| unit.path.clone()),
-        );
+        let (mut own, mut reached) = (BTreeSet::new(), BTreeSet::new());
+        let wired = self.wire(&environment).ok()?;
+        let root = wired.root()?;
+        for unit in &wired.units {
+            if unit.parent().is_none_or(|parent| parent == root.name) {
+                own.extend(unit.deployer_file());
+            }
+            reached.extend(unit.deployer_file());
+            reached.extend(unit.parent().map(|_| unit.path.clone()));
+        }
+        drop(wired);
         (!own.is_empty()).then_some(Candidate { environment, own, reached })
     }
+}
+
+/// Returns the folder of the cluster that a folder lies in, or else the folder itself.
+fn cluster_folder(folder: RepoPath) -> RepoPath {
+    let mut ancestors = folder.ancestors();
+    ancestors.find(|above| ENVIRONMENT_FOLDERS.contains(&above.parent().name())).unwrap_or(folder)
 }
 
 impl Candidate {
     /// Whether another candidate leads to this one. Of two that lead to each other, the higher stays.
     fn yields_to(&self, other: &Self) -> bool {
-        let leads = |from: &Self, to: &Self| {
-            from.reached.contains(&to.environment.stack)
-                || to.own.is_subset(&from.reached) && to.own != from.own
-        };
-        let depth =
-            |it: &Self| (it.environment.stack.segments().count(), it.environment.stack.clone());
         self.environment.stack != other.environment.stack
-            && leads(other, self)
-            && (!leads(self, other) || depth(other) < depth(self))
+            && other.leads_to(self)
+            && (!self.leads_to(other) || other.depth() < self.depth())
+    }
+
+    fn leads_to(&self, other: &Self) -> bool {
+        self.reached.contains(&other.environment.stack)
+            || other.own.is_subset(&self.reached) && other.own != self.own
+    }
+
+    /// Orders the folders by their depth, and then by their paths.
+    fn depth(&self) -> (usize, &RepoPath) {
+        (self.environment.stack.segments().count(), &self.environment.stack)
     }
 }

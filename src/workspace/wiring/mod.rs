@@ -1,11 +1,12 @@
 //! Follows hand-written deployers to the units that they apply, to any depth.
 //!
 //! `walk` goes from each unit to the deployers among its objects, `site` answers what a controller
-//! asks on the way, `build` runs kustomize for it, `naming` names the units, and `order` turns their
-//! wiring into edges. `entries` finds where to start.
+//! asks on the way, `build` makes a unit of the answer with `kustomize`, `naming` names the units, and
+//! `order` turns their wiring into edges. `entries` finds where to start.
 
 mod build;
 mod entries;
+mod kustomize;
 mod naming;
 mod order;
 mod site;
@@ -16,9 +17,10 @@ pub use entries::ENVIRONMENT_FOLDERS;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Resolved, Workspace};
-use crate::config::Environment;
+use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::CONTROLLERS;
+use crate::engine;
+use crate::graph::Graph;
 use crate::k8s::{Kinds, Object};
 use crate::kustomize::Unmatched;
 use crate::model::{Unit, objects_of};
@@ -56,12 +58,10 @@ impl Workspace {
     pub fn resolve_all(&self, environment: &Environment) -> Result<Resolved> {
         let (mut resolved, wired) = if environment.is_entry() {
             let wired = self.wire(environment)?;
-            let root = wired.units.iter().find(|unit| unit.parent().is_none());
-            let engine = root.map(|root| root.deployer.engine).unwrap_or_default();
-            (Resolved::empty(Environment { engine, ..environment.clone() }), wired)
+            (Resolved::empty(Environment { engine: wired.engine(), ..environment.clone() }), wired)
         } else {
             let resolved = self.resolve(environment)?;
-            if !has_deployers(&resolved.units) {
+            if !Wired::is_needed_for(&resolved.units) {
                 return Ok(resolved);
             }
             let wired = self.wire_below(environment, &resolved.units)?;
@@ -80,7 +80,22 @@ impl Workspace {
 impl Wired<'_> {
     /// Whether a unit's objects have a deployer among them.
     pub fn is_needed_for(units: &[Unit]) -> bool {
-        has_deployers(units)
+        objects_of(units).any(engine::is_deployer)
+    }
+
+    /// Returns the unit of the entry itself.
+    pub fn root(&self) -> Option<&Unit> {
+        self.units.iter().find(|unit| unit.parent().is_none())
+    }
+
+    /// Returns the engine that applies the entry.
+    pub fn engine(&self) -> EngineKind {
+        self.root().map(|root| root.deployer.engine).unwrap_or_default()
+    }
+
+    /// Lists the errors of the units that do not build.
+    pub fn failures(&self) -> impl Iterator<Item = Diagnostic> {
+        self.units.iter().filter_map(|unit| unit.failure().cloned())
     }
 
     /// Lists the files of this repository that the units read, and those that the unknown ones may.
@@ -92,9 +107,7 @@ impl Wired<'_> {
     pub fn files_of(&self, unit: &Unit) -> BTreeSet<RepoPath> {
         let tree = self.sources.workspace.tree();
         let mut files = unit.inputs.files.clone();
-        for path in
-            unit.wiring.iter().flat_map(|wiring| &wiring.unread).filter(|path| !path.is_root())
-        {
+        for path in unit.unread().iter().filter(|path| !path.is_root()) {
             files.extend(tree.files_below(path));
         }
         files
@@ -108,23 +121,15 @@ impl Wired<'_> {
         (!unit.is_unknown()).then_some(unit.objects)
     }
 
-    /// Infers the edges, each with its reason, by the names of its unit and its dependency.
+    /// Returns the reason for each edge, by the names of its unit and its dependency.
     pub fn edges(&self) -> BTreeMap<(String, String), String> {
         let kinds = Kinds::of(objects_of(&self.units));
-        let graph =
-            order::graph(self.sources.environment, &self.units, &kinds, &Default::default());
+        let graph = order::graph(self.sources.environment, &self.units, &kinds, &Graph::default());
         let mut edges = BTreeMap::new();
-        for edge in
-            graph.edges().iter().filter(|edge| edge.is_kept() && edge.cause.rule != "parent")
-        {
-            let [unit, dependency] =
-                [edge.unit, edge.dependency].map(|at| self.units[at].name.clone());
-            edges.insert((unit, dependency), edge.cause.reason.clone());
+        for edge in graph.edges().iter().filter(|edge| edge.is_kept() && !edge.is_to_parent()) {
+            let (unit, dependency) = (&self.units[edge.unit], &self.units[edge.dependency]);
+            edges.insert((unit.name.clone(), dependency.name.clone()), edge.cause.reason.clone());
         }
         edges
     }
-}
-
-fn has_deployers(units: &[Unit]) -> bool {
-    objects_of(units).any(|object| CONTROLLERS.iter().any(|engine| engine.is_deployer(object)))
 }

@@ -8,7 +8,7 @@ use super::walk::Node;
 use crate::diagnostic::Diagnostic;
 use crate::k8s::Kinds;
 use crate::kustomize::Unmatched;
-use crate::model::{DeployerId, Unit, objects_of};
+use crate::model::{Unit, objects_of};
 use crate::tree::RepoPath;
 
 /// Turns the nodes into units. A stack's own are left out, and keep their names for themselves.
@@ -45,27 +45,26 @@ pub(super) fn finish(nodes: Vec<Node>, sources: Sources) -> Wired {
 
 /// Gives each unit the shortest of its [`spellings`] that no other unit has.
 fn names(nodes: &[Node]) -> Vec<String> {
-    let units = || nodes.iter().map(|node| &node.found.unit);
-    let spelled: Vec<Vec<String>> = units()
-        .map(|unit| {
-            if unit.wiring.is_some() {
-                spellings(&unit.deployer.id)
-            } else {
-                vec![unit.name.clone()]
-            }
-        })
-        .collect();
+    let spelled: Vec<_> = nodes.iter().map(|node| spellings(&node.found.unit)).collect();
     let mut uses: HashMap<&str, usize> = HashMap::new();
-    spelled.iter().flatten().for_each(|name| *uses.entry(name).or_default() += 1);
-    let shortest = spelled
-        .iter()
-        .map(|all| all.iter().find(|name| uses.get(name.as_str()) == Some(&1)).or(all.last()));
-    shortest.map(|name| name.cloned().unwrap_or_default()).collect()
+    for name in spelled.iter().flatten() {
+        *uses.entry(name).or_default() += 1;
+    }
+    let mut names = Vec::new();
+    for choices in &spelled {
+        let unique = choices.iter().find(|name| uses.get(name.as_str()) == Some(&1));
+        names.push(unique.or(choices.last()).cloned().unwrap_or_default());
+    }
+    names
 }
 
-/// Lists a deployer's names, the shortest first. What only generates others goes by its kind too,
+/// Lists a unit's names, the shortest first. What only generates others goes by its kind too,
 /// since one of those often has its name.
-fn spellings(id: &DeployerId) -> Vec<String> {
+fn spellings(unit: &Unit) -> Vec<String> {
+    if unit.wiring.is_none() {
+        return vec![unit.name.clone()];
+    }
+    let id = &unit.deployer.id;
     let (kind, name) = (id.kind.to_lowercase(), &id.name);
     let qualified = format!("{}/{name}", id.namespace);
     let mut all = match kind.as_str() {
@@ -85,14 +84,13 @@ fn settle_namespaces(units: &mut [Unit]) {
     for unit in units {
         let Some(default) = &unit.deployer.destination.namespace else { continue };
         for object in &mut unit.objects {
-            let (is_namespaced, has_none) =
-                (kinds.is_namespaced(object), object.namespace().is_empty());
-            match object.metadata_mut() {
-                Some(metadata) if is_namespaced == Some(false) => {
-                    drop(metadata.remove("namespace"))
-                }
-                Some(metadata) if has_none => metadata.insert("namespace", default.as_str()),
-                _ => {}
+            let is_cluster_scoped = kinds.is_namespaced(object) == Some(false);
+            let has_none = object.namespace().is_empty();
+            let Some(metadata) = object.metadata_mut() else { continue };
+            if is_cluster_scoped {
+                metadata.remove("namespace");
+            } else if has_none {
+                metadata.insert("namespace", default.as_str());
             }
         }
     }
@@ -105,10 +103,13 @@ fn unmatched_everywhere(entries: Vec<(&String, Unmatched)>, units: &[Unit]) -> V
         let place = (entry.location.file(), entry.location.bytes().start);
         by_place.entry(place).or_insert((entry, HashSet::new())).1.insert(unit);
     }
-    let everywhere = by_place.into_iter().filter(|((file, _), (_, failing))| {
-        let file = RepoPath::new(file).unwrap_or_default();
+    let mut everywhere = Vec::new();
+    for ((file, _), (entry, failing)) in by_place {
+        let file = RepoPath::new(&file).unwrap_or_default();
         let mut readers = units.iter().filter(|unit| unit.inputs.files.contains(&file)).peekable();
-        readers.peek().is_some() && readers.all(|unit| failing.contains(&unit.name))
-    });
-    everywhere.map(|(_, (entry, _))| entry).collect()
+        if readers.peek().is_some() && readers.all(|unit| failing.contains(&unit.name)) {
+            everywhere.push(entry);
+        }
+    }
+    everywhere
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::build::Builds;
+use super::kustomize::Builds;
 use crate::config::{Environment, Revision};
 use crate::diagnostic::{Diagnostic, Result, redact_urls};
 use crate::engine::follow::{Checkout, Query, Site};
@@ -41,17 +41,14 @@ impl<'a> Sources<'a> {
     pub fn new(workspace: &'a Workspace, environment: &'a Environment) -> Self {
         let repo = workspace.repo.as_ref();
         let remotes = repo.iter().flat_map(|repo| repo.remote_urls());
-        let configured = workspace.config.settings.branch.clone();
+        let mut branches = Vec::from_iter(repo.and_then(|repo| repo.home_branch()));
+        branches.push(workspace.config.settings.branch.clone());
         let renderer = Arc::new(renderer(workspace, Arc::clone(workspace.tree())));
         Self {
             workspace,
             environment,
             builds: Builds::default(),
-            branches: repo
-                .and_then(|repo| repo.home_branch())
-                .into_iter()
-                .chain([configured])
-                .collect(),
+            branches,
             addresses: remotes.chain(workspace.repository()).map(|url| address(&url)).collect(),
             working_tree: Checkout { origin: Origin::default(), renderer, top: RepoPath::root() },
             checkouts: Mutex::default(),
@@ -63,7 +60,7 @@ impl<'a> Sources<'a> {
     /// Takes note of those of a unit's objects that a deployer may read.
     pub fn learn(&mut self, unit: &Unit) {
         for object in &unit.objects {
-            if object.is("", "ConfigMap") || object.is("", "Secret") || is_engines(object) {
+            if object.is("", "ConfigMap") || object.is("", "Secret") || is_flux_input(object) {
                 let key = (unit.cluster().to_owned(), object.kind().to_owned());
                 self.objects.entry(key).or_default().insert(object.id(), object.clone());
             }
@@ -74,10 +71,8 @@ impl<'a> Sources<'a> {
     pub fn is_settled(&mut self) -> bool {
         let answers = std::mem::take(&mut *lock(&self.answers));
         let is_settled = answers.iter().all(|((cluster, query), first)| {
-            self.answer(cluster, query)
-                .iter()
-                .map(|it| &it.node)
-                .eq(first.iter().map(|it| &it.node))
+            let now = self.answer(cluster, query);
+            now.iter().map(|object| &object.node).eq(first.iter().map(|object| &object.node))
         });
         if !is_settled {
             // An artifact may have been made from a source that was not known yet.
@@ -87,21 +82,26 @@ impl<'a> Sources<'a> {
     }
 
     fn answer(&self, cluster: &str, query: &Query) -> Vec<Object> {
-        let of_kind = |kind: &str| self.objects.get(&(cluster.to_owned(), kind.to_owned()));
+        let kind = match query {
+            Query::Named(id) => id.kind.as_str(),
+            Query::Kind(kind) => kind,
+            Query::LabelledSecrets(_) => "Secret",
+        };
+        let Some(objects) = self.objects.get(&(cluster.to_owned(), kind.to_owned())) else {
+            return Vec::new();
+        };
         match query {
-            Query::Named(id) => {
-                Vec::from_iter(of_kind(&id.kind).and_then(|all| all.get(id)).cloned())
-            }
-            Query::Kind(kind) => {
-                of_kind(kind).into_iter().flat_map(BTreeMap::values).cloned().collect()
-            }
-            Query::LabelledSecrets(key) => {
-                let secrets = of_kind("Secret").into_iter().flat_map(BTreeMap::values);
-                secrets.filter(|secret| !secret.labels()[*key].is_null()).cloned().collect()
-            }
+            Query::Named(id) => Vec::from_iter(objects.get(id).cloned()),
+            Query::Kind(_) => objects.values().cloned().collect(),
+            Query::LabelledSecrets(key) => objects
+                .values()
+                .filter(|secret| !secret.labels()[*key].is_null())
+                .cloned()
+                .collect(),
         }
     }
 
+    /// Returns the checkout with this key, which is made when it is first asked for.
     fn remember(
         &self,
         key: &str,
@@ -147,10 +147,11 @@ impl Site for OnCluster<'_> {
         let Sources { workspace, branches, addresses, .. } = self.sources;
         let name = revision.map_or("HEAD", Revision::name);
         let is_own = addresses.contains(&address(url));
-        if is_own
-            && revision
-                .is_none_or(|it| matches!(it, Revision::Branch(name) if branches.contains(name)))
-        {
+        let is_followed = match revision {
+            Some(Revision::Branch(name)) => branches.contains(name),
+            other => other.is_none(),
+        };
+        if is_own && is_followed {
             return Ok(self.working_tree());
         }
         if url.is_empty() || format!("{url}{name}").contains(['{', '*']) {
@@ -199,7 +200,8 @@ fn renderer(workspace: &Workspace, tree: Arc<dyn Tree>) -> Renderer {
     Renderer::new(tree, BuildOptions { unrestricted_loading: true, ..options })
 }
 
-fn is_engines(object: &Object) -> bool {
+/// Whether it is a source, or an object of the Flux Operator.
+fn is_flux_input(object: &Object) -> bool {
     let group = object.group();
     group.starts_with("source.") && group.ends_with(".fluxcd.io")
         || group == "fluxcd.controlplane.io"

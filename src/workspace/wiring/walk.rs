@@ -11,7 +11,7 @@ use super::build::{self, Found};
 use super::site::{OnCluster, Sources};
 use super::{Wired, naming};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{self, CONTROLLERS};
+use crate::engine;
 use crate::k8s::Object;
 use crate::model::Unit;
 use crate::tree::RepoPath;
@@ -35,9 +35,7 @@ pub(super) fn until_settled<'a>(
 ) -> Result<Wired<'a>> {
     for _ in 0..MAX_PASSES {
         let roots = match stack {
-            Some(units) => {
-                units.iter().map(|unit| Found { unit: unit.clone(), ..Found::default() }).collect()
-            }
+            Some(units) => units.iter().cloned().map(Found::from).collect(),
             None => vec![root(&mut sources)],
         };
         let nodes = descend(&mut sources, roots)?;
@@ -56,21 +54,12 @@ pub(super) fn until_settled<'a>(
 fn root(sources: &mut Sources) -> Found {
     let bare = build::entry(sources);
     sources.learn(&bare.unit);
-    let entry = &sources.environment.stack;
-    let own = deployers(&bare.unit).find(|object| {
-        let spec = &object.node["spec"];
-        let path = spec["path"].text().or(spec["source"]["path"].text());
-        path.and_then(|path| RepoPath::new(path.trim_start_matches('/'))).as_ref() == Some(entry)
-    });
-    let site = OnCluster { sources, cluster: "" };
-    let named = own.or_else(|| deployers(&bare.unit).next()).and_then(|object| {
-        CONTROLLERS.iter().find(|engine| engine.is_deployer(object))?.branch(
-            object,
-            &site,
-            own.is_some(),
-        )
-    });
-    if let Some(branch) = named {
+    let own = deployers(&bare.unit).find(|object| applies(object, &sources.environment.stack));
+    if let Some(object) = own.or_else(|| deployers(&bare.unit).next())
+        && let Some(controller) = engine::controller_of(object)
+        && let Some(branch) =
+            controller.branch(object, &OnCluster { sources, cluster: "" }, own.is_some())
+    {
         sources.branches = vec![branch];
     }
     match own.map(|own| build::unit(sources, "", own)) {
@@ -80,56 +69,67 @@ fn root(sources: &mut Sources) -> Found {
 }
 
 fn deployers(unit: &Unit) -> impl Iterator<Item = &Object> {
-    unit.objects.iter().filter(|object| CONTROLLERS.iter().any(|engine| engine.is_deployer(object)))
+    unit.objects.iter().filter(|object| engine::is_deployer(object))
+}
+
+/// Whether the deployer's path is this folder.
+fn applies(deployer: &Object, folder: &RepoPath) -> bool {
+    let spec = &deployer.node["spec"];
+    let path = spec["path"].text().or(spec["source"]["path"].text());
+    path.and_then(|path| RepoPath::new(path.trim_start_matches('/'))).as_ref() == Some(folder)
 }
 
 /// Follows each deployer once, level by level.
 fn descend(sources: &mut Sources, roots: Vec<Found>) -> Result<Vec<Node>> {
-    let mut seen: HashSet<_> =
-        roots.iter().filter_map(|root| Some((String::new(), root.unit.manifest()?.id()))).collect();
+    let own = roots.iter().filter_map(|root| root.unit.manifest());
+    let mut seen: HashSet<_> = own.map(|manifest| (String::new(), manifest.id())).collect();
     let mut nodes: Vec<_> = roots.into_iter().map(|found| Node { found, parent: None }).collect();
-    let mut start = 0;
-    while start < nodes.len() {
-        let mut next = Vec::new();
-        for (at, node) in nodes.iter().enumerate().skip(start) {
-            let unit = &node.found.unit;
+    let mut level_start = 0;
+    while level_start < nodes.len() {
+        let mut children = Vec::new();
+        for (parent, node) in nodes.iter().enumerate().skip(level_start) {
+            let (unit, earlier) = (&node.found.unit, children.len());
             sources.learn(unit);
-            let new = deployers(unit)
-                .filter(|object| seen.insert((unit.cluster().to_owned(), object.id())));
-            let count = next.len();
-            next.extend(new.map(|object| (at, unit.cluster(), object)));
-            if next.len() > count {
-                check_limits(&nodes, at, nodes.len() + next.len())?;
+            for deployer in deployers(unit) {
+                if seen.insert((unit.cluster().to_owned(), deployer.id())) {
+                    children.push((parent, deployer));
+                }
+            }
+            if children.len() > earlier {
+                check_limits(&nodes, parent, nodes.len() + children.len())?;
             }
         }
-        let level = next.into_par_iter().map(|(parent, cluster, object)| {
-            let (mut found, above) =
-                (build::unit(sources, cluster, object), &nodes[parent].found.unit);
-            let controller = engine::of(above.deployer.engine).controller();
-            found.unit.deployer.wave = controller.map_or(0, |it| it.wave(above.manifest(), object));
-            Node { found, parent: Some(parent) }
-        });
-        let level: Vec<_> = level.collect();
-        start = nodes.len();
+        let level: Vec<_> = children
+            .into_par_iter()
+            .map(|(parent, deployer)| child(sources, &nodes, parent, deployer))
+            .collect();
+        level_start = nodes.len();
         nodes.extend(level);
     }
     Ok(nodes)
 }
 
+/// Follows a deployer that the unit `parent` applies.
+fn child(sources: &Sources, nodes: &[Node], parent: usize, deployer: &Object) -> Node {
+    let above = &nodes[parent].found.unit;
+    let mut found = build::unit(sources, above.cluster(), deployer);
+    if let Some(controller) = engine::of(above.deployer.engine).controller() {
+        found.unit.deployer.wave = controller.wave(above.manifest(), deployer);
+    }
+    Node { found, parent: Some(parent) }
+}
+
 /// Fails if the unit `at`, which holds further deployers, is part of a loop or of an explosion.
 fn check_limits(nodes: &[Node], at: usize, count: usize) -> Result<()> {
-    let chain =
-        std::iter::successors(Some(at), |at| nodes[*at].parent).map(|at| &nodes[at].found.unit);
+    let line = std::iter::successors(Some(at), |at| nodes[*at].parent);
+    let line: Vec<_> = line.map(|at| &nodes[at].found.unit).collect();
     let unit = &nodes[at].found.unit;
-    let is_repeat = |other: &&Unit| {
-        !unit.path.is_root() && (&other.path, &other.origin) == (&unit.path, &unit.origin)
-    };
-    let message = if chain.clone().filter(is_repeat).count() > MAX_REPEATS {
-        format!(
-            "`{}` deploys itself under new names, more than {MAX_REPEATS} times over",
-            unit.path
-        )
-    } else if chain.count() > MAX_DEPTH {
+    let repeats =
+        line.iter().filter(|other| other.path == unit.path && other.origin == unit.origin);
+    let message = if !unit.path.is_root() && repeats.count() > MAX_REPEATS {
+        let path = &unit.path;
+        format!("`{path}` deploys itself under new names, more than {MAX_REPEATS} times over")
+    } else if line.len() > MAX_DEPTH {
         format!("deployers apply further deployers to a depth of more than {MAX_DEPTH}")
     } else if count > MAX_UNITS {
         format!("there are more than {MAX_UNITS} deployers")

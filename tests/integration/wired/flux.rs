@@ -156,6 +156,8 @@ fn a_unit_that_does_not_build_is_an_error_after_the_rest() {
     project.write("apps/db/kustomization.yaml", "resources: [gone.yaml]\n");
     let outcome = project.on_entry("render").exits(2).prints("kind: ConfigMap");
     outcome.says("apps/db/kustomization.yaml:1").says("`db` is left out");
+    project.on_entry("render --unit web").ok().prints("kind: ConfigMap");
+    project.on_entry("render --unit wed").exits(2).says("`web`");
 }
 
 #[test]

@@ -119,7 +119,7 @@ impl Dependency {
 
     /// Whether both deployers exist, and nothing that is declared makes a cycle.
     fn can_be_met(&self, resolved: &Resolved) -> bool {
-        let exists = |id| resolved.units.iter().any(|unit| unit.deployer.id == *id);
+        let exists = |id: &DeployerId| resolved.units.iter().any(|unit| unit.deployer.id == *id);
         exists(&self.unit)
             && exists(&self.on)
             && resolved.graph.edges().iter().all(|edge| edge.is_kept() || !edge.is_declared())

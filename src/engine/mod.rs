@@ -81,13 +81,13 @@ pub fn deploys(object: &Object) -> bool {
 }
 
 /// Returns the controller that acts on the object, if it is a deployer.
-pub fn controller_of(object: &Object) -> Option<&'static dyn Controller> {
+pub fn controller_for(object: &Object) -> Option<&'static dyn Controller> {
     CONTROLLERS.into_iter().find(|controller| controller.is_deployer(object))
 }
 
 /// Whether the object is one with which a controller applies others.
 pub fn is_deployer(object: &Object) -> bool {
-    controller_of(object).is_some()
+    controller_for(object).is_some()
 }
 
 /// Whether the text holds an API version of a controller.

@@ -27,7 +27,7 @@ impl From<Unit> for Found {
 /// Follows a deployer that lives on the cluster `home`.
 pub(super) fn unit(sources: &Sources, home: &str, manifest: &Object) -> Found {
     let site = OnCluster { sources, cluster: home };
-    let Some(controller) = engine::controller_of(manifest) else { return Found::default() };
+    let Some(controller) = engine::controller_for(manifest) else { return Found::default() };
     assemble(&site, controller.follow(manifest, &site), Some(manifest))
 }
 

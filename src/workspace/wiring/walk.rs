@@ -56,7 +56,7 @@ fn root(sources: &mut Sources) -> Found {
     sources.learn(&bare.unit);
     let own = deployers(&bare.unit).find(|object| applies(object, &sources.environment.stack));
     if let Some(object) = own.or_else(|| deployers(&bare.unit).next())
-        && let Some(controller) = engine::controller_of(object)
+        && let Some(controller) = engine::controller_for(object)
         && let Some(branch) =
             controller.branch(object, &OnCluster { sources, cluster: "" }, own.is_some())
     {

@@ -2,6 +2,7 @@
 
 use super::Outcome;
 use super::options::{Format, Global, StackOptions};
+use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::diff::{Baseline, Detail, Selection};
 use crate::git::Repo;
@@ -38,6 +39,9 @@ pub struct Args {
     pull_request: Option<u64>,
     #[command(flatten)]
     stack: StackOptions,
+    /// The engine that deploys the stack [default: that of an environment with this stack, or flux]
+    #[arg(long, value_enum, requires = "stack")]
+    engine: Option<EngineKind>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -53,9 +57,10 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let pull_request = args.comment.then(|| pull_request(args)).transpose()?;
     let workspace = global.workspace()?;
     let baseline = Baseline::find(&workspace, args.base.as_deref())?;
-    let comparison = baseline.compare(match args.stack.stack {
-        Some(_) => {
-            Selection::Stack(args.stack.environments(&workspace, &args.environments, None)?)
+    let comparison = baseline.compare(match &args.stack.stack {
+        Some(stack) => {
+            let engine = args.engine.or(Some(workspace.likely_engine(&workspace.path(stack)?)));
+            Selection::Stack(args.stack.environments(&workspace, &args.environments, engine)?)
         }
         None => Selection::Configured(&args.environments),
     })?;

@@ -222,6 +222,10 @@ pub enum EngineKind {
 }
 
 impl EngineKind {
+    /// Judges the changes to a stack that no environment has. It must be an engine that prunes every
+    /// kind: `plain` leaves CRDs and Namespaces behind, and so would hide their loss under any other.
+    pub const ASSUMED: Self = Self::Flux;
+
     /// Picks the engine for a new environment. One that reads git needs the repository's URL.
     pub fn suggested(repository: Option<&str>) -> Self {
         if repository.is_some() { Self::Flux } else { Self::Plain }

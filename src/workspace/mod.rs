@@ -139,6 +139,12 @@ impl Workspace {
         Ok(Environment { location: None, ..self.config.define(&name, &settings)? })
     }
 
+    /// Returns the engine of an environment that has this stack, or else the one to assume.
+    pub fn likely_engine(&self, stack: &RepoPath) -> EngineKind {
+        let configured = self.config.environments.iter().find(|env| env.stack == *stack);
+        configured.map_or(EngineKind::ASSUMED, |environment| environment.engine)
+    }
+
     /// Returns what the last `generate` recorded.
     pub fn locked(&self, environment: &Environment) -> Option<&LockedEnvironment> {
         if environment.is_configured() {

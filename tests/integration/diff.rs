@@ -185,6 +185,18 @@ fn a_stack_needs_no_configuration() {
 }
 
 #[test]
+fn a_stack_with_no_known_engine_is_taken_to_be_pruned_of_any_kind() {
+    let namespace = "---\napiVersion: v1\nkind: Namespace\nmetadata: {name: shop}\n";
+    let web = crate::support::config_map("web");
+    let project = Project::new();
+    project.write("stack/kustomization.yaml", "resources: [../apps/web]\n");
+    project.app("apps/web", &(web.clone() + namespace)).commit("Deploy").app("apps/web", &web);
+    let line = "diff --stack stack --base HEAD --fail-on danger";
+    project.run(line).exits(1).prints("Namespace/shop");
+    project.run(&format!("{line} --engine plain")).ok().prints("left in the cluster");
+}
+
+#[test]
 fn units_whose_inputs_are_the_same_are_not_built() {
     let project = Project::sample();
     project.write("apps/api/base/service.yaml", "kind: [").commit("Break the api");

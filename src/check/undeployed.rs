@@ -46,7 +46,10 @@ fn candidates(tree: &dyn Tree, used: &BTreeSet<RepoPath>) -> BTreeMap<RepoPath, 
     for file in used.iter().filter(|path| matches!(path.name(), "kustomization.yaml" | "ks.yaml")) {
         *shapes.entry((file.parent().parent(), file.name())).or_default() += 1;
     }
-    shapes.retain(|(parent, _), count| *count > 1 && !is_part(parent));
+    // The folders beside a `base` are its overlays.
+    shapes.retain(|(parent, _), count| {
+        *count > 1 && !is_part(parent) && tree.item(&parent.child("base")).is_none()
+    });
     let mut found = BTreeMap::new();
     for (parent, name) in shapes.keys() {
         for (folder, item) in tree.children(parent) {

@@ -11,9 +11,18 @@ use crate::yaml::Node;
 pub(super) const FIX: &str =
     "write the value in a patch, or repair the `vars` or `replacements` entry that should set it";
 
-/// Fields in which a shell, the kubelet or a program reads `$(x)`, and those that only describe.
-const OWN_SYNTAX: &[&str] =
-    &["command", "args", "env", "subPathExpr", "data", "stringData", "openAPIV3Schema"];
+/// Fields in which a shell, the kubelet, a chart or a program reads `$(x)`, and those that only describe.
+const OWN_SYNTAX: &[&str] = &[
+    "command",
+    "args",
+    "env",
+    "subPathExpr",
+    "data",
+    "stringData",
+    "values",
+    "valuesObject",
+    "openAPIV3Schema",
+];
 
 pub(super) fn leftover(subject: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
     let has_own_syntax =

@@ -2,6 +2,7 @@
 
 use super::Outcome;
 use super::options::{EntryOption, Format, Global, StackOptions};
+use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::diff::{Baseline, Detail, Selection};
 use crate::git::Repo;
@@ -40,6 +41,9 @@ pub struct Args {
     stack: StackOptions,
     #[command(flatten)]
     entry: EntryOption,
+    /// The engine that deploys the stack [default: that of an environment with this stack, or flux]
+    #[arg(long, value_enum, requires = "stack")]
+    engine: Option<EngineKind>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -55,9 +59,10 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let pull_request = args.comment.then(|| pull_request(args)).transpose()?;
     let workspace = args.entry.apply(global.workspace()?)?;
     let baseline = Baseline::find(&workspace, args.base.as_deref())?;
-    let comparison = baseline.compare(match args.stack.stack {
-        Some(_) => {
-            Selection::Stack(args.stack.environments(&workspace, &args.environments, None)?)
+    let comparison = baseline.compare(match &args.stack.stack {
+        Some(stack) => {
+            let engine = args.engine.or(Some(workspace.likely_engine(&workspace.path(stack)?)));
+            Selection::Stack(args.stack.environments(&workspace, &args.environments, engine)?)
         }
         None => Selection::Configured(&args.environments),
     })?;

@@ -43,7 +43,8 @@ impl Entry {
     /// stack may be for another cluster.
     pub fn overlaps(&self, stack: &RepoPath, group: Option<&Group>) -> bool {
         let files = files_of(group);
-        self.deploys(stack) || self.units.iter().any(|unit| is_written_in(unit, &files))
+        self.deploys(stack)
+            || self.units.iter().any(|unit| is_written_in(unit, &files) || may_apply(unit, &files))
     }
 
     /// Whether all that it deploys comes from the deployers in these files, or lies on the way to them.
@@ -58,6 +59,11 @@ fn is_written_in(unit: &Unit, files: &[RepoPath]) -> bool {
     unit.deployer_file().is_some_and(|file| files.contains(&file))
 }
 
+/// Whether the unit reads one of the files, and its objects are not known.
+fn may_apply(unit: &Unit, files: &[RepoPath]) -> bool {
+    unit.is_unknown() && files.iter().any(|file| unit.inputs.files.contains(file))
+}
+
 /// Fails unless each generated unit deploys just what the hand-written deployer of its name does.
 pub fn check_kept(entries: &[Entry], group: &Group, resolved: &Resolved) -> Result<()> {
     for old in &group.found.deployers {
@@ -66,6 +72,10 @@ pub fn check_kept(entries: &[Entry], group: &Group, resolved: &Resolved) -> Resu
             continue;
         };
         let wired = entries.iter().flat_map(|entry| &entry.units);
+        if let Some(parent) = wired.clone().find(|unit| may_apply(unit, &file)) {
+            let message = format!("what `{}` makes of `{name}` is not known", parent.name);
+            return Err(Diagnostic::error(message).at(parent.location.clone()));
+        }
         for was in wired.filter(|unit| unit.object_name == name && is_written_in(unit, &file)) {
             let is_patched = was.deployer.source.edits != old.deployer.source.edits
                 || was.deployer.policy != old.deployer.policy;

@@ -198,7 +198,11 @@ fn an_application_set_keeps_its_name_and_each_apps_revision() {
 fn an_application_set_that_makes_more_is_not_replaced() {
     let project = unconfigured();
     project.write("argo/set.yaml", SET.replace("generators: [", "generators: [{git: {}}, "));
-    project.refuses("init").says("makes Applications that cannot be taken over");
+    project.run("init").ok().says("makes Applications that cannot be taken over");
+    assert_eq!(
+        project.yaml("stackbridge.yaml")["environments"],
+        json!({"argo": {"entry": "argo"}})
+    );
 }
 
 #[test]

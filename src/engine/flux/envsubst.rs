@@ -30,8 +30,10 @@ impl Variables {
                     && object.namespace() == from.namespace
             });
             let Some(holder) = holder else {
-                // It may set any of the variables so far.
-                variables.values.values_mut().for_each(|value| *value = None);
+                // It is taken to hold the configured values, and to replace no other that is known.
+                for (name, value) in &substitution.given {
+                    variables.set(name, Some(value));
+                }
                 variables.is_complete = false;
                 continue;
             };
@@ -45,9 +47,7 @@ impl Variables {
             }
         }
         for (name, value) in &substitution.given {
-            let is_open =
-                variables.values.get(name).map_or(!variables.is_complete, Option::is_none);
-            if is_open {
+            if variables.values.get(name) == Some(&None) {
                 variables.set(name, Some(value));
             }
         }
@@ -280,6 +280,6 @@ mod tests {
         let found = [("ConfigMap", "v"), ("Secret", "v")];
         assert_eq!(variables(&found, &holders).expand(text), "value ${hidden:=x} y");
         let missing = [("ConfigMap", "v"), ("Secret", "elsewhere")];
-        assert_eq!(variables(&missing, &holders).expand(text), text);
+        assert_eq!(variables(&missing, &holders).expand(text), "value ${hidden:=x} ${other:=y}");
     }
 }

@@ -51,6 +51,9 @@ pub fn object(object: &Object, site: &dyn Site) -> Followed {
             Deployer { id: id_of(object), engine: EngineKind::Flux, ..Deployer::default() };
         return Followed::new(deployer, vec![Err(path_leaves_source())]);
     };
+    // A kubeconfig is in the Kustomization's namespace, and hubs give each cluster one of the same name.
+    let clusters = &mut deployer.destination.clusters;
+    *clusters = clusters.iter().map(|name| format!("{}/{name}", object.namespace())).collect();
     let (spec, source) = (&object.node["spec"], &mut deployer.source);
     source.opaque = None;
     if let Some(substitution) = &mut source.edits.substitution {

@@ -5,7 +5,7 @@ use crate::diagnostic::Diagnostic;
 use crate::engine::rule::{Subject, find_text};
 use crate::graph::pod_template;
 use crate::k8s::Object;
-use crate::model::Finding;
+use crate::model::{Finding, Unit};
 
 #[derive(Debug, PartialEq)]
 enum Reference<'a> {
@@ -23,14 +23,19 @@ pub fn unintended(subject: &Subject) -> Vec<Finding> {
         let variables = Variables::of(substitution, &holders);
         // Once substituted, an escaped `$${x}` would look like a reference.
         for object in unit.built().iter().filter(|object| !envsubst::is_disabled(object)) {
-            let found = in_object(subject, object, &variables);
+            let found = in_object(subject, unit, object, &variables);
             findings.extend(found.map(|found| subject.finding(unit, object, found)));
         }
     }
     findings
 }
 
-fn in_object(subject: &Subject, object: &Object, variables: &Variables) -> Option<Diagnostic> {
+fn in_object(
+    subject: &Subject,
+    unit: &Unit,
+    object: &Object,
+    variables: &Variables,
+) -> Option<Diagnostic> {
     let (path, reference) = find_text(&object.node, &[], &|text| {
         references(text).find(|reference| match reference {
             Reference::Unreadable => true,
@@ -45,13 +50,16 @@ fn in_object(subject: &Subject, object: &Object, variables: &Variables) -> Optio
         Reference::Variable(_) if object.is("", "Secret") => "a `${...}` with no value".into(),
         Reference::Variable(name) => format!("`${{{name}}}`, which Flux has no value for"),
     };
-    let is_certain = variables.is_complete || reference == Reference::Unreadable;
+    // Hand-written objects may have run for years under a Flux that blanks the variable.
+    let is_generated = unit.wiring.is_none();
+    let is_certain = variables.is_complete && is_generated || reference == Reference::Unreadable;
+    let key = if is_generated { "flux.substitute" } else { "postBuild.substitute" };
     let message = format!("{} holds {what}", subject.id(object));
     Some(
         if is_certain { Diagnostic::error(message) } else { Diagnostic::warning(message) }
             .note(format!("in `{}`", path.trim_start_matches('.')))
             .fix(format!(
-                "set it under `flux.substitute`, write `$${{`, or annotate the object with \
+                "set it under `{key}`, write `$${{`, or annotate the object with \
                  `{SWITCH}: disabled`"
             )),
     )

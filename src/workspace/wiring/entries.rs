@@ -69,10 +69,16 @@ impl Workspace {
         let holders: BTreeSet<_> =
             files.par_iter().filter(|file| self.holds_deployer(file)).cloned().collect();
         let mut candidates = Vec::new();
-        for folder in self.candidate_folders(&files, &holders) {
-            let entry = Some(folder.relative_to(&self.config.home()));
-            let settings = EnvironmentSettings { entry, ..Default::default() };
-            candidates.extend(self.try_entry(self.config.define("entry", &settings)?));
+        for (cluster, folders) in self.candidate_folders(&files, &holders) {
+            // A cluster's folder that does not build as a whole may hold one entry for each variant.
+            match self.try_entry(&cluster)? {
+                Some(candidate) => candidates.push(candidate),
+                None => {
+                    for folder in folders.iter().filter(|folder| **folder != cluster) {
+                        candidates.extend(self.try_entry(folder)?);
+                    }
+                }
+            }
         }
         let mut entries = Vec::new();
         for candidate in &candidates {
@@ -85,8 +91,7 @@ impl Workspace {
 
     fn holds_deployer(&self, file: &RepoPath) -> bool {
         let Ok(Some(source)) = self.tree().source(file) else { return false };
-        let is_sample = file.segments().any(|folder| SAMPLE_FOLDERS.contains(&folder));
-        if is_sample
+        if file.ancestors().any(|folder| is_sample(&folder))
             || !engine::names_controller(&source.text)
             || generated::owner(source.text.as_bytes()).is_some()
         {
@@ -96,15 +101,16 @@ impl Workspace {
         documents.into_iter().any(|node| engine::is_deployer(&Object { node, origin: None }))
     }
 
-    /// Lists the folders from which these files of deployers may be applied: a cluster's folder, a
-    /// kustomization that nothing lists, or else the file's own folder.
+    /// Lists the folders from which these files of deployers may be applied, by their cluster's
+    /// folder: a kustomization that nothing lists, or else the file's own folder. A file at the top of
+    /// the repository is applied by itself.
     fn candidate_folders(
         &self,
         files: &[RepoPath],
         holders: &BTreeSet<RepoPath>,
-    ) -> BTreeSet<RepoPath> {
+    ) -> BTreeMap<RepoPath, BTreeSet<RepoPath>> {
         if holders.is_empty() {
-            return BTreeSet::new();
+            return BTreeMap::new();
         }
         let listings =
             files.par_iter().filter(|file| Kustomization::FILE_NAMES.contains(&file.name()));
@@ -114,7 +120,7 @@ impl Workspace {
         for (top, read) in &inputs {
             listed.extend(read.folders.iter().filter(|folder| *folder != top));
         }
-        let mut folders = BTreeSet::new();
+        let mut folders: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for file in holders {
             let mut tops = Vec::new();
             for (top, read) in &inputs {
@@ -123,18 +129,24 @@ impl Workspace {
                 }
             }
             if tops.is_empty() && !inputs.contains_key(&file.parent()) {
-                tops.push(file.parent());
+                let is_at_top = file.parent() == self.config.home();
+                tops.push(if is_at_top { file.clone() } else { file.parent() });
             }
-            folders.extend(tops.into_iter().map(cluster_folder));
+            for top in tops {
+                folders.entry(cluster_folder(&top)).or_default().insert(top);
+            }
         }
         folders
     }
 
     /// Follows a folder. Returns `None` if it holds no deployer.
-    fn try_entry(&self, environment: Environment) -> Option<Candidate> {
+    fn try_entry(&self, folder: &RepoPath) -> Result<Option<Candidate>> {
+        let entry = Some(folder.relative_to(&self.config.home()));
+        let settings = EnvironmentSettings { entry, ..Default::default() };
+        let environment = self.config.define("entry", &settings)?;
+        let Ok(wired) = self.wire(&environment) else { return Ok(None) };
+        let Some(root) = wired.root() else { return Ok(None) };
         let (mut own, mut reached) = (BTreeSet::new(), BTreeSet::new());
-        let wired = self.wire(&environment).ok()?;
-        let root = wired.root()?;
         for unit in &wired.units {
             if unit.parent().is_none_or(|parent| parent == root.name) {
                 own.extend(unit.deployer_file());
@@ -143,14 +155,24 @@ impl Workspace {
             reached.extend(unit.parent().map(|_| unit.path.clone()));
         }
         drop(wired);
-        (!own.is_empty()).then_some(Candidate { environment, own, reached })
+        Ok((!own.is_empty()).then_some(Candidate { environment, own, reached }))
     }
 }
 
 /// Returns the folder of the cluster that a folder lies in, or else the folder itself.
-fn cluster_folder(folder: RepoPath) -> RepoPath {
-    let mut ancestors = folder.ancestors();
-    ancestors.find(|above| ENVIRONMENT_FOLDERS.contains(&above.parent().name())).unwrap_or(folder)
+fn cluster_folder(folder: &RepoPath) -> RepoPath {
+    folder.ancestors().find(is_environment).unwrap_or_else(|| folder.clone())
+}
+
+fn is_environment(folder: &RepoPath) -> bool {
+    ENVIRONMENT_FOLDERS.contains(&folder.parent().name())
+}
+
+/// Whether the folder holds samples. A cluster or an overlay may well be called `test`.
+fn is_sample(folder: &RepoPath) -> bool {
+    SAMPLE_FOLDERS.contains(&folder.name())
+        && !is_environment(folder)
+        && folder.parent().name() != "overlays"
 }
 
 impl Candidate {

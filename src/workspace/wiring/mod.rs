@@ -10,6 +10,7 @@ mod kustomize;
 mod naming;
 mod order;
 mod site;
+mod unmatched;
 mod walk;
 
 pub use entries::ENVIRONMENT_FOLDERS;

@@ -1,15 +1,13 @@
 //! Names the units of a walk, and sums up what is not known of them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::Wired;
 use super::site::Sources;
 use super::walk::Node;
+use super::{Wired, unmatched};
 use crate::diagnostic::Diagnostic;
 use crate::k8s::Kinds;
-use crate::kustomize::Unmatched;
 use crate::model::{Unit, objects_of};
-use crate::tree::RepoPath;
 
 /// Turns the nodes into units. A stack's own are left out, and keep their names for themselves.
 pub(super) fn finish(nodes: Vec<Node>, sources: Sources) -> Wired {
@@ -36,7 +34,7 @@ pub(super) fn finish(nodes: Vec<Node>, sources: Sources) -> Wired {
         cause.note(format!("so objects may be missing from {}", Vec::from_iter(names).join(", ")))
     });
     Wired {
-        unmatched: unmatched_everywhere(unmatched, &units),
+        unmatched: unmatched::everywhere(unmatched, &units, &**sources.workspace.tree()),
         unknown: unknown.collect(),
         units,
         sources,
@@ -94,22 +92,4 @@ fn settle_namespaces(units: &mut [Unit]) {
             }
         }
     }
-}
-
-/// Keeps the entries that match nothing in every unit that reads their file.
-fn unmatched_everywhere(entries: Vec<(&String, Unmatched)>, units: &[Unit]) -> Vec<Unmatched> {
-    let mut by_place: BTreeMap<_, (Unmatched, HashSet<&String>)> = BTreeMap::new();
-    for (unit, entry) in entries {
-        let place = (entry.location.file(), entry.location.bytes().start);
-        by_place.entry(place).or_insert((entry, HashSet::new())).1.insert(unit);
-    }
-    let mut everywhere = Vec::new();
-    for ((file, _), (entry, failing)) in by_place {
-        let file = RepoPath::new(&file).unwrap_or_default();
-        let mut readers = units.iter().filter(|unit| unit.inputs.files.contains(&file)).peekable();
-        if readers.peek().is_some() && readers.all(|unit| failing.contains(&unit.name)) {
-            everywhere.push(entry);
-        }
-    }
-    everywhere
 }

@@ -121,9 +121,30 @@ fn a_unit_that_becomes_unknown_is_neither_removed_nor_unchanged() {
     let project = deployed(&application("db", "apps/db", ""));
     project.replace(ENTRY, "'apps/db', ", "'apps/db', plugin: {name: build}");
     assert!(!loses_claim(&project));
-    project.on_entry("diff --base HEAD").prints("are not known after this change");
+    project.on_entry("diff --base HEAD").says("are not known after this change");
 
     drop_claim(project.commit("Use a plugin"));
-    let outcome = project.on_entry("diff --base HEAD").prints("may have changed");
+    let outcome = project.on_entry("diff --base HEAD").says("may have changed");
     assert!(!(outcome.stdout + &outcome.stderr).contains("No environment changes"));
+}
+
+#[test]
+fn a_variable_in_git_counts_beside_a_source_that_is_not() {
+    let from = "postBuild:\n  substituteFrom:\n  \
+                - {kind: ConfigMap, name: vars}\n  - {kind: Secret, name: outside}";
+    let variables = map("vars", "{claim: data}").replace("default", "flux-system");
+    let project = deployed(&(kustomization("db", "apps/db", from) + &variables));
+    project.replace(OBJECTS, "name: data", "name: '${claim}'").commit("Use a variable");
+    assert!(loses_claim(project.replace(ENTRY, "claim: data", "claim: other")));
+}
+
+#[test]
+fn a_namesake_in_another_namespace_renames_a_unit_and_moves_nothing() {
+    let db = kustomization("db", "apps/db", "");
+    let project = deployed(&db);
+    let other =
+        kustomization("db", "apps/web", "").replace("namespace: flux-system", "namespace: b");
+    project.write("clusters/prod/other.yaml", other);
+    let report = project.on_entry("diff --base HEAD --fail-on danger").ok().stdout;
+    assert!(report.contains("ConfigMap/default/web") && !report.contains("Claim"), "{report}");
 }

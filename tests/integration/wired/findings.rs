@@ -87,7 +87,10 @@ fn a_path_that_does_not_exist_is_an_error_at_its_deployer() {
 #[test]
 fn an_app_is_undeployed_unless_some_cluster_names_it() {
     let project = shop("", "dependsOn: [{name: base}]");
-    project.app("apps/idle", &config_map("idle"));
+    assert_eq!(project.app("apps/idle", &config_map("idle")).findings(), [""; 0], "an overlay");
+    project.git(&["add", "."]);
+    project.git(&["mv", "apps/base", "apps/shop"]);
+    project.replace("clusters/prod/all.yaml", "apps/base", "apps/shop");
     assert_eq!(project.findings(), ["warning undeployed-app"]);
     project.write("clusters/test/idle.yaml", kustomization("idle", "apps/idle", ""));
     assert_eq!(project.findings(), [""; 0]);
@@ -98,4 +101,29 @@ fn what_is_unknown_makes_no_error() {
     let project = shop("dependsOn: [{name: maybe}]", "dependsOn: [{name: base}]");
     project.replace("clusters/prod/all.yaml", "./apps/base", "./apps/${where}");
     project.on_entry("check").ok().prints("`variables`");
+}
+
+#[test]
+fn kubeconfigs_of_one_name_in_two_namespaces_are_two_clusters() {
+    let spoke = kustomization("base", "apps/base", "kubeConfig: {secretRef: {name: cluster}}");
+    let both = ["a", "b"].map(|name| {
+        NAMESPACE.replace("shop", name)
+            + &spoke.replace("flux-system}\nspec", &format!("{name}}}\nspec"))
+    });
+    let project = Project::wired(&both.concat());
+    assert_eq!(project.app("apps/base", NAMESPACE).findings(), [""; 0]);
+}
+
+#[test]
+fn what_runs_in_real_repositories_is_no_error() {
+    let project = shop("", "dependsOn: [{name: base}]\npostBuild: {substitute: {a: b}}");
+    let patch = "patches:\n- target: {kind: Deployment}\n  patch: '- {op: remove, path: /spec}'\n";
+    project.write("clusters/prod/flux-system/gotk-components.yaml", "# Bootstrap fills this in.\n");
+    let listing = format!("resources: [gotk-components.yaml]\n{patch}");
+    project.write("clusters/prod/flux-system/kustomization.yaml", listing);
+    let release = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\n\
+        metadata: {name: web, namespace: shop}\nspec: {values: {extraArgs: ['--zone=$(ZONE)']}}\n";
+    assert_eq!(project.app("apps/web", release).findings(), [""; 0]);
+    project.replace("apps/web/objects.yaml", "$(ZONE)", "${ZONE}");
+    assert_eq!(project.findings(), ["warning flux-substitution"]);
 }

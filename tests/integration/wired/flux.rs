@@ -24,11 +24,9 @@ fn a_kustomization_may_read_any_file_of_its_source() {
 
 #[test]
 fn a_parent_edits_its_children_and_they_edit_their_objects() {
-    let patch = "patches:\n- target: {kind: Kustomization}\n  \
-                 patch: '[{op: add, path: /spec/nameSuffix, value: -x}]'";
     let edits =
         "targetNamespace: shop\ncommonMetadata: {labels: {team: a}}\ncomponents: [../extra]";
-    let project = Project::wired(&kustomization("all", "wiring", patch));
+    let project = Project::wired(&kustomization("all", "wiring", super::SUFFIX_PATCH));
     project.write("wiring/web.yaml", kustomization("web", "apps/web", edits));
     project.app("apps/web", &config_map("web")).app("apps/extra", &config_map("extra"));
     project.replace("apps/extra/kustomization.yaml", "resources", "kind: Component\nresources");
@@ -95,9 +93,10 @@ fn another_repository_is_fetched_or_named_as_unknown() {
     other.app("apps/web", &config_map("theirs")).commit("Add the app");
     let url = format!("file://{}", other.root().display());
     let project = with_git_source(&format!("{{url: '{url}', ref: {{branch: main}}}}"));
+    project.run("render --entry clusters/prod").ok().prints("name: theirs");
+    project.replace("clusters/prod/all.yaml", &url, "https://git.example.test/acme/other");
     project.on_entry("render").ok().says("is not read").says("`web`");
     assert_eq!(project.findings(), ["warning unknown-objects"]);
-    project.run("render --entry clusters/prod").ok().prints("name: theirs");
 }
 
 #[test]

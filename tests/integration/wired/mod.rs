@@ -15,6 +15,9 @@ pub const URL: &str = "https://git.example.test/acme/platform.git";
 pub const CLAIM: &str = "---\napiVersion: v1\nkind: PersistentVolumeClaim\n\
     metadata: {name: data, namespace: default}\n";
 const NAMESPACE: &str = "---\napiVersion: v1\nkind: Namespace\nmetadata: {name: shop}\n";
+/// Lines of a `spec` that give each child Kustomization a `nameSuffix`.
+const SUFFIX_PATCH: &str = "patches:\n- target: {kind: Kustomization}\n  \
+    patch: '- {op: add, path: /spec/nameSuffix, value: -x}'";
 
 /// A pruning Kustomization of this repository. `rest` is further lines of its `spec`.
 pub fn kustomization(name: &str, path: &str, rest: &str) -> String {

@@ -12,13 +12,33 @@ fn initialised(project: &Project, line: &str) -> serde_json::Value {
 
 #[test]
 fn init_keeps_what_it_cannot_take_over_exactly() {
-    let patch = "patches:\n- target: {kind: Kustomization}\n  \
-                 patch: '[{op: add, path: /spec/nameSuffix, value: -x}]'";
-    let project = Project::wired(&kustomization("all", "wiring", patch));
+    let project = Project::wired(&kustomization("all", "wiring", super::SUFFIX_PATCH));
     project.app("wiring", &kustomization("web", "apps/web", "")).app("apps/web", &config_map("a"));
     let before = project.files().len();
     assert_eq!(initialised(&project, "init"), json!({"prod": {"entry": "clusters/prod"}}));
     assert_eq!(project.files().len(), before + 1);
+}
+
+#[test]
+fn init_takes_nothing_from_a_parent_that_does_not_build() {
+    let project = Project::wired(&kustomization("all", "wiring", "components: [gone]"));
+    project.app("wiring", &kustomization("web", "apps/web", "")).app("apps/web", &config_map("a"));
+    assert_eq!(initialised(&project, "init"), json!({"prod": {"entry": "clusters/prod"}}));
+}
+
+#[test]
+fn init_finds_each_variant_of_a_cluster_and_a_root_file() {
+    let project = Project::new();
+    project.app("clusters/dev/base", &kustomization("web", "apps/web", ""));
+    for variant in ["blue", "green"] {
+        project
+            .write(&format!("clusters/dev/{variant}/kustomization.yaml"), "resources: [../base]");
+    }
+    project.write("root.yaml", application("db", "apps/db", ""));
+    project.app("apps/web", &config_map("web")).app("apps/db", &config_map("db"));
+    let environments = initialised(&project, "init --keep-wiring");
+    let entries = environments.as_object().unwrap().values().map(|found| &found["entry"]);
+    assert_eq!(Vec::from_iter(entries), ["clusters/dev/blue", "clusters/dev/green", "root.yaml"]);
 }
 
 #[test]

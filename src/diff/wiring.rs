@@ -41,16 +41,21 @@ pub fn add(
         problems.push(warning.fix("`stackbridge check` says why they are not known"));
     }
 
+    // A unit's name grows when another takes the same one, and that is no change to its deployer.
+    let mut names = HashMap::new();
+    for was in before {
+        names.extend(later.get(&was.deployer.id).map(|is| (was.name.as_str(), &is.name)));
+    }
     for was in compared(before, &left_out) {
         let is = later.get(&was.deployer.id);
-        let mut unit = was.clone();
+        let mut unit = renamed(was, &names);
         // Its objects pair with those on the new cluster, and are then found to stay behind.
         if let Some((wiring, is)) = unit.wiring.as_mut().zip(is) {
             is.cluster().clone_into(&mut wiring.cluster);
         }
         if was.manifest().is_some() && is.is_none_or(|is| !has_same_spec(was, is)) {
             let interim = new.and_then(|new| new.rebuild(was));
-            transition.interim.insert(was.name.clone(), Vec::from_iter(interim));
+            transition.interim.insert(unit.name.clone(), Vec::from_iter(interim));
         }
         transition.before.push(unit);
     }
@@ -58,6 +63,18 @@ pub fn add(
     transition.kinds =
         Kinds::of(objects_of(&transition.before).chain(objects_of(&transition.after)));
     problems
+}
+
+/// Copies a unit, with the new names for it and for its parent.
+fn renamed(unit: &Unit, names: &HashMap<&str, &String>) -> Unit {
+    let mut copy = unit.clone();
+    let parent = copy.wiring.as_mut().and_then(|wiring| wiring.parent.as_mut());
+    for name in [&mut copy.name, &mut copy.deployer.unit].into_iter().chain(parent) {
+        if let Some(new) = names.get(name.as_str()) {
+            name.clone_from(new);
+        }
+    }
+    copy
 }
 
 /// Says why a unit that is known on only one side is not compared.

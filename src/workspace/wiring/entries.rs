@@ -183,9 +183,14 @@ impl Candidate {
             && (!self.leads_to(other) || other.depth() < self.depth())
     }
 
+    /// Whether it applies the other's folder, or that one's deployers and more. A cluster that only
+    /// lists shared deployers is a cluster of its own all the same.
     fn leads_to(&self, other: &Self) -> bool {
-        self.reached.contains(&other.environment.stack)
-            || other.own.is_subset(&self.reached) && other.own != self.own
+        let folder = &other.environment.stack;
+        let only_shares = folder.ancestors().any(|above| is_environment(&above))
+            && !other.own.iter().any(|file| file.is_within(folder));
+        self.reached.contains(folder)
+            || !only_shares && other.own.is_subset(&self.reached) && other.own != self.own
     }
 
     /// Orders the folders by their depth, and then by their paths.

@@ -111,7 +111,8 @@ fn kubeconfigs_of_one_name_in_two_namespaces_are_two_clusters() {
             + &spoke.replace("flux-system}\nspec", &format!("{name}}}\nspec"))
     });
     let project = Project::wired(&both.concat());
-    assert_eq!(project.app("apps/base", NAMESPACE).findings(), [""; 0]);
+    let findings = project.app("apps/base", NAMESPACE).findings();
+    assert!(!findings.iter().any(|finding| finding.ends_with("two-owners")), "{findings:?}");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use crate::model::{DeployerId, Unit};
 use crate::tree::{RepoPath, Tree};
@@ -25,12 +25,16 @@ pub(super) fn add(
     let document = yaml::parse(&source).ok()?.into_iter().nth(turn)?;
     let spec = document.get("spec").filter(|_| document["kind"].text() == Some("Kustomization"))?;
 
+    // An edit would break the checksum of a document that SOPS has encrypted.
+    if !document["sops"].is_null() {
+        return None;
+    }
+
     let mut item = BTreeMap::from([("name", &dependency.name)]);
     if dependency.namespace != unit.deployer.id.namespace {
         item.insert("namespace", &dependency.namespace);
     }
-    let item = yaml::to_string(&json!(item)).ok()?;
-    let (at, text) = insertion(&source.text, spec, &Vec::from_iter(item.lines()))?;
+    let (at, text) = insertion(&source.text, spec, &json!(item))?;
 
     // The source has no byte-order mark, and the file may.
     let mut bytes = tree.bytes(&path).ok()?;
@@ -39,13 +43,19 @@ pub(super) fn add(
     Some((path, Some(bytes)))
 }
 
-/// Finds where an item with these `fields` goes, and spells it in the style that is there.
-fn insertion(text: &str, spec: &Node, fields: &[&str]) -> Option<(usize, String)> {
+/// Finds where the item goes, and spells it in the style that is there.
+fn insertion(text: &str, spec: &Node, item: &Json) -> Option<(usize, String)> {
     let list = spec.get("dependsOn");
     let start = list.unwrap_or(spec).span.bytes().start;
-    let flow = format!("{{{}}}", fields.join(", "));
+    let block = yaml::to_string(item).ok()?;
+    let fields: Vec<_> = block.lines().collect();
+    let (key, flow) = if text.trim_start().starts_with('{') {
+        ("\"dependsOn\"", item.to_string())
+    } else {
+        ("dependsOn", format!("{{{}}}", fields.join(", ")))
+    };
     match (list, text.get(start..)?.chars().next()?) {
-        (None, '{') => return Some((start + 1, format!("dependsOn: [{flow}], "))),
+        (None, '{') => return Some((start + 1, format!("{key}: [{flow}], "))),
         (Some(list), '[') if list.items().is_empty() => return Some((start + 1, flow)),
         (Some(_), '[') => return Some((start + 1, format!("{flow}, "))),
         _ => {}
@@ -63,6 +73,6 @@ fn insertion(text: &str, spec: &Node, fields: &[&str]) -> Option<(usize, String)
     for (turn, field) in fields.iter().enumerate() {
         lines.push(format!("{nesting}{} {field}", if turn == 0 { '-' } else { ' ' }));
     }
-    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let line_end = if text.get(..line_start)?.ends_with("\r\n") { "\r\n" } else { "\n" };
     Some((line_start, lines.iter().map(|line| format!("{indent}{line}{line_end}")).collect()))
 }

@@ -59,7 +59,8 @@ pub fn fixes(workspace: &Workspace, environments: &[Environment]) -> Result<Fixe
             } else {
                 let skipped = Diagnostic::warning(format!("cannot add {what}"))
                     .at(unit.location.clone())
-                    .note("a patch sets the field, or the file also makes a deployer that cannot wait for it");
+                    .note("a patch sets the field, the file also serves a cluster that lacks the dependency, \
+                         or the object is not plainly written out");
                 fixes.skipped.push(skipped);
             }
         }

@@ -39,6 +39,7 @@ fn missing(subject: &Subject, declaration: fn(&Target) -> Option<String>) -> Vec
     let missing = undeclared.filter(|outside| {
         // What is not known may provide anything, though a chart seldom holds a Namespace.
         let may_be_hidden = match &outside.target {
+            Target::Object(id) if is_wired && id.to_string().contains("${") => true,
             Target::Object(id) if id.kind == "Namespace" => is_open,
             // `unknown-dependency` reports that.
             Target::Object(id) if id.kind == "Kustomization" => is_wired,

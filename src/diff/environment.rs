@@ -96,11 +96,19 @@ impl EnvironmentChange<'_> {
         // Taking an entry out of the configuration takes nothing off its cluster.
         let [was, is] = [self.old.unwrap_or(environment), self.new.unwrap_or(environment)];
         let has_entry = |side: &Workspace, at: &Environment| side.tree().item(&at.stack).is_some();
+        let moved;
         let (old, new) = rayon::join(
             || has_entry(earlier, was).then(|| earlier.wire(was)).transpose(),
             || self.workspace.wire(is),
         );
-        let (old, new) = (old?, new?);
+        let (mut old, mut new) = (old?, new?);
+        if let Some(path) = old.as_ref().and_then(|old| new.new_path_of(old.root()?)) {
+            moved = Environment { stack: path, ..is.clone() };
+            new = self.workspace.wire(&moved)?;
+        }
+        if let Some(old) = &mut old {
+            old.share_root_with(&new);
+        }
         let mut transition =
             self.workspace.transition([was, is], Default::default(), Staging::Direct);
         diff.problems.extend(wiring::add(&mut transition, old.as_ref(), Some(&new), self.changed));

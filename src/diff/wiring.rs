@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::diagnostic::Diagnostic;
 use crate::k8s::Kinds;
-use crate::model::{Unit, objects_of};
+use crate::model::{DeployerId, Unit, objects_of};
 use crate::safety::Transition;
 use crate::tree::RepoPath;
 use crate::workspace::{ChangedFiles, Wired};
+use crate::yaml::Node;
 
 /// Adds the units of both sides to the transition, and returns what could not be compared.
 pub fn add(
@@ -31,14 +32,19 @@ pub fn add(
             if let Some(was) = was {
                 left_out.extend([was.name.as_str(), is.name.as_str()]);
             }
-        } else if is.is_unknown() && may_have_changed(was, is, changed, &read) {
+        } else if is.is_unknown() && may_have_changed(was, is, changed, &read)
+            || was.is_some_and(|was| was.origin == is.origin && unresolved(was) != unresolved(is))
+        {
             unsure.push(format!("`{}`", is.name));
         }
     }
     if !unsure.is_empty() {
         let warning =
             Diagnostic::warning(format!("the objects of {} may have changed", unsure.join(", ")));
-        problems.push(warning.fix("`stackbridge check` says why they are not known"));
+        let note = "they come from a source, a variable or a program that is not read here";
+        problems.push(
+            warning.note(note).fix("`stackbridge check` says more, and what would supply it"),
+        );
     }
 
     // A unit's name grows when another takes the same one, and that is no change to its deployer.
@@ -46,7 +52,7 @@ pub fn add(
     for was in before {
         names.extend(later.get(&was.deployer.id).map(|is| (was.name.as_str(), &is.name)));
     }
-    for was in compared(before, &left_out) {
+    for was in compared(before, &later, &left_out) {
         let is = later.get(&was.deployer.id);
         let mut unit = renamed(was, &names);
         // Its objects pair with those on the new cluster, and are then found to stay behind.
@@ -59,7 +65,7 @@ pub fn add(
         }
         transition.before.push(unit);
     }
-    transition.after.extend(compared(after, &left_out).cloned());
+    transition.after.extend(compared(after, &earlier, &left_out).into_iter().cloned());
     transition.kinds =
         Kinds::of(objects_of(&transition.before).chain(objects_of(&transition.after)));
     problems
@@ -90,6 +96,10 @@ fn problem(was: Option<&Unit>, is: &Unit) -> Option<Diagnostic> {
     Some(Diagnostic::warning(message).at(is.location.clone()).note(&cause.message))
 }
 
+fn unresolved(unit: &Unit) -> Option<&[Node]> {
+    Some(&unit.wiring.as_ref()?.unresolved)
+}
+
 fn has_same_spec(was: &Unit, is: &Unit) -> bool {
     let [old, new] = [was, is].map(|unit| unit.manifest().map(|object| &object.node["spec"]));
     old == new
@@ -111,14 +121,22 @@ fn may_have_changed(
         })
 }
 
-/// Lists the units that are not left out, and have no ancestor that is: their objects would read as
-/// added or as deleted.
-fn compared<'a>(units: &'a [Unit], left_out: &'a BTreeSet<&str>) -> impl Iterator<Item = &'a Unit> {
+/// Lists the units of one side that can be compared. One below a unit that is left out can be only if
+/// the other side has it too, since its objects would read as added or as deleted.
+fn compared<'a>(
+    units: &'a [Unit],
+    other_side: &BTreeMap<&DeployerId, &Unit>,
+    left_out: &BTreeSet<&str>,
+) -> Vec<&'a Unit> {
     let parents: HashMap<_, _> =
         units.iter().map(|unit| (unit.name.as_str(), unit.parent())).collect();
-    units.iter().filter(move |unit| {
-        let mut line =
-            std::iter::successors(Some(unit.name.as_str()), |name| *parents.get(name)?);
-        !line.any(|name| left_out.contains(name))
-    })
+    let mut kept = Vec::new();
+    for unit in units.iter().filter(|unit| !left_out.contains(unit.name.as_str())) {
+        let mut above = std::iter::successors(unit.parent(), |name| *parents.get(name)?);
+        if other_side.contains_key(&unit.deployer.id) || !above.any(|name| left_out.contains(name))
+        {
+            kept.push(unit);
+        }
+    }
+    kept
 }

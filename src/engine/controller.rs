@@ -9,7 +9,7 @@ use crate::diagnostic::Location;
 use crate::git::remote_cache::is_commit_hash;
 use crate::k8s::Object;
 use crate::lock::handover::EngineObject;
-use crate::model::{Deployer, OwnerIndex};
+use crate::model::{Deployer, OwnerIndex, SyncPolicy};
 use crate::tree::RepoPath;
 
 /// An engine that runs on a cluster and fetches each unit from git.
@@ -25,6 +25,9 @@ pub trait Controller: Sync {
 
     /// Works out what such an object applies.
     fn follow(&self, object: &Object, site: &dyn Site) -> Followed;
+
+    /// Says what to merge so that a hand-written deployer with this policy keeps an object.
+    fn keep_advice(&self, policy: &SyncPolicy) -> String;
 
     /// Returns a deployer's turn among those that `parent` applies.
     fn wave(&self, _parent: Option<&Object>, _deployer: &Object) -> i64 {

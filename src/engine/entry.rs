@@ -9,6 +9,7 @@ use crate::k8s::Object;
 use crate::kustomize::Kustomization;
 use crate::model::{BuildEdits, Deployer, DeployerId, SyncPolicy, UnitSource};
 use crate::tree::{Item, RepoPath};
+use crate::yaml::Node;
 
 /// Works out what the entry holds. `build` gives a part's objects, by which the engine is told.
 pub fn root(site: &dyn Site, build: &dyn Fn(&Part) -> Vec<Object>) -> Followed {
@@ -40,7 +41,10 @@ fn part(site: &dyn Site, entry: &RepoPath) -> Result<Part> {
         let objects = directory::objects_in(tree, entry)?;
         return Ok(Part::Objects { objects, files: vec![entry.clone()] });
     }
+    // The engine is not known yet, so Flux's patterns do not hide the entry's kustomization.
+    let mut ignored = Ignored::default();
     if Kustomization::load(tree, entry)?.is_none() {
+        ignored = Ignored::of(Node::null());
         if tree.item(&entry.child("Chart.yaml")).is_some() {
             return Err(Diagnostic::warning(format!(
                 "the entry `{entry}` is a Helm chart, and charts are not read"
@@ -52,10 +56,28 @@ fn part(site: &dyn Site, entry: &RepoPath) -> Result<Part> {
             directory::read(tree, entry, &Selection::everything())
             && are_for_argo(&objects)
         {
-            return Ok(Part::Objects { objects, files });
+            return Ok(without_children(entry, objects, files));
         }
     }
-    folder(checkout.clone(), entry, BuildEdits::default(), Ignored::Patterns(String::new()))
+    folder(checkout.clone(), entry, BuildEdits::default(), ignored)
+}
+
+/// Leaves out each subfolder that an Application of the entry applies, as a root does its children.
+fn without_children(entry: &RepoPath, mut objects: Vec<Object>, mut files: Vec<RepoPath>) -> Part {
+    let mut applied = Vec::new();
+    for object in objects.iter().filter(|object| super::is_deployer(object)) {
+        let path = object.node["spec"]["source"]["path"].text().and_then(RepoPath::new);
+        applied
+            .extend(path.filter(|path| path.is_within(entry) && !file_of(object).is_within(path)));
+    }
+    let is_own = |file: &RepoPath| !applied.iter().any(|folder| file.is_within(folder));
+    objects.retain(|object| is_own(&file_of(object)));
+    files.retain(is_own);
+    Part::Objects { objects, files }
+}
+
+fn file_of(object: &Object) -> RepoPath {
+    object.origin.as_ref().and_then(|at| RepoPath::new(&at.file())).unwrap_or_default()
 }
 
 /// Whether there is an Application or a set among the objects, and nothing of Flux's.

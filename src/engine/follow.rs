@@ -11,6 +11,7 @@ use crate::k8s::{Object, ObjectId};
 use crate::kustomize::{Renderer, is_remote};
 use crate::model::{BuildEdits, Deployer, DeployerId, Origin};
 use crate::tree::{RepoPath, Tree};
+use crate::yaml::Node;
 
 /// The cluster that a deployer lives on, and the repositories that it can reach.
 pub trait Site: Sync {
@@ -62,6 +63,8 @@ pub struct Followed {
     pub parts: Vec<Result<Part>>,
     /// The files and folders of the working tree that its unknown parts may read.
     pub unread: Vec<RepoPath>,
+    /// See [`crate::model::Wiring::unresolved`].
+    pub unresolved: Vec<Node>,
 }
 
 /// Where some of a deployer's objects come from.
@@ -84,6 +87,8 @@ pub struct Kustomize {
     pub edits: BuildEdits,
     /// What the engine lists for a folder that has no kustomization file.
     pub scanned: Option<Vec<RepoPath>>,
+    /// Whether the engine drops that file's unknown keys, and lets it list nothing.
+    pub is_lenient: bool,
 }
 
 impl Checkout {
@@ -112,6 +117,7 @@ impl Followed {
             waits_for_children: false,
             parts,
             unread: Vec::new(),
+            unresolved: Vec::new(),
         }
     }
 }

@@ -90,6 +90,12 @@ pub fn is_deployer(object: &Object) -> bool {
     controller_for(object).is_some()
 }
 
+/// Whether the object is of a controller's kinds, or a part of the Flux that a bootstrap installs.
+pub fn is_own_object(object: &Object) -> bool {
+    names_controller(object.api_version())
+        || object.labels()["app.kubernetes.io/part-of"].text() == Some("flux")
+}
+
 /// Whether the text holds an API version of a controller.
 pub fn names_controller(text: &str) -> bool {
     let mut groups = CONTROLLERS.iter().flat_map(|controller| controller.groups());

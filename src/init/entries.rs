@@ -1,15 +1,16 @@
 //! What the hand-written objects deploy today, which a proposal must neither change nor deploy twice.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use super::adopt::Group;
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::engine::{self, HandWritten};
 use crate::k8s::{Object, ObjectId};
 use crate::model::{Unit, objects_of};
 use crate::tree::RepoPath;
 use crate::workspace::{Resolved, Workspace};
-use crate::yaml::Node;
+use crate::yaml::{self, Node};
 
 /// An entry, and the units that it leads to.
 pub struct Entry {
@@ -47,11 +48,12 @@ impl Entry {
             || self.units.iter().any(|unit| is_written_in(unit, &files) || may_apply(unit, &files))
     }
 
-    /// Whether all that it deploys comes from the deployers in these files, or lies on the way to them.
+    /// Whether all that it deploys comes from the deployers in these files, but for the engine itself.
     pub fn is_replaced_by(&self, files: &[RepoPath]) -> bool {
-        let parents: BTreeSet<_> = self.units.iter().filter_map(Unit::parent).collect();
-        let mut leaves = self.units.iter().filter(|unit| !parents.contains(unit.name.as_str()));
-        leaves.all(|unit| unit.parent().is_none() || is_written_in(unit, files))
+        self.units.iter().filter(|unit| !is_written_in(unit, files)).all(|unit| {
+            let is_on_the_way = self.units.iter().any(|child| child.parent() == Some(&unit.name));
+            is_on_the_way && unit.objects.iter().all(engine::is_own_object)
+        })
     }
 }
 
@@ -67,32 +69,50 @@ fn may_apply(unit: &Unit, files: &[RepoPath]) -> bool {
 /// Fails unless each generated unit deploys just what the hand-written deployer of its name does.
 pub fn check_kept(entries: &[Entry], group: &Group, resolved: &Resolved) -> Result<()> {
     for old in &group.found.deployers {
-        let (name, file) = (old.name(), [old.file()]);
-        let Some(is) = resolved.units.iter().find(|unit| unit.object_name == name) else {
+        let Some(is) = resolved.units.iter().find(|unit| unit.object_name == old.name()) else {
             continue;
         };
-        let wired = entries.iter().flat_map(|entry| &entry.units);
-        if let Some(parent) = wired.clone().find(|unit| may_apply(unit, &file)) {
-            let message = format!("what `{}` makes of `{name}` is not known", parent.name);
-            return Err(Diagnostic::error(message).at(parent.location.clone()));
-        }
-        for was in wired.filter(|unit| unit.object_name == name && is_written_in(unit, &file)) {
-            let is_patched = was.deployer.source.edits != old.deployer.source.edits
-                || was.deployer.policy != old.deployer.policy;
-            let message = if is_patched {
-                format!(
-                    "`{}` patches `{name}` when it applies it",
-                    was.parent().unwrap_or_default()
-                )
-            } else if !was.is_unknown() && objects_by_id(was) != objects_by_id(is) {
-                format!("a generated `{name}` would not deploy the same objects")
-            } else {
-                continue;
-            };
-            return Err(Diagnostic::error(message).at(old.location.clone()));
+        if let Some(reason) = difference(entries, old, is) {
+            return Err(Diagnostic::error(reason).at(old.location.clone()));
         }
     }
     Ok(())
+}
+
+/// Says why `generated` would not do what a hand-written deployer does on its cluster today.
+fn difference(entries: &[Entry], old: &HandWritten, generated: &Unit) -> Option<String> {
+    let (name, file) = (old.name(), [old.file()]);
+    let units = entries.iter().flat_map(|entry| &entry.units);
+    if let Some(parent) = units.clone().find(|unit| may_apply(unit, &file)) {
+        return Some(format!("what `{}` makes of `{name}` is not known", parent.name));
+    }
+    let from_file = units.filter(|unit| is_written_in(unit, &file));
+    if let Some(edited) = from_file.clone().find(|unit| is_edited(unit)) {
+        let (parent, name) = (edited.parent().unwrap_or_default(), &edited.name);
+        return Some(format!("`{parent}` edits `{name}` when it applies it"));
+    }
+    let live = from_file.filter(|unit| unit.object_name == name && !unit.deployer.policy.is_set);
+    match Vec::from_iter(live).as_slice() {
+        [] => Some(format!("nothing applies `{name}` today")),
+        [was] if was.is_unknown() || objects_by_id(was) == objects_by_id(generated) => None,
+        [_] => Some(format!("a generated `{name}` would not deploy the same objects")),
+        _ => Some(format!("`{name}` is applied to more than one cluster")),
+    }
+}
+
+/// Whether its deployer reaches the cluster with another name, namespace or spec than its file has.
+/// One that a set makes has the set's place, and is not compared.
+fn is_edited(unit: &Unit) -> bool {
+    let Some((applied, origin)) = unit.manifest().zip(unit.location.as_ref()) else { return false };
+    let mut documents = yaml::parse(origin.source()).unwrap_or_default().into_iter();
+    let node = documents.find(|node| node.span.bytes().contains(&origin.bytes().start));
+    let Some(written) = node.map(|node| Object { node, origin: None }) else { return false };
+    let is_moved = ![applied.namespace(), ""].contains(&written.namespace());
+    written.kind() == applied.kind()
+        && (is_moved
+            || written.name() != applied.name()
+            || written.node["spec"] != applied.node["spec"]
+            || written.node["metadata"]["finalizers"] != applied.node["metadata"]["finalizers"])
 }
 
 /// Indexes a unit's objects. The namespace `default` is left out, since only one side spells it.

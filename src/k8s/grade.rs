@@ -123,6 +123,11 @@ fn leaves_its_objects(object: &Object) -> bool {
         ("Kustomization", None | Some("MirrorPrune")) => !spec["prune"].is_true(),
         ("Kustomization", Some(policy)) => policy == "Orphan",
         ("Application", _) => !finalizers.any(|name| name.starts_with("resources-finalizer.")),
+        ("ApplicationSet", _) => {
+            spec["syncPolicy"]["preserveResourcesOnDeletion"].is_true()
+                && spec["template"]["metadata"]["finalizers"].items().is_empty()
+                && spec["templatePatch"].is_null()
+        }
         _ => false,
     }
 }

@@ -53,6 +53,11 @@ impl Kustomization {
         Ok(found)
     }
 
+    /// Whether kustomize knows a key of that spelling at the top of the file.
+    pub fn has_key(key: &str) -> bool {
+        KUSTOMIZATION.fields().any(|(known, _)| known == key)
+    }
+
     /// Returns where one of the file's nodes is written.
     pub fn locate(&self, node: &Node) -> Location {
         self.source.locate(node.span.bytes())

@@ -59,6 +59,7 @@ pub fn run(workspace: &Workspace, extra_stacks: &[PathBuf]) -> Result<Listing> {
             users.entry(folder).or_default().push(environment.stack.as_str().to_owned());
         }
         stacks.insert(environment.stack.clone());
+        warnings.extend(found.failures().map(|error| error.with_severity(Severity::Warning)));
         warnings.extend(found.unknown);
         wired.push((environment.name.clone(), found.units));
     }

@@ -112,6 +112,8 @@ pub struct SyncPolicy {
     /// Whether objects are replaced whole, and not patched.
     pub replace: bool,
     pub is_server_side: bool,
+    /// Whether it is an ApplicationSet or a ResourceSet, whose controller has rules of its own.
+    pub is_set: bool,
 }
 
 impl Deployer {

@@ -11,6 +11,7 @@ use crate::git::repository_key;
 use crate::k8s::{Kinds, Object, ObjectId};
 use crate::kustomize::Inputs;
 use crate::tree::{Files, RepoPath};
+use crate::yaml::Node;
 
 /// A part of a stack, with its objects.
 #[derive(Clone, Debug, Default)]
@@ -67,6 +68,9 @@ pub struct Wiring {
     pub waits_for_children: bool,
     /// The files and folders that its objects may come from, where those are not known.
     pub unread: Vec<RepoPath>,
+    /// Values that bear on its objects in a way that is not worked out: the address of a source that is
+    /// not read from there, or a Secret whose variables are part of a name.
+    pub unresolved: Vec<Node>,
     /// Whether it fails because its path does not exist.
     pub is_path_missing: bool,
 }

@@ -1,11 +1,9 @@
 //! The ways in which a change can harm a live object, in words, each with the safe way to make it.
 
-use serde_json::json;
-
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Location};
 use crate::engine;
-use crate::k8s::{Grade, Object, ObjectId};
+use crate::k8s::{Grade, ObjectId};
 use crate::model::DeployerId;
 
 /// Harm to one object.
@@ -20,8 +18,8 @@ pub struct Hazard {
     pub from: String,
     /// The engine that applied it.
     pub engine: EngineKind,
-    /// Whether its deployer is written by hand, so that no setting of ours can make the change safe.
-    pub is_hand_wired: bool,
+    /// What keeps it, if its deployer is written by hand and so has no settings of ours.
+    pub keep_advice: Option<String>,
     pub location: Option<Location>,
 }
 
@@ -186,21 +184,14 @@ impl Hazard {
             )
         };
         let switch = format!("stackbridge switch {environment}");
+        let is_deleted = self.cause.is_removal()
+            || matches!(self.cause, Cause::Moved { .. } | Cause::Replaced(_) | Cause::Race);
+        if let Some(advice) = self.keep_advice.as_ref().filter(|_| is_deleted) {
+            return format!("first merge {advice}, see that live, then make this change");
+        }
         match &self.cause {
             cause if cause.is_removal() && !engine::of(self.engine).facts().has_keep_marks => {
                 "put it back, or save what it holds before you merge".to_owned()
-            }
-            Cause::Pruned { .. }
-            | Cause::UnitRemoved { .. }
-            | Cause::Moved { .. }
-            | Cause::Replaced(_)
-                if self.is_hand_wired =>
-            {
-                let marks = engine::of(self.engine).keep_marks(&Object::from(&json!({})));
-                let (key, value) = marks.into_iter().next().unwrap_or_default();
-                format!(
-                    "first merge the annotation `{key}: {value}` on it, see that live, then make this change"
-                )
             }
             Cause::Pruned { .. } => format!("put it back, or {}", first("prune: false")),
             Cause::UnitRemoved { .. } | Cause::ClusterDropped(_) => {

@@ -167,6 +167,11 @@ impl Transition {
                 continue;
             }
             let grade = self.grades.of(old.object);
+            // A deployer that leaves its objects behind is only created again by its new parent.
+            let is_deployer = old.unit.wiring.is_some() && engine::is_deployer(old.object);
+            if is_deployer && !grade.is_data() && matches!(cause, Cause::Moved { .. }) {
+                continue;
+            }
             let grade = change.after.map_or(grade, |new| grade.max(self.grades.of(new.object)));
             let id = self.kinds.id(old.object);
             if cause.is_loss() && (grade == Grade::Harmless || self.is_accepted(&id)) {
@@ -182,7 +187,7 @@ impl Transition {
                 unit: change.unit().to_owned(),
                 from: old.unit.name.clone(),
                 engine: old.unit.deployer.engine,
-                is_hand_wired: old.unit.wiring.is_some(),
+                keep_advice: keep_advice(old.unit),
                 location: change.after.and_then(|new| new.object.origin.clone()),
                 object: id,
             });
@@ -295,6 +300,11 @@ impl Transition {
                     && owner.source.object == heir.source.object
             })
     }
+}
+
+fn keep_advice(unit: &Unit) -> Option<String> {
+    let controller = engine::of(unit.deployer.engine).controller();
+    Some(controller.filter(|_| unit.wiring.is_some())?.keep_advice(&unit.deployer.policy))
 }
 
 impl Succession<'_> {

@@ -7,7 +7,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::follow::{Part, in_repository};
 use crate::k8s::Object;
 use crate::tree::{Item, RepoPath, Tree};
-use crate::yaml::{self, Duplicates};
+use crate::yaml::{self, Duplicates, Node};
 
 const SKIP_MARK: &str = "+argocd:skip-file-rendering";
 
@@ -25,11 +25,13 @@ impl Selection {
         Self { recurse: true, ..Self::default() }
     }
 
-    /// Reads a source's `directory`. In its patterns, `*` crosses a `/`.
+    /// Reads a source's `directory`. In its patterns, `*` crosses a `/` and `**` is no more than that.
     pub fn of(directory: &Json) -> Self {
         let [include, exclude] = ["include", "exclude"].map(|key| {
             let pattern = directory[key].as_str().filter(|pattern| !pattern.is_empty())?;
-            Some(Glob::new(pattern).ok()?.compile_matcher())
+            let mut characters: Vec<_> = pattern.chars().collect();
+            characters.dedup_by(|next, last| (*next, *last) == ('*', '*'));
+            Some(Glob::new(&String::from_iter(characters)).ok()?.compile_matcher())
         });
         Self { recurse: directory["recurse"] == true, include, exclude }
     }
@@ -90,7 +92,9 @@ pub fn objects_in(tree: &dyn Tree, file: &RepoPath) -> Result<Vec<Object>> {
             .at(origin)
             .fix("move it out of the folder, or leave the file out with `directory.exclude`"));
         }
-        for node in document["items"].as_list().unwrap_or(std::slice::from_ref(document)) {
+        let items =
+            document.get("items").filter(|items| items.is_null() || items.as_list().is_some());
+        for node in items.map_or(std::slice::from_ref(document), Node::items) {
             let origin = Some(source.locate(node.span.bytes()));
             objects.push(Object { node: node.clone(), origin });
         }

@@ -14,6 +14,12 @@ const HELM_POLICY: &str = "helm.sh/resource-policy";
 /// Decides the fate of a `live` object that an Application applied under `policy`.
 pub fn of(policy: &SyncPolicy, live: &Object, event: Event) -> Fate {
     match event {
+        // A set reads no option of its Applications (applicationset_controller.go, `deleteInCluster`).
+        Event::LeavesDeployer { next } if policy.is_set => {
+            Fate::deleted_unless((!next.prune).then(|| "applicationsSync".to_owned()))
+        }
+        Event::DeployerRemoved if policy.is_set => Fate::Deleted,
+        Event::Update { .. } | Event::ImmutableChange { .. } if policy.is_set => Fate::Updated,
         Event::LeavesDeployer { next } => Fate::deleted_unless(kept_from_pruning(next, live)),
         Event::DeployerRemoved => Fate::deleted_unless(kept_from_cascade(policy, live)),
         // A hook is deleted before it is created again (gitops-engine/pkg/sync/hook/delete_policy.go).
@@ -126,4 +132,14 @@ fn is_hook(object: &Object) -> bool {
 
 fn is_claim_without_volume(manifest: &Object) -> bool {
     manifest.is("", "PersistentVolumeClaim") && manifest.node["spec"]["volumeName"].is_null()
+}
+
+/// Says what keeps an object that a hand-written deployer would delete.
+pub fn keep_advice(policy: &SyncPolicy) -> String {
+    if policy.is_set {
+        "`preserveResourcesOnDeletion: true` for its set, and no finalizer in the template"
+            .to_owned()
+    } else {
+        format!("the annotation `{SYNC_OPTIONS}: Prune=false,Delete=false` on it")
+    }
 }

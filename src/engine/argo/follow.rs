@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::directory::{self, Selection};
-use super::follow_set::{self, cluster_name};
+use super::follow_set::{self, server};
 use super::{SYNC_WAVE, read};
 use crate::config::{EngineKind, PluginTool};
 use crate::diagnostic::{Diagnostic, Result};
@@ -38,11 +38,13 @@ pub fn object(object: &Object, site: &dyn Site) -> Followed {
     let mut followed = Followed { waits_for_children: true, ..Followed::new(deployer, Vec::new()) };
     followed.deployer.source.opaque = None;
     let destination = &mut followed.deployer.destination.clusters;
-    *destination = destination.iter().filter_map(|name| cluster_name(name, site)).collect();
+    *destination = destination.iter().filter_map(|name| server(name, site)).collect();
     let sources = sources(&json["spec"]);
     // The first source that has a path stands for the unit, so it is looked at last.
     for source in sources.iter().rev() {
-        if !source["path"].is_null() || !source["chart"].is_null() {
+        // Among several, a source with neither a path nor a chart only lends its files.
+        let is_rendered = ["path", "chart"].iter().any(|key| !text(&source[key]).is_empty());
+        if is_rendered || sources.len() == 1 && source["path"].is_string() {
             let part = part(source, site, &mut followed);
             followed.parts.insert(0, part);
         }
@@ -98,18 +100,39 @@ fn part(source: &Json, site: &dyn Site, followed: &mut Followed) -> Result<Part>
     if !matches!(tree.resolve(&path)?, Some((_, Item::Folder))) {
         return Ok(Part::Missing(path));
     }
+    let source = with_overrides(source, tree, &path, &deployer.id.name)?;
+    let tool = tool(&source, tree, &path, site);
     if checkout.origin == Origin::default() {
         followed.unread.push(path.clone());
+        followed.unread.extend(value_files(&source, &path));
+        // A plugin most often runs kustomize, which reads other folders too.
+        if tool.is_err() {
+            followed.unread.extend(checkout.renderer.inputs(&path).files);
+        }
     }
-    let source = with_overrides(source, tree, &path, &deployer.id.name)?;
-    match tool(&source, tree, &path, site)? {
+    match tool? {
         Some(PluginTool::Helm) => Err(unread_chart()),
         Some(PluginTool::Kustomize) => {
             let edits = read::edits(&source["kustomize"]);
-            Ok(Part::Kustomize(Box::new(Kustomize { checkout, path, edits, scanned: None })))
+            Ok(Part::Kustomize(Box::new(Kustomize {
+                checkout,
+                path,
+                edits,
+                scanned: None,
+                is_lenient: false,
+            })))
         }
         None => directory::read(tree, &path, &Selection::of(&source["directory"])),
     }
+}
+
+/// Lists the files that a chart in `folder` takes values from. A path may start at the repository's root.
+fn value_files(source: &Json, folder: &RepoPath) -> Vec<RepoPath> {
+    let mut files = Vec::new();
+    for file in items(&source["helm"]["valueFiles"]).map(text) {
+        files.extend(file.strip_prefix('/').map_or_else(|| folder.join(file), RepoPath::new));
+    }
+    files
 }
 
 /// Merges the folder's `.argocd-source` files into the source (`mergeSourceParameters`).

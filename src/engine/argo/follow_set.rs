@@ -6,7 +6,7 @@ use super::expand::{Expansion, GeneratorInputs, RegisteredCluster, expand};
 use super::follow::checkout;
 use crate::config::argo::OWN_CLUSTER_NAMES;
 use crate::config::{EngineKind, OnRemoval};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, redact_urls};
 use crate::engine::follow::{Followed, Part, Query, Site, id_of};
 use crate::k8s::Object;
 use crate::model::{Deployer, SyncPolicy};
@@ -21,6 +21,7 @@ pub fn follow(set: &Object, site: &dyn Site) -> Followed {
         prune: !matches!(mode, Some("create-only" | "create-update")),
         on_removal: OnRemoval::Delete,
         allows_empty: true,
+        is_set: true,
         ..SyncPolicy::default()
     };
     let engine = EngineKind::ArgoApplicationset;
@@ -82,12 +83,9 @@ fn clusters(site: &dyn Site) -> Vec<RegisteredCluster> {
     clusters
 }
 
-/// Gives a cluster one name, whether it was named or given by its server. Argo CD's own has none.
-pub fn cluster_name(given: &str, site: &dyn Site) -> Option<String> {
-    let mut known = clusters(site).into_iter();
-    match known.find(|cluster| cluster.name == given || cluster.server == given) {
-        Some(cluster) if OWN_CLUSTER_NAMES.contains(&cluster.server.as_str()) => None,
-        Some(cluster) => Some(cluster.name),
-        None => Some(given.to_owned()),
-    }
+/// Identifies a destination by its server, where its name is known. Argo CD's own cluster has none.
+pub fn server(given: &str, site: &dyn Site) -> Option<String> {
+    let named = clusters(site).into_iter().find(|cluster| cluster.name == given);
+    let server = named.map_or_else(|| given.to_owned(), |cluster| cluster.server);
+    (!OWN_CLUSTER_NAMES.contains(&server.as_str())).then(|| redact_urls(&server))
 }

@@ -132,6 +132,10 @@ impl Controller for Argo {
         read::deployers(object, context)
     }
 
+    fn keep_advice(&self, policy: &SyncPolicy) -> String {
+        fate::keep_advice(policy)
+    }
+
     fn is_deployer(&self, object: &Object) -> bool {
         follow::is_deployer(object)
     }

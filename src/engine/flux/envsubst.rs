@@ -4,9 +4,12 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::json;
+
+use crate::diagnostic::Source;
 use crate::k8s::Object;
 use crate::model::Substitution;
-use crate::yaml::{Kind, Node, Scalar, Value};
+use crate::yaml::{self, Kind, Node, Scalar, Value};
 
 /// The per-object switch against substitution.
 pub const SWITCH: &str = "kustomize.toolkit.fluxcd.io/substitute";
@@ -84,7 +87,8 @@ impl Variables {
             return;
         }
         if let Some(text) = node.text() {
-            node.value = Value::Scalar(retyped(text, self.expand(text)));
+            node.value = retyped(text, self.expand(text));
+            return;
         }
         for item in node.as_list_mut().into_iter().flatten() {
             self.apply_below(item);
@@ -209,22 +213,33 @@ fn trim<'a>(value: &'a str, sign: &str, pattern: &str) -> Option<&'a str> {
 
 /// Flux substitutes in the object's YAML and parses it again. A value that starts with `$` is
 /// written there without quotes, so `"${n}"` can become a number, and quotes in a value count.
-fn retyped(written: &str, expanded: String) -> Scalar {
+fn retyped(written: &str, expanded: String) -> Value {
     if written == expanded || written.contains(['\n', ' ']) {
-        return Scalar::string(expanded);
+        return Value::Scalar(Scalar::string(expanded));
     }
-    let unquoted = ['"', '\''].iter().find_map(|q| expanded.strip_prefix(*q)?.strip_suffix(*q));
-    match unquoted {
-        Some(text) if written.starts_with('$') => Scalar::string(text),
-        _ if Kind::of(&expanded) == Kind::String => Scalar::string(expanded),
-        _ => Scalar::plain(expanded),
+    if written.starts_with('$') {
+        if let Some(text) =
+            ['"', '\''].iter().find_map(|q| expanded.strip_prefix(*q)?.strip_suffix(*q))
+        {
+            return Value::Scalar(Scalar::string(text));
+        }
+        if expanded.starts_with(['[', '{'])
+            && let Ok(documents) = yaml::parse(&Source::new("", expanded.clone()))
+            && let [collection] = documents.as_slice()
+        {
+            return Node::from(&json!(collection)).value;
+        }
     }
+    let plain = Scalar::plain(expanded.as_str());
+    Value::Scalar(match plain.as_old_bool() {
+        Some(truth) => Scalar::plain(truth.to_string()),
+        None if plain.kind == Kind::String => Scalar::string(expanded),
+        None => plain,
+    })
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
     use crate::model::ValuesRef;
 
@@ -265,6 +280,12 @@ mod tests {
         let mut object = Object::from(&json!({"a": "${n}", "b": "${q}${n}${q}", "${n}": "v${n}"}));
         variables(&[], &[]).apply(&mut object);
         assert_eq!(json!(object.node), json!({"a": 3, "b": "3", "3": "v3"}));
+        for (value, typed) in [("[a,b]", json!(["a", "b"])), ("yes", json!(true))] {
+            assert_eq!(
+                json!(Node { value: retyped("${v}", value.to_owned()), ..Node::null().clone() }),
+                typed
+            );
+        }
     }
 
     #[test]

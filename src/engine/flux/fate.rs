@@ -6,6 +6,9 @@ use crate::k8s::Object;
 use crate::model::{Event, Fate, SyncPolicy};
 
 const FORCE: &str = "kustomize.toolkit.fluxcd.io/force";
+/// The Flux Operator heeds only its own marks (flux-operator docs/api/v1/resourceset.md).
+const SET_PRUNE: &str = "fluxcd.controlplane.io/prune";
+const SET_FORCE: &str = "fluxcd.controlplane.io/force";
 const RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
 
 /// Decides the fate of a `live` object that a Kustomization applied under `policy`.
@@ -30,7 +33,8 @@ pub fn of(policy: &SyncPolicy, live: &Object, event: Event) -> Fate {
         // Force is read from git or from the live object, and heeds no keep mark. The old spec may
         // be the one that meets the change (pkg ssa/manager_apply.go, `shouldForceApply`).
         Event::ImmutableChange { next, manifest } => {
-            let is_marked = [live, manifest].iter().any(|object| has(object, FORCE, "enabled"));
+            let key = if policy.is_set { SET_FORCE } else { FORCE };
+            let is_marked = [live, manifest].iter().any(|object| has(object, key, "enabled"));
             if policy.force || next.force || is_marked { Fate::Recreated } else { Fate::Refused }
         }
     }
@@ -39,7 +43,17 @@ pub fn of(policy: &SyncPolicy, live: &Object, event: Event) -> Fate {
 /// Only `prune: disabled` counts. The switches that skip an apply protect a live object too, but
 /// one that is written in git never reaches it (pkg ssa/manager_apply.go, `shouldSkipApply`).
 fn keep_mark(policy: &SyncPolicy, live: &Object) -> Option<String> {
-    (policy.is_once || has(live, PRUNE, "disabled")).then(|| format!("{PRUNE}: disabled"))
+    let key = prune_key(policy);
+    (policy.is_once || has(live, key, "disabled")).then(|| format!("{key}: disabled"))
+}
+
+/// Says what keeps an object that a hand-written deployer would delete.
+pub fn keep_advice(policy: &SyncPolicy) -> String {
+    format!("the annotation `{}: disabled` on it", prune_key(policy))
+}
+
+fn prune_key(policy: &SyncPolicy) -> &'static str {
+    if policy.is_set { SET_PRUNE } else { PRUNE }
 }
 
 fn is_skipped(manifest: &Object) -> bool {

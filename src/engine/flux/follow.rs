@@ -16,22 +16,31 @@ use crate::model::{BuildEdits, Deployer, DeployerId};
 use crate::tree::{Item, RepoPath, Tree};
 use crate::yaml::Node;
 
-/// Which files a source leaves out of its artifact.
-pub enum Ignored {
-    /// Those of the `.sourceignore` files, and of these patterns.
-    Patterns(String),
-    /// None: they were left out when the files were copied.
-    Nothing,
+/// Which files a source leaves out of its artifact. The default leaves none out.
+#[derive(Default)]
+pub struct Ignored {
+    /// Its `spec.ignore`. `None` if not even the `.sourceignore` files count.
+    patterns: Option<String>,
+    /// The folders of its `spec.sparseCheckout`.
+    sparse: Vec<RepoPath>,
 }
 
 impl Ignored {
+    /// Reads a source's `spec`.
+    pub fn of(spec: &Node) -> Self {
+        Self {
+            patterns: Some(spec["ignore"].text().unwrap_or_default().to_owned()),
+            sparse: spec["sparseCheckout"].texts().filter_map(RepoPath::new).collect(),
+        }
+    }
+
     /// Returns a test of whether a file of `tree` is in the artifact.
-    pub fn keeps<'a>(&self, tree: &'a dyn Tree) -> impl FnMut(&RepoPath) -> bool + use<'a> {
-        let mut ignore = match self {
-            Self::Patterns(patterns) => Some(SourceIgnore::new(tree, patterns)),
-            Self::Nothing => None,
-        };
-        move |file| ignore.as_mut().is_none_or(|ignore| ignore.pattern(file).is_none())
+    pub fn keeps<'a>(&'a self, tree: &'a dyn Tree) -> impl FnMut(&RepoPath) -> bool {
+        let mut ignore = self.patterns.as_ref().map(|patterns| SourceIgnore::new(tree, patterns));
+        move |file| {
+            (self.sparse.is_empty() || self.sparse.iter().any(|folder| file.is_within(folder)))
+                && ignore.as_mut().is_none_or(|ignore| ignore.pattern(file).is_none())
+        }
     }
 }
 
@@ -46,7 +55,11 @@ pub fn object(object: &Object, site: &dyn Site) -> Followed {
         return resource_set::follow(object, site);
     }
     let context = ReadContext { sources: &[], is_tag: &|_| false };
-    let Some(mut deployer) = read::kustomization(&json!(object.node), &context) else {
+    let mut json = json!(object.node);
+    if let Some(path) = json.pointer_mut("/spec/path") {
+        *path = clamped(path.as_str().unwrap_or_default()).into();
+    }
+    let Some(mut deployer) = read::kustomization(&json, &context) else {
         let deployer =
             Deployer { id: id_of(object), engine: EngineKind::Flux, ..Deployer::default() };
         return Followed::new(deployer, vec![Err(path_leaves_source())]);
@@ -59,7 +72,15 @@ pub fn object(object: &Object, site: &dyn Site) -> Followed {
     if let Some(substitution) = &mut source.edits.substitution {
         substitution.given.clone_from(&site.environment().settings.variables);
     }
-    let (part, unread) = match sources::open(&spec["sourceRef"], object.namespace(), site) {
+    let opened = sources::open(&spec["sourceRef"], object.namespace(), site);
+    // A source that is read at its own revision shows what a new one changes.
+    let mut unresolved = Vec::new();
+    if !opened.as_ref().is_ok_and(|(checkout, _)| checkout.origin.revision.is_some())
+        && let Some(source) = sources::find(&spec["sourceRef"], object.namespace(), site)
+    {
+        unresolved.extend(["url", "ref"].map(|key| source.node["spec"][key].clone()));
+    }
+    let (part, unread) = match opened {
         Err(unknown) => (Err(unknown), Vec::new()),
         Ok((checkout, ignored)) => {
             source.origin = checkout.origin.clone();
@@ -81,7 +102,20 @@ pub fn object(object: &Object, site: &dyn Site) -> Followed {
     let mut checks = spec["healthChecks"].items().iter();
     let waits_for_children = spec["wait"].is_true()
         || checks.any(|check| check["kind"].text() == Some(KUSTOMIZATION.name));
-    Followed { deployer, depends_on, waits_for_children, parts: vec![part], unread }
+    Followed { deployer, depends_on, waits_for_children, parts: vec![part], unread, unresolved }
+}
+
+/// Resolves a path's `..` as Flux does, which never climbs above the source's root.
+fn clamped(path: &str) -> String {
+    let mut kept = Vec::new();
+    for segment in path.split('/').filter(|segment| !matches!(*segment, "" | ".")) {
+        if segment == ".." {
+            kept.pop();
+        } else {
+            kept.push(segment);
+        }
+    }
+    kept.join("/")
 }
 
 /// Returns the branch of the Kustomization's GitRepository, or else of the bootstrap's.
@@ -107,10 +141,28 @@ pub fn folder(
     if !matches!(tree.resolve(path)?, Some((_, Item::Folder))) {
         return Ok(Part::Missing(path.clone()));
     }
-    let has_file =
-        Kustomization::FILE_NAMES.iter().any(|name| tree.item(&path.child(name)).is_some());
-    let scanned = (!has_file).then(|| scan(tree, path, &mut ignored.keeps(tree)));
-    Ok(Part::Kustomize(Box::new(Kustomize { checkout, path: path.clone(), edits, scanned })))
+    let mut is_kept = ignored.keeps(tree);
+    let scanned =
+        (!has_kustomization(tree, path, &mut is_kept)).then(|| scan(tree, path, &mut is_kept));
+    // An artifact has no folder all of whose files are left out.
+    if scanned.as_ref().is_some_and(Vec::is_empty) {
+        let files = tree.files_below(path);
+        if !files.is_empty() && !files.iter().any(&mut is_kept) {
+            return Ok(Part::Missing(path.clone()));
+        }
+    }
+    drop(is_kept);
+    let path = path.clone();
+    Ok(Part::Kustomize(Box::new(Kustomize { checkout, path, edits, scanned, is_lenient: true })))
+}
+
+fn has_kustomization(
+    tree: &dyn Tree,
+    folder: &RepoPath,
+    is_kept: &mut dyn FnMut(&RepoPath) -> bool,
+) -> bool {
+    let mut files = Kustomization::FILE_NAMES.iter().map(|name| folder.child(name));
+    files.any(|file| tree.item(&file).is_some() && is_kept(&file))
 }
 
 /// Lists the YAML files below a folder, but a folder that has a kustomization in place of its files
@@ -124,8 +176,7 @@ fn scan(
     for (path, item) in tree.children(folder) {
         let is_yaml = path.name().ends_with(".yaml") || path.name().ends_with(".yml");
         if item == Item::Folder {
-            let mut files = Kustomization::FILE_NAMES.iter().map(|name| path.child(name));
-            if files.any(|file| tree.item(&file) == Some(Item::File) && is_kept(&file)) {
+            if has_kustomization(tree, &path, is_kept) {
                 found.push(path);
             } else {
                 found.extend(scan(tree, &path, is_kept));

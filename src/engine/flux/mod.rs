@@ -108,6 +108,10 @@ impl Controller for Flux {
         Vec::from_iter(read::kustomization(object, context))
     }
 
+    fn keep_advice(&self, policy: &SyncPolicy) -> String {
+        fate::keep_advice(policy)
+    }
+
     fn is_deployer(&self, object: &Object) -> bool {
         follow::is_deployer(object)
     }

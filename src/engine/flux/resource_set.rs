@@ -30,6 +30,7 @@ pub fn follow(set: &Object, site: &dyn Site) -> Followed {
         prune: true,
         on_removal: OnRemoval::Delete,
         allows_empty: true,
+        is_set: true,
         ..SyncPolicy::default()
     };
     let mut deployer =

@@ -22,14 +22,16 @@ pub fn find(reference: &Node, namespace: &str, site: &dyn Site) -> Option<Object
 pub fn open(reference: &Node, namespace: &str, site: &dyn Site) -> Result<(Checkout, Ignored)> {
     let id = id(reference, namespace);
     if id.kind == "ExternalArtifact" {
-        return Ok((generator::artifact(&id, site)?, Ignored::Nothing));
+        return Ok((generator::artifact(&id, site)?, Ignored::default()));
     }
     let source = find(reference, namespace, site);
     let spec = source.as_ref().map_or(Node::null(), |source| &source.node["spec"]);
-    let ignored = Ignored::Patterns(spec["ignore"].text().unwrap_or_default().to_owned());
+    let ignored = Ignored::of(spec);
     let synced = site.find(Query::Kind("FluxInstance")).into_iter().find(|instance| {
         let sync = &instance.node["spec"]["sync"];
-        !sync.is_null() && id.name == sync["name"].text().unwrap_or(instance.namespace())
+        !sync.is_null()
+            && id.namespace == instance.namespace()
+            && id.name == sync["name"].text().unwrap_or(instance.namespace())
     });
     let synced_url =
         synced.as_ref().and_then(|instance| instance.node["spec"]["sync"]["url"].text());
@@ -42,10 +44,11 @@ pub fn open(reference: &Node, namespace: &str, site: &dyn Site) -> Result<(Check
     }
     let environment = site.environment();
     let is_generated = !environment.is_entry() && id.name == write::branch_source(environment);
+    let is_bootstrap = id.name == BOOTSTRAP && (id.namespace == BOOTSTRAP || source.is_none());
     let checkout = match site.alias(&address) {
         Some(checkout) => checkout,
         // Its URL may be that of the repository that this one was forked from.
-        None if synced.is_some() || is_generated || id.name == BOOTSTRAP => site.working_tree(),
+        None if synced.is_some() || is_generated || is_bootstrap => site.working_tree(),
         None if id.kind == "GitRepository" && url.is_some() => {
             let revision = read::revision(&json!(spec["ref"])).map_err(|field| {
                 Diagnostic::warning(format!(

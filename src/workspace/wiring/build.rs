@@ -1,5 +1,7 @@
 //! Makes a unit of one hand-written deployer.
 
+use std::collections::HashSet;
+
 use super::site::{OnCluster, Sources};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::engine;
@@ -7,7 +9,9 @@ use crate::engine::follow::{Followed, Part, Query, Site};
 use crate::k8s::{Kinds, Object, ObjectId};
 use crate::kustomize::{Inputs, NO_PROGRAM, Unmatched, is_remote};
 use crate::model::{Unit, Wiring};
+use crate::tree::RepoPath;
 use crate::workspace::edits::Surroundings;
+use crate::yaml::Node;
 
 /// A unit that has no name yet.
 #[derive(Default)]
@@ -44,7 +48,9 @@ pub(super) fn entry(sources: &Sources) -> Found {
 
 /// Builds each part, and puts their objects together.
 fn assemble(site: &OnCluster, followed: Followed, manifest: Option<&Object>) -> Found {
-    let Followed { mut deployer, mut depends_on, waits_for_children, parts, unread } = followed;
+    let Followed { mut deployer, mut depends_on, waits_for_children, parts, unread, unresolved } =
+        followed;
+    let has_several_parts = parts.len() > 1;
     for id in depends_on.iter_mut().chain([&mut deployer.id]) {
         site.cluster.clone_into(&mut id.cluster);
     }
@@ -55,6 +61,7 @@ fn assemble(site: &OnCluster, followed: Followed, manifest: Option<&Object>) -> 
         depends_on,
         cluster,
         waits_for_children,
+        unresolved,
         ..Wiring::default()
     };
     let location = manifest.and_then(|manifest| manifest.origin.clone());
@@ -77,8 +84,29 @@ fn assemble(site: &OnCluster, followed: Followed, manifest: Option<&Object>) -> 
     } else if let Some(unknown) = found.unknown.first() {
         (unit.caveat, wiring.unread) = (Some(unknown.clone()), unread);
     }
-    finish(site, &mut unit);
+    if unit.is_unknown() && may_hide_deployers(site.sources, &unit) {
+        wiring.unread.push(RepoPath::root());
+    }
+    wiring.unresolved.extend(finish(site, &mut unit));
+    if has_several_parts {
+        keep_last_copies(&mut unit.objects);
+    }
     Found { unit: Unit { wiring: Some(wiring), ..unit }, ..found }
+}
+
+/// Whether a file of a unit that is not known names a controller, so that it may lead anywhere.
+fn may_hide_deployers(sources: &Sources, unit: &Unit) -> bool {
+    let tree = sources.workspace.tree();
+    let mut texts = unit.inputs.files.iter().filter_map(|file| tree.source(file).ok()?);
+    unit.objects.is_empty() && texts.any(|source| engine::names_controller(&source.text))
+}
+
+/// Keeps the last of the objects that have one identity (argo-cd controller/state.go).
+fn keep_last_copies(objects: &mut Vec<Object>) {
+    let mut seen = HashSet::new();
+    objects.reverse();
+    objects.retain(|object| object.name().is_empty() || seen.insert(object.id()));
+    objects.reverse();
 }
 
 /// Adds a part's objects and files to the unit.
@@ -131,8 +159,9 @@ fn unknown_or_error(error: &Diagnostic, inputs: &Inputs, runs_plugins: bool) -> 
     error.fix.iter().fold(Diagnostic::warning(what), Diagnostic::fix)
 }
 
-/// Makes the deployer's edits that come after the build.
-fn finish(site: &OnCluster, unit: &mut Unit) {
+/// Makes the deployer's edits that come after the build. If a name is left with a variable in it,
+/// returns what may give that its value.
+fn finish(site: &OnCluster, unit: &mut Unit) -> Vec<Node> {
     let mut holders = Vec::new();
     if let Some(substitution) = &unit.deployer.source.edits.substitution {
         unit.unedited = Some(unit.objects.clone());
@@ -143,4 +172,15 @@ fn finish(site: &OnCluster, unit: &mut Unit) {
     }
     let surroundings = Surroundings { kinds: Kinds::of(&unit.objects), holders };
     surroundings.finish(&unit.deployer, &mut unit.objects);
+
+    let mut names = unit.objects.iter().flat_map(|object| [object.namespace(), object.name()]);
+    if !names.any(|name| unit.deployer.may_substitute(name)) {
+        return Vec::new();
+    }
+    let secrets = surroundings.holders.into_iter().filter(|holder| holder.kind() == "Secret");
+    let mut givers: Vec<_> = secrets.map(|secret| secret.node).collect();
+    for from in unit.deployer.source.edits.substitution.iter().flat_map(|values| &values.from) {
+        givers.push(from.name.as_str().into());
+    }
+    givers
 }

@@ -29,8 +29,13 @@ impl Builds {
     /// Builds the folder, unless an equal run has.
     pub fn run(&self, run: &Kustomize) -> Arc<Built> {
         let (renderer, edits) = (Arc::as_ptr(&run.checkout.renderer), &run.edits);
-        let what =
-            json!([run.path, edits.kustomization, edits.ignores_missing_components, run.scanned]);
+        let what = json!([
+            run.path,
+            edits.kustomization,
+            edits.ignores_missing_components,
+            run.scanned,
+            run.is_lenient
+        ]);
         let key = format!("{renderer:p} {what}");
         if let Some(built) = lock(&self.0).get(&key) {
             return Arc::clone(built);
@@ -59,12 +64,28 @@ fn files_for(run: &Kustomize) -> Result<Option<Files>> {
         let text = yaml::to_string(&json!({"resources": names}))?;
         files.insert(run.path.child(Kustomization::FILE_NAMES[0]), text.into_bytes());
     }
-    if !run.edits.kustomization.is_empty() {
-        let (path, fields) =
+    let is_tidied = run.is_lenient && run.scanned.is_none();
+    if is_tidied || !run.edits.kustomization.is_empty() {
+        let (path, mut fields) =
             edited_kustomization(run.checkout.tree(), &run.path, &run.edits, &files)?;
-        files.insert(path, yaml::to_string(&fields)?.into_bytes());
+        if is_tidied && tidy(&mut fields) || !run.edits.kustomization.is_empty() {
+            files.insert(path, yaml::to_string(&fields)?.into_bytes());
+        }
     }
     Ok(Some(files))
+}
+
+/// Drops the keys that kustomize does not know, and lets the rest be empty, as Flux does when it writes
+/// the file back (pkg kustomize/kustomize_generator.go). Returns whether that changes anything.
+fn tidy(fields: &mut Node) -> bool {
+    let Some(map) = fields.as_map_mut() else { return false };
+    let count = map.0.len();
+    map.0.retain(|entry| Kustomization::has_key(&entry.key));
+    let is_empty = map.0.iter().all(|entry| matches!(entry.key.as_str(), "apiVersion" | "kind"));
+    if is_empty {
+        map.insert("resources", Vec::<Node>::new());
+    }
+    is_empty || map.0.len() < count
 }
 
 fn build(run: &Kustomize, files: &Files) -> Built {

@@ -89,6 +89,24 @@ impl Wired<'_> {
         self.units.iter().find(|unit| unit.parent().is_none())
     }
 
+    /// Returns the folder that an earlier root, which applied its own deployer, now points itself at.
+    pub fn new_path_of(&self, root: &Unit) -> Option<RepoPath> {
+        let same = self.units.iter().find(|unit| unit.deployer.id == root.deployer.id)?;
+        let is_moved = root.manifest().is_some() && same.path != root.path && !same.is_unknown();
+        (is_moved && same.origin == root.origin).then(|| same.path.clone())
+    }
+
+    /// Gives its root the identity of the other's, if git holds the deployer of only one of them. The
+    /// cluster has one deployer for the entry either way.
+    pub fn share_root_with(&mut self, other: &Self) {
+        let own = self.units.iter_mut().find(|unit| unit.parent().is_none());
+        if let Some((own, other)) = own.zip(other.root())
+            && own.manifest().is_some() != other.manifest().is_some()
+        {
+            own.deployer.id = other.deployer.id.clone();
+        }
+    }
+
     /// Returns the engine that applies the entry.
     pub fn engine(&self) -> EngineKind {
         self.root().map(|root| root.deployer.engine).unwrap_or_default()

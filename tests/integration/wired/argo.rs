@@ -82,7 +82,7 @@ fn one_object_on_two_clusters_has_one_owner_on_each() {
     assert_eq!(project.findings(), [""; 0]);
     let units = &project.on_entry("list --format json").ok().json()["units"];
     let clusters = units.as_array().unwrap().iter().filter_map(|unit| unit["cluster"].as_str());
-    assert_eq!(clusters.collect::<Vec<_>>(), ["eu", "us"]);
+    assert_eq!(clusters.collect::<Vec<_>>(), ["https://eu.test", "https://us.test"]);
 }
 
 #[test]
@@ -100,4 +100,26 @@ fn an_entry_may_be_one_file() {
     project.write("root.yaml", application("web", "web", "")).app("web", &config_map("web"));
     project.run("render --entry root.yaml").ok().prints("kind: ConfigMap");
     project.run("render --entry gone.yaml").exits(2).says("does not exist");
+}
+
+#[test]
+fn sources_that_lend_files_or_repeat_an_object_and_empty_lists_add_nothing() {
+    let sources = format!(
+        "  sources:\n  - {{repoURL: '{URL}', path: '', ref: values}}\n  \
+         - {{repoURL: '{URL}', path: a}}\n  - {{repoURL: '{URL}', path: b}}\n"
+    );
+    let project = Project::wired(&(application("web", "unused", "") + &sources));
+    project.write("top.yaml", config_map("top")).app("a", &map("web", "{from: first}"));
+    project.write("b/web.yaml", map("web", "{from: second}"));
+    project
+        .write("b/none.yaml", "apiVersion: v1\nkind: ConfigMapList\nmetadata: {}\nitems: null\n");
+    let objects = project.on_entry("render --unit web").ok().prints("from: second").stdout;
+    assert_eq!(objects.matches("kind:").count(), 1, "{objects}");
+}
+
+#[test]
+fn a_root_alone_applies_the_children_in_a_folder_beside_it() {
+    let project = Project::wired(&application("root", "clusters/prod/apps", ""));
+    project.write("clusters/prod/apps/web.yaml", application("web", "web", ""));
+    assert_eq!(project.app("web", &config_map("web")).findings(), [""; 0]);
 }

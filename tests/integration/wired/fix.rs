@@ -44,3 +44,20 @@ fn it_never_closes_a_cycle() {
     project.on_entry("check --fix").ok().prints("missing-dependency");
     assert!(before == project.files());
 }
+
+#[test]
+fn json_stays_json_and_an_encrypted_document_stays_as_it_is() {
+    let project = shop("", "");
+    let web: serde_json::Value =
+        serde_saphyr::from_str(&kustomization("web", "apps/web", "")).unwrap();
+    project.write(FILE, kustomization("base", "apps/base", ""));
+    project.write("clusters/prod/kustomization.yaml", "resources: [all.yaml, web.json]\n");
+    project.write("clusters/prod/web.json", web.to_string()).on_entry("check --fix").ok();
+    let fixed: serde_json::Value = project.read("clusters/prod/web.json").parse().unwrap();
+    assert_eq!(fixed["spec"]["dependsOn"][0]["name"], "base");
+
+    let project = shop("", "");
+    let before = project.write(FILE, project.read(FILE) + "sops: {mac: 'ENC[x]'}\n").files();
+    project.on_entry("check --fix").says("cannot add `base`");
+    assert!(before == project.files());
+}

@@ -27,6 +27,37 @@ fn init_takes_nothing_from_a_parent_that_does_not_build() {
 }
 
 #[test]
+fn init_takes_over_only_what_is_applied_once_and_as_it_is_written() {
+    let patch = "patches:\n- target: {kind: Application}\n  \
+                 patch: '- {op: replace, path: /spec/project, value: prod}'";
+    for (edits, clusters) in
+        [("namePrefix: a-", &["prod"][..]), (patch, &["prod"]), ("", &["eu", "us"])]
+    {
+        let project = Project::new();
+        project
+            .app("shared", &application("web", "apps/web", ""))
+            .app("apps/web", &config_map("a"));
+        for name in clusters {
+            let listing = format!("resources: [../../shared]\n{edits}\n");
+            project.write(&format!("clusters/{name}/kustomization.yaml"), listing);
+        }
+        let environments = initialised(&project, "init");
+        let entries =
+            environments.as_object().unwrap().values().map(|found| found["entry"].as_str());
+        let expected: Vec<_> = clusters.iter().map(|name| format!("clusters/{name}")).collect();
+        assert!(entries.eq(expected.iter().map(|path| Some(path.as_str()))), "{environments}");
+    }
+}
+
+#[test]
+fn init_keeps_an_entry_that_has_objects_of_its_own() {
+    let project = Project::wired(&(kustomization("web", "apps/web", "") + super::CLAIM));
+    let environments = initialised(project.app("apps/web", &config_map("a")), "init");
+    let mut all = environments.as_object().unwrap().values();
+    assert!(all.any(|environment| environment["entry"] == "clusters/prod"), "{environments}");
+}
+
+#[test]
 fn init_finds_each_variant_of_a_cluster_and_a_root_file() {
     let project = Project::new();
     project.app("clusters/dev/base", &kustomization("web", "apps/web", ""));

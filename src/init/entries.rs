@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use serde_json::json;
+
 use super::adopt::Group;
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result};
@@ -19,8 +21,11 @@ pub struct Entry {
     units: Vec<Unit>,
 }
 
-/// Finds and follows the repository's entries.
-pub fn find(workspace: &Workspace) -> Result<Vec<Entry>> {
+/// Finds and follows the entries of this repository, which has that URL besides its remotes'.
+pub fn find(workspace: &Workspace, repository: Option<&str>) -> Result<Vec<Entry>> {
+    let config = yaml::to_string(&json!({"version": 1, "repository": repository}))?;
+    let workspace = workspace
+        .with_edits([(workspace.config.path.clone(), Some(config.into_bytes()))].into())?;
     let mut entries = Vec::new();
     for environment in workspace.find_entries()? {
         let wired = workspace.wire(&environment)?;

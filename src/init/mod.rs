@@ -57,12 +57,18 @@ pub struct Proposed {
 /// Works out the files of a first configuration.
 pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
     let mut proposal = Proposal::default();
-    let (survey, entries) = (Survey::of(workspace)?, entries::find(workspace)?);
+    let survey = Survey::of(workspace)?;
     let repository = wishes.repository.clone().or_else(|| workspace.repository());
+    // With no URL at hand, the hand-written objects say which repository this is.
+    let address = repository.clone().or_else(|| {
+        adopt::groups(workspace, &survey, None).iter().find_map(|group| group.repository())
+    });
+    let entries = entries::find(workspace, address.as_deref())?;
     let matched = stacks_and_groups(workspace, &survey, &entries, wishes, &mut proposal.files)?;
 
     let adopted: Vec<_> = matched.iter().filter_map(|(_, group)| group.as_ref()).collect();
-    let repository = repository.or_else(|| adopted.iter().find_map(|group| group.repository()));
+    let repository =
+        repository.or_else(|| adopted.iter().find_map(|group| group.repository())).or(address);
     let fallback = EngineKind::suggested(repository.as_deref());
     let engine =
         wishes.engine.or(adopted.first().map(|group| group.found.engine)).unwrap_or(fallback);

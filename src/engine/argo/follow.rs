@@ -91,8 +91,13 @@ fn part(source: &Json, site: &dyn Site, followed: &mut Followed) -> Result<Part>
     if !source["chart"].is_null() {
         return Err(unread_chart());
     }
-    let checkout = checkout(text(&source["repoURL"]), text(&source["targetRevision"]), site)?;
     let path = RepoPath::new(text(&source["path"])).ok_or_else(path_leaves_source)?;
+    let checkout = checkout(text(&source["repoURL"]), text(&source["targetRevision"]), site);
+    // A repository that is not read may be a mirror of this one.
+    if checkout.is_err() && !path.is_root() {
+        followed.unread.push(path.clone());
+    }
+    let checkout = checkout?;
     let path = checkout.locate(&path)?;
     let deployer = &mut followed.deployer;
     (deployer.source.origin, deployer.source.path) = (checkout.origin.clone(), path.clone());

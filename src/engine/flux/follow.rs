@@ -81,7 +81,9 @@ pub fn object(object: &Object, site: &dyn Site) -> Followed {
         unresolved.extend(["url", "ref"].map(|key| source.node["spec"][key].clone()));
     }
     let (part, unread) = match opened {
-        Err(unknown) => (Err(unknown), Vec::new()),
+        Err(unknown) if source.path.is_root() => (Err(unknown), Vec::new()),
+        // The source may be an artifact or a mirror of this repository.
+        Err(unknown) => (Err(unknown), vec![source.path.clone()]),
         Ok((checkout, ignored)) => {
             source.origin = checkout.origin.clone();
             match checkout.locate(&source.path) {

@@ -231,7 +231,9 @@ fn a_change_to_what_is_not_worked_out_is_said_to_be_unknown() {
     let secret = "---\napiVersion: v1\nkind: Secret\n\
                   metadata: {name: vars, namespace: flux-system}\nstringData: {v: one}\n";
     let from = "postBuild: {substituteFrom: [{kind: Secret, name: vars}]}";
-    let rows: [(String, Edit); 5] = [
+    let rows: [(String, Edit); 7] = [
+        (super::with_source(&flux, "OCIRepository", "fleet"), drop_claim),
+        (application("db", "apps/db", "").replace("acme", "mirror"), drop_claim),
         (flux + &bootstrap_source(), |it| it.replace(ENTRY, "branch: main", "tag: v1")),
         (kustomization("db", "named", from) + secret, |it| it.replace(ENTRY, "v: one", "v: two")),
         (kustomization("all", "broken", ""), drop_claim),

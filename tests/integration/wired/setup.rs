@@ -73,6 +73,17 @@ fn init_finds_each_variant_of_a_cluster_and_a_root_file() {
 }
 
 #[test]
+fn init_follows_a_parent_by_the_url_that_it_is_given() {
+    let mirror = "https://mirror.example.test/platform.git";
+    let [root, web] = [("root", "argo/apps"), ("web", "apps/web")]
+        .map(|(name, path)| application(name, path, "").replace(super::URL, mirror));
+    let project = Project::new();
+    project.write("argo/root.yaml", root).write("argo/apps/web.yaml", web);
+    project.app("apps/web", &config_map("web"));
+    project.run(&format!("init --offline --repo-url {mirror}")).ok().says("they point `root`");
+}
+
+#[test]
 fn init_proposes_no_second_owner() {
     let project = Project::wired(&set_of_folders());
     project.app("apps/db", &config_map("db")).app("apps/web", &config_map("web"));

@@ -57,6 +57,8 @@ impl Rig {
         let units = project.read("stackbridge.yaml").split_once("\nunits:").unwrap().1.to_owned();
         let rest = format!("repository: {}/platform\nunits:{units}", git.url());
         project.configure(engines[0], &rest);
+        // A commit with the sample's own output would be taken for what is live.
+        project.git(&["commit", "-qa", "--amend", "--no-edit"]);
         let workloads = Workloads::start(&cluster);
         Self { workloads, _controllers: controllers, cluster, _git: git, project, listeners }
     }

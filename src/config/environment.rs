@@ -133,6 +133,7 @@ impl Environment {
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("oneOf" = [{"required": ["stack", "engine"]}, {"required": ["entry"]}]))]
 pub struct EnvironmentSettings {
     /// The folder of the kustomization that lists the apps.
     #[serde(default)]

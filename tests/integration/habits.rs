@@ -158,8 +158,8 @@ fn the_schema_describes_the_configuration() {
     let schema = Project::without_git().run("schema").ok().json();
     assert_eq!(schema["additionalProperties"], false);
     assert_eq!(
-        schema["$defs"]["EnvironmentSettings"]["required"],
-        serde_json::json!(["stack", "engine"])
+        schema["$defs"]["EnvironmentSettings"]["oneOf"],
+        serde_json::json!([{"required": ["stack", "engine"]}, {"required": ["entry"]}])
     );
 }
 

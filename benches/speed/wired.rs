@@ -45,9 +45,11 @@ pub fn home_ops() -> Vec<Target> {
             println!("| home-ops: `{program}` is skipped, because it is not on the PATH | | | | |");
             continue;
         }
-        // Both would call the hosts that the repository names.
+        // Both would call the hosts that the repository names. With no network, flate prints every
+        // object and then fails for the charts, so a run counts if it has printed any.
+        let script = format!("{line} | grep -c '^kind:'");
         let mut command = Command::new("unshare");
-        command.current_dir(root).args(["--map-root-user", "--net"]).args(line.split(' '));
+        command.current_dir(root).args(["--map-root-user", "--net", "sh", "-c", &script]);
         let theirs = Job { name: format!("home-ops: `{program}`"), command, output: Vec::new() };
         let [ours, theirs] = measure([render("home-ops", root, "kubernetes/flux/cluster"), theirs]);
         let figure = theirs.wall_seconds / ours.wall_seconds;

@@ -28,10 +28,10 @@ fn it_writes_in_the_style_that_is_there() {
 #[test]
 fn it_leaves_a_file_that_another_cluster_could_not_wait_with() {
     let project = shop("", "");
-    project.app("shared", &kustomization("web", "apps/web", ""));
+    project.app("common", &kustomization("web", "apps/web", ""));
     project.write(FILE, kustomization("base", "apps/base", ""));
-    project.write("clusters/prod/kustomization.yaml", "resources: [all.yaml, ../../shared]");
-    project.write("clusters/test/kustomization.yaml", "resources: [../../shared]");
+    project.write("clusters/prod/kustomization.yaml", "resources: [all.yaml, ../../common]");
+    project.write("clusters/test/kustomization.yaml", "resources: [../../common]");
     let before = project.files();
     project.on_entry("check --fix").ok().says("cannot add `base`");
     assert!(before == project.files());

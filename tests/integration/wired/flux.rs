@@ -18,8 +18,8 @@ fn a_folder_with_no_kustomization_is_scanned() {
 #[test]
 fn a_kustomization_may_read_any_file_of_its_source() {
     let project = Project::wired(&kustomization("web", "apps/web", ""));
-    project.write("apps/web/kustomization.yaml", "resources: [../../shared.yaml]");
-    assert_eq!(project.write("shared.yaml", config_map("a")).maps(), ["default/a"]);
+    project.write("apps/web/kustomization.yaml", "resources: [../../common.yaml]");
+    assert_eq!(project.write("common.yaml", config_map("a")).maps(), ["default/a"]);
 }
 
 #[test]

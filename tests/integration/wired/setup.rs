@@ -35,10 +35,10 @@ fn init_takes_over_only_what_is_applied_once_and_as_it_is_written() {
     {
         let project = Project::new();
         project
-            .app("shared", &application("web", "apps/web", ""))
+            .app("common", &application("web", "apps/web", ""))
             .app("apps/web", &config_map("a"));
         for name in clusters {
-            let listing = format!("resources: [../../shared]\n{edits}\n");
+            let listing = format!("resources: [../../common]\n{edits}\n");
             project.write(&format!("clusters/{name}/kustomization.yaml"), listing);
         }
         let environments = initialised(&project, "init");

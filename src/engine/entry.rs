@@ -3,7 +3,7 @@
 use super::argo::directory::{self, Selection};
 use super::flux::follow::{Ignored, folder};
 use super::follow::{Followed, Part, Site};
-use crate::config::{EngineKind, OnRemoval};
+use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::Object;
 use crate::kustomize::Kustomization;
@@ -23,12 +23,7 @@ pub fn root(site: &dyn Site, build: &dyn Fn(&Part) -> Vec<Object>) -> Followed {
         id: DeployerId { kind: "Entry".to_owned(), name: name.clone(), ..DeployerId::default() },
         engine: if is_argo { EngineKind::ArgoAppOfApps } else { EngineKind::Flux },
         source: UnitSource { path: entry.clone(), edits, ..UnitSource::default() },
-        policy: SyncPolicy {
-            prune: true,
-            on_removal: OnRemoval::Delete,
-            allows_empty: true,
-            ..SyncPolicy::default()
-        },
+        policy: SyncPolicy::pruning(),
         ..Deployer::default()
     };
     Followed { unread: vec![RepoPath::root()], ..Followed::new(deployer, vec![part]) }

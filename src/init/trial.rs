@@ -71,17 +71,19 @@ pub fn settle(
 
 /// Says why hand-written objects are not taken over.
 pub fn stays_wired(error: Diagnostic) -> Diagnostic {
-    let first = error.clone().flatten().into_iter().next().unwrap_or(error);
-    first
+    first_of(error)
         .with_severity(Severity::Note)
         .note("so those objects stay written by hand, and are only read")
 }
 
 pub fn left_out(environment: &DraftEnvironment, error: Diagnostic) -> Diagnostic {
-    let first = error.clone().flatten().into_iter().next().unwrap_or(error);
-    first
+    first_of(error)
         .with_severity(Severity::Warning)
         .note(format!("so the stack `{}` is left out", environment.stack))
+}
+
+fn first_of(error: Diagnostic) -> Diagnostic {
+    error.clone().flatten().into_iter().next().unwrap_or(error)
 }
 
 fn resolve(

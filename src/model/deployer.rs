@@ -116,6 +116,13 @@ pub struct SyncPolicy {
     pub is_set: bool,
 }
 
+impl SyncPolicy {
+    /// Returns the policy of a deployer that deletes whatever it no longer applies.
+    pub fn pruning() -> Self {
+        Self { prune: true, on_removal: OnRemoval::Delete, allows_empty: true, ..Self::default() }
+    }
+}
+
 impl Deployer {
     /// Whether it stands for a copy on each cluster of a fleet.
     pub fn is_fleet(&self) -> bool {

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::expand::{Expansion, GeneratorInputs, RegisteredCluster, expand};
 use super::follow::checkout;
+use crate::config::EngineKind;
 use crate::config::argo::OWN_CLUSTER_NAMES;
-use crate::config::{EngineKind, OnRemoval};
 use crate::diagnostic::{Diagnostic, Result, redact_urls};
 use crate::engine::follow::{Followed, Part, Query, Site, id_of};
 use crate::k8s::Object;
@@ -17,13 +17,8 @@ const CLUSTER_LABEL: &str = "argocd.argoproj.io/secret-type";
 /// Follows a set. It applies its Applications, and deletes one that it no longer generates.
 pub fn follow(set: &Object, site: &dyn Site) -> Followed {
     let mode = set.node["spec"]["syncPolicy"]["applicationsSync"].text();
-    let policy = SyncPolicy {
-        prune: !matches!(mode, Some("create-only" | "create-update")),
-        on_removal: OnRemoval::Delete,
-        allows_empty: true,
-        is_set: true,
-        ..SyncPolicy::default()
-    };
+    let prune = !matches!(mode, Some("create-only" | "create-update"));
+    let policy = SyncPolicy { prune, is_set: true, ..SyncPolicy::pruning() };
     let engine = EngineKind::ArgoApplicationset;
     let deployer = Deployer { id: id_of(set), engine, policy, ..Deployer::default() };
     let inputs = GeneratorInputs {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value as Json, json};
 
-use crate::config::{EngineKind, OnRemoval};
+use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::engine::argo::expand::render_go_template;
 use crate::engine::follow::{Followed, Part, Query, Site, id_of};
@@ -26,13 +26,7 @@ pub fn is_resource_set(object: &Object) -> bool {
 
 /// Renders the set for each of its inputs that is in git.
 pub fn follow(set: &Object, site: &dyn Site) -> Followed {
-    let policy = SyncPolicy {
-        prune: true,
-        on_removal: OnRemoval::Delete,
-        allows_empty: true,
-        is_set: true,
-        ..SyncPolicy::default()
-    };
+    let policy = SyncPolicy { is_set: true, ..SyncPolicy::pruning() };
     let mut deployer =
         Deployer { id: id_of(set), engine: EngineKind::Flux, policy, ..Deployer::default() };
     let spec = &set.node["spec"];

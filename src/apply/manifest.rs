@@ -172,7 +172,7 @@ pub(super) mod tests {
     use super::*;
 
     pub fn manifest(json: Value) -> Manifest {
-        Manifest::new(&Object { node: (&json).into(), origin: None }, None, &[]).unwrap()
+        Manifest::new(&Object::new((&json).into(), None), None, &[]).unwrap()
     }
 
     #[test]

@@ -101,7 +101,7 @@ fn root_objects(workspace: &Workspace, environment: &Environment) -> Result<Vec<
             continue;
         };
         for node in yaml::parse(&source)? {
-            objects.push(Object { origin: Some(source.locate(node.span.bytes())), node });
+            objects.push(Object::written(node, &source));
         }
     }
     Ok(objects)

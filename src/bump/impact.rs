@@ -13,7 +13,7 @@ use crate::config::Environment;
 use crate::diagnostic::Result;
 use crate::diff::Version;
 use crate::tree::RepoPath;
-use crate::workspace::Workspace;
+use crate::workspace::{ChartDepth, Wired, Workspace};
 
 /// The environments that the moves reach, as `workspace` has them. Where none is configured, the
 /// stacks that they reach.
@@ -130,12 +130,18 @@ struct Health {
 }
 
 impl Health {
-    fn of_entry(workspace: &Workspace, environment: &Environment) -> Result<Self> {
-        let (wired, mut health) = (workspace.wire(environment)?, Self::default());
+    fn add_failures(&mut self, wired: &Wired) {
         for unit in &wired.units {
-            if let Some(error) = unit.failure() {
-                health.failures.insert(unit.name.clone(), error.message.clone());
-            }
+            self.failures
+                .extend(unit.failure().map(|error| (unit.name.clone(), error.message.clone())));
+        }
+    }
+
+    fn of_entry(workspace: &Workspace, environment: &Environment) -> Result<Self> {
+        let (wired, mut health) =
+            (workspace.wire(environment, ChartDepth::Releases)?, Self::default());
+        health.add_failures(&wired);
+        for unit in &wired.units {
             health.images.extend(images_of(&unit.objects));
         }
         let described = wired.unmatched.into_iter().map(|entry| Unmatched {
@@ -156,6 +162,13 @@ impl Health {
         let snapshot = view.render(|_| true).unwrap_or_default();
         for (name, error) in snapshot.failures() {
             health.failures.insert(name.to_owned(), error.message.clone());
+        }
+        if Wired::is_needed_for(&snapshot.units, ChartDepth::Releases) {
+            health.add_failures(&workspace.wire_below(
+                environment,
+                &snapshot.units,
+                ChartDepth::Releases,
+            )?);
         }
         // One broken unit fails the stack, and must not hide the others' patches.
         let entries = view.layout.units.iter().flat_map(|slot| {

@@ -10,7 +10,7 @@ use crate::config::bump::{BumpSettings, Pattern};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::kustomize::Renderer;
 use crate::tree::{Item, RepoPath};
-use crate::workspace::Workspace;
+use crate::workspace::{ChartDepth, Workspace};
 
 /// Kubeflow's name for a copy of another project's manifests, which a script replaces whole.
 const VENDORED: &str = "upstream";
@@ -26,9 +26,10 @@ impl Reach {
             let files = match environment.settings.manifests {
                 Some(_) => BTreeSet::new(),
                 // `Inventory::of` reports an entry that cannot be followed.
-                None if environment.is_entry() => {
-                    workspace.wire(environment).map(|wired| wired.files()).unwrap_or_default()
-                }
+                None if environment.is_entry() => workspace
+                    .wire(environment, ChartDepth::Wiring)
+                    .map(|wired| wired.files())
+                    .unwrap_or_default(),
                 None => workspace.renderer.inputs(&environment.stack).files,
             };
             by_environment.insert(environment.name.clone(), files);
@@ -71,7 +72,7 @@ impl Inventory {
             let reached = reach.0.get(&environment.name).into_iter().flatten();
             files.extend(reached.filter(|file| !is_vendored(file)).cloned());
             if environment.is_entry() {
-                let wired = workspace.wire(environment)?;
+                let wired = workspace.wire(environment, ChartDepth::Wiring)?;
                 faults.extend(wired.failures());
                 faults.extend(wired.unknown);
             } else if environment.settings.manifests.is_none() {

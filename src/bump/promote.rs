@@ -17,7 +17,7 @@ use crate::kustomize::Renderer;
 use crate::model::Origin;
 use crate::stack::{self};
 use crate::tree::RepoPath;
-use crate::workspace::Workspace;
+use crate::workspace::{ChartDepth, Workspace};
 
 /// What `promote` found and did.
 pub struct PromoteReport {
@@ -106,7 +106,7 @@ impl Promote<'_> {
     fn side(&self, environment: &Environment, renderer: &Renderer) -> Result<EnvironmentPins> {
         let mut units = BTreeMap::new();
         let files = if environment.is_entry() {
-            let wired = self.workspace.wire(environment)?;
+            let wired = self.workspace.wire(environment, ChartDepth::Wiring)?;
             Diagnostic::fail_on(wired.failures())?;
             units.extend(wired.units.iter().map(|unit| (unit.name.clone(), wired.files_of(unit))));
             wired.files()
@@ -150,7 +150,12 @@ impl Promote<'_> {
         let Self { workspace, from, .. } = *self;
         if from.is_entry() {
             let mut by_name = BTreeMap::new();
-            for unit in workspace.wire(from)?.units.into_iter().filter(|unit| !unit.is_unknown()) {
+            for unit in workspace
+                .wire(from, ChartDepth::Wiring)?
+                .units
+                .into_iter()
+                .filter(|unit| !unit.is_unknown())
+            {
                 let images = unit.objects.iter().flat_map(rendered_images).collect();
                 by_name.insert(unit.name, Ok(images));
             }

@@ -32,7 +32,7 @@ pub fn run(job: &Job, request: &BumpRequest, report: fn(Vec<Diagnostic>)) -> Res
     let pins = request.select(pins, rules, job.mode)?;
 
     let registries = (!workspace.is_offline())
-        .then(|| Registries::new(settings.mirrors.clone(), workspace.root.clone()))
+        .then(|| Registries::new(workspace.config.settings.all_mirrors(), workspace.root.clone()))
         .transpose()?;
     let findings = Lookup { registries: registries.as_ref(), rules, to }.run(pins)?;
     report(failures(&findings));

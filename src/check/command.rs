@@ -3,7 +3,7 @@
 use super::{Report, Reported, Subject};
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::workspace::Workspace;
+use crate::workspace::{ChartDepth, Workspace};
 
 /// What `check` found.
 #[derive(Default)]
@@ -37,7 +37,7 @@ fn add(
     environment: &Environment,
     fallbacks: &mut Vec<(String, String)>,
 ) -> Result<()> {
-    let resolved = workspace.resolve_all(environment)?;
+    let resolved = workspace.resolve_all(environment, ChartDepth::Releases)?;
     for unit in &resolved.units {
         fallbacks.extend(unit.fallback.iter().map(|reason| (unit.name.clone(), reason.clone())));
     }
@@ -51,6 +51,7 @@ fn add(
         graph: &resolved.graph,
         unmatched: &resolved.unmatched,
         unknown: &resolved.unknown,
+        unwritten: &resolved.unwritten,
         differences: &[resolved.differences, resolved.missing_overlays].concat(),
     });
     Ok(())

@@ -8,7 +8,9 @@ use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::model::{DeployerId, Unit};
 use crate::tree::Edits;
-use crate::workspace::{Resolved, Workspace};
+use crate::workspace::{ChartDepth, Resolved, Workspace};
+
+const DEPTH: ChartDepth = ChartDepth::Releases;
 
 /// What `check --fix` changes, and what it leaves.
 #[derive(Default)]
@@ -33,7 +35,8 @@ pub fn fixes(workspace: &Workspace, environments: &[Environment]) -> Result<Fixe
     let entries = workspace.all_entries()?;
     for environment in environments {
         let affected: Vec<_> = entries.iter().chain([environment]).collect();
-        let resolved = workspace.with_edits(fixes.edits.clone())?.resolve_all(environment)?;
+        let resolved =
+            workspace.with_edits(fixes.edits.clone())?.resolve_all(environment, DEPTH)?;
         let mut needs = uncovered(&resolved.units, &resolved.graph);
         // An edge that others imply comes last, since it is covered once those are declared.
         needs.sort_by_key(|need| is_implied(&resolved, need));
@@ -46,7 +49,7 @@ pub fn fixes(workspace: &Workspace, environments: &[Environment]) -> Result<Fixe
             let current = workspace.with_edits(fixes.edits.clone())?;
             let wanted = Dependency::between(unit, other);
             if is_implied(&resolved, &need)
-                && !wanted.is_uncovered(&current.resolve_all(environment)?)
+                && !wanted.is_uncovered(&current.resolve_all(environment, DEPTH)?)
             {
                 continue;
             }
@@ -81,8 +84,8 @@ fn is_sound(
 ) -> Result<bool> {
     let mut has_effect = false;
     for environment in environments {
-        let Ok(was) = before.resolve_all(environment) else { continue };
-        let is = after.resolve_all(environment)?;
+        let Ok(was) = before.resolve_all(environment, DEPTH) else { continue };
+        let is = after.resolve_all(environment, DEPTH)?;
         let (old, new) = (declared(&was.units), declared(&is.units));
         if old == new {
             continue;

@@ -2,11 +2,13 @@
 
 use super::Subject;
 use crate::diagnostic::Diagnostic;
+use crate::engine::rule::is_from_helm_source;
 use crate::k8s::Object;
 use crate::model::Unit;
 
-pub(super) fn hook(subject: &Subject, _: &Unit, object: &Object) -> Option<Diagnostic> {
-    let events = object.annotation("helm.sh/hook")?;
+pub(super) fn hook(subject: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
+    let events =
+        object.annotation("helm.sh/hook").filter(|_| !is_from_helm_source(unit, object))?;
     let on_install = events.contains("-install") || events.contains("-upgrade");
     if events.trim() == "crd-install" {
         return None;

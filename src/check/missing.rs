@@ -2,7 +2,8 @@
 
 use super::{Finding, Subject};
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::graph::{Outside, Strength, Target};
+use crate::graph::{Outside, Strength, Target, User};
+use crate::model::Unit;
 
 /// They describe the machines and the cloud, so they seldom come from a stack.
 const PLATFORM_KINDS: [&str; 3] = ["StorageClass", "PersistentVolume", "RuntimeClass"];
@@ -35,7 +36,7 @@ fn missing(subject: &Subject, declaration: fn(&Target) -> Option<String>) -> Vec
     let undeclared = subject.graph.outside().iter().filter(|outside| !outside.declared);
     let is_wired = subject.units.iter().any(|unit| unit.wiring.is_some());
     let is_open = subject.units.iter().any(|unit| unit.wiring.is_some() && unit.is_unknown());
-    let has_charts = is_wired && subject.objects().any(|object| object.kind() == "HelmRelease");
+    let has_unknown_chart = has_unknown_release(subject);
     let missing = undeclared.filter(|outside| {
         // What is not known may provide anything, though a chart seldom holds a Namespace.
         let may_be_hidden = match &outside.target {
@@ -43,7 +44,7 @@ fn missing(subject: &Subject, declaration: fn(&Target) -> Option<String>) -> Vec
             Target::Object(id) if id.kind == "Namespace" => is_open,
             // `unknown-dependency` reports that.
             Target::Object(id) if id.kind == "Kustomization" => is_wired,
-            _ => is_open || has_charts,
+            _ => is_open || has_unknown_chart,
         };
         !may_be_hidden && !comes_with_engine(subject, &outside.target)
     });
@@ -54,7 +55,10 @@ fn missing(subject: &Subject, declaration: fn(&Target) -> Option<String>) -> Vec
 
 fn finding(subject: &Subject, outside: &Outside, entry: &str) -> Option<Finding> {
     let target = &outside.target;
-    let mut users = outside.users.iter().filter(|u| u.evidence.strength == Strength::Required);
+    let mut users = outside.users.iter().filter(|user| {
+        user.evidence.strength == Strength::Required
+            && !may_be_made_at_run_time(subject, user, target)
+    });
     let first = users.next()?;
     let more = match users.count() {
         0 => String::new(),
@@ -62,8 +66,9 @@ fn finding(subject: &Subject, outside: &Outside, entry: &str) -> Option<Finding>
     };
     // On a first try with `--stack` there was nowhere to declare anything.
     // A cluster that is wired by hand was also set up by hand.
-    let is_closed =
-        subject.environment.is_configured() && subject.units[first.unit].wiring.is_none();
+    let is_closed = subject.environment.is_configured()
+        && subject.units[first.unit].wiring.is_none()
+        && !has_unknown_release(subject);
     let severity = if is_closed { Severity::Error } else { Severity::Warning };
     let diagnostic = Diagnostic::new(severity, format!("nothing provides {target}"))
         .at(first.evidence.location.clone())
@@ -77,6 +82,21 @@ fn finding(subject: &Subject, outside: &Outside, entry: &str) -> Option<Finding>
         Target::Kind { .. } => first.evidence.object.clone(),
     };
     Some(Finding { object, ..Finding::in_unit(&subject.units[first.unit], diagnostic) })
+}
+
+fn has_unknown_release(subject: &Subject) -> bool {
+    subject.units.iter().flat_map(|unit| &unit.releases).any(Unit::is_unknown)
+}
+
+/// Whether a chart needs an object that it has named itself. Its own hook or operator then makes
+/// that. A name that the user has given it is the user's to provide.
+fn may_be_made_at_run_time(subject: &Subject, user: &User, target: &Target) -> bool {
+    let Target::Object(id) = target else { return false };
+    let mut objects = subject.units[user.unit].with_expansions();
+    let object = objects.find(|object| Some(subject.id(object)) == user.evidence.object);
+    let chart = object.and_then(|object| object.chart.as_ref());
+    id.kind != "Namespace"
+        && chart.is_some_and(|chart| !chart.given_words.contains(id.name.as_str()))
 }
 
 fn comes_with_engine(subject: &Subject, target: &Target) -> bool {

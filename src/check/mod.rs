@@ -2,6 +2,7 @@
 //! tree that it is handed.
 
 mod api;
+mod chart;
 mod claim;
 mod command;
 mod depends_on;
@@ -50,6 +51,10 @@ const RULES: &[(&str, Option<Rule>)] = &[
     ("claim-before-consumer", Some(Rule::Once(claim::before_consumer))),
     ("helm-chart", None),
     ("helm-hook", Some(Rule::PerObject(helm::hook))),
+    ("chart-failure", Some(Rule::PerUnit(chart::failures))),
+    ("chart-values", Some(Rule::PerUnit(chart::remarks))),
+    ("chart-schema", Some(Rule::Once(chart::unvalidated))),
+    ("volatile-field", Some(Rule::PerUnit(chart::volatile_fields))),
     ("flux-symlink", None),
     ("flux-excluded-file", None),
     ("flux-substitution", None),

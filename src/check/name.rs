@@ -10,6 +10,10 @@ use crate::model::Unit;
 const LABEL: &str = "at most 63 lower-case letters, digits and `-`";
 
 pub(super) fn invalid(subject: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
+    // Only a hook is created with a name that the API server completes.
+    if object.name().is_empty() && object.chart.is_some() {
+        return None;
+    }
     let namespace = subject.kinds.namespace(object);
     let is_final = |text: &str| !unit.deployer.may_substitute(text);
     let (field, text, allowed) = match broken_rule(object) {

@@ -2,7 +2,7 @@
 
 use super::{Subject, name};
 use crate::diagnostic::Diagnostic;
-use crate::engine::rule::find_text;
+use crate::engine::rule::{find_text, is_from_helm_source};
 use crate::graph::pod_template;
 use crate::k8s::Object;
 use crate::model::Unit;
@@ -27,7 +27,7 @@ const OWN_SYNTAX: &[&str] = &[
 pub(super) fn leftover(subject: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
     let has_own_syntax =
         ["tekton.dev", "shipwright.io"].iter().any(|g| object.group().ends_with(g));
-    if has_own_syntax {
+    if has_own_syntax || is_from_helm_source(unit, object) {
         return None;
     }
     let containers = pod_template(object).into_iter().flat_map(|template| {

@@ -9,11 +9,12 @@ use crate::engine;
 use crate::graph::{Edge, Evidence, Graph, Status, Strength};
 use crate::model::{Unit, index_by_name};
 
-/// Reports a unit that its engine cannot build. A path that is missing has a finding of its own.
+/// Reports a unit that its engine cannot build. A missing path and a failed chart have findings of their
+/// own.
 pub(super) fn failed_build(_: &Subject, unit: &Unit) -> Vec<Diagnostic> {
     match &unit.wiring {
         None => Vec::from_iter(unit.caveat.clone()),
-        Some(wiring) if wiring.is_path_missing => Vec::new(),
+        Some(wiring) if wiring.is_path_missing || wiring.has_failed_chart => Vec::new(),
         Some(_) => Vec::from_iter(failure(unit)),
     }
 }
@@ -112,6 +113,7 @@ pub(super) fn uncovered<'a>(units: &[Unit], graph: &'a Graph) -> Vec<Uncovered<'
                 && edge.status != Status::Ignored
                 && let Some(need) = edge.evidence().find(|need| is_blocking(unit, need))
                 && !applied.contains(&edge.dependency)
+                && !is_awaited_by_release(units, unit, need, &units[edge.dependency])
             {
                 found.push(Uncovered { edge, need });
             }
@@ -121,17 +123,36 @@ pub(super) fn uncovered<'a>(units: &[Unit], graph: &'a Graph) -> Vec<Uncovered<'
 }
 
 /// Whether the unit cannot be applied until the need is met. A deployer that lacks its source or its
-/// variables just tries again, and holds nothing else back.
+/// variables just tries again, and holds nothing else back. So does a release that waits for another.
 fn is_blocking(unit: &Unit, need: &Evidence) -> bool {
     let Some(id) = need.object.as_ref().filter(|_| need.strength == Strength::Required) else {
         return false;
     };
-    !unit.objects.iter().any(|object| engine::is_deployer(object) && object.id() == *id)
+    let is_for_release = need.provider.as_ref().is_some_and(|other| other.kind == id.kind);
+    let retries =
+        |object| engine::is_deployer(object) || engine::is_release(object) && is_for_release;
+    !unit.objects.iter().any(|object| retries(object) && object.id() == *id)
+}
+
+/// Whether the object is of a release whose own `dependsOn` leads to a release of the unit `other`.
+fn is_awaited_by_release(units: &[Unit], unit: &Unit, need: &Evidence, other: &Unit) -> bool {
+    let holds = |release: &&Unit| release.objects.iter().any(|o| Some(o.id()) == need.object);
+    let mut ahead: Vec<_> = unit.releases.iter().filter(holds).flat_map(Unit::depends_on).collect();
+    let mut awaited = BTreeSet::new();
+    while let Some(id) = ahead.pop() {
+        if awaited.insert(id) {
+            let releases = units.iter().flat_map(|unit| &unit.releases);
+            ahead
+                .extend(releases.filter(|each| each.deployer.id == *id).flat_map(Unit::depends_on));
+        }
+    }
+    other.releases.iter().any(|release| awaited.contains(&release.deployer.id))
 }
 
 /// Reports each need that the declared order does not cover.
 pub(super) fn missing_dependencies(subject: &Subject) -> Vec<Finding> {
-    let mut findings = Vec::new();
+    let mut findings: Vec<_> =
+        subject.unwritten.iter().map(|edge| unwritten(subject, edge)).collect();
     for Uncovered { edge, need } in uncovered(subject.units, subject.graph) {
         let (unit, other) = (&subject.units[edge.unit], &subject.units[edge.dependency]);
         let found = Diagnostic::warning(format!(
@@ -157,6 +178,19 @@ pub(super) fn missing_dependencies(subject: &Subject) -> Vec<Finding> {
     findings
 }
 
+/// Reports an edge of a generated environment that only a chart's objects show.
+fn unwritten(subject: &Subject, edge: &Edge) -> Finding {
+    let (unit, other) = (&subject.units[edge.unit], &subject.units[edge.dependency]);
+    let message = format!("`{}` needs `{}`, but does not wait for it", unit.name, other.name);
+    let found =
+        Diagnostic::warning(message).at(edge.cause.location.clone()).note(&edge.cause.reason);
+    let fix = format!(
+        "set `inspectCharts: true` for the environment, or list `{}` in the unit's `dependsOn`",
+        other.name
+    );
+    Finding { object: edge.cause.object.clone(), ..Finding::in_unit(unit, found.fix(fix)) }
+}
+
 /// Whether a `dependsOn` can join the two. Only a Kustomization has one, for others on its cluster.
 pub(super) fn can_depend_on(unit: &Unit, other: &Unit) -> bool {
     let [own, theirs] = [unit, other].map(|unit| &unit.deployer.id);
@@ -167,7 +201,9 @@ pub(super) fn can_depend_on(unit: &Unit, other: &Unit) -> bool {
 pub(super) fn two_owners(subject: &Subject) -> Vec<Finding> {
     let (mut owners, mut findings) = (HashMap::new(), Vec::new());
     for unit in subject.units {
-        for object in unit.objects.iter().filter(|object| !object.name().is_empty()) {
+        // Helm skips a CRD that exists, and makes each hook anew.
+        let owned = unit.with_expansions().filter(|o| o.chart.is_none() || !o.is_outside_release());
+        for object in owned.filter(|object| !object.name().is_empty()) {
             let id = subject.id(object);
             let first: &Unit = owners.entry((unit.cluster(), id.clone())).or_insert(unit);
             if first.name != unit.name && !id.to_string().contains("${") {

@@ -4,6 +4,7 @@ use super::Outcome;
 use super::options::{EntryOption, Format, Global, StackOptions};
 use crate::diagnostic::Result;
 use crate::output::graph::{self, Drawing};
+use crate::workspace::ChartDepth;
 
 /// Show an environment's waves, and what each unit waits for
 #[derive(clap::Args)]
@@ -27,6 +28,6 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[Format::Svg, Format::Dot, Format::Mermaid])?;
     let workspace = args.entry.apply(global.workspace()?)?;
     let environment = args.stack.environment(&workspace, args.environment.as_ref())?;
-    let resolved = global.resolve(&workspace, &environment)?;
+    let resolved = global.resolve(&workspace, &environment, ChartDepth::Releases)?;
     graph::print(&Drawing::of(&resolved), format).map(|()| Outcome::Fine)
 }

@@ -6,9 +6,10 @@ use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::kustomize::{BuildOptions, RendererChoice};
 pub use crate::output::Format;
+use crate::output::charts::ChartProgress;
 use crate::output::print;
 use crate::tree::WriteTurn;
-use crate::workspace::{Resolved, Workspace};
+use crate::workspace::{ChartDepth, Options, Resolved, Workspace};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options for every command")]
@@ -31,6 +32,9 @@ pub struct Global {
     /// Render `helmCharts`, as `build.enableHelm` does
     #[arg(long, global = true)]
     enable_helm: bool,
+    /// Take charts from this folder of <name>-<version>.tgz files before any repository
+    #[arg(long, global = true, value_name = "DIR")]
+    chart_folder: Option<PathBuf>,
     /// Let kustomize plugins run. They execute code from the repository
     #[arg(long, global = true)]
     enable_plugins: bool,
@@ -49,13 +53,16 @@ pub enum Access {
 impl Global {
     /// Opens the repository that the options point at.
     pub fn workspace(&self) -> Result<Workspace> {
-        let options = BuildOptions {
+        let build = BuildOptions {
             renderer: self.renderer,
             offline: self.offline,
             enable_helm: self.enable_helm,
             enable_plugins: self.enable_plugins,
             ..BuildOptions::default()
         };
+        let progress: Box<ChartProgress> = Box::default();
+        let options =
+            Options { build, chart_folder: self.chart_folder.clone(), progress: Some(progress) };
         let folder = self.directory.clone().unwrap_or_else(|| ".".into());
         Workspace::open(&folder, self.config.as_deref(), options)
     }
@@ -87,14 +94,28 @@ impl Global {
     }
 
     /// Resolves an environment for a command that reports differences and goes on.
-    pub fn resolve(&self, workspace: &Workspace, environment: &Environment) -> Result<Resolved> {
-        let resolved = workspace.resolve_all(environment)?;
+    pub fn resolve(
+        &self,
+        workspace: &Workspace,
+        environment: &Environment,
+        depth: ChartDepth,
+    ) -> Result<Resolved> {
+        let resolved = workspace.resolve_all(environment, depth)?;
         let differences = resolved.differences.iter();
-        let failed =
-            resolved.units.iter().filter(|unit| unit.wiring.is_none() || unit.failure().is_some());
+        let units = resolved.units.iter().flat_map(|unit| unit.releases.iter().chain([unit]));
+        let failed = units.filter(|unit| unit.wiring.is_none() || unit.failure().is_some());
         let caveats = failed.flat_map(|unit| unit.caveat.iter().chain(&unit.unprotected));
-        let all = differences.chain(caveats).chain(&resolved.unknown);
-        print::diagnostics(all.map(|problem| problem.clone().with_severity(Severity::Warning)));
+        let problems = differences.chain(caveats).cloned().flat_map(Diagnostic::flatten);
+        print::diagnostics(problems.map(|problem| problem.with_severity(Severity::Warning)));
+        // Only a release's objects are no part of what an engine applies.
+        let lacks_applied = resolved.units.iter().any(|unit| unit.is_unknown());
+        print::diagnostics(resolved.unknown.iter().map(|cause| {
+            cause.clone().with_severity(if lacks_applied {
+                Severity::Warning
+            } else {
+                cause.severity
+            })
+        }));
         print::diagnostics(workspace.notices());
         for unit in &resolved.units {
             self.explain_fallback(&unit.name, unit.fallback.as_deref());

@@ -4,6 +4,7 @@ use super::Outcome;
 use super::options::{EntryOption, Global, StackOptions};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::output::{self, graph::Drawing};
+use crate::workspace::ChartDepth;
 
 /// Show the objects that make one unit wait for another
 #[derive(clap::Args)]
@@ -33,7 +34,11 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
             .fix("write `why ENV UNIT [OTHER]`, or `why --stack DIR UNIT [OTHER]`"));
     };
     let workspace = args.entry.apply(global.workspace()?)?;
-    let resolved = global.resolve(&workspace, &args.stack.environment(&workspace, environment)?)?;
+    let resolved = global.resolve(
+        &workspace,
+        &args.stack.environment(&workspace, environment)?,
+        ChartDepth::Releases,
+    )?;
     let answer = crate::why::run(&resolved, unit, other)?;
     output::why::print(&Drawing::of(&resolved), &answer, format)?;
     Ok(Outcome::found_if(answer.waits == Some(false)))

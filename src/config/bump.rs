@@ -22,8 +22,7 @@ pub struct BumpSettings {
     pub pull_request_limit: usize,
     /// A MiniJinja file that replaces the text of pull requests.
     pub template: Option<String>,
-    /// Where to look versions up instead, by the start of a dependency's name:
-    /// `docker.io: https://mirror.example.com/hub`.
+    /// The same as `mirrors` at the top of the file, which wins.
     pub mirrors: BTreeMap<String, String>,
 }
 

@@ -165,6 +165,10 @@ pub struct EnvironmentSettings {
     /// The cluster's Kubernetes version. Default: `"1.34"`.
     #[serde(default)]
     pub kubernetes_version: KubernetesVersion,
+    /// Whether `generate` takes the order from the charts' objects too, and fails if it cannot have
+    /// a chart. Default: false.
+    #[serde(default)]
+    pub inspect_charts: bool,
     /// What comes from outside the stack.
     #[serde(default)]
     pub provided: Provided,

@@ -29,7 +29,10 @@ pub struct Settings {
     pub branch: String,
     /// The folders that hold apps.
     pub roots: Vec<String>,
-    /// How kustomizations are built.
+    /// Where to look versions up and fetch charts instead, by the start of an address:
+    /// `docker.io: https://mirror.example.com/hub`.
+    pub mirrors: BTreeMap<String, String>,
+    /// How kustomizations and charts are built.
     pub build: BuildSettings,
     pub environments: BTreeMap<String, EnvironmentSettings>,
     /// Settings by unit name, for every environment.
@@ -41,6 +44,13 @@ pub struct Settings {
     pub forge: ForgeSettings,
 }
 
+impl Settings {
+    /// Returns `mirrors`, with those of `bump` for any address that it lacks.
+    pub fn all_mirrors(&self) -> BTreeMap<String, String> {
+        self.bump.mirrors.clone().into_iter().chain(self.mirrors.clone()).collect()
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {
@@ -48,6 +58,7 @@ impl Default for Settings {
             repository: None,
             branch: "main".to_owned(),
             roots: ["apps", "common", "contrib"].map(str::to_owned).into(),
+            mirrors: BTreeMap::new(),
             build: BuildSettings::default(),
             environments: BTreeMap::new(),
             units: BTreeMap::new(),
@@ -62,8 +73,12 @@ impl Default for Settings {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct BuildSettings {
-    /// Render `helmCharts`, which needs the kustomize and helm programs.
+    /// Render the `helmCharts` of a stack's kustomizations, which needs the helm program.
     pub enable_helm: bool,
+    /// A folder of charts as `<name>-<version>.tgz`, which is tried before any repository.
+    pub chart_folder: Option<String>,
+    /// How long helm may take for one release. Default: `2m`.
+    pub helm_timeout: Option<super::Duration>,
     pub load_restrictor: LoadRestrictor,
 }
 

@@ -19,6 +19,8 @@ pub struct UnitSettings {
     pub split: Option<bool>,
     /// What the unit installs at run time, as an operator or a Helm release does.
     pub provides: Provided,
+    /// `false` leaves the unit's charts out of an environment's `inspectCharts`.
+    pub inspect_charts: Option<bool>,
     /// `once` creates the objects, then never updates or prunes them.
     pub lifecycle: Option<Lifecycle>,
     /// Whether an object that leaves the unit is deleted. Default: true.
@@ -87,6 +89,7 @@ impl UnitSettings {
         Self {
             paths: if over.paths.is_empty() { self.paths } else { over.paths },
             split: over.split.or(self.split),
+            inspect_charts: over.inspect_charts.or(self.inspect_charts),
             lifecycle: over.lifecycle.or(self.lifecycle),
             prune: over.prune.or(self.prune),
             on_removal: over.on_removal.or(self.on_removal),

@@ -7,9 +7,9 @@ use crate::config::{Environment, Provided};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::graph::may_change_edges;
 use crate::k8s::Kinds;
-use crate::model::{Snapshot, Unit, objects_of};
+use crate::model::{Snapshot, Unit, expanded};
 use crate::safety::{ObjectChange, Transition};
-use crate::workspace::{Reach, StackView, order};
+use crate::workspace::{Reach, StackView, Workspace, order};
 
 /// Each edge's reason, by its unit and dependency.
 type Edges = BTreeMap<(String, String), String>;
@@ -17,20 +17,26 @@ type Edges = BTreeMap<(String, String), String>;
 /// Compares the order on both sides, if it can differ. That takes the units that the change does not
 /// reach too, and tells the transition's new deployers what they wait for.
 pub fn compare(
+    earlier: &Workspace,
     old: &Environment,
     new: &StackView,
     reach: &Reach,
     transition: &mut Transition,
 ) -> Result<Vec<EdgeChange>> {
-    if same_settings(old, new.environment) && !transition.changes().iter().any(may_reorder) {
+    // Any file may be a chart's, and any object may hold its values.
+    let may_change_charts = new.environment.settings.inspect_charts;
+    if !may_change_charts
+        && same_settings(old, new.environment)
+        && !transition.changes().iter().any(may_reorder)
+    {
         return Ok(Vec::new());
     }
     // The other units are the same on both sides but for their settings, so one render serves.
     let others = new.render(|name| !reach.has(name)).and_then(Snapshot::whole);
     let others = others.map_err(|error| not_compared("the order is not compared", &error))?.units;
     let (before, after) = rayon::join(
-        || infer(old, &mut transition.before, &others),
-        || infer(new.environment, &mut transition.after, &others),
+        || infer(earlier, old, &mut transition.before, &others),
+        || infer(new.workspace, new.environment, &mut transition.after, &others),
     );
     let after = after?;
     let before = before.map_err(|e| not_compared("there was no order before this change", &e))?;
@@ -50,14 +56,21 @@ pub fn between(before: &Edges, after: &Edges, stays: impl Fn(&str) -> bool) -> V
 }
 
 /// Infers the edges among `reached` and `others`. A deployer that was only declared gets its needs.
-fn infer(environment: &Environment, reached: &mut [Unit], others: &[Unit]) -> Result<Edges> {
+fn infer(
+    workspace: &Workspace,
+    environment: &Environment,
+    reached: &mut [Unit],
+    others: &[Unit],
+) -> Result<Edges> {
     let mut units = reached.to_vec();
     units.extend(others.iter().map(|unit| Unit {
         settings: environment.units.get(&unit.name).cloned().unwrap_or_default(),
         ..unit.clone()
     }));
     units.sort_by(|a, b| a.name.cmp(&b.name));
-    let kinds = Kinds::of(objects_of(&units));
+    // The comparison of the objects says which charts cannot be had.
+    workspace.inspect_charts(environment, &mut units)?;
+    let kinds = Kinds::of(expanded(&units));
     let graph = order(environment, &mut units, &kinds)?;
     for unit in reached.iter_mut().filter(|unit| !unit.entries.is_empty()) {
         if let Ok(at) = units.binary_search_by(|other| other.name.cmp(&unit.name)) {
@@ -109,5 +122,7 @@ fn same_settings(before: &Environment, after: &Environment) -> bool {
             (name, &unit.depends_on[..], &unit.ignore_dependencies[..], &unit.provides)
         })
     }
-    before.settings.provided == after.settings.provided && declared(before).eq(declared(after))
+    before.settings.provided == after.settings.provided
+        && before.settings.inspect_charts == after.settings.inspect_charts
+        && declared(before).eq(declared(after))
 }

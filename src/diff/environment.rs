@@ -1,19 +1,25 @@
 //! Compares one environment, and renders no more than that takes.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::json;
 
 use super::report::{Danger, EnvironmentDiff, Status};
 use super::secrets::Secrets;
-use super::{edges, fields, objects, wiring};
+use super::{edges, fields, objects};
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::engine;
 use crate::k8s::{Object, ObjectId};
 use crate::model::objects_of;
 use crate::safety::{Staging, Transition, handover};
-use crate::workspace::{ChangedFiles, History, Reach, StackView, Wired, Workspace, lock_entry};
+use crate::workspace::{
+    ChangedFiles, ChartDepth, History, Reach, StackView, Wired, Workspace, compare_wired,
+    lock_entry,
+};
 use crate::yaml::Node;
+
+const DEPTH: ChartDepth = ChartDepth::Releases;
 
 /// One environment before and after a change. It may exist on one side only.
 #[derive(Clone, Copy)]
@@ -69,7 +75,7 @@ impl EnvironmentChange<'_> {
         if let Some((old, new)) = self.old.zip(new.as_ref())
             && !diff.problems.iter().any(|problem| problem.severity != Severity::Note)
         {
-            match edges::compare(old, new, &reach, &mut transition) {
+            match edges::compare(self.history.latest, old, new, &reach, &mut transition) {
                 Ok(edges) => diff.edges = edges,
                 Err(problem) => diff.problems.extend(problem.flatten()),
             }
@@ -98,20 +104,25 @@ impl EnvironmentChange<'_> {
         let has_entry = |side: &Workspace, at: &Environment| side.tree().item(&at.stack).is_some();
         let moved;
         let (old, new) = rayon::join(
-            || has_entry(earlier, was).then(|| earlier.wire(was)).transpose(),
-            || self.workspace.wire(is),
+            || has_entry(earlier, was).then(|| earlier.wire(was, DEPTH)).transpose(),
+            || self.workspace.wire(is, DEPTH),
         );
         let (mut old, mut new) = (old?, new?);
         if let Some(path) = old.as_ref().and_then(|old| new.new_path_of(old.root()?)) {
             moved = Environment { stack: path, ..is.clone() };
-            new = self.workspace.wire(&moved)?;
+            new = self.workspace.wire(&moved, DEPTH)?;
         }
         if let Some(old) = &mut old {
             old.share_root_with(&new);
         }
         let mut transition =
             self.workspace.transition([was, is], Default::default(), Staging::Direct);
-        diff.problems.extend(wiring::add(&mut transition, old.as_ref(), Some(&new), self.changed));
+        diff.problems.extend(compare_wired(
+            &mut transition,
+            old.as_ref(),
+            Some(&new),
+            self.changed,
+        ));
         judge(&transition, diff);
         if let Some(old) = old.filter(|_| !diff.units.is_empty() && !diff.is_broken()) {
             diff.edges = edges::between(&old.edges(), &new.edges(), |unit| {
@@ -122,7 +133,7 @@ impl EnvironmentChange<'_> {
     }
 
     /// Adds what the hand-written deployers inside a stack's units apply. Finding those takes every
-    /// unit, so it is done only if the change reaches one, or touches a manifest that it does not explain.
+    /// unit, so it is done only if the change reaches one, or touches what one may read.
     fn add_nested(
         &self,
         views: [Option<&StackView>; 2],
@@ -130,11 +141,12 @@ impl EnvironmentChange<'_> {
         transition: &mut Transition,
         diff: &mut EnvironmentDiff,
     ) -> Result<()> {
-        let is_reached =
-            Wired::is_needed_for(&transition.before) || Wired::is_needed_for(&transition.after);
+        let is_reached = [&transition.before, &transition.after]
+            .iter()
+            .any(|units| Wired::is_needed_for(units, DEPTH));
         let may_be_read = views[1].is_some_and(|view| {
             !is_reached
-                && self.touches_stray_manifest(view, transition)
+                && (changes_inputs(transition) || self.touches_stray_manifest(view, transition))
                 && view.may_hold_deployers()
         });
         if diff.is_broken() || !is_reached && !may_be_read {
@@ -145,16 +157,26 @@ impl EnvironmentChange<'_> {
         let [old, new] =
             [(views[0], &transition.before), (views[1], &transition.after)].map(|(view, units)| {
                 let units = [units.as_slice(), &others].concat();
-                view.map(|view| view.workspace.wire_below(view.environment, &units)).transpose()
+                view.map(|view| view.workspace.wire_below(view.environment, &units, DEPTH))
+                    .transpose()
             });
         let (old, new) = (old?, new?);
-        diff.problems.extend(wiring::add(transition, old.as_ref(), new.as_ref(), self.changed));
+        diff.problems.extend(compare_wired(transition, old.as_ref(), new.as_ref(), self.changed));
         Ok(())
     }
 
-    /// Whether a manifest changes that is neither generated nor read by a unit that the change reaches.
+    /// Whether a manifest or a chart's file changes that is neither generated nor read by a unit that
+    /// the change reaches.
     fn touches_stray_manifest(&self, view: &StackView, transition: &Transition) -> bool {
-        self.changed.manifests().any(|path| {
+        let tree = view.workspace.tree();
+        let in_charts = self.changed.paths().filter(|path| {
+            path.name().ends_with(".tgz")
+                || path
+                    .ancestors()
+                    .skip(1)
+                    .any(|above| tree.item(&above.child("Chart.yaml")).is_some())
+        });
+        self.changed.manifests().chain(in_charts).any(|path| {
             !path.is_within(&view.environment.output)
                 && !path.is_within(&view.layout.overlays)
                 && !transition.after.iter().any(|unit| unit.inputs.files.contains(path))
@@ -249,6 +271,15 @@ impl EnvironmentChange<'_> {
             _ => Staging::Direct,
         }
     }
+}
+
+/// Whether an object changes that a deployer or a release in another unit may read.
+fn changes_inputs(transition: &Transition) -> bool {
+    let [before, after] = [&transition.before, &transition.after].map(|units| {
+        let inputs = objects_of(units).filter(|object| engine::is_input(object));
+        inputs.map(|object| (object.id(), &object.node)).collect::<HashMap<_, _>>()
+    });
+    before != after
 }
 
 /// Lists the objects that differ, and the dangers.

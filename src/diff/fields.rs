@@ -6,6 +6,7 @@ use std::fmt;
 use similar::{Algorithm, capture_diff_slices_by_key};
 
 use super::secrets::{self, Secrets};
+use crate::helm::volatile;
 use crate::yaml::{Node, Sorted};
 
 /// What tells a list's items apart, in the order tried.
@@ -62,6 +63,13 @@ impl FieldPath {
             .then(|| (version.as_str(), Self(names.cloned().collect())))
     }
 
+    /// Returns the key of the label that it is, of the object or of a template in it.
+    pub fn label(&self) -> Option<&str> {
+        let mut keys = self.keys().rev();
+        let key = keys.next()??;
+        keys.take(2).eq([Some("labels"), Some("metadata")]).then_some(key)
+    }
+
     pub fn last_key(&self) -> Option<&str> {
         self.keys().next_back().flatten()
     }
@@ -104,7 +112,7 @@ impl Walk<'_> {
 
     /// Null stands for a missing field, as it does for Kubernetes.
     fn nodes(&mut self, before: &Node, after: &Node, secret: bool) {
-        if before == after {
+        if before == after || volatile::is_made_up(before) && volatile::is_made_up(after) {
             return;
         }
         // The first label should read like any other.

@@ -84,7 +84,7 @@ mod tests {
 
     fn pod(containers: &[(&str, &str)]) -> [Object; 1] {
         let all: Value = containers.iter().map(|it| json!({"name": it.0, "image": it.1})).collect();
-        [Object { node: (&json!({"containers": all})).into(), origin: None }]
+        [Object::new((&json!({"containers": all})).into(), None)]
     }
 
     #[test]

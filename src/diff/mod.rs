@@ -3,6 +3,7 @@
 //! `command` finds the two trees, `environment` gathers a transition for the units that the changed
 //! files reach, `objects` and `edges` compare its sides, and `view` writes the report down.
 
+mod charts;
 mod command;
 mod edges;
 mod environment;
@@ -12,7 +13,6 @@ mod objects;
 mod report;
 mod secrets;
 mod view;
-mod wiring;
 
 pub use command::{Baseline, Comparison, Selection};
 pub use images::images;

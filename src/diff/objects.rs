@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::fields::{self, FieldChange};
-use super::images;
 use super::report::{ObjectDiff, Rehash, Status, UnitDiff};
 use super::secrets::Secrets;
+use super::{charts, images};
 use crate::model::{Unit, objects_of};
 use crate::safety::{ObjectChange, Outcome, Transition};
 use crate::yaml::Node;
@@ -21,23 +21,35 @@ pub fn compare(transition: &Transition, changes: &[ObjectChange]) -> Vec<UnitDif
         }
     }
 
-    let (before, after) = (by_name(&transition.before), by_name(&transition.after));
+    let (before, after) = (by_shown_name(&transition.before), by_shown_name(&transition.after));
     let names: BTreeSet<&str> = before.keys().chain(after.keys()).copied().collect();
     let units = names.into_iter().map(|name| {
-        let (before, after) = (before.get(name), after.get(name));
-        let [old, new] = [before, after].map(|unit| unit.map_or(&[][..], |unit| &unit.objects));
+        let sides = [&before, &after].map(|side| side.get(name).map_or(&[][..], Vec::as_slice));
+        let [old, new] =
+            sides.map(|units| Vec::from_iter(units.iter().flat_map(|u| u.objects.clone())));
+        // A release may change while the unit that holds it is not even compared.
+        let status = match sides.map(|units| units.iter().find(|unit| unit.name == name)) {
+            [None, None] => Status::Changed,
+            [before, after] => Status::between(before, after),
+        };
         UnitDiff {
             name: name.to_owned(),
-            status: Status::between(before, after),
+            status,
             objects: fold_rehashes(objects.remove(name).unwrap_or_default()),
-            images: images::compare(old, new, &secrets),
+            images: images::compare(&old, &new, &secrets),
+            charts: charts::compare(&old, &new),
         }
     });
-    units.filter(|unit| unit.status != Status::Changed || !unit.objects.is_empty()).collect()
+    let is_same = |unit: &UnitDiff| unit.objects.is_empty() && unit.charts.is_empty();
+    units.filter(|unit| unit.status != Status::Changed || !is_same(unit)).collect()
 }
 
-fn by_name(units: &[Unit]) -> BTreeMap<&str, &Unit> {
-    units.iter().map(|unit| (unit.name.as_str(), unit)).collect()
+fn by_shown_name(units: &[Unit]) -> BTreeMap<&str, Vec<&Unit>> {
+    let mut named: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for unit in units {
+        named.entry(unit.shown_name()).or_default().push(unit);
+    }
+    named
 }
 
 fn object_diff(change: &ObjectChange, secrets: &Secrets) -> ObjectDiff {
@@ -48,12 +60,19 @@ fn object_diff(change: &ObjectChange, secrets: &Secrets) -> ObjectDiff {
         content: None,
         orphaned: change.outcome == Outcome::Orphaned,
         moved_from: None,
+        chart: change
+            .after
+            .or(change.before)
+            .and_then(|held| Some(held.object.chart.as_ref()?.name.clone())),
         rehash: (change.previous_name())
             .map(|name| Rehash { previous_name: name.to_owned(), users: Vec::new() }),
     };
     match (change.before, change.after) {
         (Some(before), Some(after)) => {
             diff.fields = fields::compare(&before.object.node, &after.object.node, secrets);
+            if before.object.chart.is_some() && after.object.chart.is_some() {
+                diff.fields.retain(|field| !charts::is_version_label(field));
+            }
             diff.moved_from =
                 (before.unit.name != after.unit.name).then(|| before.unit.name.clone());
             diff.orphaned = diff.moved_from.is_some() && change.outcome == Outcome::Applied;

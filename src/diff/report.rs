@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::charts::ChartChange;
 use super::fields::FieldChange;
 use super::images::ImageChange;
 use crate::diagnostic::{Diagnostic, Severity};
@@ -102,6 +103,7 @@ pub struct UnitDiff {
     pub status: Status,
     pub objects: Vec<ObjectDiff>,
     pub images: Vec<ImageChange>,
+    pub charts: Vec<ChartChange>,
 }
 
 impl UnitDiff {
@@ -121,6 +123,8 @@ pub struct ObjectDiff {
     pub orphaned: bool,
     /// The unit that held it before.
     pub moved_from: Option<String>,
+    /// The chart that makes it.
+    pub chart: Option<String>,
     pub rehash: Option<Rehash>,
 }
 

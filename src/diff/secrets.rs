@@ -24,7 +24,7 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    /// Collects the values of the Secrets among `objects`.
+    /// Collects the values of the Secrets among `objects`, and the secrets that their charts were given.
     pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
         let objects: Vec<&Object> = objects.into_iter().collect();
         let (mut values, mut names) = (Vec::new(), Vec::new());
@@ -36,6 +36,13 @@ impl Secrets {
                 values.push(text.trim().to_owned());
             }
         }
+        for chart in objects.iter().filter_map(|object| object.chart.as_ref()) {
+            for secret in &chart.secrets {
+                values.extend([secret.trim().to_owned(), STANDARD.encode(secret)]);
+            }
+        }
+        values.sort_unstable();
+        values.dedup();
         values.retain(|value| value.len() >= MIN_TRACED_LEN && !is_in_a_name(value, &objects));
         values.sort_by_key(|value| Reverse(value.len()));
         Self { values, names }

@@ -23,7 +23,12 @@ pub trait Controller: Sync {
     /// Whether the object is one of its own that applies others.
     fn is_deployer(&self, object: &Object) -> bool;
 
-    /// Works out what such an object applies.
+    /// Whether the object is one of its own that has Helm install a chart.
+    fn is_release(&self, _object: &Object) -> bool {
+        false
+    }
+
+    /// Works out what a deployer or a release applies.
     fn follow(&self, object: &Object, site: &dyn Site) -> Followed;
 
     /// Says what to merge so that a hand-written deployer with this policy keeps an object.

@@ -2,13 +2,14 @@
 
 use super::argo::directory::{self, Selection};
 use super::flux::follow::{Ignored, folder};
-use super::follow::{Followed, Part, Site};
+use super::follow::{ChartRun, Followed, Part, PostRender, Site, capabilities};
 use crate::config::EngineKind;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::Result;
+use crate::helm::{Lacking, Request, Values};
 use crate::k8s::Object;
 use crate::kustomize::Kustomization;
 use crate::model::{BuildEdits, Deployer, DeployerId, SyncPolicy, UnitSource};
-use crate::tree::{Item, RepoPath};
+use crate::tree::{Item, RepoPath, Tree};
 use crate::yaml::Node;
 
 /// Works out what the entry holds. `build` gives a part's objects, by which the engine is told.
@@ -16,7 +17,8 @@ pub fn root(site: &dyn Site, build: &dyn Fn(&Part) -> Vec<Object>) -> Followed {
     let (name, entry) = (&site.environment().name, &site.environment().stack);
     let part = part(site, entry);
     let objects = part.as_ref().map(build).unwrap_or_default();
-    let is_argo = are_for_argo(&objects);
+    let is_argo =
+        are_for_argo(&objects) || objects.is_empty() && matches!(part, Ok(Part::Chart(_)));
     // Its spec is not known, so it is taken to prune, and to be able to decrypt.
     let edits = BuildEdits { decrypts: !is_argo, ..BuildEdits::default() };
     let deployer = Deployer {
@@ -32,6 +34,9 @@ pub fn root(site: &dyn Site, build: &dyn Fn(&Part) -> Vec<Object>) -> Followed {
 fn part(site: &dyn Site, entry: &RepoPath) -> Result<Part> {
     let checkout = site.working_tree();
     let tree = &**checkout.tree();
+    if let Some(folder) = chart_folder(tree, entry) {
+        return chart(site, entry, folder);
+    }
     if matches!(tree.resolve(entry)?, Some((_, Item::File))) {
         let objects = directory::objects_in(tree, entry)?;
         return Ok(Part::Objects { objects, files: vec![entry.clone()] });
@@ -40,12 +45,6 @@ fn part(site: &dyn Site, entry: &RepoPath) -> Result<Part> {
     let mut ignored = Ignored::default();
     if Kustomization::load(tree, entry)?.is_none() {
         ignored = Ignored::of(Node::null());
-        if tree.item(&entry.child("Chart.yaml")).is_some() {
-            return Err(Diagnostic::warning(format!(
-                "the entry `{entry}` is a Helm chart, and charts are not read"
-            ))
-            .fix("render it with `helm template`, and give the result as the entry"));
-        }
         // Argo CD passes over files that would fail a Kustomization.
         if let Ok(Part::Objects { objects, files }) =
             directory::read(tree, entry, &Selection::everything())
@@ -55,6 +54,41 @@ fn part(site: &dyn Site, entry: &RepoPath) -> Result<Part> {
         }
     }
     folder(checkout.clone(), entry, BuildEdits::default(), ignored)
+}
+
+/// Returns the chart that an entry stands for, if it is a chart's folder or one of its values files.
+fn chart_folder(tree: &dyn Tree, entry: &RepoPath) -> Option<RepoPath> {
+    let is_file = tree.item(entry) == Some(Item::File);
+    let folder = if is_file { entry.parent() } else { entry.clone() };
+    let is_chart = match is_file {
+        true => entry.name().starts_with("values"),
+        false => matches!(Kustomization::load(tree, entry), Ok(None)),
+    };
+    (is_chart && tree.item(&folder.child("Chart.yaml")).is_some()).then_some(folder)
+}
+
+/// Renders the entry's chart as a root Application in the usual namespace would.
+fn chart(site: &dyn Site, entry: &RepoPath, folder: RepoPath) -> Result<Part> {
+    let (checkout, environment) = (site.working_tree(), site.environment());
+    let values_files = Vec::from_iter(checkout.tree().source(entry)?);
+    let metadata = checkout.tree().source(&folder.child("Chart.yaml"))?;
+    let request = Request {
+        values: values_files.iter().cloned().map(Values::file).collect(),
+        capabilities: capabilities(environment, &site.crds(None)),
+        includes_crds: true,
+        skips_tests: true,
+        lacking: values_files.is_empty().then_some(Lacking {
+            what: "the values of a cluster",
+            fix: "give that cluster's values file, or its root Application, as the entry",
+        }),
+        location: values_files.first().or(metadata.as_ref()).map(|file| file.locate(0..0)),
+        ..Request::new(
+            checkout.chart(folder),
+            &environment.name,
+            &environment.settings.argo.namespace,
+        )
+    };
+    Ok(ChartRun { request, values_files, post_render: PostRender::default() }.into())
 }
 
 /// Leaves out each subfolder that an Application of the entry applies, as a root does its children.

@@ -1,15 +1,16 @@
 //! What a controller is told, and what it answers, when a hand-written object is followed.
 //!
-//! An error of the severity `Warning` means that something cannot be known here. Any other means that
-//! the engine would fail too.
+//! An error of the severity `Error` means that the engine would fail too. A `Warning` means that
+//! something cannot be known here, and a `Note` that this is a chart.
 
 use std::sync::Arc;
 
-use crate::config::{Environment, Revision};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::config::{Environment, Fields, KubernetesVersion, Revision};
+use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::helm::{Capabilities, ChartSource, Request};
 use crate::k8s::{Object, ObjectId};
 use crate::kustomize::{Renderer, is_remote};
-use crate::model::{BuildEdits, Deployer, DeployerId, Origin};
+use crate::model::{BuildEdits, Deployer, DeployerId, Origin, Release};
 use crate::tree::{RepoPath, Tree};
 use crate::yaml::Node;
 
@@ -19,6 +20,12 @@ pub trait Site: Sync {
 
     /// Finds objects that git puts on the cluster.
     fn find(&self, query: Query) -> Vec<Object>;
+
+    /// Finds the CRDs that git puts on this cluster, or on another that a deployer here deploys to.
+    fn crds(&self, cluster: Option<&str>) -> Vec<Object>;
+
+    /// Returns the hash of a checkout's commit, if that is known. `HEAD` stands for the working tree.
+    fn commit(&self, checkout: &Checkout) -> Option<String>;
 
     /// Returns the working tree.
     fn working_tree(&self) -> Checkout;
@@ -65,11 +72,13 @@ pub struct Followed {
     pub unread: Vec<RepoPath>,
     /// See [`crate::model::Wiring::unresolved`].
     pub unresolved: Vec<Node>,
+    pub release: Option<Release>,
 }
 
 /// Where some of a deployer's objects come from.
 pub enum Part {
     Kustomize(Box<Kustomize>),
+    Chart(Box<ChartRun>),
     /// Objects that need no build.
     Objects {
         objects: Vec<Object>,
@@ -91,9 +100,60 @@ pub struct Kustomize {
     pub is_lenient: bool,
 }
 
+/// A run of helm.
+pub struct ChartRun {
+    pub request: Request,
+    /// The files that values are read from, besides the deployer's own.
+    pub values_files: Vec<Arc<Source>>,
+    pub post_render: PostRender,
+}
+
+/// What is done to a chart's objects before they are installed. Its `crds/` are left as they are.
+#[derive(Default)]
+pub struct PostRender {
+    /// The fields of one kustomization after another.
+    pub kustomizations: Vec<Fields>,
+    /// The `labels` and `annotations` that each object then gets.
+    pub common_metadata: Fields,
+    pub includes_hooks: bool,
+}
+
+impl From<ChartRun> for Part {
+    fn from(run: ChartRun) -> Self {
+        Self::Chart(Box::new(run))
+    }
+}
+
+/// Returns what an engine tells a chart of the environment's cluster, which has these CRDs.
+pub fn capabilities<'a>(
+    environment: &Environment,
+    crds: impl IntoIterator<Item = &'a Object>,
+) -> Capabilities {
+    let settings = &environment.settings;
+    let mut capabilities = Capabilities {
+        kube_version: Some(format!("{}.0", settings.kubernetes_version)),
+        is_version_assumed: settings.kubernetes_version == KubernetesVersion::default(),
+        groups: settings.provided.api_groups.clone(),
+        ..Capabilities::default()
+    };
+    for unit in environment.units.values() {
+        capabilities.groups.extend_from_slice(&unit.provides.api_groups);
+    }
+    capabilities.add_built_in();
+    for crd in crds {
+        capabilities.add_crd(crd);
+    }
+    capabilities
+}
+
 impl Checkout {
     pub fn tree(&self) -> &Arc<dyn Tree> {
         self.renderer.tree()
+    }
+
+    /// Names the chart at a path of these files. The engines fetch the dependencies that it lacks.
+    pub fn chart(&self, path: RepoPath) -> ChartSource {
+        ChartSource::Folder { tree: Arc::clone(self.tree()), path, fetches_dependencies: true }
     }
 
     /// Finds a deployer's `path` in the files. One that holds a variable is not known.
@@ -118,6 +178,7 @@ impl Followed {
             parts,
             unread: Vec::new(),
             unresolved: Vec::new(),
+            release: None,
         }
     }
 }

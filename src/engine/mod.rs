@@ -38,6 +38,7 @@ use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Result, Severity};
 use crate::graph::Target;
 use crate::k8s::Object;
+use crate::k8s::kinds::is_crd;
 use crate::lock::handover::{EngineObjectKind, KINDS, Role};
 use crate::model::{Deployer, Event, Fate, SyncPolicy, Unit};
 use rule::Rule;
@@ -80,14 +81,40 @@ pub fn deploys(object: &Object) -> bool {
     KINDS.iter().any(|kind| kind.role != Role::Supports && object.is(kind.group, kind.name))
 }
 
-/// Returns the controller that acts on the object, if it is a deployer.
+/// Whether objects of a kind of this name deploy, or generate others that do.
+pub fn is_deployer_kind(name: &str) -> bool {
+    KINDS.iter().any(|kind| kind.role != Role::Supports && kind.name == name)
+}
+
+/// Returns the controller that acts on the object, if it is a deployer or a release.
 pub fn controller_for(object: &Object) -> Option<&'static dyn Controller> {
-    CONTROLLERS.into_iter().find(|controller| controller.is_deployer(object))
+    CONTROLLERS.into_iter().find(|each| each.is_deployer(object) || each.is_release(object))
 }
 
 /// Whether the object is one with which a controller applies others.
 pub fn is_deployer(object: &Object) -> bool {
-    controller_for(object).is_some()
+    CONTROLLERS.iter().any(|controller| controller.is_deployer(object))
+}
+
+/// Whether the object is one with which a controller has Helm install a chart.
+pub fn is_release(object: &Object) -> bool {
+    CONTROLLERS.iter().any(|controller| controller.is_release(object))
+}
+
+/// Whether a controller may read the object to work out what a deployer or a release applies.
+pub fn is_input(object: &Object) -> bool {
+    let group = object.group();
+    object.is("", "ConfigMap")
+        || object.is("", "Secret")
+        || is_crd(object)
+        || flux::values::SECRET_MAKERS.contains(&object.kind())
+        || group.starts_with("source.") && group.ends_with(".fluxcd.io")
+        || group == "fluxcd.controlplane.io"
+}
+
+/// Whether the text holds the API group of a release.
+pub fn names_release(text: &str) -> bool {
+    text.contains(flux::release::GROUP)
 }
 
 /// Whether the object is of a controller's kinds, or a part of the Flux that a bootstrap installs.

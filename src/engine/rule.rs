@@ -4,10 +4,10 @@ use rayon::prelude::*;
 
 use crate::config::{Config, Environment};
 use crate::diagnostic::Diagnostic;
-use crate::graph::Graph;
+use crate::graph::{Edge, Graph};
 use crate::k8s::{Kinds, Object, ObjectId};
 use crate::kustomize::Unmatched;
-use crate::model::{Finding, Unit, objects_of};
+use crate::model::{Finding, Unit, expanded};
 use crate::tree::{RepoPath, Tree};
 use crate::yaml::{Node, Value};
 
@@ -28,6 +28,8 @@ pub struct Subject<'a> {
     pub differences: &'a [Diagnostic],
     /// Why units of hand-written deployers may lack objects.
     pub unknown: &'a [Diagnostic],
+    /// The edges that only the charts' objects show, and that `generate` does not write.
+    pub unwritten: &'a [Edge],
 }
 
 /// A rule, by how often it runs.
@@ -59,9 +61,9 @@ impl Subject<'_> {
         super::of(self.environment.engine)
     }
 
-    /// Returns every object as it is applied.
+    /// Returns every object as it is applied, those of releases too.
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
-        objects_of(self.units)
+        expanded(self.units)
     }
 
     /// Runs `rule` on every object as it is applied.
@@ -71,7 +73,7 @@ impl Subject<'_> {
     ) -> Vec<Finding> {
         let rule = &rule;
         let findings = self.units.par_iter().flat_map_iter(|unit| {
-            let objects = unit.objects.iter();
+            let objects = unit.with_expansions();
             objects.filter_map(move |object| Some(self.finding(unit, object, rule(unit, object)?)))
         });
         findings.collect()
@@ -79,7 +81,10 @@ impl Subject<'_> {
 
     /// Makes a finding about one object.
     pub fn finding(&self, unit: &Unit, object: &Object, diagnostic: Diagnostic) -> Finding {
-        let diagnostic = diagnostic.at(object.origin.clone());
+        let mut diagnostic = diagnostic.at(object.origin.clone());
+        if let Some(chart) = &object.chart {
+            diagnostic = diagnostic.note(format!("the chart `{}` makes it", chart.name));
+        }
         Finding { object: Some(self.id(object)), ..Finding::in_unit(unit, diagnostic) }
     }
 
@@ -108,6 +113,12 @@ pub fn find_text<'a, T>(
             })
         }
     }
+}
+
+/// Whether an engine renders the object's chart as a chart, and so knows its hooks for what they are.
+pub fn is_from_helm_source(unit: &Unit, object: &Object) -> bool {
+    let mut entries = unit.inputs.helm_charts.iter();
+    object.chart.is_some() && !entries.any(|entry| Some(entry) == object.origin.as_ref())
 }
 
 /// Reports each `helmCharts` entry that the engine would have to build, as `found`.

@@ -15,10 +15,12 @@ use crate::model::objects_of;
 use crate::safety::{Staging, Transition};
 use crate::stack::generated::{self, Owner};
 use crate::tree::{Files, RepoPath};
-use crate::workspace::{ChangedFiles, History, LiveDeployers, Reach, Workspace};
+use crate::workspace::{
+    ChangedFiles, ChartDepth, History, LiveDeployers, Reach, Workspace, compare_wired,
+};
 
-/// Returns the transition, and an error for each unit whose live objects are not known. Returns
-/// `None` if nothing of the environment can be live.
+/// Returns the transition, an error for each unit whose live objects are not known, and a warning for
+/// each chart that is not compared. Returns `None` if nothing of the environment can be live.
 pub fn transition(
     job: &Job,
     planned: &Planned,
@@ -69,7 +71,21 @@ pub fn transition(
         workspace.transition([old, environment], [live.units, after], Staging::of(entry));
     transition.kinds = Kinds::of(objects_of(&transition.before).chain(objects_of(&planned.units)));
     let problems = live.problems.into_iter().map(|(_, problem)| problem);
-    Ok(Some((transition, problems.filter(|problem| problem.severity == Severity::Error).collect())))
+    let mut problems: Vec<_> =
+        problems.filter(|problem| problem.severity == Severity::Error).collect();
+    if environment.settings.inspect_charts && !changed.is_empty() {
+        let others =
+            Vec::from_iter(planned.units.iter().filter(|unit| !reach.has(&unit.name)).cloned());
+        let [was, is] =
+            [&transition.before, &transition.after].map(|units| [units, &others[..]].concat());
+        let was = before.wire_below(old, &was, ChartDepth::Releases)?;
+        let is = workspace.wire_below(environment, &is, ChartDepth::Releases)?;
+        let files = ChangedFiles::new(&changed, &**before.tree(), &**workspace.tree());
+        let uncompared = compare_wired(&mut transition, Some(&was), Some(&is), &files);
+        problems
+            .extend(uncompared.into_iter().map(|problem| problem.with_severity(Severity::Warning)));
+    }
+    Ok(Some((transition, problems)))
 }
 
 /// Finds the deployers that are live: the committed ones, or else those that were last written.

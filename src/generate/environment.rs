@@ -32,10 +32,12 @@ pub fn plan(
     environment: &Environment,
     repository: Option<&str>,
 ) -> Result<Planned> {
-    let Resolved { units, kinds, graph, differences, missing_overlays, .. } =
+    let Resolved { units, kinds, graph, differences, missing_overlays, uninspected, .. } =
         workspace.resolve(environment)?;
     let unprotected = units.iter().filter_map(|unit| unit.unprotected.clone());
-    Diagnostic::fail_on(differences.into_iter().chain(missing_overlays).chain(unprotected))?;
+    Diagnostic::fail_on(
+        differences.into_iter().chain(missing_overlays).chain(unprotected).chain(uninspected),
+    )?;
     check_object_names(environment, &units)?;
 
     let mut overlays = Files::new();

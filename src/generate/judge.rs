@@ -38,13 +38,18 @@ pub fn transition(job: &Job, planned: &Planned, entry: &LockedEnvironment) -> Re
     let Some((transition, unknown)) = before::transition(job, planned, entry)? else {
         return Ok(verdict);
     };
-    verdict.losses.extend(unknown.into_iter().map(overridable));
+    for problem in unknown {
+        match problem.severity {
+            Severity::Error => verdict.losses.push(overridable(problem)),
+            _ => verdict.warnings.push(problem),
+        }
+    }
     let (name, changes) = (&job.environment.name, transition.changes());
     let mut pruned: BTreeMap<String, Vec<ObjectId>> = BTreeMap::new();
     for hazard in transition.hazards(&changes) {
         if hazard.loses_data() {
             verdict.losses.push(refusal(job, &hazard));
-        } else if hazard.cause.needs_handover() {
+        } else if hazard.cause.needs_handover() && hazard.keep_advice.is_none() {
             verdict.skipped_handovers.push(refusal(job, &hazard));
         } else if matches!(hazard.cause, Cause::Pruned { .. }) {
             pruned.entry(hazard.unit).or_default().push(hazard.object);
@@ -76,6 +81,7 @@ fn dropped_units(
     let mut dropped: BTreeMap<(&str, bool), Vec<ObjectId>> = BTreeMap::new();
     for change in changes.iter().filter(|change| change.after.is_none()) {
         if let Some(old) = change.before
+            && old.unit.wiring.is_none()
             && old.unit.deployer.engine.reads_git()
             && !entry.units.contains_key(&old.unit.name)
         {

@@ -1,6 +1,7 @@
 //! Other repositories' commits, kept in the user's cache folder.
 
 use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
@@ -55,7 +56,7 @@ pub fn fetch(url: &str, reference: Option<&str>, offline: bool) -> Result<Commit
 }
 
 /// Waits until no other run uses `folder`, and holds it for as long as the file is open.
-fn lock(folder: &Path) -> std::io::Result<fs::File> {
+fn lock(folder: &Path) -> io::Result<fs::File> {
     fs::create_dir_all(folder)?;
     let file = fs::File::create(folder.join("in-use"))?;
     file.lock().map(|()| file)
@@ -94,6 +95,17 @@ pub fn entry(kind: &str, url: &str) -> Result<PathBuf> {
     Ok(root.join(kind).join(digest(&without_credentials(url))))
 }
 
+/// Writes an entry that only this user can read. It is renamed into place whole, so that a concurrent
+/// run never reads half of one.
+pub fn keep(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}
+
 /// Builds the error for a cache entry that cannot be read or written.
 pub fn unusable(path: &Path, cause: &dyn std::fmt::Display) -> Diagnostic {
     Diagnostic::error(format!("cannot use the cache at `{}`: {cause}", path.display()))
@@ -101,7 +113,7 @@ pub fn unusable(path: &Path, cause: &dyn std::fmt::Display) -> Diagnostic {
 }
 
 fn digest(text: &str) -> String {
-    Sha256::digest(text).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Sha256::digest(text)[..16])
 }
 
 /// Whether `reference` is a full SHA-1 hash.

@@ -7,7 +7,7 @@ use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
 use super::catalog::{Catalog, UnitObject};
-use super::edge::{Evidence, Strength};
+use super::edge::{Evidence, Strength, of_chart};
 use super::rules::pod_template;
 use super::selector;
 use crate::k8s::kinds::{self, Kinds};
@@ -50,7 +50,7 @@ impl<'a> Webhooks<'a> {
         let (by_group, converters) = Default::default();
         let mut webhooks = Self { kinds, catalog, all: Vec::new(), by_group, converters };
         for (unit, holder) in units.iter().enumerate() {
-            for object in &holder.objects {
+            for object in holder.with_expansions() {
                 if is_configuration(object) {
                     webhooks.add_configuration(UnitObject { unit, object });
                 } else if kinds::is_crd(object) {
@@ -137,7 +137,7 @@ impl<'a> Webhooks<'a> {
         let evidence = Evidence {
             rule: "webhook",
             strength,
-            reason: format!("{id} {predicate}"),
+            reason: format!("{id}{} {predicate}{}", of_chart(object), of_chart(provider.object)),
             object: Some(id),
             provider: Some(self.kinds.id(provider.object)),
             location: object.origin.clone(),

@@ -1,11 +1,12 @@
 //! Who provides what, indexed.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::facts::{Facts, Product, Target};
 use crate::config::Provided;
 use crate::k8s::{Kinds, Object, ObjectId};
-use crate::model::{Unit, object_ids};
+use crate::model::Unit;
 
 /// An object and the unit that holds it.
 #[derive(Clone, Copy)]
@@ -74,9 +75,11 @@ impl<'a> Catalog<'a> {
             declared: Declaration::all(outer).map(|entry| (entry, Vec::new())).collect(),
         };
         catalog.objects.reserve(facts.iter().map(Vec::len).sum());
-        let ids = object_ids(units, kinds);
+        let ids =
+            units.par_iter().map(|unit| unit.with_expansions().map(|o| kinds.id(o)).collect());
+        let ids: Vec<Vec<_>> = ids.collect();
         for (index, ((unit, facts), ids)) in units.iter().zip(facts).zip(ids).enumerate() {
-            for ((object, facts), id) in unit.objects.iter().zip(facts).zip(ids) {
+            for ((object, facts), id) in unit.with_expansions().zip(facts).zip(ids) {
                 let found = UnitObject { unit: index, object };
                 catalog.objects.entry(id).or_insert(found);
                 for product in &facts.products {

@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Location;
-use crate::k8s::ObjectId;
+use crate::k8s::{Object, ObjectId};
 
 /// An edge of the graph: `unit` waits for `dependency`.
 #[derive(Clone, Debug)]
@@ -82,6 +82,11 @@ impl Edge {
     pub fn evidence(&self) -> impl Iterator<Item = &Evidence> {
         std::iter::once(&self.cause).chain(&self.further)
     }
+}
+
+/// Returns the words that follow an object's name in a reason, if a chart makes it.
+pub(super) fn of_chart(object: &Object) -> String {
+    object.chart.iter().map(|chart| format!(" of the chart {}", chart.name)).collect()
 }
 
 /// Finds a shortest chain of one edge or more, so `from == to` asks for a cycle.

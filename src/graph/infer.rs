@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::admission::Webhooks;
 use super::catalog::{Catalog, Provider, UnitObject, is_in_every_cluster};
-use super::edge::{Edge, Evidence, Status, Strength};
+use super::edge::{Edge, Evidence, Status, Strength, of_chart};
 use super::facts::{Facts, Need, Target};
 use crate::config::Provided;
 use crate::k8s::{Kinds, Object, ObjectId};
@@ -67,7 +67,7 @@ pub(super) fn edges(
 ) -> (Vec<Edge>, Vec<Outside>) {
     let facts: Vec<Vec<Facts>> = units
         .par_iter()
-        .map(|unit| unit.objects.iter().map(|object| Facts::of(object, kinds)).collect())
+        .map(|unit| unit.with_expansions().map(|object| Facts::of(object, kinds)).collect())
         .collect();
     let catalog = &Catalog::new(units, &facts, kinds, provided);
     let context = Context {
@@ -114,7 +114,7 @@ impl Context<'_> {
                 });
             }
         }
-        for (object, facts) in unit.objects.iter().zip(facts) {
+        for (object, facts) in unit.with_expansions().zip(facts) {
             let subject = UnitObject { unit: index, object };
             facts.needs.into_iter().for_each(|need| self.link(subject, need, &mut links));
             for (other, evidence) in self.webhooks.intercepting(subject) {
@@ -131,10 +131,12 @@ impl Context<'_> {
         }
         for &provider in &providers {
             let (id, suffix) = match provider {
-                Provider::Itself(other) => (Some(self.kinds.id(other.object)), String::new()),
+                Provider::Itself(other) => {
+                    (Some(self.kinds.id(other.object)), of_chart(other.object))
+                }
                 Provider::Through(other) => {
                     let id = self.kinds.id(other.object);
-                    let suffix = format!(", from {id}");
+                    let suffix = format!(", from {id}{}", of_chart(other.object));
                     (Some(id), suffix)
                 }
                 Provider::Declared(other) => {
@@ -161,7 +163,7 @@ impl Context<'_> {
         Evidence {
             rule: need.rule,
             strength: need.strength,
-            reason: format!("{id} {} {}{suffix}", need.verb, need.target),
+            reason: format!("{id}{} {} {}{suffix}", of_chart(object), need.verb, need.target),
             object: Some(id),
             provider,
             location: object.origin.clone(),

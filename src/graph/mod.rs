@@ -18,7 +18,7 @@ mod wiring;
 
 pub use edge::{Edge, Evidence, Status, Strength};
 pub use facts::{Target, may_change_edges};
-pub use infer::Outside;
+pub use infer::{Outside, User};
 pub use rules::pod_template;
 pub use wiring::Declared;
 

@@ -13,7 +13,7 @@ fn object(head: &str, metadata: &str, fields: &str) -> Object {
     let text = format!(
         "{{apiVersion: {api}, kind: {kind}, metadata: {{name: '{name}', namespace: '{namespace}', {metadata}}}, {fields}}}"
     );
-    Object { node: yaml::parse(&Source::new("test", text)).unwrap().remove(0), origin: None }
+    Object::new(yaml::parse(&Source::new("test", text)).unwrap().remove(0), None)
 }
 
 fn bare(head: &str) -> Object {

@@ -21,6 +21,7 @@ pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 /// The most pages that one list may have.
 pub const MAX_PAGES: usize = 500;
+const UNREACHABLE: &str = "cannot reach";
 
 /// Whether `url` is on this machine.
 pub fn is_loopback(url: &Url) -> bool {
@@ -63,7 +64,12 @@ pub fn join<'a>(mut base: Url, segments: impl IntoIterator<Item = &'a str>) -> U
 
 /// Builds the error for a server that gave no response. It names only the origin.
 pub fn unreachable(url: &Url, cause: &str) -> Diagnostic {
-    Diagnostic::error(format!("cannot reach {}: {cause}", url.origin().ascii_serialization()))
+    Diagnostic::error(format!("{UNREACHABLE} {}: {cause}", url.origin().ascii_serialization()))
+}
+
+/// Whether the error is one of [`unreachable`].
+pub fn is_unreachable(error: &Diagnostic) -> bool {
+    error.message.starts_with(UNREACHABLE)
 }
 
 /// The innermost cause, which names the fault without the URL or a backtrace.

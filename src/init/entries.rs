@@ -11,7 +11,7 @@ use crate::engine::{self, HandWritten};
 use crate::k8s::{Object, ObjectId};
 use crate::model::{Unit, objects_of};
 use crate::tree::RepoPath;
-use crate::workspace::{Resolved, Workspace};
+use crate::workspace::{ChartDepth, Resolved, Workspace};
 use crate::yaml::{self, Node};
 
 /// An entry, and the units that it leads to.
@@ -28,7 +28,7 @@ pub fn find(workspace: &Workspace, repository: Option<&str>) -> Result<Vec<Entry
         .with_edits([(workspace.config.path.clone(), Some(config.into_bytes()))].into())?;
     let mut entries = Vec::new();
     for environment in workspace.find_entries()? {
-        let wired = workspace.wire(&environment)?;
+        let wired = workspace.wire(&environment, ChartDepth::Wiring)?;
         let (path, engine) = (environment.stack.clone(), wired.engine());
         entries.push(Entry { path, engine, units: wired.units });
     }
@@ -111,7 +111,7 @@ fn is_edited(unit: &Unit) -> bool {
     let Some((applied, origin)) = unit.manifest().zip(unit.location.as_ref()) else { return false };
     let mut documents = yaml::parse(origin.source()).unwrap_or_default().into_iter();
     let node = documents.find(|node| node.span.bytes().contains(&origin.bytes().start));
-    let Some(written) = node.map(|node| Object { node, origin: None }) else { return false };
+    let Some(written) = node.map(|node| Object::new(node, None)) else { return false };
     let is_moved = ![applied.namespace(), ""].contains(&written.namespace());
     written.kind() == applied.kind()
         && (is_moved

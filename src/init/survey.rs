@@ -88,6 +88,6 @@ fn engine_objects(tree: &dyn Tree, path: &RepoPath) -> Result<Vec<(RepoPath, Obj
         return Ok(Vec::new());
     }
     let nodes = yaml::parse(&source).unwrap_or_default().into_iter();
-    let objects = nodes.map(|node| Object { origin: Some(source.locate(node.span.bytes())), node });
+    let objects = nodes.map(|node| Object::written(node, &source));
     Ok(objects.filter(|o| names_controller(o.api_version())).map(|o| (path.clone(), o)).collect())
 }

@@ -8,7 +8,7 @@ use super::entries::{self, Entry};
 use super::{Proposal, Proposed};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::tree::Edits;
-use crate::workspace::{Resolved, Workspace};
+use crate::workspace::{ChartDepth, Resolved, Wired, Workspace};
 
 /// Adds the settings that the stack and its hand-written objects call for.
 pub fn settle(
@@ -62,10 +62,37 @@ pub fn settle(
         resolved = resolve(workspace, draft, environment, &proposal.files)?;
         Diagnostic::fail_on(resolved.differences.clone())?;
     }
+    if Wired::is_needed_for(&resolved.units, ChartDepth::Releases) {
+        findings.extend(inspect_charts(workspace, draft, environment, &proposal.files).err());
+    }
     group.iter().try_for_each(|group| entries::check_kept(entries, group, &resolved))?;
     entries::check_sole_owner(entries, group.as_ref(), &resolved)?;
     proposal.findings.extend(findings);
     proposal.environments.push(proposed);
+    Ok(())
+}
+
+/// Sets `inspectCharts` if the stack has charts and can have them all. Fails with a note that says
+/// why it cannot.
+fn inspect_charts(
+    workspace: &Workspace,
+    draft: &Draft,
+    environment: &mut DraftEnvironment,
+    new_files: &Edits,
+) -> Result<()> {
+    let mut trial = environment.clone();
+    trial.settings["inspectCharts"] = true.into();
+    let resolved = resolve(workspace, draft, &trial, new_files);
+    let units = resolved.and_then(|all| Diagnostic::fail_on(all.uninspected).map(|()| all.units));
+    let units = units.map_err(|cause| {
+        let message = format!("the order of `{}` will not come from its charts", environment.name);
+        Diagnostic::new(Severity::Note, message)
+            .note(first_of(cause).to_string())
+            .fix("once every chart can be had, set `inspectCharts: true` for the environment")
+    })?;
+    if units.iter().any(|unit| !unit.releases.is_empty()) {
+        *environment = trial;
+    }
     Ok(())
 }
 

@@ -23,6 +23,12 @@ impl Kinds {
     /// The built-in kinds, plus those that the CRDs among `objects` define.
     pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
         let mut kinds = Self::default();
+        kinds.add(objects);
+        kinds
+    }
+
+    /// Learns the kinds that the CRDs among `objects` define.
+    pub fn add<'a>(&mut self, objects: impl IntoIterator<Item = &'a Object>) {
         for crd in objects.into_iter().filter(|object| is_crd(object)) {
             let spec = &crd.node["spec"];
             let (Some(group), Some(kind)) = (spec["group"].text(), spec["names"]["kind"].text())
@@ -34,9 +40,8 @@ impl Kinds {
                 plural: spec["names"]["plural"].text().map_or_else(|| plural(kind), Into::into),
                 crd: crd.clone(),
             };
-            kinds.defined.entry(kind.into()).or_default().insert(group.into(), definition);
+            self.defined.entry(kind.into()).or_default().insert(group.into(), definition);
         }
-        kinds
     }
 
     /// `None` for a kind that nothing here defines.
@@ -107,6 +112,25 @@ fn plural(kind: &str) -> CompactString {
         _ if ["s", "x", "ch", "sh"].iter().any(|end| lower.ends_with(end)) => lower + "es",
         _ => lower + "s",
     }
+}
+
+/// Lists each kind that every supported Kubernetes serves, with its API version.
+pub fn served() -> impl Iterator<Item = (&'static str, &'static str)> {
+    const API_VERSIONS: &str = "v1 apps/v1 admissionregistration.k8s.io/v1 apiextensions.k8s.io/v1 \
+        apiregistration.k8s.io/v1 autoscaling/v1 autoscaling/v2 batch/v1 certificates.k8s.io/v1 \
+        coordination.k8s.io/v1 discovery.k8s.io/v1 events.k8s.io/v1 flowcontrol.apiserver.k8s.io/v1 \
+        networking.k8s.io/v1 node.k8s.io/v1 policy/v1 rbac.authorization.k8s.io/v1 \
+        scheduling.k8s.io/v1 storage.k8s.io/v1";
+    const NOT_IN_THESE: &str = "PodSecurityPolicy MutatingAdmissionPolicy LeaseCandidate \
+        MutatingAdmissionPolicyBinding PodCertificateRequest ClusterTrustBundle";
+    API_VERSIONS.split_whitespace().flat_map(|api_version| {
+        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        let (namespaced, cluster) = built_in(group).unwrap_or_default();
+        let kinds = namespaced.iter().chain(cluster).copied();
+        kinds
+            .filter(|kind| !NOT_IN_THESE.split_whitespace().any(|other| other == *kind))
+            .map(move |kind| (api_version, kind))
+    })
 }
 
 type Names = &'static [&'static str];
@@ -218,7 +242,7 @@ mod tests {
     fn object(api_version: &str, kind: &str) -> Object {
         let metadata = json!({"name": "x", "namespace": "web"});
         let json = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata});
-        Object { node: Node::from(&json), origin: None }
+        Object::new(Node::from(&json), None)
     }
 
     #[test]
@@ -228,7 +252,7 @@ mod tests {
             "kind": "CustomResourceDefinition",
             "spec": {"group": "a.test", "scope": "Cluster", "names": {"kind": "Mouse", "plural": "mice"}},
         });
-        let kinds = Kinds::of([&Object { node: Node::from(&crd), origin: None }]);
+        let kinds = Kinds::of([&Object::new(Node::from(&crd), None)]);
         assert_eq!(kinds.id(&object("a.test/v1", "Mouse")).to_string(), "Mouse/x");
         assert_eq!(kinds.resource(&object("a.test/v1", "Mouse")), "mice");
         assert_eq!(kinds.is_namespaced(&object("b.test/v1", "Mouse")), None);

@@ -8,4 +8,4 @@ mod object;
 
 pub use grade::Grade;
 pub use kinds::Kinds;
-pub use object::{Object, ObjectId, image_name};
+pub use object::{ChartOrigin, Object, ObjectId, image_name};

@@ -1,10 +1,12 @@
 //! Rendered Kubernetes objects and their identities.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
 use compact_str::CompactString;
 
-use crate::diagnostic::Location;
+use crate::diagnostic::{Diagnostic, Location, Source};
 use crate::yaml::{Map, Node};
 
 #[derive(Clone, Debug)]
@@ -12,15 +14,56 @@ pub struct Object {
     pub node: Node,
     /// Where it was first written. The `kustomize` program does not tell.
     pub origin: Option<Location>,
+    /// The chart that made it, if one did. `origin` is then where the user asks for that.
+    pub chart: Option<Arc<ChartOrigin>>,
+}
+
+/// What is known of the run of a chart that made an object.
+#[derive(Clone)]
+pub struct ChartOrigin {
+    pub name: String,
+    pub version: String,
+    /// It differs between any two charts whose files do.
+    pub digest: String,
+    /// Whether a range of versions was resolved from the cache, and not by its repository.
+    pub is_last_seen: bool,
+    /// Whether the object is from the chart's `crds/`, and so no part of a Helm release.
+    pub is_in_crds_folder: bool,
+    /// Whether no schema of the chart had to be left out for want of a network.
+    pub is_validated: bool,
+    /// The secret values that the chart was given, and may have put anywhere.
+    pub secrets: Vec<String>,
+    /// Each text among the values that it was given.
+    pub given_words: BTreeSet<String>,
+    /// The warnings about its values.
+    pub remarks: Vec<Diagnostic>,
+}
+
+// The secrets stay out of debug output.
+impl fmt::Debug for ChartOrigin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}", self.name, self.version)
+    }
 }
 
 impl From<&serde_json::Value> for Object {
     fn from(json: &serde_json::Value) -> Self {
-        Self { node: json.into(), origin: None }
+        Self::new(json.into(), None)
     }
 }
 
 impl Object {
+    /// Makes an object that no chart has made.
+    pub fn new(node: Node, origin: Option<Location>) -> Self {
+        Self { node, origin, chart: None }
+    }
+
+    /// Makes the object of a file's document.
+    pub fn written(node: Node, source: &Arc<Source>) -> Self {
+        let origin = source.locate(node.span.bytes());
+        Self::new(node, Some(origin))
+    }
+
     pub fn api_version(&self) -> &str {
         self.node["apiVersion"].text().unwrap_or_default()
     }
@@ -51,6 +94,21 @@ impl Object {
         self.node["metadata"]["namespace"].text().unwrap_or_default()
     }
 
+    /// Whether it is one of Helm's hooks.
+    pub fn is_helm_hook(&self) -> bool {
+        self.annotation("helm.sh/hook").is_some()
+    }
+
+    /// Whether it is from a chart's `crds/`.
+    pub fn is_in_crds_folder(&self) -> bool {
+        self.chart.as_ref().is_some_and(|chart| chart.is_in_crds_folder)
+    }
+
+    /// Whether Helm leaves it out of a release's manifest, and so never deletes it with the rest.
+    pub fn is_outside_release(&self) -> bool {
+        self.is_helm_hook() || self.is_in_crds_folder()
+    }
+
     pub fn labels(&self) -> &Node {
         &self.node["metadata"]["labels"]
     }
@@ -65,6 +123,15 @@ impl Object {
         let mut marks = metadata.get(map).and_then(Node::as_map).cloned().unwrap_or_default();
         marks.insert(key, value);
         metadata.insert(map, marks);
+    }
+
+    /// Sets each of the `labels` and `annotations` that `metadata` has.
+    pub fn mark_all(&mut self, metadata: &serde_json::Map<String, serde_json::Value>) {
+        for (map, marks) in metadata {
+            for (key, value) in marks.as_object().into_iter().flatten() {
+                self.mark(map, key, value);
+            }
+        }
     }
 
     /// Returns the `metadata` for editing, if it is a mapping.

@@ -1,6 +1,9 @@
 //! What a build is asked for, and what it gives.
 
+use std::sync::Arc;
+
 use crate::diagnostic::Location;
+use crate::helm::{Capabilities, Charts};
 use crate::k8s::Object;
 
 /// Which renderer builds a kustomization.
@@ -16,7 +19,7 @@ pub enum RendererChoice {
 }
 
 /// The options that all builds of a renderer share.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct BuildOptions {
     pub renderer: RendererChoice,
     pub offline: bool,
@@ -24,6 +27,11 @@ pub struct BuildOptions {
     /// kustomize's `LoadRestrictionsNone`. Files outside the repository stay out of reach.
     pub unrestricted_loading: bool,
     pub enable_plugins: bool,
+    pub charts: Arc<Charts>,
+    /// What `helmCharts` are told of the cluster, unless they say so themselves.
+    pub capabilities: Capabilities,
+    /// Whether a chart that cannot be had gives [`crate::helm::unknown`], and no error.
+    pub may_lack_charts: bool,
 }
 
 /// The result of building a kustomization.

@@ -8,7 +8,7 @@ use super::inputs::InputScan;
 use super::load::Repository;
 use super::program::{self, Program};
 use super::{Build, BuildOptions, Inputs, RendererChoice};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::tree::{Files, RepoPath, Tree};
 
 /// Builds kustomizations. It shares what it has read between builds, which may run on several
@@ -36,6 +36,16 @@ impl Renderer {
         &self.repository.tree
     }
 
+    /// Returns what it was created with.
+    pub fn options(&self) -> &BuildOptions {
+        &self.options
+    }
+
+    /// Creates a renderer for the same files, with other options.
+    pub fn with_options(&self, options: BuildOptions) -> Self {
+        Self::new(Arc::clone(self.tree()), options)
+    }
+
     /// Builds the kustomization in `folder`.
     pub fn build(&self, folder: &RepoPath) -> Result<Build> {
         self.build_with(folder, &Files::new())
@@ -50,6 +60,9 @@ impl Renderer {
                 Ok((objects, unmatched)) => {
                     return Ok(Build { objects, unmatched, fallback: None });
                 }
+                Err(failure) if failure.kind == ErrorKind::NoChart => {
+                    return self.without_chart(folder, extra, failure.diagnostic);
+                }
                 Err(failure)
                     if failure.kind == ErrorKind::Invalid || choice == RendererChoice::Builtin =>
                 {
@@ -60,7 +73,7 @@ impl Renderer {
         };
         let scan = InputScan::of(view, folder);
         program::permit(&scan, &self.options)?;
-        let built = match self.program.get_or_init(Program::find) {
+        let built = match self.program() {
             Some(program) => program.build(view, folder, &scan, &self.options),
             None => Err(Program::missing(reason.as_ref().map(|failure| &failure.diagnostic))),
         };
@@ -73,6 +86,29 @@ impl Renderer {
         })?;
         let fallback = reason.map(|failure| failure.diagnostic.to_string());
         Ok(Build { objects, unmatched: Vec::new(), fallback })
+    }
+
+    fn program(&self) -> Option<&Program> {
+        self.program.get_or_init(Program::find).as_ref()
+    }
+
+    /// Ends a build that lacks a chart. The program lets helm pull it, and helm has ways that we lack,
+    /// such as plain HTTP.
+    fn without_chart(&self, folder: &RepoPath, extra: &Files, cause: Diagnostic) -> Result<Build> {
+        if self.options.may_lack_charts {
+            return Err(cause);
+        }
+        let view = self.repository.view_with(extra);
+        let scan = InputScan::of(view, folder);
+        if self.options.renderer == RendererChoice::Auto
+            && scan.chart_download.is_some()
+            && program::permit(&scan, &self.options).is_ok()
+            && let Some(program) = self.program()
+            && let Ok(objects) = program.build(view, folder, &scan, &self.options)
+        {
+            return Ok(Build { objects, unmatched: Vec::new(), fallback: Some(cause.to_string()) });
+        }
+        Err(cause.with_severity(Severity::Error))
     }
 
     /// Returns what a build would read. Never fetches, and skips what is broken.

@@ -87,7 +87,6 @@ const SORT_OPTIONS: Shape = Fields(&[&[
     ("order", Text),
     ("legacySortOptions", Fields(&[&[("orderFirst", TEXTS), ("orderLast", TEXTS)]])),
 ]]);
-/// Only the fields that we read. The kustomize program judges the rest.
 const HELM_CHART: Shape = Fields(&[
     NAME,
     &[
@@ -97,6 +96,15 @@ const HELM_CHART: Shape = Fields(&[
         ("valuesFile", Text),
         ("additionalValuesFiles", TEXTS),
         ("valuesInline", Any),
+        ("valuesMerge", Text),
+        ("nameTemplate", Text),
+        ("includeCRDs", Bool),
+        ("skipHooks", Bool),
+        ("skipTests", Bool),
+        ("apiVersions", TEXTS),
+        ("kubeVersion", Text),
+        ("debug", Bool),
+        ("devel", Bool),
     ],
 ]);
 

@@ -10,7 +10,7 @@ use crate::kustomize::Kustomization;
 use crate::model::Unit;
 use crate::stack::{self, Scan};
 use crate::tree::{RepoPath, Tree};
-use crate::workspace::Workspace;
+use crate::workspace::{ChartDepth, Workspace};
 
 /// The apps and stacks of a repository.
 pub struct Listing {
@@ -54,7 +54,7 @@ pub fn run(workspace: &Workspace, extra_stacks: &[PathBuf]) -> Result<Listing> {
     let mut users = stacks_by_folder(workspace, &stacks);
     let mut wired = Vec::new();
     for environment in &entries {
-        let found = workspace.wire(environment)?;
+        let found = workspace.wire(environment, ChartDepth::Applied)?;
         for folder in found.files().iter().map(RepoPath::parent).collect::<BTreeSet<_>>() {
             users.entry(folder).or_default().push(environment.stack.as_str().to_owned());
         }

@@ -1,4 +1,4 @@
-//! A Flux Kustomization or an Argo CD Application, in one form for both.
+//! A Flux Kustomization or HelmRelease, or an Argo CD Application, in one form for all.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -114,6 +114,10 @@ pub struct SyncPolicy {
     pub is_server_side: bool,
     /// Whether it is an ApplicationSet or a ResourceSet, whose controller has rules of its own.
     pub is_set: bool,
+    /// Whether it is a HelmRelease, whose objects Helm itself installs and deletes.
+    pub is_release: bool,
+    /// Whether an upgrade leaves the CRDs of a chart's `crds/` as they are.
+    pub skips_crd_updates: bool,
 }
 
 impl SyncPolicy {

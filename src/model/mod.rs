@@ -16,4 +16,7 @@ pub use deployer::{
 pub use fate::{Event, Fate};
 pub use finding::Finding;
 pub use owners::OwnerIndex;
-pub use unit::{Origin, Snapshot, Unit, UnitObject, Wiring, index_by_name, object_ids, objects_of};
+pub use unit::{
+    Origin, Release, Snapshot, Unit, UnitObject, Wiring, expanded, index_by_name, object_ids,
+    objects_of,
+};

@@ -8,7 +8,7 @@ use super::{Deployer, DeployerId};
 use crate::config::{Environment, Lifecycle, OnRemoval, Revision, UnitSettings};
 use crate::diagnostic::{Diagnostic, Location, Result, Severity};
 use crate::git::repository_key;
-use crate::k8s::{Kinds, Object, ObjectId};
+use crate::k8s::{ChartOrigin, Kinds, Object, ObjectId};
 use crate::kustomize::Inputs;
 use crate::tree::{Files, RepoPath};
 use crate::yaml::Node;
@@ -52,6 +52,9 @@ pub struct Unit {
     pub unprotected: Option<Diagnostic>,
     /// `None` unless its deployer is written by hand.
     pub wiring: Option<Wiring>,
+    /// A unit for each HelmRelease among its objects, with the chart's objects. They are made ready
+    /// with this unit, and so have no place of their own in the order.
+    pub releases: Vec<Unit>,
 }
 
 /// How a hand-written deployer is tied to the others.
@@ -73,6 +76,41 @@ pub struct Wiring {
     pub unresolved: Vec<Node>,
     /// Whether it fails because its path does not exist.
     pub is_path_missing: bool,
+    /// Whether it fails because its chart does not render.
+    pub has_failed_chart: bool,
+    /// `None` unless the deployer is a HelmRelease.
+    pub release: Option<Release>,
+}
+
+/// What Helm knows a release by. With any other identity, it is uninstalled and installed anew.
+#[derive(Clone, Debug, Default)]
+pub struct Release {
+    pub name: String,
+    pub namespace: String,
+    pub storage_namespace: String,
+    /// Whether the chart's name is no part of that identity.
+    pub may_change_chart: bool,
+    /// Whether an edit to the chart is deployed only with a new version.
+    pub waits_for_version: bool,
+}
+
+impl Release {
+    /// Reads the identity that a HelmRelease gives its release (helm-controller
+    /// api/v2/helmrelease_types.go).
+    pub fn of(manifest: &Object) -> Self {
+        let spec = &manifest.node["spec"];
+        let [target, storage, name] = ["targetNamespace", "storageNamespace", "releaseName"]
+            .map(|key| spec[key].text().filter(|text| !text.is_empty()));
+        let usual = target.map_or(manifest.name().into(), |ns| format!("{ns}-{}", manifest.name()));
+        Self {
+            name: name.map_or(usual, str::to_owned),
+            namespace: target.unwrap_or(manifest.namespace()).to_owned(),
+            storage_namespace: storage.unwrap_or(manifest.namespace()).to_owned(),
+            may_change_chart: spec["upgrade"]["chartNameChangeStrategy"].text()
+                == Some("InPlaceUpdate"),
+            waits_for_version: false,
+        }
+    }
 }
 
 /// An environment's units at one moment.
@@ -136,6 +174,27 @@ impl Unit {
     /// Returns the objects as the stack has them, before the deployer's own edits.
     pub fn built(&self) -> &[Object] {
         self.unedited.as_ref().unwrap_or(&self.objects)
+    }
+
+    /// Returns its own objects, and then those that its releases put on the same cluster.
+    pub fn with_expansions(&self) -> impl Iterator<Item = &Object> {
+        let releases = self.releases.iter().filter(|release| release.cluster() == self.cluster());
+        self.objects.iter().chain(releases.flat_map(|release| &release.objects))
+    }
+
+    /// Returns what Helm knows it by, if its deployer is a HelmRelease.
+    pub fn release(&self) -> Option<&Release> {
+        self.wiring.as_ref()?.release.as_ref()
+    }
+
+    /// Returns the first chart that has made one of its own objects.
+    pub fn chart(&self) -> Option<&ChartOrigin> {
+        self.objects.iter().find_map(|object| object.chart.as_deref())
+    }
+
+    /// Names the unit that users know its objects by. A release goes by the unit that holds it.
+    pub fn shown_name(&self) -> &str {
+        self.release().and(self.parent()).unwrap_or(&self.name)
     }
 
     /// Returns the error of the deployer's own build, if that fails.
@@ -207,6 +266,11 @@ pub fn object_ids(units: &[Unit], kinds: &Kinds) -> Vec<Vec<ObjectId>> {
 /// Returns the objects of all the units.
 pub fn objects_of(units: &[Unit]) -> impl Iterator<Item = &Object> {
     units.iter().flat_map(|unit| &unit.objects)
+}
+
+/// Returns the objects of all the units and of their releases.
+pub fn expanded(units: &[Unit]) -> impl Iterator<Item = &Object> {
+    units.iter().flat_map(Unit::with_expansions)
 }
 
 /// Returns each unit's index by its name.

@@ -5,6 +5,7 @@
 
 pub mod apply;
 pub mod bump;
+pub mod charts;
 pub mod check;
 pub mod diff;
 mod file_diff;

@@ -16,7 +16,7 @@ pub fn send(
     prepare: impl Fn(RequestBuilder) -> RequestBuilder,
 ) -> Result<Response> {
     let response = client.send(method, url, prepare);
-    response.map_err(|error| error.fix("check the network, or name a mirror under `bump.mirrors`"))
+    response.map_err(|error| error.fix("check the network, or name a mirror under `mirrors`"))
 }
 
 /// Fails unless the status is a success. The body is never quoted: it may echo a credential.

@@ -7,7 +7,7 @@ use crate::git::GitUrl;
 
 /// Where a dependency's versions are listed: what Renovate calls a datasource, with the package's
 /// name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Catalog {
     /// The tags of the repository at this URL.
     Git(String),

@@ -4,16 +4,31 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use http::Method;
+use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::api::{error_for_status, send};
 use crate::diagnostic::{Diagnostic, Result, Source, suggest};
 use crate::env::variable;
-use crate::http::{Client, secure_url};
+use crate::http::{Client, Response, may_redirect, secure_url};
 use crate::yaml::{self, Duplicates, Node};
 
-/// A repository's versions, by chart.
-pub struct Index(BTreeMap<String, Vec<String>>);
+/// A repository's charts.
+pub struct Index {
+    url: Url,
+    /// The user's name and password.
+    login: Option<(String, String)>,
+    charts: BTreeMap<String, Vec<Release>>,
+}
+
+/// One version of a chart.
+pub struct Release {
+    version: String,
+    /// Where its archive is. It may start from the index.
+    pub url: String,
+    /// The archive's SHA-256, if the index has it.
+    digest: Option<String>,
+}
 
 impl Index {
     /// Downloads and parses the index of `repository`.
@@ -21,26 +36,69 @@ impl Index {
         let mut url = secure_url(repository)?;
         let login = saved_login(&url)?;
         url.set_path(&format!("{}/index.yaml", url.path().trim_end_matches('/')));
-        let response = send(client, Method::GET, &url, |request| match &login {
-            Some((user, password)) => request.basic_auth(user, Some(password)),
-            None => request,
-        });
-        let mut response = error_for_status(response?)?;
-        let index = first_document(response.location(), std::mem::take(&mut response.body))?
-            .filter(|index| index["entries"].as_map().is_some())
+        let mut index = Self { url, login, charts: BTreeMap::new() };
+        let mut response = index.get(client, &index.url)?;
+        let document = first_document(response.location(), std::mem::take(&mut response.body))?
+            .filter(|document| document["entries"].as_map().is_some())
             .ok_or_else(|| response.error("is not the index of a Helm repository"))?;
-        let charts = index["entries"].entries().map(|(chart, releases)| {
-            let versions = releases.items().iter().filter_map(|release| release["version"].text());
-            (chart.to_owned(), versions.map(str::to_owned).collect())
-        });
-        Ok(Self(charts.collect()))
+        for (chart, releases) in document["entries"].entries() {
+            let releases = releases.items().iter().filter_map(Release::read);
+            index.charts.insert(chart.to_owned(), releases.collect());
+        }
+        Ok(index)
     }
 
     /// Lists the versions of `chart`.
     pub fn versions(&self, chart: &str) -> Result<Vec<String>> {
-        self.0.get(chart).cloned().ok_or_else(|| {
+        Ok(self.releases(chart)?.iter().map(|release| release.version.clone()).collect())
+    }
+
+    /// Finds one version of `chart`.
+    pub fn release(&self, chart: &str, version: &str) -> Result<&Release> {
+        let mut releases = self.releases(chart)?.iter();
+        let found = releases.find(|release| release.version == version && !release.url.is_empty());
+        found
+            .ok_or_else(|| Diagnostic::error(format!("the index has no URL for {chart} {version}")))
+    }
+
+    /// Downloads a release's archive from `url`, and holds it to the index's digest.
+    pub fn download(&self, client: &Client, url: &str, release: &Release) -> Result<Vec<u8>> {
+        let url = self.url.join(url).ok().filter(|url| may_redirect(&self.url, url));
+        let url =
+            url.ok_or_else(|| Diagnostic::error("the index names no HTTPS address for it"))?;
+        let response = self.get(client, &url)?;
+        let actual = hex::encode(Sha256::digest(&response.body));
+        match &release.digest {
+            Some(digest) if !digest.trim_start_matches("sha256:").eq_ignore_ascii_case(&actual) => {
+                Err(response.error("does not have the digest that the index gives"))
+            }
+            _ => Ok(response.body),
+        }
+    }
+
+    fn releases(&self, chart: &str) -> Result<&[Release]> {
+        self.charts.get(chart).map(Vec::as_slice).ok_or_else(|| {
             Diagnostic::error(format!("the repository has no chart `{chart}`"))
-                .fix(suggest(chart, self.0.keys().map(String::as_str)))
+                .fix(suggest(chart, self.charts.keys().map(String::as_str)))
+        })
+    }
+
+    /// Only the repository's own server gets the login.
+    fn get(&self, client: &Client, url: &Url) -> Result<Response> {
+        let login = self.login.as_ref().filter(|_| url.origin() == self.url.origin());
+        error_for_status(send(client, Method::GET, url, |request| match login {
+            Some((user, password)) => request.basic_auth(user, Some(password)),
+            None => request,
+        })?)
+    }
+}
+
+impl Release {
+    fn read(entry: &Node) -> Option<Self> {
+        Some(Self {
+            version: entry["version"].text()?.to_owned(),
+            url: entry["urls"].texts().next().unwrap_or_default().to_owned(),
+            digest: entry["digest"].text().filter(|text| !text.is_empty()).map(str::to_owned),
         })
     }
 }

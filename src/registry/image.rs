@@ -8,7 +8,7 @@ use crate::http::is_loopback;
 const DOCKER_HUB: &str = "docker.io";
 
 /// An image without its tag, in full: `mysql` is `docker.io/library/mysql`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ImageName {
     host: String,
     path: String,

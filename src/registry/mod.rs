@@ -1,4 +1,5 @@
-//! Asks git servers, OCI registries, Helm repositories and GitHub which versions exist.
+//! Asks git servers, OCI registries, Helm repositories and GitHub which versions exist, and
+//! downloads charts.
 
 mod api;
 mod catalog;
@@ -13,14 +14,22 @@ pub use image::{ImageName, ImageReference};
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::Arc;
 
 use http::{Method, StatusCode};
 
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::git::GitUrl;
 use crate::http::github::GITHUB_API;
 use crate::http::{Client, secure_url};
+use crate::memo::OnceMemo;
+
+/// A packed chart.
+pub struct ChartArchive {
+    pub bytes: Vec<u8>,
+    /// The digest of its manifest, if it came from a registry.
+    pub manifest_digest: Option<String>,
+}
 
 /// A client for every kind of catalog. It blocks, is safe to share between threads, and asks for
 /// each list once.
@@ -29,9 +38,9 @@ pub struct Registries {
     mirrors: BTreeMap<String, String>,
     /// Where git runs, so that the repository's own settings and credentials apply.
     folder: PathBuf,
-    listings: OnceMap<Catalog, Result<Arc<Listing>>>,
-    indexes: OnceMap<String, Result<Arc<helm::Index>>>,
-    sessions: OnceMap<ImageName, Result<Arc<oci::Repository>>>,
+    listings: OnceMemo<Catalog, Result<Arc<Listing>>>,
+    indexes: OnceMemo<String, Result<Arc<helm::Index>>>,
+    sessions: OnceMemo<ImageName, Result<Arc<oci::Repository>>>,
 }
 
 impl Registries {
@@ -43,15 +52,12 @@ impl Registries {
 
     /// Lists every version, or fails: it never returns a part of the list.
     pub fn list(&self, catalog: &Catalog) -> Result<Arc<Listing>> {
-        self.listings.get(catalog, || {
+        self.listings.once(catalog.clone(), || {
             let listing = match catalog {
                 Catalog::Git(url) => git::list(&self.folder, &self.mirrored(url))?,
                 Catalog::Oci(image) => Listing::of(self.oci(image)?.tags(&self.client)?),
                 Catalog::Helm { repository, chart } => {
-                    let index = self.indexes.get(repository, || {
-                        helm::Index::fetch(&self.client, &self.mirrored(repository)).map(Arc::new)
-                    });
-                    Listing::of(index?.versions(chart)?)
+                    Listing::of(self.index(repository)?.versions(chart)?)
                 }
                 Catalog::GitHubReleases(repository) => {
                     github::list(&self.client, &self.mirrored(GITHUB_API), repository)?
@@ -59,6 +65,30 @@ impl Registries {
             };
             Ok(Arc::new(listing))
         })
+    }
+
+    /// Downloads one version of a chart. In a registry, that is a tag or a digest.
+    pub fn chart(&self, catalog: &Catalog, version: &str) -> Result<ChartArchive> {
+        let (repository, chart) = match catalog {
+            Catalog::Oci(image) => return self.oci(image)?.chart(&self.client, version),
+            Catalog::Helm { repository, chart } => (repository, chart),
+            _ => return Err(Diagnostic::error(format!("{} holds no charts", catalog.name()))),
+        };
+        let index = self.index(repository)?;
+        let release = index.release(chart, version)?;
+        // An index may send us on to a registry.
+        if let Some(text) = release.url.strip_prefix("oci://")
+            && let Some(ImageReference { name, tag, .. }) = ImageReference::parse(text)
+        {
+            return self.oci(&name)?.chart(&self.client, tag.map_or(version, |tag| &text[tag]));
+        }
+        let url = if release.url.contains("://") {
+            self.mirrored(&release.url)
+        } else {
+            release.url.clone()
+        };
+        let bytes = index.download(&self.client, &url, release)?;
+        Ok(ChartArchive { bytes, manifest_digest: None })
     }
 
     /// Looks up the digest that `tag` points at now.
@@ -81,8 +111,14 @@ impl Registries {
         github::notes(&self.client, &self.mirrored(GITHUB_API), &repository, tag)
     }
 
+    fn index(&self, repository: &str) -> Result<Arc<helm::Index>> {
+        self.indexes.once(repository.to_owned(), || {
+            helm::Index::fetch(&self.client, &self.mirrored(repository)).map(Arc::new)
+        })
+    }
+
     fn oci(&self, image: &ImageName) -> Result<Arc<oci::Repository>> {
-        self.sessions.get(image, || {
+        self.sessions.once(image.clone(), || {
             let url = mirror_of(&self.mirrors, &image.to_string()).unwrap_or_else(|| image.url());
             oci::Repository::at(&url).map(Arc::new)
         })
@@ -101,24 +137,6 @@ fn mirror_of(mirrors: &BTreeMap<String, String>, address: &str) -> Option<String
         let is_whole = matches!(rest, "" | ".git") || rest.starts_with('/');
         is_whole.then(|| format!("{scheme}{}{rest}", mirror.trim_end_matches('/')))
     })
-}
-
-/// Computes each key's value once, while other threads that want it wait.
-struct OnceMap<K, V>(Mutex<BTreeMap<K, Arc<OnceLock<V>>>>);
-
-impl<K, V> Default for OnceMap<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K: Clone + Ord, V: Clone> OnceMap<K, V> {
-    fn get(&self, key: &K, compute: impl FnOnce() -> V) -> V {
-        let mut cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let cell = Arc::clone(cells.entry(key.clone()).or_default());
-        drop(cells);
-        cell.get_or_init(compute).clone()
-    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! One repository in an OCI registry: its tags, their digests, and signing in.
+//! One repository in an OCI registry: its tags, their digests and charts, and signing in.
 
 use std::sync::{Mutex, PoisonError, mpsc};
 
@@ -10,8 +10,8 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use super::ImageReference;
 use super::api::{self, error_for_status, pages};
+use super::{ChartArchive, ImageReference};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::http::{Client, REQUEST_TIMEOUT, Response, may_redirect, secure_url};
 
@@ -22,6 +22,7 @@ const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
     application/vnd.oci.image.manifest.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json";
 
+const CHART_TYPE: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
 const FORM_TYPE: &str = "application/x-www-form-urlencoded";
 
 /// A session with one repository of a registry.
@@ -64,8 +65,42 @@ impl Repository {
             return Ok(digest.to_owned());
         }
         let manifest = error_for_status(self.send(client, Method::GET, &url, MANIFEST_TYPES)?)?;
-        let hash = Sha256::digest(manifest.body);
-        Ok(hash.iter().fold("sha256:".to_owned(), |text, byte| format!("{text}{byte:02x}")))
+        Ok(digest_of(&manifest.body))
+    }
+
+    /// Downloads the chart at a tag or a digest.
+    pub fn chart(&self, client: &Client, reference: &str) -> Result<ChartArchive> {
+        #[derive(Deserialize)]
+        struct Manifest {
+            layers: Vec<Layer>,
+        }
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Layer {
+            media_type: String,
+            digest: String,
+        }
+        let response = self.get(client, "manifests", reference, MANIFEST_TYPES)?;
+        let Manifest { layers } = response.json()?;
+        let layer = layers.iter().find(|layer| layer.media_type == CHART_TYPE).or(layers.first());
+        let layer = layer.filter(|layer| ImageReference::is_digest(&layer.digest));
+        let layer = layer.ok_or_else(|| response.error("holds no chart"))?;
+        let bytes = self.get(client, "blobs", &layer.digest, "*/*")?.body;
+        Ok(ChartArchive { bytes, manifest_digest: Some(digest_of(&response.body)) })
+    }
+
+    /// Fetches a manifest or a blob. One that is named by its digest must have that.
+    fn get(&self, client: &Client, kind: &str, reference: &str, accept: &str) -> Result<Response> {
+        let is_digest = ImageReference::is_digest(reference);
+        if !is_digest && !ImageReference::is_tag(reference) {
+            return Err(Diagnostic::error(format!("`{reference}` is neither a tag nor a digest")));
+        }
+        let url = self.route(&format!("{kind}/{reference}"));
+        let response = error_for_status(self.send(client, Method::GET, &url, accept)?)?;
+        if is_digest && digest_of(&response.body) != reference {
+            return Err(response.error("does not have the digest that names it"));
+        }
+        Ok(response)
     }
 
     fn route(&self, below: &str) -> Url {
@@ -171,6 +206,10 @@ fn shares_a_domain(registry: &Url, realm: &Url) -> bool {
     let parent = ours.split_once('.').map(|(_, rest)| rest).filter(|rest| rest.contains('.'));
     let domain = parent.unwrap_or(ours);
     theirs == domain || theirs.ends_with(&format!(".{domain}"))
+}
+
+fn digest_of(bytes: &[u8]) -> String {
+    format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
 }
 
 /// Reads the login from Docker's configuration, or from the helper that it names.

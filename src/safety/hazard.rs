@@ -20,6 +20,8 @@ pub struct Hazard {
     pub engine: EngineKind,
     /// What keeps it, if its deployer is written by hand and so has no settings of ours.
     pub keep_advice: Option<String>,
+    /// Whether Helm has installed it.
+    pub is_in_release: bool,
     pub location: Option<Location>,
 }
 
@@ -139,6 +141,9 @@ impl Hazard {
             Cause::Moved { .. } => {
                 format!("moves from `{from}` to `{unit}`, and may be deleted on the way")
             }
+            Cause::Replaced(old) if self.is_in_release => {
+                format!("would be deleted when {old} is uninstalled and installed anew{loss}")
+            }
             Cause::Replaced(old) => format!("would be deleted along with {old}, which is replaced"),
             Cause::NewDestination { from, to } => {
                 let [from, to] = [from, to].map(|cluster| match cluster {
@@ -211,6 +216,9 @@ impl Hazard {
             ),
             Cause::NewDestination { .. } => {
                 "add an environment for the new cluster, move the data, then remove this one".into()
+            }
+            Cause::Recreated(_) if self.is_in_release => {
+                "stay with the chart and values that it had, or save what it holds first".to_owned()
             }
             Cause::Recreated(_) => "keep the old value, or merge the removal of `force` or \
                  `Force=true` first and see it live"

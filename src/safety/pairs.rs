@@ -18,7 +18,7 @@ pub struct ObjectChange<'a> {
 impl<'a> ObjectChange<'a> {
     /// Names the unit under which the object is reported.
     pub fn unit(&self) -> &'a str {
-        self.after.or(self.before).map_or("", |held| &held.unit.name)
+        self.after.or(self.before).map_or("", |held| held.unit.shown_name())
     }
 
     /// Returns the old name, if only the hash in it differs.

@@ -107,7 +107,8 @@ impl Transition {
     }
 
     /// Takes back the removal of each hand-written deployer that has left git, but that its parent does
-    /// not delete. It runs on, with its old spec.
+    /// not delete. It runs on, with its old spec. A release that gets another identity is removed all
+    /// the same.
     fn spare_orphaned_deployers(&self, successions: &mut HashMap<&String, Succession>) {
         let by_name: HashMap<_, _> =
             self.before.iter().map(|unit| (unit.name.as_str(), unit)).collect();
@@ -120,8 +121,10 @@ impl Transition {
                 Some((above, manifest)) => self.deletion(above, manifest, None, false).is_some(),
                 None => unit.parent().is_some(),
             };
-            if let Some(succession) = successions.get_mut(&unit.name).filter(|_| !is_deleted) {
-                succession.is_removed = false;
+            if let Some(succession) = successions.get_mut(&unit.name) {
+                let is_reinstalled =
+                    succession.successor.is_some_and(|new| update::reinstalls(unit, new));
+                succession.is_removed = succession.is_removed && is_deleted || is_reinstalled;
             }
         }
     }
@@ -163,7 +166,7 @@ impl Transition {
                 continue;
             };
             // The objects of a deployer that is followed speak for themselves.
-            if cause.is_removal() && followed.contains(&(old.unit.name.as_str(), old.object.id())) {
+            if cause.is_removal() && followed.contains(&(old.unit.shown_name(), old.object.id())) {
                 continue;
             }
             let grade = self.grades.of(old.object);
@@ -174,7 +177,15 @@ impl Transition {
             }
             let grade = change.after.map_or(grade, |new| grade.max(self.grades.of(new.object)));
             let id = self.kinds.id(old.object);
-            if cause.is_loss() && (grade == Grade::Harmless || self.is_accepted(&id)) {
+            // To accept the loss of a HelmRelease is to accept that of all that it has installed.
+            let release = old.unit.release().and(old.unit.manifest());
+            let is_uninstalled = matches!(cause, Cause::UnitRemoved { .. } | Cause::Replaced(_));
+            let is_accepted = self.is_accepted(&id)
+                || is_uninstalled && release.is_some_and(|release| self.is_accepted(&release.id()));
+            // The HelmRelease itself is reported as reinstalled.
+            let is_told =
+                release.is_some() && !grade.is_data() && matches!(cause, Cause::Replaced(_));
+            if is_told || cause.is_loss() && (grade == Grade::Harmless || is_accepted) {
                 continue;
             }
             // One object is enough to show what happens to a whole unit, but data is always named.
@@ -187,6 +198,7 @@ impl Transition {
                 unit: change.unit().to_owned(),
                 from: old.unit.name.clone(),
                 engine: old.unit.deployer.engine,
+                is_in_release: release.is_some(),
                 keep_advice: keep_advice(old.unit),
                 location: change.after.and_then(|new| new.object.origin.clone()),
                 object: id,

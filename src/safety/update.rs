@@ -4,7 +4,7 @@ use super::Cause;
 use crate::engine;
 use crate::k8s::kinds::is_crd;
 use crate::k8s::{Kinds, Object, immutable};
-use crate::model::{Deployer, Event, Fate, UnitObject};
+use crate::model::{Deployer, Event, Fate, Release, Unit, UnitObject};
 use crate::yaml::Node;
 
 /// Finds what syncing the `old` object to the `new` one does besides updating it.
@@ -17,7 +17,8 @@ pub fn harm(old: UnitObject, new: UnitObject, kinds: &Kinds) -> Option<Cause> {
     if let Some(cause) = reinstall(old, new) {
         return Some(cause);
     }
-    if live.node == manifest.node && was.policy.replace == next.replace {
+    let is_placed_alike = live.is_in_crds_folder() == manifest.is_in_crds_folder();
+    if live.node == manifest.node && was.policy.replace == next.replace && is_placed_alike {
         return None;
     }
     let fate = |event| engine::of(is.engine).fate(&was.policy, live, event);
@@ -36,7 +37,7 @@ pub fn harm(old: UnitObject, new: UnitObject, kinds: &Kinds) -> Option<Cause> {
         });
     }
     match fate(Event::Update { next, manifest }) {
-        Fate::Recreated => Some(Cause::Recreated("is replaced at each sync".to_owned())),
+        Fate::Recreated => Some(Cause::Recreated(why_recreated(manifest, is).to_owned())),
         Fate::Refused => Some(Cause::Refused("is replaced whole, without its volume".to_owned())),
         _ => scale_down(live, manifest),
     }
@@ -65,32 +66,45 @@ fn dropped_versions(live: &Object, manifest: &Object) -> Option<String> {
     (!names.is_empty()).then(|| names.join(", "))
 }
 
-/// helm-controller uninstalls a release whose identity changes, and installs it anew
-/// (internal/action/verify.go, `ReleaseTargetChanged`).
-fn reinstall(old: UnitObject, new: UnitObject) -> Option<Cause> {
-    let manifest = new.object;
-    if !manifest.is("helm.toolkit.fluxcd.io", "HelmRelease") {
-        return None;
+fn why_recreated(manifest: &Object, deployer: &Deployer) -> &'static str {
+    match deployer.policy.is_release {
+        true if manifest.is_helm_hook() => "is a hook of its release",
+        true => "moves from its chart's templates to `crds/`",
+        false => "is replaced at each sync",
     }
-    let strategy = manifest.node["spec"]["upgrade"]["chartNameChangeStrategy"].text();
-    let mut parts = release_identity(old).into_iter().zip(release_identity(new));
-    let (_, (what, _)) = parts.find(|((what, old), (_, new))| match (old, new) {
-        _ if *what == "chart" && strategy == Some("InPlaceUpdate") => false,
-        (Some(old), Some(new)) => old != new,
-        _ => false,
-    })?;
-    Some(Cause::Reinstalled(what))
 }
 
-/// Returns the values in effect. A `chartRef` gives the chart's name only if its source is in the unit.
-fn release_identity(
-    UnitObject { unit, object: release }: UnitObject,
-) -> [(&'static str, Option<String>); 4] {
+/// Whether the unit is a release that Helm uninstalls, in order to install its successor.
+pub fn reinstalls(old: &Unit, new: &Unit) -> bool {
+    let [before, after] = [old, new].map(|unit| unit.chart().map(|chart| chart.name.as_str()));
+    let releases = old.release().zip(new.release());
+    releases.is_some_and(|(old, new)| new_identity([old, new], [before, after]).is_some())
+}
+
+fn reinstall(old: UnitObject, new: UnitObject) -> Option<Cause> {
+    if !engine::is_release(new.object) {
+        return None;
+    }
+    let [before, after] = [old, new].map(|side| Release::of(side.object));
+    new_identity([&before, &after], [old, new].map(chart_name)).map(Cause::Reinstalled)
+}
+
+/// Names the part of a release's identity that changes. helm-controller then uninstalls it
+/// (internal/action/verify.go, `ReleaseTargetChanged`).
+fn new_identity([old, new]: [&Release; 2], charts: [Option<&str>; 2]) -> Option<&'static str> {
+    let is_other_chart = matches!(charts, [Some(before), Some(after)] if before != after);
+    let parts = [
+        ("target namespace", old.namespace != new.namespace),
+        ("storage namespace", old.storage_namespace != new.storage_namespace),
+        ("release name", old.name != new.name),
+        ("chart", is_other_chart && !new.may_change_chart),
+    ];
+    parts.into_iter().find_map(|(what, differs)| differs.then_some(what))
+}
+
+/// Names a HelmRelease's chart without opening it. A `chartRef` tells only if its source is in the unit.
+fn chart_name(UnitObject { unit, object: release }: UnitObject<'_>) -> Option<&str> {
     let spec = &release.node["spec"];
-    let [target, storage, name] = ["targetNamespace", "storageNamespace", "releaseName"]
-        .map(|key| spec[key].text().filter(|text| !text.is_empty()));
-    let default_name =
-        target.map_or(release.name().into(), |ns| format!("{ns}-{}", release.name()));
     let reference = &spec["chartRef"];
     let source = unit.objects.iter().find(|source| {
         [Some(source.kind()), Some(source.name())]
@@ -98,16 +112,8 @@ fn release_identity(
             && source.namespace() == reference["namespace"].text().unwrap_or(release.namespace())
     });
     let source = source.map_or(&spec["chart"]["spec"], |source| &source.node["spec"]);
-    let chart = source["chart"].text().or(source["url"].text()).filter(|it| !it.contains("${"));
-    [
-        ("target namespace", Some(target.unwrap_or(release.namespace()).to_owned())),
-        ("storage namespace", Some(storage.unwrap_or(release.namespace()).to_owned())),
-        ("release name", Some(name.map_or(default_name, str::to_owned))),
-        (
-            "chart",
-            chart.and_then(|path| path.trim_end_matches('/').rsplit('/').next()).map(Into::into),
-        ),
-    ]
+    let chart = source["chart"].text().or(source["url"].text()).filter(|text| !text.contains("${"));
+    chart?.trim_end_matches('/').rsplit('/').next()
 }
 
 /// A StatefulSet under `whenScaled: Delete` deletes the claims of the pods that it stops.

@@ -111,7 +111,11 @@ fn proposal(tree: &dyn Tree, entry: &Entry, level: usize) -> String {
 
 /// Returns the name of the environment that deploys a stack, unless the configuration gives one.
 pub fn environment_name(stack: &RepoPath) -> String {
-    Some(valid_name(stack.name())).filter(|name| !name.is_empty()).unwrap_or("stack".to_owned())
+    // An entry may be the file of a chart's values for one cluster.
+    let values = stack.name().strip_prefix("values-").and_then(|rest| rest.strip_suffix(".yaml"));
+    Some(valid_name(values.unwrap_or(stack.name())))
+        .filter(|name| !name.is_empty())
+        .unwrap_or("stack".to_owned())
 }
 
 /// Returns each stack's folder name, or its whole path where two agree.

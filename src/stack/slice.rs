@@ -106,14 +106,14 @@ impl<'a> Slicer<'a> {
                 let nodes = documents
                     .iter()
                     .flat_map(|node| node["items"].as_list().unwrap_or(std::slice::from_ref(node)));
-                Ok(nodes.map(|node| Object { node: node.clone(), origin: None }).collect())
+                Ok(nodes.map(|node| Object::new(node.clone(), None)).collect())
             }
             EntryTarget::Generator { field, item, .. } if generated_kind(field).is_some() => {
                 let metadata =
                     json!({"name": item["name"].text(), "namespace": item["namespace"].text()});
                 let node =
                     Node::from(&json!({"kind": generated_kind(field), "metadata": metadata}));
-                Ok(vec![Object { node, origin: None }])
+                Ok(vec![Object::new(node, None)])
             }
             _ => self.build(&as_overlay(self.leaf(entry, false)?)),
         }

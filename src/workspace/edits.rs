@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use serde_json::{Value as Json, json};
 
 use super::Workspace;
+use super::charts::renders_helm_charts;
 use crate::config::Protect;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Context, Variables, rendered};
@@ -39,11 +40,7 @@ impl Surroundings {
             if let Some(variables) = &variables {
                 variables.apply(object);
             }
-            for (map, marks) in &edits.common_metadata {
-                for (key, value) in marks.as_object().into_iter().flatten() {
-                    object.mark(map, key, value);
-                }
-            }
+            object.mark_all(&edits.common_metadata);
             // Only the cluster knows the scope of an unknown kind, and most are namespaced.
             if let Some(namespace) = deployer.default_namespace()
                 && object.namespace().is_empty()
@@ -90,7 +87,8 @@ impl Workspace {
         unit: Option<&Unit>,
     ) -> Result<Vec<Object>> {
         let unit = unit.filter(|unit| is_source_of(context, source, unit));
-        if let Some(unit) = unit.filter(|_| source.edits.kustomization.is_empty()) {
+        let is_as_built = source.edits.kustomization.is_empty();
+        if let Some(unit) = unit.filter(|unit| is_as_built && !has_engine_charts(context, unit)) {
             return Ok(unit.built().to_vec());
         }
         let mut files =
@@ -99,7 +97,7 @@ impl Workspace {
             let (path, fields) = self.edited_kustomization(source, &files)?;
             files.insert(path, yaml::to_string(&fields)?.into_bytes());
         }
-        Ok(self.renderer_at(&source.origin)?.build_with(&source.path, &files)?.objects)
+        Ok(self.engine_renderer(context, source, &files)?.build_with(&source.path, &files)?.objects)
     }
 
     /// Returns the source's kustomization file, and its fields once the deployer has edited it.
@@ -187,6 +185,11 @@ fn edits_build(context: &Context, unit: &Unit) -> bool {
         || source.opaque.is_some()
         || unit.deployer.default_namespace().is_some()
         || !is_source_of(context, source, unit)
+        || has_engine_charts(context, unit)
+}
+
+fn has_engine_charts(context: &Context, unit: &Unit) -> bool {
+    !unit.inputs.helm_charts.is_empty() && renders_helm_charts(context.environment)
 }
 
 fn opaque(unit: &Unit) -> Option<Diagnostic> {
@@ -200,10 +203,10 @@ fn opaque(unit: &Unit) -> Option<Diagnostic> {
 }
 
 fn failed_edit(unit: &Unit, error: Diagnostic) -> Diagnostic {
-    Diagnostic::error(format!(
-        "the unit `{}` does not build with the fields of its `set`",
-        unit.name
-    ))
-    .note(error.to_string())
-    .fix("correct them: the engine applies nothing of a unit that does not build")
+    let is_set =
+        unit.deployer.source.edits != BuildEdits::default() || unit.inputs.helm_charts.is_empty();
+    let how = if is_set { "the fields of its `set`" } else { "the cluster's version and APIs" };
+    Diagnostic::error(format!("the unit `{}` does not build with {how}", unit.name))
+        .note(error.to_string())
+        .fix("correct them: the engine applies nothing of a unit that does not build")
 }

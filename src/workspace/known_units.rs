@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use super::Workspace;
+use super::{ChartDepth, Workspace};
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Location, Result, suggest};
 use crate::stack::Layout;
@@ -24,7 +24,13 @@ impl Workspace {
             let mut names = BTreeSet::new();
             for other in &self.config.environments {
                 if other.is_entry() {
-                    names.extend(self.wire(other).ok()?.units.into_iter().map(|unit| unit.name));
+                    names.extend(
+                        self.wire(other, ChartDepth::Wiring)
+                            .ok()?
+                            .units
+                            .into_iter()
+                            .map(|unit| unit.name),
+                    );
                     continue;
                 }
                 names.extend(self.layout(other).ok()?.names().map(str::to_owned));

@@ -3,12 +3,15 @@
 //! `view` renders an environment's units, `edits` and `protect` make of them what their deployers
 //! apply, and `resolve` checks and orders them. For a change, `reach` picks the units to render,
 //! `history`, `leftovers` and `unapplied` find what is live, and `transition` puts the two sides together.
-//! `wiring` follows hand-written deployers to units of the same kind.
+//! `wiring` follows hand-written deployers to units of the same kind, and `charts` gives a stack's units
+//! what their charts make.
 
+mod charts;
 mod edits;
 mod history;
 mod known_units;
 mod leftovers;
+mod options;
 mod output;
 mod protect;
 mod reach;
@@ -21,23 +24,25 @@ mod view;
 mod wiring;
 
 pub use history::{History, LiveDeployers};
+pub use options::Options;
 pub use reach::{ChangedFiles, Reach};
 pub use resolve::{Resolved, lock_entry, order};
 pub use view::StackView;
-pub use wiring::{ENVIRONMENT_FOLDERS, Wired};
+pub use wiring::{ChartDepth, ENVIRONMENT_FOLDERS, Wired, compare_wired};
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use crate::config::{Config, EngineKind, Environment, EnvironmentSettings, LoadRestrictor};
+use crate::config::{Config, EngineKind, Environment, EnvironmentSettings};
 use crate::diagnostic::{Diagnostic, Result, without_credentials};
 use crate::git::{CommitId, Repo};
-use crate::kustomize::{BuildOptions, Renderer};
+use crate::kustomize::Renderer;
 use crate::lock::{Lock, LockedEnvironment};
 use crate::model::Origin;
 use crate::stack::{self, Layout};
 use crate::tree::{DiskTree, RepoPath, Tree};
+use options::Renderers;
 
 /// The files of a repository at one moment, and its configuration and lock.
 pub struct Workspace {
@@ -55,8 +60,7 @@ pub struct Workspace {
     is_checkout: bool,
     /// The paths that have been edited in memory since.
     edited: BTreeSet<RepoPath>,
-    /// As the command line gave them, before the `build:` settings.
-    options: BuildOptions,
+    renderers: Renderers,
     /// Whether the environments are entries that the command line names, and not the configured ones.
     pub has_given_entries: bool,
     pinned: Mutex<BTreeMap<Origin, Arc<Renderer>>>,
@@ -64,7 +68,7 @@ pub struct Workspace {
 
 impl Workspace {
     /// Opens the working tree. With no `config_file`, looks for one in `folder` and above it.
-    pub fn open(folder: &Path, config_file: Option<&Path>, options: BuildOptions) -> Result<Self> {
+    pub fn open(folder: &Path, config_file: Option<&Path>, options: Options) -> Result<Self> {
         let folder = real_path(folder)?;
         let repo = Repo::discover(&folder)?;
         let top = repo.as_ref().and_then(Repo::work_tree).map(|top| real_path(&top)).transpose()?;
@@ -83,9 +87,10 @@ impl Workspace {
         };
         let (current, tree) = (inside(&root, &folder)?, Arc::new(DiskTree::new(&root)));
         let config = Config::load(&*tree, &config_path)?;
+        let renderers = Renderers::new(options, &folder, &root, &config)?;
         Ok(Self {
             lock: Lock::load(&*tree, &config.lock_path())?,
-            renderer: Arc::new(Renderer::new(tree, build_options(&options, &config))),
+            renderer: renderers.of(tree, &config),
             commit: repo.as_ref().and_then(|repo| repo.commit("HEAD")),
             is_checkout: true,
             edited: BTreeSet::new(),
@@ -95,7 +100,7 @@ impl Workspace {
             current,
             repo,
             config,
-            options,
+            renderers,
         })
     }
 
@@ -121,7 +126,7 @@ impl Workspace {
     }
 
     pub fn is_offline(&self) -> bool {
-        self.options.offline
+        self.renderer.options().offline
     }
 
     /// Spells a path from the command line from the repository's root.
@@ -221,15 +226,6 @@ impl Workspace {
 
 fn may_be_renamed(old: &LockedEnvironment, new: &Environment) -> bool {
     new.stack == old.stack || new.output == old.output
-}
-
-fn build_options(given: &BuildOptions, config: &Config) -> BuildOptions {
-    let build = &config.settings.build;
-    BuildOptions {
-        enable_helm: given.enable_helm || build.enable_helm,
-        unrestricted_loading: build.load_restrictor == LoadRestrictor::None,
-        ..given.clone()
-    }
 }
 
 fn real_path(path: &Path) -> Result<PathBuf> {

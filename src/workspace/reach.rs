@@ -112,6 +112,7 @@ impl<'a> ChangedFiles<'a> {
                 != (&is.stack, is.settings.source, &is.kinds)
             || (was.settings.protect, &was.settings.accept_loss)
                 != (is.settings.protect, &is.settings.accept_loss)
+            || was.settings.kubernetes_version != is.settings.kubernetes_version
             || (self.is_incomplete && !is_pinned)
         {
             return Reach::All;

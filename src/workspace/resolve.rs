@@ -1,13 +1,13 @@
 //! From an environment to its units, checked against the stack and put in order.
 
 use super::Workspace;
-use crate::config::{Environment, SourceKind};
+use crate::config::{Environment, Provided, SourceKind};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::graph::Graph;
+use crate::graph::{Edge, Graph};
 use crate::k8s::Kinds;
 use crate::kustomize::Unmatched;
 use crate::lock::LockedEnvironment;
-use crate::model::{Unit, objects_of};
+use crate::model::{Unit, expanded, objects_of};
 use crate::stack::{self, generated};
 
 /// An environment's units as its engine deploys them, and their order.
@@ -27,6 +27,10 @@ pub struct Resolved {
     pub unmatched: Vec<Unmatched>,
     /// Why units of hand-written deployers may lack objects.
     pub unknown: Vec<Diagnostic>,
+    /// The charts that `inspectCharts` needs and cannot have. Each stops `generate`.
+    pub uninspected: Vec<Diagnostic>,
+    /// The edges that only the charts' objects show, and that `generate` does not write.
+    pub unwritten: Vec<Edge>,
 }
 
 impl Resolved {
@@ -42,6 +46,8 @@ impl Resolved {
             missing_overlays: Vec::new(),
             unmatched: Vec::new(),
             unknown: Vec::new(),
+            uninspected: Vec::new(),
+            unwritten: Vec::new(),
         }
     }
 }
@@ -76,8 +82,9 @@ impl Workspace {
 
         view.deploy(&mut snapshot);
         let mut units = snapshot.whole()?.units;
-        if units.iter().any(|unit| unit.unedited.is_some()) {
-            kinds = Kinds::of(objects_of(&units));
+        let uninspected = self.inspect_charts(environment, &mut units)?;
+        if units.iter().any(|unit| unit.unedited.is_some() || !unit.releases.is_empty()) {
+            kinds = Kinds::of(expanded(&units));
         }
         let mut missing_overlays = Vec::new();
         for unit in &units {
@@ -95,6 +102,8 @@ impl Workspace {
             missing_overlays,
             unmatched,
             unknown: Vec::new(),
+            uninspected,
+            unwritten: Vec::new(),
         })
     }
 
@@ -123,11 +132,7 @@ impl Workspace {
 /// Infers the order of all of an environment's units, and tells each deployer what it waits for.
 #[tracing::instrument(skip_all)]
 pub fn order(environment: &Environment, units: &mut [Unit], kinds: &Kinds) -> Result<Graph> {
-    let mut provided = environment.settings.provided.clone();
-    let creating =
-        units.iter().map(|unit| &unit.deployer.destination).filter(|d| d.creates_namespace);
-    provided.namespaces.extend(creating.filter_map(|destination| destination.namespace.clone()));
-    let graph = Graph::infer(units, kinds, &provided)?;
+    let graph = Graph::infer(units, kinds, &provided(environment, units))?;
     for index in 0..units.len() {
         let needs = graph.needs(index).iter().map(|&other| units[other].deployer.id.name.clone());
         let needs: Vec<_> = needs.collect();
@@ -137,6 +142,17 @@ pub fn order(environment: &Environment, units: &mut [Unit], kinds: &Kinds) -> Re
         }
     }
     Ok(graph)
+}
+
+/// Returns what the settings say comes from outside, with the namespaces that deployers create.
+pub(super) fn provided(environment: &Environment, units: &[Unit]) -> Provided {
+    let mut provided = environment.settings.provided.clone();
+    for destination in units.iter().map(|unit| &unit.deployer.destination) {
+        if destination.creates_namespace {
+            provided.namespaces.extend(destination.namespace.clone());
+        }
+    }
+    provided
 }
 
 /// Makes the lock's entry for an environment with these units and no handover.

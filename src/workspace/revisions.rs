@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, PoisonError};
 
-use super::{Workspace, build_options};
+use super::Workspace;
 use crate::config::{Environment, Revision};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::git::{CommitTree, remote_cache};
@@ -28,10 +28,10 @@ impl Workspace {
                 .fix("write all 40 characters, which `git rev-parse` prints"));
         }
         let tree = match &origin.repository {
-            Some(url) => remote_cache::fetch(url, Some(revision.name()), self.options.offline)?,
+            Some(url) => remote_cache::fetch(url, Some(revision.name()), self.is_offline())?,
             None => self.local_tree(revision)?,
         };
-        let renderer = Renderer::new(Arc::new(tree), build_options(&self.options, &self.config));
+        let renderer = Renderer::new(Arc::new(tree), self.renderer.options().clone());
         Ok(Arc::clone(pinned().entry(origin.clone()).or_insert(Arc::new(renderer))))
     }
 

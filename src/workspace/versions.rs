@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
-use super::{Workspace, build_options};
+use super::Workspace;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::git::{CommitId, Repo};
-use crate::kustomize::Renderer;
 use crate::lock::Lock;
 use crate::tree::{EditedTree, Edits, RepoPath, RevertedTree, Tree};
 
@@ -109,13 +108,13 @@ impl Workspace {
             root: self.root.clone(),
             current: self.current.clone(),
             repo: self.repo.clone(),
-            renderer: Arc::new(Renderer::new(tree, build_options(&self.options, &config))),
+            renderer: self.renderers.of(tree, &config),
             config,
             lock,
             commit,
             is_checkout: false,
             edited: BTreeSet::new(),
-            options: self.options.clone(),
+            renderers: self.renderers.clone(),
             has_given_entries: self.has_given_entries,
             pinned: Mutex::default(),
         }

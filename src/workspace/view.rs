@@ -94,13 +94,15 @@ impl StackView<'_> {
         self.workspace.apply_deployers(&context, &mut snapshot.units);
     }
 
-    /// Whether a file of the stack names a controller's API group. It builds nothing.
+    /// Whether a file of the stack names the API group of a deployer or a release. It builds nothing.
     pub fn may_hold_deployers(&self) -> bool {
         let inputs = self.renderer.inputs(&self.layout.stack);
         !inputs.remotes.is_empty()
             || inputs.files.par_iter().any(|path| {
                 let source = self.renderer.tree().source(path).ok().flatten();
-                source.is_some_and(|source| engine::names_controller(&source.text))
+                source.is_some_and(|source| {
+                    engine::names_controller(&source.text) || engine::names_release(&source.text)
+                })
             })
     }
 

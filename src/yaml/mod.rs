@@ -1,6 +1,7 @@
 //! YAML as Kubernetes' tools read it: nodes with spans, scalar rules, and output.
 
 mod dialect;
+mod embedded;
 mod node;
 mod parse;
 mod scalar;
@@ -8,6 +9,7 @@ mod typed;
 mod write;
 
 pub use dialect::Oddity;
+pub use embedded::span_within;
 pub use node::{Entry, KeyStyle, Map, Node, Span, Value};
 pub use parse::{Duplicates, parse, parse_for_kustomize, parse_with};
 pub use scalar::{Kind, Marks, Scalar, Style};

@@ -30,7 +30,7 @@ pub struct Scalar {
     pub marks: Marks,
 }
 
-/// What kustomize knows of a scalar besides its text, type and quotes. Only rendering reads it.
+/// What rendering knows of a scalar besides its text, type and quotes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Marks {
     /// A `>` block.
@@ -45,6 +45,8 @@ pub struct Marks {
     pub twin: u16,
     /// Changed since its twins last were.
     pub is_ahead: bool,
+    /// A chart makes it differently each time.
+    pub is_volatile: bool,
 }
 
 impl Marks {
@@ -56,6 +58,7 @@ impl Marks {
         is_untyped: false,
         twin: 0,
         is_ahead: false,
+        is_volatile: false,
     };
 }
 

@@ -7,8 +7,8 @@ use regex::Regex;
 /// A module may import those that come after it, and no other.
 const MODULES: &str = "cli output ci \
     init bump switch apply check diff generate list render why \
-    workspace safety engine graph stack model lock config kustomize \
-    forge registry cluster git http k8s tree yaml markdown diagnostic env";
+    workspace safety engine graph stack model lock config kustomize helm \
+    forge registry cluster git http k8s tree yaml markdown diagnostic memo env";
 
 /// Lists each source file's top module, its path, and its code without comments and tests.
 fn sources() -> Vec<(String, String, String)> {

@@ -54,6 +54,8 @@ struct Unit<'a> {
     name: &'a str,
     status: &'static str,
     images: Vec<Image<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    charts: Vec<Chart<'a>>,
     objects: Vec<Object<'a>>,
 }
 
@@ -61,6 +63,13 @@ struct Unit<'a> {
 struct Image<'a> {
     before: Option<&'a str>,
     after: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Chart<'a> {
+    name: &'a str,
+    before: &'a str,
+    after: &'a str,
 }
 
 #[derive(Serialize)]
@@ -83,6 +92,8 @@ struct Object<'a> {
     moved_from: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     previous_name: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    chart: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     used_by: Vec<Id<'a>>,
     fields: Vec<Field<'a>>,
@@ -154,6 +165,9 @@ fn unit(diff: &UnitDiff) -> Unit<'_> {
         images: images
             .map(|image| Image { before: image.before.as_deref(), after: image.after.as_deref() })
             .collect(),
+        charts: (diff.charts.iter())
+            .map(|chart| Chart { name: &chart.name, before: &chart.before, after: &chart.after })
+            .collect(),
         objects: diff.objects.iter().map(object).collect(),
     }
 }
@@ -165,6 +179,7 @@ fn object(diff: &ObjectDiff) -> Object<'_> {
         orphaned: diff.orphaned,
         moved_from: diff.moved_from.as_deref(),
         previous_name: diff.rehash.as_ref().map(|rehash| rehash.previous_name.as_str()),
+        chart: diff.chart.as_deref(),
         used_by: diff.rehash.iter().flat_map(|rehash| &rehash.users).map(id).collect(),
         fields: diff.fields.iter().map(field).collect(),
     }

@@ -3,6 +3,7 @@
 use similar::{ChangeTag, TextDiff};
 
 use crate::diagnostic::count;
+use crate::diff::charts::ChartChange;
 use crate::diff::fields::FieldChange;
 use crate::diff::report::{ObjectDiff, Status, UnitDiff};
 use crate::markdown::printable;
@@ -60,16 +61,22 @@ impl Line {
 pub fn of_unit(unit: &UnitDiff, detail: Detail) -> Vec<Line> {
     let shared = if detail == Detail::Full { Vec::new() } else { shared_labels(unit) };
     let mut lines = Vec::new();
+    for ChartChange { name, before, after } in &unit.charts {
+        let title = format!("chart {name} {before} → {after}  (its version labels are not listed)");
+        lines.push(Line::new(Role::Object(Status::Changed), &title));
+    }
     for object in &unit.objects {
         let mut own = Vec::from_iter(&object.fields);
         if label_changes(object).next().is_some() {
             own.retain(|field| !shared.iter().any(|(label, _)| label == field));
         }
-        let remarks = remarks(object, detail);
+        let mut remarks = remarks(object, detail);
         if own.is_empty() && remarks.is_empty() {
             continue;
         }
-        let title = if remarks.is_empty() { String::new() } else { format!("  ({remarks})") };
+        remarks.extend(object.chart.iter().map(|chart| format!("chart {chart}")));
+        let title =
+            if remarks.is_empty() { String::new() } else { format!("  ({})", remarks.join("; ")) };
         lines.push(Line::new(Role::Object(object.status), &format!("{}{title}", object.id)));
         if detail != Detail::Names {
             let (schema, other): (Vec<_>, Vec<_>) = own
@@ -146,7 +153,7 @@ fn shared_labels(unit: &UnitDiff) -> Vec<(&FieldChange, Vec<usize>)> {
     shared
 }
 
-fn remarks(object: &ObjectDiff, detail: Detail) -> String {
+fn remarks(object: &ObjectDiff, detail: Detail) -> Vec<String> {
     let mut remarks = Vec::new();
     match object.status {
         Status::Changed => {}
@@ -163,7 +170,7 @@ fn remarks(object: &ObjectDiff, detail: Detail) -> String {
         let follow = if users.is_empty() { "" } else { ", which updates " };
         remarks.push(format!("new hash{follow}{}", users.join(", ")));
     }
-    remarks.join("; ")
+    remarks
 }
 
 /// Shows a field's old and new value, on one line each or as hunks.

@@ -94,6 +94,7 @@ fn tally(count: impl Fn(Status) -> usize) -> String {
 fn unit_outcome(unit: &UnitDiff) -> String {
     let objects = tally(|status| unit.count(status));
     match unit.status {
+        Status::Changed if objects.is_empty() => "only version labels changed".to_owned(),
         Status::Changed => objects,
         status if objects.is_empty() => format!("unit {}", status.word()),
         status => format!("unit {}: {objects}", status.word()),

@@ -15,8 +15,9 @@ pub fn helm_charts(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
 }
 
 /// Finds a Helm hook that Argo CD runs as one of its own (gitops-engine/pkg/sync/hook/helm).
-pub fn helm_hook(subject: &Subject, _: &Unit, object: &Object) -> Option<Diagnostic> {
-    let events = object.annotation(HELM_HOOK)?;
+pub fn helm_hook(subject: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
+    let events =
+        object.annotation(HELM_HOOK).filter(|_| !rule::is_from_helm_source(unit, object))?;
     let on_install = events.contains("-install") || events.contains("-upgrade");
     let is_translated = on_install && events.trim() != "crd-install";
     (is_translated && object.annotation(HOOK).is_none()).then(|| {

@@ -2,6 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
+use super::chart::{self, Application, Place};
 use super::directory::{self, Selection};
 use super::follow_set::{self, server};
 use super::{SYNC_WAVE, read};
@@ -40,12 +41,13 @@ pub fn object(object: &Object, site: &dyn Site) -> Followed {
     let destination = &mut followed.deployer.destination.clusters;
     *destination = destination.iter().filter_map(|name| server(name, site)).collect();
     let sources = sources(&json["spec"]);
+    let application = Application { object, sources: &sources, site };
     // The first source that has a path stands for the unit, so it is looked at last.
     for source in sources.iter().rev() {
         // Among several, a source with neither a path nor a chart only lends its files.
         let is_rendered = ["path", "chart"].iter().any(|key| !text(&source[key]).is_empty());
         if is_rendered || sources.len() == 1 && source["path"].is_string() {
-            let part = part(source, site, &mut followed);
+            let part = part(source, &application, &mut followed);
             followed.parts.insert(0, part);
         }
     }
@@ -87,9 +89,10 @@ fn sources(spec: &Json) -> Vec<Json> {
 }
 
 /// Works out what one source gives, and notes in `followed` where that lies.
-fn part(source: &Json, site: &dyn Site, followed: &mut Followed) -> Result<Part> {
-    if !source["chart"].is_null() {
-        return Err(unread_chart());
+fn part(source: &Json, application: &Application, followed: &mut Followed) -> Result<Part> {
+    let site = application.site;
+    if let Some(chart) = chart::published(source, site) {
+        return application.run(source, Place::Published(chart), &followed.deployer);
     }
     let path = RepoPath::new(text(&source["path"])).ok_or_else(path_leaves_source)?;
     let checkout = checkout(text(&source["repoURL"]), text(&source["targetRevision"]), site);
@@ -116,7 +119,9 @@ fn part(source: &Json, site: &dyn Site, followed: &mut Followed) -> Result<Part>
         }
     }
     match tool? {
-        Some(PluginTool::Helm) => Err(unread_chart()),
+        Some(PluginTool::Helm) => {
+            application.run(&source, Place::Folder(checkout, path), &followed.deployer)
+        }
         Some(PluginTool::Kustomize) => {
             let edits = read::edits(&source["kustomize"]);
             Ok(Part::Kustomize(Box::new(Kustomize {
@@ -188,10 +193,6 @@ pub fn checkout(url: &str, revision: &str, site: &dyn Site) -> Result<Checkout> 
     let name = revision.strip_prefix("refs/heads/").unwrap_or(revision);
     let revision = (!matches!(name, "" | "HEAD")).then(|| context.revision(name));
     site.checkout(url, revision.as_ref())
-}
-
-fn unread_chart() -> Diagnostic {
-    Diagnostic::warning("Helm charts are not read")
 }
 
 fn unread_plugin(plugin: &Json) -> Diagnostic {

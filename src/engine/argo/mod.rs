@@ -5,6 +5,7 @@
 mod adopt;
 mod app_of_apps;
 mod application_set;
+mod chart;
 mod checks;
 pub(super) mod directory;
 pub(super) mod expand;

@@ -3,16 +3,21 @@
 use super::{PRUNE, SSA};
 use crate::config::OnRemoval;
 use crate::k8s::Object;
+use crate::k8s::kinds::is_crd;
 use crate::model::{Event, Fate, SyncPolicy};
 
 const FORCE: &str = "kustomize.toolkit.fluxcd.io/force";
 /// The Flux Operator heeds only its own marks (flux-operator docs/api/v1/resourceset.md).
 const SET_PRUNE: &str = "fluxcd.controlplane.io/prune";
 const SET_FORCE: &str = "fluxcd.controlplane.io/force";
+const HELM_POLICY: &str = "helm.sh/resource-policy";
 const RECONCILE: &str = "kustomize.toolkit.fluxcd.io/reconcile";
 
-/// Decides the fate of a `live` object that a Kustomization applied under `policy`.
+/// Decides the fate of a `live` object that a Kustomization or a HelmRelease applied under `policy`.
 pub fn of(policy: &SyncPolicy, live: &Object, event: Event) -> Fate {
+    if policy.is_release {
+        return in_release(policy, live, event);
+    }
     match event {
         // internal/controller/kustomization_controller.go, `prune` and `finalize`.
         Event::LeavesDeployer { next } if !next.prune => Fate::Kept("prune: false".to_owned()),
@@ -40,6 +45,45 @@ pub fn of(policy: &SyncPolicy, live: &Object, event: Event) -> Fate {
     }
 }
 
+/// Decides the fate of an object that Helm installed (helm pkg/action, upgrade.go and uninstall.go).
+fn in_release(policy: &SyncPolicy, live: &Object, event: Event) -> Fate {
+    let suspended = Fate::Kept("suspend: true".to_owned());
+    let (next, manifest) = match event {
+        Event::DeployerRemoved if policy.is_suspended => return suspended,
+        Event::LeavesDeployer { next } if next.is_suspended => return suspended,
+        Event::DeployerRemoved | Event::LeavesDeployer { .. } => {
+            return Fate::deleted_unless(kept_by_helm(live));
+        }
+        Event::Update { next, manifest } | Event::ImmutableChange { next, manifest } => {
+            (next, manifest)
+        }
+    };
+    let events = manifest.annotation("helm.sh/hook").unwrap_or_default();
+    // What becomes a hook, or moves to `crds/`, leaves the release's manifest.
+    let leaves_manifest = kept_by_helm(live).is_none() && manifest.is_outside_release();
+    match event {
+        _ if next.is_suspended => suspended,
+        _ if leaves_manifest || events.contains("-upgrade") && !is_crd(manifest) => Fate::Recreated,
+        _ if manifest.is_helm_hook() => {
+            Fate::Kept("the hook does not run on an upgrade".to_owned())
+        }
+        _ if manifest.is_in_crds_folder() && next.skips_crd_updates => {
+            Fate::Kept("crds: Skip".to_owned())
+        }
+        Event::ImmutableChange { .. } => Fate::Refused,
+        _ => Fate::Updated,
+    }
+}
+
+fn kept_by_helm(live: &Object) -> Option<String> {
+    if live.is_outside_release() {
+        return Some("Helm does not track it".to_owned());
+    }
+    let policy =
+        live.annotation(HELM_POLICY).filter(|word| word.trim().eq_ignore_ascii_case("keep"));
+    policy.map(|_| format!("{HELM_POLICY}: keep"))
+}
+
 /// Only `prune: disabled` counts. The switches that skip an apply protect a live object too, but
 /// one that is written in git never reaches it (pkg ssa/manager_apply.go, `shouldSkipApply`).
 fn keep_mark(policy: &SyncPolicy, live: &Object) -> Option<String> {
@@ -49,6 +93,11 @@ fn keep_mark(policy: &SyncPolicy, live: &Object) -> Option<String> {
 
 /// Says what keeps an object that a hand-written deployer would delete.
 pub fn keep_advice(policy: &SyncPolicy) -> String {
+    if policy.is_release {
+        return format!(
+            "the annotation `{HELM_POLICY}: keep` on it, by a value or a post-renderer"
+        );
+    }
     format!("the annotation `{}: disabled` on it", prune_key(policy))
 }
 

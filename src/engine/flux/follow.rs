@@ -4,7 +4,7 @@
 use serde_json::json;
 
 use super::artifact::SourceIgnore;
-use super::{read, resource_set, sources};
+use super::{read, release, resource_set, sources};
 use crate::config::EngineKind;
 use crate::diagnostic::Result;
 use crate::engine::ReadContext;
@@ -49,8 +49,11 @@ pub fn is_deployer(object: &Object) -> bool {
     object.is(KUSTOMIZATION.group, KUSTOMIZATION.name) || resource_set::is_resource_set(object)
 }
 
-/// Follows a Kustomization or a ResourceSet.
+/// Follows a Kustomization, a ResourceSet or a HelmRelease.
 pub fn object(object: &Object, site: &dyn Site) -> Followed {
+    if release::is_release(object) {
+        return release::follow(object, site);
+    }
     if resource_set::is_resource_set(object) {
         return resource_set::follow(object, site);
     }
@@ -95,20 +98,27 @@ pub fn object(object: &Object, site: &dyn Site) -> Followed {
             }
         }
     };
-    let mut depends_on = Vec::new();
-    for need in spec["dependsOn"].items() {
-        let namespace = need["namespace"].text().unwrap_or(object.namespace()).to_owned();
-        let name = need["name"].text().unwrap_or_default().to_owned();
-        depends_on.push(DeployerId { namespace, name, ..deployer.id.clone() });
-    }
+    let depends_on = depends_on(object);
     let mut checks = spec["healthChecks"].items().iter();
     let waits_for_children = spec["wait"].is_true()
         || checks.any(|check| check["kind"].text() == Some(KUSTOMIZATION.name));
-    Followed { deployer, depends_on, waits_for_children, parts: vec![part], unread, unresolved }
+    let followed = Followed::new(deployer, vec![part]);
+    Followed { depends_on, waits_for_children, unread, unresolved, ..followed }
+}
+
+/// Reads a `dependsOn`, which names objects of the same kind.
+pub fn depends_on(object: &Object) -> Vec<DeployerId> {
+    let mut ids = Vec::new();
+    for need in object.node["spec"]["dependsOn"].items() {
+        let namespace = need["namespace"].text().unwrap_or(object.namespace()).to_owned();
+        let name = need["name"].text().unwrap_or_default().to_owned();
+        ids.push(DeployerId { namespace, name, ..id_of(object) });
+    }
+    ids
 }
 
 /// Resolves a path's `..` as Flux does, which never climbs above the source's root.
-fn clamped(path: &str) -> String {
+pub fn clamped(path: &str) -> String {
     let mut kept = Vec::new();
     for segment in path.split('/').filter(|segment| !matches!(*segment, "" | ".")) {
         if segment == ".." {

@@ -4,6 +4,7 @@
 
 mod adopt;
 mod artifact;
+mod chart;
 pub mod envsubst;
 mod fate;
 mod fleet;
@@ -11,9 +12,11 @@ pub(super) mod follow;
 mod generator;
 mod live;
 mod read;
+pub(super) mod release;
 mod resource_set;
 mod sources;
 mod substitution;
+pub(super) mod values;
 mod write;
 
 use serde_json::Value as Json;
@@ -114,6 +117,10 @@ impl Controller for Flux {
 
     fn is_deployer(&self, object: &Object) -> bool {
         follow::is_deployer(object)
+    }
+
+    fn is_release(&self, object: &Object) -> bool {
+        release::is_release(object)
     }
 
     fn follow(&self, object: &Object, site: &dyn Site) -> Followed {

@@ -78,8 +78,7 @@ fn objects(set: &Object, inputs: &[Json]) -> Result<Vec<Object>> {
                 Diagnostic::warning("a ResourceSet's template does not give YAML here")
                     .note(&error.message)
             })?;
-            objects
-                .extend(nodes.into_iter().map(|node| Object { node, origin: set.origin.clone() }));
+            objects.extend(nodes.into_iter().map(|node| Object::new(node, set.origin.clone())));
         }
     }
     let mut seen = HashSet::new();

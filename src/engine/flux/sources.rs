@@ -1,4 +1,4 @@
-//! The files behind a Kustomization's `sourceRef`.
+//! The files behind a `sourceRef`.
 
 use serde_json::json;
 
@@ -62,7 +62,8 @@ pub fn open(reference: &Node, namespace: &str, site: &dyn Site) -> Result<(Check
     Ok((checkout, ignored))
 }
 
-fn id(reference: &Node, namespace: &str) -> ObjectId {
+/// Returns the identity of the source that a reference names.
+pub fn id(reference: &Node, namespace: &str) -> ObjectId {
     let [kind, name] = ["kind", "name"].map(|key| reference[key].text().unwrap_or_default());
     ObjectId::new(GROUP, kind, reference["namespace"].text().unwrap_or(namespace), name)
 }

@@ -115,5 +115,5 @@ fn objects_in(tree: &dyn Tree, file: &RepoPath) -> Vec<Object> {
     let Ok(Some(source)) = tree.source(file) else { return Vec::new() };
     let documents =
         yaml::parse(&source).unwrap_or_default().into_iter().filter(|node| !node.is_null());
-    documents.map(|node| Object { origin: Some(source.locate(node.span.bytes())), node }).collect()
+    documents.map(|node| Object::written(node, &source)).collect()
 }

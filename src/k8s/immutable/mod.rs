@@ -89,7 +89,7 @@ mod tests {
 
     fn object(text: &str) -> Object {
         let node = crate::yaml::parse(&Source::new("a.yaml", text)).unwrap().remove(0);
-        Object { node, origin: None }
+        Object::new(node, None)
     }
 
     #[test]

@@ -50,7 +50,8 @@ pub fn base(loader: &Loader) -> Result<Arc<ResAccumulator>> {
     if !view.extra.is_empty() && InputScan::of(view, loader.path()).reads_extra_files(view) {
         return accumulate(loader);
     }
-    let address = (view.repository.remote.clone(), loader.path().clone());
+    let inherited = if loader.builtin.options.enable_helm { loader.chart_namespace() } else { "" };
+    let address = (view.repository.remote.clone(), loader.path().clone(), inherited.to_owned());
     loader.builtin.accumulated.get(&address).unwrap_or_else(|| {
         let mut shared = loader.clone();
         shared.place.view = view.repository.view();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Location, Source};
+use crate::helm;
 use crate::yaml::Oddity;
 
 /// A result that fails with a [`BuildError`].
@@ -24,6 +25,8 @@ pub enum ErrorKind {
     Unsupported,
     /// A typo, or a key of a later kustomize.
     UnknownKey,
+    /// A chart, or helm, cannot be had here.
+    NoChart,
 }
 
 /// Returns the error for input on which kustomize fails too.
@@ -67,6 +70,8 @@ impl BuildError {
 
 impl From<Diagnostic> for BuildError {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self { kind: ErrorKind::Invalid, diagnostic }
+        let kind =
+            if helm::is_unknown(&diagnostic) { ErrorKind::NoChart } else { ErrorKind::Invalid };
+        Self { kind, diagnostic }
     }
 }

@@ -71,6 +71,13 @@ impl<'a> Loader<'a> {
         self.settings().text("kind") == "Component"
     }
 
+    /// Returns the namespace for a chart that names none: that of the nearest kustomization with one.
+    pub fn chart_namespace(&self) -> &str {
+        let chain = std::iter::successors(Some(self), |loader| loader.listed_by);
+        let mut names = chain.map(|loader| loader.settings().text("namespace"));
+        names.find(|name| !name.is_empty()).unwrap_or_default()
+    }
+
     /// Returns the kustomization's fields.
     pub fn settings(&self) -> Setting<'_> {
         Setting { node: self.place.fields(), source: &self.place.folder.kustomization.source }
@@ -99,7 +106,8 @@ impl<'a> Loader<'a> {
             return Err(settings.invalid("this kustomization is empty", "add `resources: []`"));
         }
         for key in ["helmCharts", "helmChartInflationGenerator", "openapi", "validators"] {
-            if !edit::is_empty(&settings.node[key]) {
+            let is_known = key == "helmCharts" && self.builtin.options.enable_helm;
+            if !is_known && !edit::is_empty(&settings.node[key]) {
                 return Err(unsupported(format!("`{key}`")).at(settings.key_location(key)));
             }
         }
@@ -114,7 +122,7 @@ impl<'a> Loader<'a> {
     /// Applies kustomize's load restrictor. `file` is where any links lead.
     pub fn permit(&self, file: &File) -> Result<()> {
         if file.path.is_within(self.path())
-            || (self.builtin.unrestricted_loading && self.is_local())
+            || (self.builtin.options.unrestricted_loading && self.is_local())
         {
             return Ok(());
         }

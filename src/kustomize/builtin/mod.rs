@@ -6,6 +6,7 @@
 //! kustomize does once, at the root: name hashes, name references, vars and order.
 
 mod accumulate;
+mod charts;
 mod edit;
 mod error;
 mod fields;
@@ -28,19 +29,20 @@ use error::Result;
 use loader::Loader;
 
 use super::load::View;
-use super::memo::Memo;
 use super::remote::Fetcher;
 use super::{BuildOptions, Unmatched};
 use crate::k8s::Object;
+use crate::memo::Memo;
 use crate::tree::RepoPath;
 
-/// A remote repository's URL and reference, if any, and a folder in it.
-type Address = (Option<(String, String)>, RepoPath);
+/// A remote repository's URL and reference, if any, a folder in it, and the namespace that its
+/// charts inherit.
+type Address = (Option<(String, String)>, RepoPath, String);
 
 /// The built-in renderer, with the bases that it has built so far.
 pub struct Builtin {
     fetcher: Fetcher,
-    unrestricted_loading: bool,
+    options: BuildOptions,
     accumulated: Memo<Address, Result<Arc<ResAccumulator>>>,
 }
 
@@ -49,7 +51,7 @@ impl Builtin {
     pub fn new(options: &BuildOptions) -> Self {
         Self {
             fetcher: Fetcher::new(options.offline),
-            unrestricted_loading: options.unrestricted_loading,
+            options: options.clone(),
             accumulated: Memo::default(),
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::error::{BuildError, ErrorKind, Result, invalid, unsupported};
 use crate::diagnostic::{Diagnostic, Location, Source, suggest};
 use crate::kustomize::shape::Shape;
-use crate::yaml::{Kind, Node, Scalar, Span, Style, Value};
+use crate::yaml::{self, Kind, Node, Scalar, Span, Value};
 
 /// A node of kustomize's own files, with its source. As in Go, a setting that is missing reads as
 /// empty text, false, 0 or an empty list.
@@ -84,20 +84,7 @@ impl<'a> Setting<'a> {
 
     /// Returns where a part of `inner`, the YAML that this setting holds as text, is written.
     pub fn location_within(self, inner: &str, span: Span) -> Location {
-        let scalar = self.node.as_scalar();
-        let is_literal =
-            scalar.is_some_and(|text| text.style == Style::Block && !text.marks.is_folded);
-        let (before, rest) = inner.split_at_checked(span.start as usize).unwrap_or_default();
-        let wanted = rest.lines().next().unwrap_or_default();
-        if is_literal
-            && !wanted.is_empty()
-            && let Some(block) = self.source.text.get(self.node.span.bytes())
-            && let Some((at, _)) = block.match_indices(wanted).nth(before.matches(wanted).count())
-        {
-            let start = self.node.span.start as usize + at;
-            return self.source.locate(start..start + wanted.len());
-        }
-        self.location()
+        self.source.locate(yaml::span_within(&self.source.text, self.node, inner, span).bytes())
     }
 
     /// Returns where `key` is written, or else this setting.

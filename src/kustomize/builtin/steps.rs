@@ -6,7 +6,7 @@ use super::fields::{self, FieldSpec, Purpose, TransformerConfig};
 use super::loader::Loader;
 use super::setting::Setting;
 use super::transform::{affix, images, metadata, namespace, replacement, replicas};
-use super::{generator, patch, plugins};
+use super::{charts, generator, patch, plugins};
 
 /// Merges the field specs of `configurations` and `crds` into those in force.
 pub fn configure(all: &mut ResAccumulator, loader: &Loader) -> Result<()> {
@@ -27,6 +27,9 @@ pub fn generate(all: &mut ResAccumulator, loader: &Loader) -> Result<()> {
             let options = settings.get("generatorOptions");
             entry.blame(generator::run(&mut all.set, loader, kind, entry, options))?;
         }
+    }
+    for entry in settings.list("helmCharts") {
+        entry.blame(charts::inflate(&mut all.set, loader, entry))?;
     }
     plugins::generate(all, loader)
 }

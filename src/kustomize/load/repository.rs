@@ -7,7 +7,7 @@ use compact_str::CompactString;
 use super::place::{Found, Place};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::kustomize::Kustomization;
-use crate::kustomize::memo::Memo;
+use crate::memo::Memo;
 use crate::tree::{Files, Item, RepoPath, Tree};
 
 static NO_FILES: Files = Files::new();

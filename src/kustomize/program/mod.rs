@@ -10,6 +10,7 @@ use super::BuildOptions;
 use super::inputs::InputScan;
 use super::load::View;
 use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::helm::Capabilities;
 use crate::k8s::Object;
 use crate::tree::RepoPath;
 use crate::yaml;
@@ -19,6 +20,8 @@ const EXPECTED_VERSION: &str = "5.8";
 
 /// The message for a build that needs a program which this machine lacks.
 pub const NO_PROGRAM: &str = "neither `kustomize` nor `kubectl` is on the PATH";
+/// The message for a build that the program cannot make under `--offline`.
+pub const NO_DOWNLOAD: &str = "the kustomize program would have to download this";
 
 /// The `kustomize` or `kubectl` on the `PATH`.
 pub struct Program {
@@ -95,7 +98,7 @@ impl Program {
             return Err(stderr::explain(&stderr, root, view, folder));
         }
         let source = Source::from_bytes(format!("kustomize's output for {folder}"), output.stdout)?;
-        Ok(yaml::parse(&source)?.into_iter().map(|node| Object { node, origin: None }).collect())
+        Ok(yaml::parse(&source)?.into_iter().map(|node| Object::new(node, None)).collect())
     }
 
     fn command(&self, root: &Path, folder: &RepoPath, options: &BuildOptions) -> Command {
@@ -108,7 +111,11 @@ impl Program {
             command.env_remove(inherited);
         }
         if options.enable_helm {
+            let Capabilities { kube_version, api_versions, .. } = &options.capabilities;
             command.arg("--enable-helm");
+            command
+                .args(kube_version.iter().map(|version| format!("--helm-kube-version={version}")));
+            command.args(api_versions.iter().map(|api| format!("--helm-api-versions={api}")));
         }
         if options.unrestricted_loading {
             command.arg("--load-restrictor=LoadRestrictionsNone");
@@ -138,11 +145,9 @@ pub fn permit(scan: &InputScan, options: &BuildOptions) -> Result<()> {
     }
     let remote = scan.inputs.remotes.first().map(|remote| &remote.location);
     match remote.or(scan.chart_download.as_ref()) {
-        Some(download) if options.offline => {
-            Err(Diagnostic::error("the kustomize program would have to download this")
-                .at(download.clone())
-                .fix("run without `--offline`, or keep a copy in the repository"))
-        }
+        Some(download) if options.offline => Err(Diagnostic::error(NO_DOWNLOAD)
+            .at(download.clone())
+            .fix("run without `--offline`, or keep a copy in the repository")),
         _ => Ok(()),
     }
 }

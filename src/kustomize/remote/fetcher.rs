@@ -6,7 +6,7 @@ use super::{RemoteBase, http};
 use crate::diagnostic::{Result, without_credentials};
 use crate::git::remote_cache;
 use crate::kustomize::load::Repository;
-use crate::kustomize::memo::OnceMemo;
+use crate::memo::OnceMemo;
 
 /// Fetches remote bases and files, each once.
 pub struct Fetcher {

@@ -1,8 +1,6 @@
 //! Files on web servers. The cached copy is only for `--offline`: any URL may change.
 
 use std::fs;
-use std::io::{self, Write};
-use std::path::Path;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::git::remote_cache;
@@ -21,16 +19,6 @@ pub fn fetch(url: &str, offline: bool) -> Result<Vec<u8>> {
         Diagnostic::error(format!("cannot download `{url}`: {cause}"))
             .fix("check the URL, or keep a copy of the file in the repository")
     })?;
-    keep(&copy, &bytes).map_err(|error| remote_cache::unusable(&copy, &error))?;
+    remote_cache::keep(&copy, &bytes).map_err(|error| remote_cache::unusable(&copy, &error))?;
     Ok(bytes)
-}
-
-/// Renames a whole file into place, so that a concurrent run never reads half of one.
-fn keep(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
 }

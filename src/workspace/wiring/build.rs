@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 
 use super::site::{OnCluster, Sources};
+use super::{ChartDepth, chart};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::engine;
-use crate::engine::follow::{Followed, Part, Query, Site};
+use crate::engine::follow::{Followed, Part, Query, Site, capabilities};
+use crate::helm;
 use crate::k8s::{Kinds, Object, ObjectId};
-use crate::kustomize::{Inputs, NO_PROGRAM, Unmatched, is_remote};
+use crate::kustomize::{Inputs, NO_DOWNLOAD, NO_PROGRAM, Unmatched, is_remote};
 use crate::model::{Unit, Wiring};
 use crate::tree::RepoPath;
 use crate::workspace::edits::Surroundings;
@@ -28,28 +30,48 @@ impl From<Unit> for Found {
     }
 }
 
-/// Follows a deployer that lives on the cluster `home`.
-pub(super) fn unit(sources: &Sources, home: &str, manifest: &Object) -> Found {
+/// Follows a deployer that lives on the cluster `home`, and that the unit `parent` applies.
+pub(super) fn unit(
+    sources: &Sources,
+    home: &str,
+    manifest: &Object,
+    parent: Option<&Unit>,
+) -> Found {
     let site = OnCluster { sources, cluster: home };
     let Some(controller) = engine::controller_for(manifest) else { return Found::default() };
-    assemble(&site, controller.follow(manifest, &site), Some(manifest))
+    assemble(&site, controller.follow(manifest, &site), Some(manifest), parent)
 }
 
 /// Follows the entry itself.
 pub(super) fn entry(sources: &Sources) -> Found {
     let site = OnCluster { sources, cluster: "" };
     let root = engine::root(&site, &|part| match part {
-        Part::Kustomize(run) => sources.builds.run(run).objects.clone().unwrap_or_default(),
+        Part::Kustomize(run) => sources.builds.run(run, None).objects.clone().unwrap_or_default(),
+        Part::Chart(run) => {
+            chart::objects(sources, run, None, &mut Inputs::default()).unwrap_or_default()
+        }
         Part::Objects { objects, .. } => objects.clone(),
         Part::Missing(_) => Vec::new(),
     });
-    assemble(&site, root, None)
+    assemble(&site, root, None, None)
 }
 
 /// Builds each part, and puts their objects together.
-fn assemble(site: &OnCluster, followed: Followed, manifest: Option<&Object>) -> Found {
-    let Followed { mut deployer, mut depends_on, waits_for_children, parts, unread, unresolved } =
-        followed;
+fn assemble(
+    site: &OnCluster,
+    followed: Followed,
+    manifest: Option<&Object>,
+    parent: Option<&Unit>,
+) -> Found {
+    let Followed {
+        mut deployer,
+        mut depends_on,
+        waits_for_children,
+        parts,
+        unread,
+        unresolved,
+        release,
+    } = followed;
     let has_several_parts = parts.len() > 1;
     for id in depends_on.iter_mut().chain([&mut deployer.id]) {
         site.cluster.clone_into(&mut id.cluster);
@@ -62,6 +84,7 @@ fn assemble(site: &OnCluster, followed: Followed, manifest: Option<&Object>) -> 
         cluster,
         waits_for_children,
         unresolved,
+        release,
         ..Wiring::default()
     };
     let location = manifest.and_then(|manifest| manifest.origin.clone());
@@ -70,9 +93,11 @@ fn assemble(site: &OnCluster, followed: Followed, manifest: Option<&Object>) -> 
     let mut unit = Unit { deployer, location, path, origin, ..Unit::default() };
     for part in parts {
         wiring.is_path_missing |= matches!(part, Ok(Part::Missing(_)));
-        match part.and_then(|part| add(part, site.sources, &mut unit, &mut found.unmatched)) {
+        let is_chart = matches!(part, Ok(Part::Chart(_)));
+        match part.and_then(|part| add(part, site, parent, &mut unit, &mut found.unmatched)) {
             Err(error) if error.severity == Severity::Error => {
-                unit.caveat = Some(error.at(unit.location.clone()))
+                wiring.has_failed_chart = is_chart;
+                unit.caveat = Some(error.at(unit.location.clone()));
             }
             Err(unknown) => found.unknown.push(unknown),
             Ok(()) => {}
@@ -84,7 +109,10 @@ fn assemble(site: &OnCluster, followed: Followed, manifest: Option<&Object>) -> 
     } else if let Some(unknown) = found.unknown.first() {
         (unit.caveat, wiring.unread) = (Some(unknown.clone()), unread);
     }
-    if unit.is_unknown() && may_hide_deployers(site.sources, &unit) {
+    if wiring.release.is_some() && !unit.is_unknown() {
+        wiring.unresolved.clear();
+    }
+    if wiring.release.is_none() && unit.is_unknown() && may_hide_deployers(site.sources, &unit) {
         wiring.unread.push(RepoPath::root());
     }
     wiring.unresolved.extend(finish(site, &mut unit));
@@ -112,10 +140,12 @@ fn keep_last_copies(objects: &mut Vec<Object>) {
 /// Adds a part's objects and files to the unit.
 fn add(
     part: Part,
-    sources: &Sources,
+    site: &OnCluster,
+    parent: Option<&Unit>,
     unit: &mut Unit,
     unmatched: &mut Vec<Unmatched>,
 ) -> Result<()> {
+    let sources = site.sources;
     match part {
         Part::Missing(path) => {
             let fix = "correct the deployer's path: until then, the engine applies nothing of it";
@@ -125,11 +155,23 @@ fn add(
             unit.objects.extend(objects);
             unit.inputs.files.extend(files);
         }
+        Part::Chart(run) => {
+            unit.objects.extend(chart::objects(sources, &run, parent, &mut unit.inputs)?);
+        }
         Part::Kustomize(run) => {
-            let built = sources.builds.run(&run);
+            let runs_plugins = engine::of(unit.deployer.engine).facts().runs_plugins;
+            let mut built = sources.builds.run(&run, None);
+            if runs_plugins && !built.inputs.helm_charts.is_empty() {
+                if sources.depth == ChartDepth::Wiring && built.objects.is_err() {
+                    unit.inputs.extend(&built.inputs);
+                    return Err(chart::not_asked_for());
+                }
+                let crds =
+                    site.crds(unit.deployer.destination.clusters.first().map(String::as_str));
+                built = sources.builds.run(&run, Some(capabilities(sources.environment, &crds)));
+            }
             unit.inputs.extend(&built.inputs);
             unmatched.extend(built.unmatched.iter().cloned());
-            let runs_plugins = engine::of(unit.deployer.engine).facts().runs_plugins;
             match &built.objects {
                 Ok(objects) => unit.objects.extend_from_slice(objects),
                 Err(error) => return Err(unknown_or_error(error, &built.inputs, runs_plugins)),
@@ -141,17 +183,20 @@ fn add(
 
 /// Turns a build's error into "not known" if the engine may well not meet it.
 fn unknown_or_error(error: &Diagnostic, inputs: &Inputs, runs_plugins: bool) -> Diagnostic {
+    if helm::is_unknown(error) {
+        return error.clone();
+    }
     let is_fetch = error.location.as_ref().is_some_and(|at| {
         let mut remotes = inputs.remotes.iter().map(|remote| remote.location.to_string());
         !is_remote(&at.file()) && remotes.any(|place| place == at.to_string())
     });
     let what = if is_fetch {
         "a remote base or file is not read"
-    } else if runs_plugins && !inputs.helm_charts.is_empty() {
-        "`helmCharts` are not rendered"
+    } else if error.message == NO_DOWNLOAD {
+        "a chart that only the kustomize program can fetch is not read"
     } else if runs_plugins && inputs.plugin.is_some() {
         "a kustomize plugin is not run"
-    } else if error.message == NO_PROGRAM && inputs.helm_charts.is_empty() {
+    } else if error.message == NO_PROGRAM {
         NO_PROGRAM
     } else {
         return error.clone();

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
+use super::{ChartDepth, chart};
 use crate::config::{Environment, EnvironmentSettings};
 use crate::diagnostic::Result;
 use crate::engine;
+use crate::helm;
 use crate::k8s::Object;
 use crate::kustomize::Kustomization;
 use crate::stack::generated;
@@ -65,7 +67,10 @@ impl Workspace {
 
     /// Returns an environment for each entry that is found, in the order of their paths.
     pub fn find_entries(&self) -> Result<Vec<Environment>> {
-        let files = self.yaml_files(&self.config.home());
+        let mut files = self.yaml_files(&self.config.home());
+        let charts = files.iter().filter(|file| file.name() == "Chart.yaml").map(RepoPath::parent);
+        let charts: BTreeSet<_> = charts.collect();
+        files.retain(|file| !file.ancestors().any(|above| is_templates(&above, &charts)));
         let holders: BTreeSet<_> =
             files.par_iter().filter(|file| self.holds_deployer(file)).cloned().collect();
         let mut candidates = Vec::new();
@@ -80,6 +85,13 @@ impl Workspace {
                 }
             }
         }
+        for folder in charts.iter().filter(|folder| self.is_chart_of_deployers(folder)) {
+            if !candidates.iter().any(|other| other.reached.contains(folder)) {
+                for entry in chart_entries(folder, &files) {
+                    candidates.extend(self.try_entry(&entry)?);
+                }
+            }
+        }
         let mut entries = Vec::new();
         for candidate in &candidates {
             if !candidates.iter().any(|other| candidate.yields_to(other)) {
@@ -87,6 +99,11 @@ impl Workspace {
             }
         }
         Ok(entries)
+    }
+
+    fn is_chart_of_deployers(&self, folder: &RepoPath) -> bool {
+        !folder.ancestors().any(|above| is_sample(&above))
+            && chart::makes_deployers(&**self.tree(), folder)
     }
 
     fn holds_deployer(&self, file: &RepoPath) -> bool {
@@ -98,7 +115,7 @@ impl Workspace {
             return false;
         }
         let documents = yaml::parse(&source).unwrap_or_default();
-        documents.into_iter().any(|node| engine::is_deployer(&Object { node, origin: None }))
+        documents.into_iter().any(|node| engine::is_deployer(&Object::new(node, None)))
     }
 
     /// Lists the folders from which these files of deployers may be applied, by their cluster's
@@ -144,7 +161,7 @@ impl Workspace {
         let entry = Some(folder.relative_to(&self.config.home()));
         let settings = EnvironmentSettings { entry, ..Default::default() };
         let environment = self.config.define("entry", &settings)?;
-        let Ok(wired) = self.wire(&environment) else { return Ok(None) };
+        let Ok(wired) = self.wire(&environment, ChartDepth::Wiring) else { return Ok(None) };
         let Some(root) = wired.root() else { return Ok(None) };
         let (mut own, mut reached) = (BTreeSet::new(), BTreeSet::new());
         for unit in &wired.units {
@@ -154,9 +171,24 @@ impl Workspace {
             reached.extend(unit.deployer_file());
             reached.extend(unit.parent().map(|_| unit.path.clone()));
         }
+        // A chart that cannot be rendered here is an entry all the same: its templates say so.
+        if root.caveat.as_ref().is_some_and(helm::is_unknown) {
+            own.insert(folder.clone());
+        }
         drop(wired);
         Ok((!own.is_empty()).then_some(Candidate { environment, own, reached }))
     }
+}
+
+fn is_templates(folder: &RepoPath, charts: &BTreeSet<RepoPath>) -> bool {
+    folder.name() == "templates" && charts.contains(&folder.parent())
+}
+
+/// Lists a chart's `values-<cluster>.yaml` files, or else the chart itself.
+fn chart_entries(folder: &RepoPath, files: &[RepoPath]) -> Vec<RepoPath> {
+    let mut entries = files.to_vec();
+    entries.retain(|file| file.parent() == *folder && file.name().starts_with("values-"));
+    if entries.is_empty() { vec![folder.clone()] } else { entries }
 }
 
 /// Returns the folder of the cluster that a folder lies in, or else the folder itself.
@@ -189,7 +221,9 @@ impl Candidate {
         let folder = &other.environment.stack;
         let only_shares = folder.ancestors().any(|above| is_environment(&above))
             && !other.own.iter().any(|file| file.is_within(folder));
+        let is_values = folder.name().starts_with("values-");
         self.reached.contains(folder)
+            || is_values && self.reached.contains(&folder.parent())
             || !only_shares && other.own.is_subset(&self.reached) && other.own != self.own
     }
 

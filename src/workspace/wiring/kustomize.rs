@@ -8,8 +8,9 @@ use serde_json::json;
 use super::site::lock;
 use crate::diagnostic::{Location, Result};
 use crate::engine::follow::{Kustomize, in_repository};
+use crate::helm::Capabilities;
 use crate::k8s::Object;
-use crate::kustomize::{Inputs, Kustomization, Unmatched};
+use crate::kustomize::{BuildOptions, Inputs, Kustomization, Renderer, Unmatched};
 use crate::tree::{Files, RepoPath, Tree};
 use crate::workspace::edits::edited_kustomization;
 use crate::yaml::{self, Node};
@@ -26,22 +27,29 @@ pub(super) struct Built {
 }
 
 impl Builds {
-    /// Builds the folder, unless an equal run has.
-    pub fn run(&self, run: &Kustomize) -> Arc<Built> {
+    /// Builds the folder, unless an equal run has. With `capabilities`, its `helmCharts` are rendered
+    /// for a cluster that has those.
+    pub fn run(&self, run: &Kustomize, capabilities: Option<Capabilities>) -> Arc<Built> {
         let (renderer, edits) = (Arc::as_ptr(&run.checkout.renderer), &run.edits);
         let what = json!([
             run.path,
             edits.kustomization,
             edits.ignores_missing_components,
             run.scanned,
-            run.is_lenient
+            run.is_lenient,
+            capabilities
         ]);
         let key = format!("{renderer:p} {what}");
         if let Some(built) = lock(&self.0).get(&key) {
             return Arc::clone(built);
         }
+        let own = &run.checkout.renderer;
+        let with_helm = capabilities.map(|capabilities| {
+            let options = BuildOptions { capabilities, ..own.options().clone() };
+            own.with_options(BuildOptions { enable_helm: true, may_lack_charts: true, ..options })
+        });
         let built = match files_for(run) {
-            Ok(Some(files)) => build(run, &files),
+            Ok(Some(files)) => build(run, with_helm.as_ref().unwrap_or(own), &files),
             other => Built {
                 objects: other.map(|_| Vec::new()),
                 inputs: Inputs::default(),
@@ -88,8 +96,8 @@ fn tidy(fields: &mut Node) -> bool {
     is_empty || map.0.len() < count
 }
 
-fn build(run: &Kustomize, files: &Files) -> Built {
-    let (renderer, tree) = (&run.checkout.renderer, &**run.checkout.tree());
+fn build(run: &Kustomize, renderer: &Renderer, files: &Files) -> Built {
+    let tree = &**run.checkout.tree();
     let places = Places {
         tree,
         folder: &run.path,

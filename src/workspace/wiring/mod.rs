@@ -1,10 +1,13 @@
 //! Follows hand-written deployers to the units that they apply, to any depth.
 //!
 //! `walk` goes from each unit to the deployers among its objects, `site` answers what a controller
-//! asks on the way, `build` makes a unit of the answer with `kustomize`, `naming` names the units, and
-//! `order` turns their wiring into edges. `entries` finds where to start.
+//! asks on the way, `build` makes a unit of the answer with `kustomize` or `chart`, `naming` names
+//! the units, and `order` turns their wiring into edges. `entries` finds where to start, and `compare`
+//! puts two versions side by side. A HelmRelease is followed like a deployer, to a unit of its own.
 
 mod build;
+mod chart;
+mod compare;
 mod entries;
 mod kustomize;
 mod naming;
@@ -13,6 +16,7 @@ mod site;
 mod unmatched;
 mod walk;
 
+pub use compare::add as compare_wired;
 pub use entries::ENVIRONMENT_FOLDERS;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,9 +28,20 @@ use crate::engine;
 use crate::graph::Graph;
 use crate::k8s::{Kinds, Object};
 use crate::kustomize::Unmatched;
-use crate::model::{Unit, objects_of};
+use crate::model::{Unit, expanded, objects_of};
 use crate::tree::RepoPath;
 use site::Sources;
+
+/// Which charts are rendered. Any other is unknown, or if it is a release, not followed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ChartDepth {
+    /// Those of this repository whose templates hold deployers.
+    Wiring,
+    /// Those whose objects an engine applies itself.
+    Applied,
+    /// Those of HelmReleases too.
+    Releases,
+}
 
 /// The units that hand-written deployers apply.
 pub struct Wired<'a> {
@@ -41,8 +56,12 @@ pub struct Wired<'a> {
 impl Workspace {
     /// Follows an environment's entry.
     #[tracing::instrument(skip_all)]
-    pub fn wire<'a>(&'a self, environment: &'a Environment) -> Result<Wired<'a>> {
-        walk::until_settled(Sources::new(self, environment), None)
+    pub fn wire<'a>(
+        &'a self,
+        environment: &'a Environment,
+        depth: ChartDepth,
+    ) -> Result<Wired<'a>> {
+        walk::until_settled(Sources::new(self, environment, depth), None)
     }
 
     /// Follows the hand-written deployers among the objects of a stack's units.
@@ -50,38 +69,59 @@ impl Workspace {
         &'a self,
         environment: &'a Environment,
         units: &[Unit],
+        depth: ChartDepth,
     ) -> Result<Wired<'a>> {
-        walk::until_settled(Sources::new(self, environment), Some(units))
+        walk::until_settled(Sources::new(self, environment, depth), Some(units))
     }
 
     /// Resolves everything that an environment deploys: its entry, or its stack and whatever the
     /// hand-written deployers in that apply.
-    pub fn resolve_all(&self, environment: &Environment) -> Result<Resolved> {
+    pub fn resolve_all(&self, environment: &Environment, depth: ChartDepth) -> Result<Resolved> {
         let (mut resolved, wired) = if environment.is_entry() {
-            let wired = self.wire(environment)?;
+            let wired = self.wire(environment, depth)?;
             (Resolved::empty(Environment { engine: wired.engine(), ..environment.clone() }), wired)
         } else {
             let resolved = self.resolve(environment)?;
-            if !Wired::is_needed_for(&resolved.units) {
+            if !Wired::is_needed_for(&resolved.units, depth) {
                 return Ok(resolved);
             }
-            let wired = self.wire_below(environment, &resolved.units)?;
+            let wired = self.wire_below(environment, &resolved.units, depth)?;
             (resolved, wired)
         };
-        let Wired { mut units, mut unmatched, unknown, .. } = wired;
-        resolved.units.append(&mut units);
+        let Wired { units, mut unmatched, unknown, .. } = wired;
+        resolved.units = with_releases(resolved.units.into_iter().chain(units));
         resolved.unmatched.append(&mut unmatched);
-        resolved.kinds = Kinds::of(objects_of(&resolved.units));
-        resolved.graph =
-            order::graph(environment, &resolved.units, &resolved.kinds, &resolved.graph);
-        Ok(Resolved { unknown, ..resolved })
+        resolved.kinds = Kinds::of(expanded(&resolved.units));
+        let graph = order::graph(environment, &resolved.units, &resolved.kinds, &resolved.graph);
+        let unwritten = order::unwritten(&resolved.units, &graph, &resolved.graph);
+        Ok(Resolved { graph, unwritten, unknown, ..resolved })
+    }
+}
+
+/// Moves the unit of each release into the unit that holds its HelmRelease.
+fn with_releases(units: impl Iterator<Item = Unit>) -> Vec<Unit> {
+    let (releases, mut units): (Vec<_>, Vec<_>) = units.partition(|unit| unit.release().is_some());
+    let mut by_parent: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for release in releases {
+        by_parent.entry(release.shown_name().to_owned()).or_default().push(release);
+    }
+    for unit in &mut units {
+        unit.releases = by_parent.remove(&unit.name).unwrap_or_default();
+    }
+    units
+}
+
+impl ChartDepth {
+    /// Whether the object is followed to a unit of its own.
+    fn follows(self, object: &Object) -> bool {
+        engine::is_deployer(object) || self == Self::Releases && engine::is_release(object)
     }
 }
 
 impl Wired<'_> {
-    /// Whether a unit's objects have a deployer among them.
-    pub fn is_needed_for(units: &[Unit]) -> bool {
-        objects_of(units).any(engine::is_deployer)
+    /// Whether the units' objects have one among them that is followed.
+    pub fn is_needed_for(units: &[Unit], depth: ChartDepth) -> bool {
+        objects_of(units).any(|object| depth.follows(object))
     }
 
     /// Returns the unit of the entry itself.
@@ -136,17 +176,18 @@ impl Wired<'_> {
     /// if that is not known.
     pub fn rebuild(&self, earlier: &Unit) -> Option<Vec<Object>> {
         let home = &earlier.deployer.id.cluster;
-        let unit = build::unit(&self.sources, home, earlier.manifest()?).unit;
+        let unit = build::unit(&self.sources, home, earlier.manifest()?, None).unit;
         (!unit.is_unknown()).then_some(unit.objects)
     }
 
     /// Returns the reason for each edge, by the names of its unit and its dependency.
     pub fn edges(&self) -> BTreeMap<(String, String), String> {
-        let kinds = Kinds::of(objects_of(&self.units));
-        let graph = order::graph(self.sources.environment, &self.units, &kinds, &Graph::default());
+        let units = with_releases(self.units.iter().cloned());
+        let kinds = Kinds::of(expanded(&units));
+        let graph = order::graph(self.sources.environment, &units, &kinds, &Graph::default());
         let mut edges = BTreeMap::new();
         for edge in graph.edges().iter().filter(|edge| edge.is_kept() && !edge.is_to_parent()) {
-            let (unit, dependency) = (&self.units[edge.unit], &self.units[edge.dependency]);
+            let (unit, dependency) = (&units[edge.unit], &units[edge.dependency]);
             edges.insert((unit.name.clone(), dependency.name.clone()), edge.cause.reason.clone());
         }
         edges

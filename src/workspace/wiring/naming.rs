@@ -5,15 +5,18 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::site::Sources;
 use super::walk::Node;
 use super::{Wired, unmatched};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, count};
+use crate::helm;
 use crate::k8s::Kinds;
-use crate::model::{Unit, objects_of};
+use crate::model::Unit;
 
 /// Turns the nodes into units. A stack's own are left out, and keep their names for themselves.
 pub(super) fn finish(nodes: Vec<Node>, sources: Sources) -> Wired {
     let names = names(&nodes);
+    let parents: Vec<_> = nodes.iter().map(|node| parent(&nodes, node)).collect();
+    let kinds = Kinds::of(nodes.iter().flat_map(|node| &node.found.unit.objects));
     let (mut units, mut unmatched, mut unknown) = (Vec::new(), Vec::new(), BTreeMap::new());
-    for (Node { found, parent }, name) in nodes.into_iter().zip(&names) {
+    for ((Node { found, .. }, name), parent) in nodes.into_iter().zip(&names).zip(parents) {
         let mut unit = found.unit;
         let Some(wiring) = &mut unit.wiring else { continue };
         wiring.parent = parent.map(|parent| names[parent].clone());
@@ -29,16 +32,47 @@ pub(super) fn finish(nodes: Vec<Node>, sources: Sources) -> Wired {
         units.push(unit);
     }
     units.sort_by(|a, b| (a.cluster(), &a.name).cmp(&(b.cluster(), &b.name)));
-    settle_namespaces(&mut units);
-    let unknown = unknown.into_values().map(|(cause, names): (Diagnostic, _)| {
-        cause.note(format!("so objects may be missing from {}", Vec::from_iter(names).join(", ")))
-    });
+    settle_namespaces(&mut units, &kinds);
     Wired {
         unmatched: unmatched::everywhere(unmatched, &units, &**sources.workspace.tree()),
-        unknown: unknown.collect(),
+        unknown: sum_up(unknown.into_values()),
         units,
         sources,
     }
+}
+
+/// Finds the nearest unit above the node that is not a release.
+fn parent(nodes: &[Node], node: &Node) -> Option<usize> {
+    let mut above = std::iter::successors(node.parent, |at| nodes[*at].parent);
+    above.find(|at| nodes[*at].found.unit.release().is_none())
+}
+
+/// Makes a warning of each cause, with the units that it touches, but one note of all charts.
+fn sum_up(causes: impl Iterator<Item = (Diagnostic, BTreeSet<String>)>) -> Vec<Diagnostic> {
+    let (charts, others): (Vec<_>, Vec<_>) = causes.partition(|(cause, _)| helm::is_unknown(cause));
+    let mut all = Vec::new();
+    for (cause, names) in others {
+        let names = Vec::from_iter(names).join(", ");
+        all.push(cause.note(format!("so objects may be missing from {names}")));
+    }
+    let Some((first, _)) = charts.first() else { return all };
+    let units: BTreeSet<_> = charts.iter().flat_map(|(_, names)| names).collect();
+    let fixes: BTreeSet<_> = charts.iter().filter_map(|(cause, _)| cause.fix.as_deref()).collect();
+    let mut lines = Vec::new();
+    for (cause, names) in &charts {
+        let words = [std::slice::from_ref(&cause.message), &cause.notes].concat().join(": ");
+        lines.push(format!("{words} ({})", Vec::from_iter(names.iter().cloned()).join(", ")));
+    }
+    all.push(
+        helm::unknown(format!(
+            "the objects of {} are not known",
+            count(units.len(), "Helm release")
+        ))
+        .at(first.location.clone())
+        .note(lines.join("\n"))
+        .fix(Vec::from_iter(fixes).join("\n")),
+    );
+    all
 }
 
 /// Gives each unit the shortest of its [`spellings`] that no other unit has.
@@ -56,8 +90,8 @@ fn names(nodes: &[Node]) -> Vec<String> {
     names
 }
 
-/// Lists a unit's names, the shortest first. What only generates others goes by its kind too,
-/// since one of those often has its name.
+/// Lists a unit's names, the shortest first. A set or a release goes by its kind too, since another
+/// unit often has its name.
 fn spellings(unit: &Unit) -> Vec<String> {
     if unit.wiring.is_none() {
         return vec![unit.name.clone()];
@@ -67,7 +101,9 @@ fn spellings(unit: &Unit) -> Vec<String> {
     let qualified = format!("{}/{name}", id.namespace);
     let mut all = match kind.as_str() {
         "entry" => return vec!["entry".to_owned(), format!("entry/{name}")],
-        set if set.ends_with("set") => vec![format!("{kind}/{name}")],
+        other if other.ends_with("set") || unit.release().is_some() => {
+            vec![format!("{kind}/{name}")]
+        }
         _ => vec![name.clone(), qualified.clone()],
     };
     all.push(format!("{kind}/{qualified}"));
@@ -77,8 +113,7 @@ fn spellings(unit: &Unit) -> Vec<String> {
 
 /// Gives each object the namespace that a deployer with a default one puts it in, now that the CRDs
 /// of all units are known.
-fn settle_namespaces(units: &mut [Unit]) {
-    let kinds = Kinds::of(objects_of(units));
+fn settle_namespaces(units: &mut [Unit], kinds: &Kinds) {
     for unit in units {
         let Some(default) = &unit.deployer.destination.namespace else { continue };
         for object in &mut unit.objects {

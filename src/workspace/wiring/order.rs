@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::config::Environment;
-use crate::graph::{Declared, Graph};
+use crate::graph::{Declared, Edge, Graph, Strength};
 use crate::k8s::Kinds;
 use crate::model::{Unit, index_by_name};
+use crate::workspace::resolve::provided;
 
 /// Puts the declared order beside the inferred one. A stack's units come first, and `generated` is
 /// the order that their deployers were given.
@@ -15,6 +16,13 @@ pub(super) fn graph(
     kinds: &Kinds,
     generated: &Graph,
 ) -> Graph {
+    let provided = provided(environment, units);
+    // With only releases below a stack, nothing is declared. A cycle of theirs is still drawn.
+    if units.iter().all(|unit| unit.wiring.is_none())
+        && let Ok(graph) = Graph::infer(units, kinds, &provided)
+    {
+        return graph;
+    }
     let by_name = index_by_name(units);
     let by_id: BTreeMap<_, _> =
         units.iter().enumerate().map(|(at, unit)| (&unit.deployer.id, at)).collect();
@@ -38,11 +46,19 @@ pub(super) fn graph(
             }
         }
     }
-    let mut provided = environment.settings.provided.clone();
-    for destination in units.iter().map(|unit| &unit.deployer.destination) {
-        if destination.creates_namespace {
-            provided.namespaces.extend(destination.namespace.clone());
+    Graph::of_wiring(units, kinds, &provided, &declared)
+}
+
+/// Lists the required edges between a stack's units that the `generated` order does not cover.
+pub(super) fn unwritten(units: &[Unit], graph: &Graph, generated: &Graph) -> Vec<Edge> {
+    let mut edges = Vec::new();
+    for edge in graph.edges().iter().filter(|edge| edge.is_kept()) {
+        if edge.strength() == Strength::Required
+            && [edge.unit, edge.dependency].iter().all(|at| units[*at].wiring.is_none())
+            && generated.path(edge.unit, edge.dependency).is_none()
+        {
+            edges.push(edge.clone());
         }
     }
-    Graph::of_wiring(units, kinds, &provided, &declared)
+    edges
 }

@@ -3,21 +3,24 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::ChartDepth;
 use super::kustomize::Builds;
 use crate::config::{Environment, Revision};
 use crate::diagnostic::{Diagnostic, Result, redact_urls};
+use crate::engine;
 use crate::engine::follow::{Checkout, Query, Site};
 use crate::git::GitUrl;
 use crate::k8s::{Object, ObjectId};
 use crate::kustomize::{BuildOptions, Renderer};
 use crate::model::{Origin, Unit};
 use crate::tree::{ForeignTree, RepoPath, Tree};
-use crate::workspace::{Workspace, build_options};
+use crate::workspace::Workspace;
 
 /// The files and the objects that deployers read.
 pub(super) struct Sources<'a> {
     pub workspace: &'a Workspace,
     pub environment: &'a Environment,
+    pub depth: ChartDepth,
     pub builds: Builds,
     /// The branches that the working tree stands for.
     pub branches: Vec<String>,
@@ -38,7 +41,7 @@ pub(super) struct OnCluster<'a> {
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(workspace: &'a Workspace, environment: &'a Environment) -> Self {
+    pub fn new(workspace: &'a Workspace, environment: &'a Environment, depth: ChartDepth) -> Self {
         let repo = workspace.repo.as_ref();
         let remotes = repo.iter().flat_map(|repo| repo.remote_urls());
         let mut branches = Vec::from_iter(repo.and_then(|repo| repo.home_branch()));
@@ -47,6 +50,7 @@ impl<'a> Sources<'a> {
         Self {
             workspace,
             environment,
+            depth,
             builds: Builds::default(),
             branches,
             addresses: remotes.chain(workspace.repository()).map(|url| address(&url)).collect(),
@@ -60,7 +64,7 @@ impl<'a> Sources<'a> {
     /// Takes note of those of a unit's objects that a deployer may read.
     pub fn learn(&mut self, unit: &Unit) {
         for object in &unit.objects {
-            if object.is("", "ConfigMap") || object.is("", "Secret") || is_flux_input(object) {
+            if engine::is_input(object) {
                 let key = (unit.cluster().to_owned(), object.kind().to_owned());
                 self.objects.entry(key).or_default().insert(object.id(), object.clone());
             }
@@ -133,6 +137,22 @@ impl Site for OnCluster<'_> {
         found
     }
 
+    fn crds(&self, cluster: Option<&str>) -> Vec<Object> {
+        let there = OnCluster { sources: self.sources, cluster: cluster.unwrap_or(self.cluster) };
+        there.find(Query::Kind("CustomResourceDefinition"))
+    }
+
+    fn commit(&self, checkout: &Checkout) -> Option<String> {
+        match (&checkout.origin.repository, &checkout.origin.revision) {
+            (_, Some(Revision::Commit(hash))) => Some(hash.clone()),
+            (None, revision) => {
+                let name = revision.as_ref().map_or("HEAD", Revision::name);
+                Some(self.sources.workspace.repo.as_ref()?.commit(name)?.to_string())
+            }
+            (Some(_), _) => None,
+        }
+    }
+
     fn working_tree(&self) -> Checkout {
         self.sources.working_tree.clone()
     }
@@ -196,15 +216,8 @@ fn unread(url: &str, revision: &str, is_own: bool, cause: &Diagnostic) -> Diagno
 
 /// Flux lets a kustomization read any file of its source, and Argo CD can be told to.
 fn renderer(workspace: &Workspace, tree: Arc<dyn Tree>) -> Renderer {
-    let options = build_options(&workspace.options, &workspace.config);
+    let options = workspace.renderer.options().clone();
     Renderer::new(tree, BuildOptions { unrestricted_loading: true, ..options })
-}
-
-/// Whether it is a source, or an object of the Flux Operator.
-fn is_flux_input(object: &Object) -> bool {
-    let group = object.group();
-    group.starts_with("source.") && group.ends_with(".fluxcd.io")
-        || group == "fluxcd.controlplane.io"
 }
 
 /// Spells a repository's host and path in the same way for any scheme, user, port and case.

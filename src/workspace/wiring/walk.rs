@@ -62,7 +62,7 @@ fn root(sources: &mut Sources) -> Found {
     {
         sources.branches = vec![branch];
     }
-    match own.map(|own| build::unit(sources, "", own)) {
+    match own.map(|own| build::unit(sources, "", own, None)) {
         Some(found) if found.unknown.is_empty() => found,
         _ => bare,
     }
@@ -90,7 +90,7 @@ fn descend(sources: &mut Sources, roots: Vec<Found>) -> Result<Vec<Node>> {
         for (parent, node) in nodes.iter().enumerate().skip(level_start) {
             let (unit, earlier) = (&node.found.unit, children.len());
             sources.learn(unit);
-            for deployer in deployers(unit) {
+            for deployer in unit.objects.iter().filter(|object| sources.depth.follows(object)) {
                 if seen.insert((unit.cluster().to_owned(), deployer.id())) {
                     children.push((parent, deployer));
                 }
@@ -112,7 +112,7 @@ fn descend(sources: &mut Sources, roots: Vec<Found>) -> Result<Vec<Node>> {
 /// Follows a deployer that the unit `parent` applies.
 fn child(sources: &Sources, nodes: &[Node], parent: usize, deployer: &Object) -> Node {
     let above = &nodes[parent].found.unit;
-    let mut found = build::unit(sources, above.cluster(), deployer);
+    let mut found = build::unit(sources, above.cluster(), deployer, Some(above));
     if let Some(controller) = engine::of(above.deployer.engine).controller() {
         found.unit.deployer.wave = controller.wave(above.manifest(), deployer);
     }

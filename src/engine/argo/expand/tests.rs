@@ -32,7 +32,7 @@ fn json_of(node: &Node) -> Json {
 }
 
 fn cluster(node: Node) -> Option<RegisteredCluster> {
-    RegisteredCluster::from_secret(&Object { node, origin: None })
+    RegisteredCluster::from_secret(&Object::new(node, None))
 }
 
 fn open(url: &str, _revision: &str) -> Result<Arc<dyn Tree>> {

@@ -55,7 +55,8 @@ pub fn finish(all: &ResAccumulator, settings: Setting) -> Result<Vec<Object>> {
     let mut resources: Vec<&Arc<Resource>> = printed.iter().map(|(_, resource)| resource).collect();
     order::sort(&mut resources, settings.get("sortOptions"))?;
     each(&resources, |resource| {
-        Ok(Object { node: print(resource)?, origin: Some(resource.origin.clone()) })
+        let (origin, chart) = (Some(resource.origin.clone()), resource.chart.clone());
+        Ok(Object { node: print(resource)?, origin, chart })
     })
 }
 

@@ -1,9 +1,12 @@
 //! An object while it is being built.
 
+use std::sync::Arc;
+
 use compact_str::CompactString;
 
 use super::ResId;
 use crate::diagnostic::Location;
+use crate::k8s::ChartOrigin;
 use crate::kustomize::builtin::edit;
 use crate::kustomize::builtin::error::{BuildError, Result};
 use crate::yaml::Node;
@@ -18,6 +21,7 @@ pub struct Resource {
     /// Read from `node` after each change.
     pub id: ResId,
     pub origin: Location,
+    pub chart: Option<Arc<ChartOrigin>>,
     pub history: History,
     /// The vars that read this object.
     pub vars: Vec<CompactString>,
@@ -34,6 +38,8 @@ pub struct History {
     pub suffixes: Vec<CompactString>,
     pub is_generated: bool,
     pub needs_hash: bool,
+    /// Whether `helmCharts` made it, so that `namespace` leaves it alone.
+    pub is_from_helm: bool,
 }
 
 #[derive(Clone)]
@@ -55,7 +61,15 @@ impl Resource {
     /// Creates an object with no history.
     pub fn new(node: Node, origin: Location) -> Self {
         let id = ResId::of(&node);
-        Self { id, node, origin, history: History::default(), vars: Vec::new(), last_twin: 0 }
+        Self {
+            id,
+            node,
+            origin,
+            chart: None,
+            history: History::default(),
+            vars: Vec::new(),
+            last_twin: 0,
+        }
     }
 
     /// Records the present identity. Call it before a change that may rename or move the object.
@@ -112,7 +126,8 @@ impl Resource {
         &mut self,
         change: impl FnOnce(&mut Node) -> Result<()>,
     ) -> Result<()> {
-        if self.history.previous_ids.is_empty() && !self.history.is_generated {
+        let History { previous_ids, is_generated, is_from_helm, .. } = &self.history;
+        if previous_ids.is_empty() && !is_generated && !is_from_helm {
             return change(&mut self.node);
         }
         let metadata = edit::metadata_mut(&mut self.node)?;

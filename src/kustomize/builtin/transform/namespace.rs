@@ -52,6 +52,9 @@ pub fn apply(
     }
     for at in 0..set.end() {
         set.update(at, |resource| {
+            if resource.history.is_from_helm {
+                return Ok(());
+            }
             resource.remember_id();
             move_one(resource, namespace, specs, options)
         })?;

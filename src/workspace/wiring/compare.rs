@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::diagnostic::Diagnostic;
-use crate::k8s::Kinds;
+use crate::helm;
 use crate::model::{DeployerId, Unit, objects_of};
 use crate::safety::Transition;
 use crate::tree::RepoPath;
@@ -23,10 +23,12 @@ pub fn add(
     let read: BTreeSet<_> =
         before.iter().chain(after).flat_map(|unit| &unit.inputs.files).collect();
     let (mut problems, mut left_out, mut unsure) = (Vec::new(), BTreeSet::new(), Vec::new());
+    let mut causes = BTreeSet::new();
     for is in after {
         let was = earlier.get(&is.deployer.id).copied();
         let [old_cause, new_cause] =
             [was, Some(is)].map(|unit| Some(&unit?.caveat.as_ref()?.message));
+        problems.extend(was.and_then(|was| unshipped_edit(was, is)));
         if old_cause != new_cause {
             problems.extend(problem(was, is));
             if let Some(was) = was {
@@ -36,15 +38,18 @@ pub fn add(
             || was.is_some_and(|was| was.origin == is.origin && unresolved(was) != unresolved(is))
         {
             unsure.push(format!("`{}`", is.name));
+            causes.extend(
+                is.caveat.iter().filter(|cause| helm::is_unknown(cause)).map(|c| &c.message),
+            );
         }
     }
     if !unsure.is_empty() {
         let warning =
             Diagnostic::warning(format!("the objects of {} may have changed", unsure.join(", ")));
-        let note = "they come from a source, a variable or a program that is not read here";
-        problems.push(
-            warning.note(note).fix("`stackbridge check` says more, and what would supply it"),
-        );
+        let note =
+            "they come from a source, a chart, a variable or a program that is not read here";
+        let warning = causes.into_iter().fold(warning.note(note), Diagnostic::note);
+        problems.push(warning.fix("`stackbridge check` says more, and what would supply it"));
     }
 
     // A unit's name grows when another takes the same one, and that is no change to its deployer.
@@ -59,16 +64,18 @@ pub fn add(
         if let Some((wiring, is)) = unit.wiring.as_mut().zip(is) {
             is.cluster().clone_into(&mut wiring.cluster);
         }
-        if was.manifest().is_some() && is.is_none_or(|is| !has_same_spec(was, is)) {
+        if was.release().is_some() {
+            // A release has its spec and its values from the same apply, and so no interim.
+            transition.interim.insert(unit.name.clone(), Vec::new());
+        } else if was.manifest().is_some() && is.is_none_or(|is| !has_same_spec(was, is)) {
             let interim = new.and_then(|new| new.rebuild(was));
             transition.interim.insert(unit.name.clone(), Vec::from_iter(interim));
         }
         transition.before.push(unit);
     }
     transition.after.extend(compared(after, &earlier, &left_out).into_iter().cloned());
-    transition.kinds =
-        Kinds::of(objects_of(&transition.before).chain(objects_of(&transition.after)));
-    problems
+    transition.kinds.add(objects_of(&transition.before).chain(objects_of(&transition.after)));
+    problems.into_iter().flat_map(Diagnostic::flatten).collect()
 }
 
 /// Copies a unit, with the new names for it and for its parent.
@@ -94,6 +101,20 @@ fn problem(was: Option<&Unit>, is: &Unit) -> Option<Diagnostic> {
     };
     let message = format!("the objects of `{}` are not known {when} this change", is.name);
     Some(Diagnostic::warning(message).at(is.location.clone()).note(&cause.message))
+}
+
+/// Warns of an edit to a chart in git that Flux does not deploy until the chart's version changes.
+fn unshipped_edit(was: &Unit, is: &Unit) -> Option<Diagnostic> {
+    let (old, new) = (was.chart()?, is.chart()?);
+    let is_held_back = is.release()?.waits_for_version
+        && (&old.name, &old.version) == (&new.name, &new.version)
+        && old.digest != new.digest;
+    is_held_back.then(|| {
+        Diagnostic::warning(format!("the chart `{}` changes, but keeps its version", new.name))
+            .at(is.location.clone())
+            .note("Flux goes on with the chart as it was, until that has a new version")
+            .fix("raise `version` in its Chart.yaml, or set `reconcileStrategy: Revision`")
+    })
 }
 
 fn unresolved(unit: &Unit) -> Option<&[Node]> {

@@ -1,12 +1,13 @@
 //! Times the real program beside `kustomize build`. `docs/performance.md` has the method.
 //!
-//!     cargo bench [-- kubeflow apps scale diff home-ops entries]
+//!     cargo bench [-- kubeflow apps scale diff home-ops entries charts]
 #![allow(
     clippy::unwrap_used,
     clippy::print_stdout,
     reason = "a benchmark prints, and fails by panicking"
 )]
 
+mod charts;
 mod measure;
 mod monorepo;
 mod wired;
@@ -37,13 +38,14 @@ use Limit::{AtLeast, AtMost};
 type Part = fn() -> Vec<Target>;
 
 fn main() -> ExitCode {
-    let parts: [(&str, Part); 6] = [
+    let parts: [(&str, Part); 7] = [
         ("kubeflow", kubeflow),
         ("apps", apps),
         ("scale", scale),
         ("diff", diff),
         ("home-ops", wired::home_ops),
         ("entries", wired::scale),
+        ("charts", charts::releases),
     ];
     let asked: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!("| Run | Wall | CPU | Peak memory | Runs |\n|---|--:|--:|--:|--:|");

@@ -4,7 +4,7 @@ use super::argo::directory::{self, Selection};
 use super::flux::follow::{Ignored, folder};
 use super::follow::{ChartRun, Followed, Part, PostRender, Site, capabilities};
 use crate::config::EngineKind;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::helm::{Lacking, Request, Values};
 use crate::k8s::Object;
 use crate::kustomize::Kustomization;
@@ -28,7 +28,20 @@ pub fn root(site: &dyn Site, build: &dyn Fn(&Part) -> Vec<Object>) -> Followed {
         policy: SyncPolicy::pruning(),
         ..Deployer::default()
     };
-    Followed { unread: vec![RepoPath::root()], ..Followed::new(deployer, vec![part]) }
+    let mut parts = vec![part];
+    if let Some(example) = cluster_values(&**site.working_tree().tree(), entry).first() {
+        let message = format!("the chart `{entry}` is read with its default values, and no cluster's");
+        let fix = format!("give a cluster's values file as the entry, such as `{example}`");
+        parts.push(Err(Diagnostic::warning(message).fix(fix)));
+    }
+    Followed { unread: vec![RepoPath::root()], ..Followed::new(deployer, parts) }
+}
+
+/// Lists the `values-<cluster>.yaml` files of a folder, if that is a chart.
+pub fn cluster_values(tree: &dyn Tree, folder: &RepoPath) -> Vec<RepoPath> {
+    let files = chart_folder(tree, folder).map(|_| tree.children(folder)).unwrap_or_default();
+    let paths = files.into_iter().map(|(path, _)| path);
+    paths.filter(|path| path.name().starts_with("values-") && path.name().ends_with(".yaml")).collect()
 }
 
 fn part(site: &dyn Site, entry: &RepoPath) -> Result<Part> {

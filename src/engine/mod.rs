@@ -26,7 +26,7 @@ mod tests;
 
 pub use controller::{Controller, HandWritten, HandWrittenSet, Nudge, ReadContext, Takeover, Wait};
 pub use deployment::{Connect, Context, Deployment, Output, bootstrap_units};
-pub use entry::root;
+pub use entry::{cluster_values, root};
 pub use flux::envsubst::Variables;
 pub use generated::{GeneratedFiles, unit_of_file};
 pub use posture::Posture;

@@ -5,6 +5,7 @@ resources:
 - ../../common/priority-classes/base
 - ../../common/network-policies/base
 - ../../contrib/external-dns/base
+- ../../contrib/mailpit/base
 - ../../apps/postgres/base
 - ../../apps/redis/base
 - ../../apps/api/overlays/dev

@@ -1,4 +1,4 @@
-//! `helmCharts`. Unlike kustomize, this never unpacks a chart into the repository.
+//! `helmCharts`, and the plugin behind it. Unlike kustomize, this never unpacks a chart into the repository.
 
 use std::sync::Arc;
 
@@ -14,12 +14,20 @@ use crate::yaml::{self, Duplicates, Node};
 /// The name that `helm template` gives a release that has none.
 const DEFAULT_RELEASE: &str = "release-name";
 
+/// What an entry takes from around it.
+#[derive(Clone, Copy)]
+pub struct Defaults<'a> {
+    /// The folder of the charts, if one is set.
+    pub home: &'a str,
+    pub namespace: &'a str,
+}
+
 /// Renders one entry, and adds its objects.
-pub fn inflate(set: &mut ResMap, loader: &Loader, entry: Setting) -> Result<()> {
+pub fn inflate(set: &mut ResMap, loader: &Loader, entry: Setting, defaults: Defaults) -> Result<()> {
     if entry.get("nameTemplate").is_set() {
         return Err(unsupported("`nameTemplate`"));
     }
-    let (request, files) = request(loader, entry)?;
+    let (request, files) = request(loader, entry, defaults)?;
     let Rendering { output, origin } =
         loader.builtin.options.charts.render(&request, &|| files.clone())?;
     let mut documents = Documents::parse(Arc::clone(&output.source))?;
@@ -38,9 +46,9 @@ fn in_output(error: BuildError) -> BuildError {
 }
 
 /// Returns what kustomize asks of helm, and the files in which the values are written.
-fn request(loader: &Loader, entry: Setting) -> Result<(Request, Vec<Arc<Source>>)> {
+fn request(loader: &Loader, entry: Setting, defaults: Defaults) -> Result<(Request, Vec<Arc<Source>>)> {
     let options = &loader.builtin.options;
-    let (chart, folder) = chart(loader, entry)?;
+    let (chart, folder) = chart(loader, entry, defaults.home)?;
     let base = match (entry.text("valuesFile"), folder) {
         ("", Some(folder)) => loader.source(&format!("{folder}/values.yaml"))?,
         ("", None) => (options.charts.open(&chart)?.source("values.yaml")?).ok_or_else(|| {
@@ -51,7 +59,7 @@ fn request(loader: &Loader, entry: Setting) -> Result<(Request, Vec<Arc<Source>>
     let name = Some(entry.text("releaseName")).filter(|name| !name.is_empty());
     let namespace = Some(entry.text("namespace")).filter(|name| !name.is_empty());
     let (name, namespace) =
-        (name.unwrap_or(DEFAULT_RELEASE), namespace.unwrap_or(loader.chart_namespace()));
+        (name.unwrap_or(DEFAULT_RELEASE), namespace.unwrap_or(defaults.namespace));
     let mut request = Request {
         values: vec![merged(&base, entry)?],
         capabilities: options.capabilities.clone(),
@@ -74,12 +82,11 @@ fn request(loader: &Loader, entry: Setting) -> Result<(Request, Vec<Arc<Source>>
 }
 
 /// Returns the chart, and its folder as the kustomization would spell it, if it has one.
-fn chart(loader: &Loader, entry: Setting) -> Result<(ChartSource, Option<String>)> {
+fn chart(loader: &Loader, entry: Setting, home: &str) -> Result<(ChartSource, Option<String>)> {
     let [name, repository, version] = ["name", "repo", "version"].map(|key| entry.text(key));
     if name.is_empty() {
         return Err(invalid("this chart has no `name`", "add it"));
     }
-    let home = loader.settings().get("helmGlobals").text("chartHome");
     let home = if home.is_empty() { "charts" } else { home };
     let folder = match repository.is_empty() || version.is_empty() {
         true => format!("{home}/{name}"),

@@ -9,7 +9,7 @@ use super::loader::Loader;
 use super::objects::{self, Resource};
 use super::setting::{CheckedFile, Setting, Strictness};
 use super::transform::{affix, images, metadata, namespace, replacement, replicas, value_add};
-use super::{edit, generator, patch};
+use super::{charts, edit, generator, patch};
 use crate::kustomize::shape::PLUGIN;
 use crate::yaml::{Node, Span};
 
@@ -19,6 +19,10 @@ pub fn generate(all: &mut ResAccumulator, loader: &Loader) -> Result<()> {
         let kind = match config.text("kind") {
             "ConfigMapGenerator" => "ConfigMap",
             "SecretGenerator" => "Secret",
+            "HelmChartInflationGenerator" if loader.builtin.options.enable_helm => {
+                let defaults = charts::Defaults { home: config.text("chartHome"), namespace: "" };
+                return charts::inflate(&mut all.set, loader, config, defaults);
+            }
             other => return Err(unsupported(format!("the generator `{other}`"))),
         };
         generator::run(&mut all.set, loader, kind, config, Setting { node: Node::null(), ..config })

@@ -29,7 +29,9 @@ pub fn generate(all: &mut ResAccumulator, loader: &Loader) -> Result<()> {
         }
     }
     for entry in settings.list("helmCharts") {
-        entry.blame(charts::inflate(&mut all.set, loader, entry))?;
+        let home = settings.get("helmGlobals").text("chartHome");
+        let defaults = charts::Defaults { home, namespace: loader.chart_namespace() };
+        entry.blame(charts::inflate(&mut all.set, loader, entry, defaults))?;
     }
     plugins::generate(all, loader)
 }

@@ -92,11 +92,14 @@ fn assemble(
     let mut found = Found::default();
     let mut unit = Unit { deployer, location, path, origin, ..Unit::default() };
     for part in parts {
-        wiring.is_path_missing |= matches!(part, Ok(Part::Missing(_)));
+        let is_missing = matches!(part, Ok(Part::Missing(_)));
         let is_chart = matches!(part, Ok(Part::Chart(_)));
         match part.and_then(|part| add(part, site, parent, &mut unit, &mut found.unmatched)) {
+            Err(error) if error.severity == Severity::Error && site.sources.lacks_values => {
+                found.unknown.push(Diagnostic::warning("not everything builds with the entry's default values"));
+            }
             Err(error) if error.severity == Severity::Error => {
-                wiring.has_failed_chart = is_chart;
+                (wiring.is_path_missing, wiring.has_failed_chart) = (is_missing, is_chart);
                 unit.caveat = Some(error.at(unit.location.clone()));
             }
             Err(unknown) => found.unknown.push(unknown),

@@ -87,7 +87,9 @@ impl Workspace {
         }
         for folder in charts.iter().filter(|folder| self.is_chart_of_deployers(folder)) {
             if !candidates.iter().any(|other| other.reached.contains(folder)) {
-                for entry in chart_entries(folder, &files) {
+                let mut entries = engine::cluster_values(&**self.tree(), folder);
+                entries.extend(entries.is_empty().then(|| folder.clone()));
+                for entry in entries {
                     candidates.extend(self.try_entry(&entry)?);
                 }
             }
@@ -182,13 +184,6 @@ impl Workspace {
 
 fn is_templates(folder: &RepoPath, charts: &BTreeSet<RepoPath>) -> bool {
     folder.name() == "templates" && charts.contains(&folder.parent())
-}
-
-/// Lists a chart's `values-<cluster>.yaml` files, or else the chart itself.
-fn chart_entries(folder: &RepoPath, files: &[RepoPath]) -> Vec<RepoPath> {
-    let mut entries = files.to_vec();
-    entries.retain(|file| file.parent() == *folder && file.name().starts_with("values-"));
-    if entries.is_empty() { vec![folder.clone()] } else { entries }
 }
 
 /// Returns the folder of the cluster that a folder lies in, or else the folder itself.

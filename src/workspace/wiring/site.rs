@@ -21,6 +21,8 @@ pub(super) struct Sources<'a> {
     pub workspace: &'a Workspace,
     pub environment: &'a Environment,
     pub depth: ChartDepth,
+    /// Whether the entry is a chart that has values for each cluster, and none of them is chosen.
+    pub lacks_values: bool,
     pub builds: Builds,
     /// The branches that the working tree stands for.
     pub branches: Vec<String>,
@@ -51,6 +53,7 @@ impl<'a> Sources<'a> {
             workspace,
             environment,
             depth,
+            lacks_values: environment.is_entry() && !engine::cluster_values(&**workspace.tree(), &environment.stack).is_empty(),
             builds: Builds::default(),
             branches,
             addresses: remotes.chain(workspace.repository()).map(|url| address(&url)).collect(),

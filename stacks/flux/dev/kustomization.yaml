@@ -6,6 +6,7 @@ resources:
 - units/namespaces.yaml
 - units/priority-classes.yaml
 - units/external-dns.yaml
+- units/mailpit.yaml
 - units/network-policies.yaml
 - units/postgres.yaml
 - units/redis.yaml

@@ -3,7 +3,7 @@
 mod action;
 mod apply;
 mod bump_corpus;
-mod charts;
+pub mod charts;
 mod diff;
 mod engines;
 mod immutable;

@@ -1,6 +1,7 @@
 //! Tests against real controllers. `docs/switching.md` says what they need.
 
 mod adoption;
+mod charts;
 mod deployers;
 mod engines;
 mod fleets;

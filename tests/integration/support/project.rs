@@ -39,6 +39,16 @@ impl Project {
         project
     }
 
+    /// The sample without its HelmRelease, so that `dev` can be on any engine.
+    pub fn sample_without_chart() -> Self {
+        let project = Self::sample();
+        project.replace("stacks/dev/kustomization.yaml", "- ../../contrib/mailpit/base\n", "");
+        project.git(&["rm", "-qr", "contrib/mailpit"]);
+        project.run("generate --allow-removal").ok();
+        project.git(&["commit", "-qa", "--amend", "--no-edit"]);
+        project
+    }
+
     /// A clone of one repository of the corpus that `STACKBRIDGE_CORPUS` names.
     pub fn corpus(name: &str) -> Self {
         let corpus = std::env::var("STACKBRIDGE_CORPUS")
@@ -63,6 +73,16 @@ impl Project {
     pub fn with_variable(mut self, name: &str, value: impl ToString) -> Self {
         self.variables.push((name.to_owned(), value.to_string()));
         self
+    }
+
+    /// Lets stackbridge run the `helm` on the PATH.
+    pub fn with_helm(self) -> Self {
+        self.with_variable("STACKBRIDGE_HELM", program("helm").display())
+    }
+
+    /// A folder beside the repository, which is the user's home.
+    pub fn home(&self) -> PathBuf {
+        self.scratch.path().join("home")
     }
 
     pub fn root(&self) -> PathBuf {
@@ -133,19 +153,21 @@ impl Project {
             .current_dir(self.root())
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap_or_default());
-        command.env("HOME", self.scratch.path().join("home")).env("GIT_CONFIG_NOSYSTEM", "1");
+        command.env("HOME", self.home()).env("GIT_CONFIG_NOSYSTEM", "1");
         for role in ["AUTHOR", "COMMITTER"] {
             command
                 .env(format!("GIT_{role}_NAME"), "test")
                 .env(format!("GIT_{role}_EMAIL"), "test@example.test");
         }
+        // What a test finds must not depend on whether this machine has helm.
+        command.env("STACKBRIDGE_HELM", "no-helm");
         command.envs(self.variables.iter().cloned());
         command
     }
 }
 
 /// By path from `top`; a single file has the empty path.
-fn files_below(top: &Path) -> BTreeMap<String, Vec<u8>> {
+pub fn files_below(top: &Path) -> BTreeMap<String, Vec<u8>> {
     let mut files = BTreeMap::new();
     let mut ahead = vec![top.to_owned()];
     while let Some(path) = ahead.pop() {

@@ -2,6 +2,7 @@
 
 mod argo;
 mod changes;
+mod charts;
 mod findings;
 mod fix;
 mod flux;

@@ -40,7 +40,7 @@ impl Controllers {
 
     pub fn start_flux(&mut self, cluster: &Cluster) {
         let mut export = cluster.command(program("flux"));
-        export.args(["install", "--export", "--components=source-controller,kustomize-controller"]);
+        export.args(["install", "--export", "--components=source-controller,kustomize-controller,helm-controller"]);
         let install = Outcome::of(&mut export).ok().stdout;
         let is_crd = |document: &&str| document.contains("\nkind: CustomResourceDefinition\n");
         let crds: Vec<_> = install.split("\n---\n").filter(is_crd).collect();
@@ -66,6 +66,16 @@ impl Controllers {
             "--metrics-addr=127.0.0.1:18071 --health-addr=127.0.0.1:19441 \
              --requeue-dependency=2s --no-remote-bases",
             19441,
+        );
+    }
+
+    /// Needs [`Self::start_flux`] first.
+    pub fn start_helm(&mut self, cluster: &Cluster) {
+        self.spawn(
+            "helm-controller",
+            cluster.command(supplied("helm-controller")).env("RUNTIME_NAMESPACE", "flux-system"),
+            "--metrics-addr=127.0.0.1:18072 --health-addr=127.0.0.1:19442 --requeue-dependency=2s",
+            19442,
         );
     }
 

@@ -5,7 +5,7 @@ mod git_server;
 mod isolation;
 mod workloads;
 
-pub use controllers::supplied;
+pub use controllers::{Controllers, supplied};
 pub use git_server::serve;
 pub use isolation::isolated;
 
@@ -17,7 +17,6 @@ use serde_json::Value;
 use crate::support::cluster::Cluster;
 use crate::support::forges::Server;
 use crate::support::{Outcome, Project};
-use controllers::Controllers;
 use workloads::Workloads;
 
 pub const FLUX: &str = "flux";
@@ -51,7 +50,7 @@ impl Rig {
             controllers.start_argo(&cluster);
             listeners.push("applications");
         }
-        let project = Project::sample().with_variable("KUBECONFIG", cluster.kubeconfig());
+        let project = Project::sample_without_chart().with_variable("KUBECONFIG", cluster.kubeconfig());
         project.git(&["rm", "-qr", "stackbridge.lock", "stacks/flux", "stacks/argo"]);
         let git = git_server::serve(project.root());
         let units = project.read("stackbridge.yaml").split_once("\nunits:").unwrap().1.to_owned();

@@ -1,0 +1,4 @@
+maxMessages: 500
+persistence:
+  enabled: false
+  size: 1Gi

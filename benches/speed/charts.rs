@@ -13,7 +13,8 @@ use crate::{Target, git, stackbridge};
 
 const RELEASES: usize = 80;
 /// A cluster has the CRDs of these only once.
-const SINGLE_CHARTS: [&str; 3] = ["cert-manager", "kube-prometheus-stack", "prometheus-operator-crds"];
+const SINGLE_CHARTS: [&str; 3] =
+    ["cert-manager", "kube-prometheus-stack", "prometheus-operator-crds"];
 const SOURCE: &str = "apiVersion: source.toolkit.fluxcd.io/v1
 kind: HelmRepository
 metadata: {name: charts, namespace: apps}
@@ -22,7 +23,8 @@ spec: {url: https://charts.example.test}
 
 pub fn releases() -> Vec<Target> {
     let folder = std::env::var("STACKBRIDGE_CHARTS").ok();
-    let Some(folder) = folder.filter(|_| Command::new("helm").arg("version").output().is_ok()) else {
+    let Some(folder) = folder.filter(|_| Command::new("helm").arg("version").output().is_ok())
+    else {
         println!("| Charts: skipped, for want of STACKBRIDGE_CHARTS or `helm` | | | | |");
         return Vec::new();
     };
@@ -32,32 +34,60 @@ pub fn releases() -> Vec<Target> {
     let ours = |name: &str, cache: &str, verb: &str| {
         let line = format!("{verb} --offline --entry clusters/dev");
         let mut job = stackbridge(&format!("{RELEASES} releases: {name}"), root, &line);
-        job.command.args(["--chart-folder", &folder]).env("STACKBRIDGE_CACHE_DIR", scratch.join(cache));
+        job.command
+            .args(["--chart-folder", &folder])
+            .env("STACKBRIDGE_CACHE_DIR", scratch.join(cache));
         job
     };
     let mut command = Command::new("sh");
     command.current_dir(root).args(["-ec", &script]);
-    let theirs = Job { name: format!("{RELEASES} releases: `helm template` on each"), command, output: Vec::new() };
-    let cold = Job { output: vec![scratch.join("cold")], ..ours("`render --expand`, cold", "cold", "render --expand") };
+    let theirs = Job {
+        name: format!("{RELEASES} releases: `helm template` on each"),
+        command,
+        output: Vec::new(),
+    };
+    let cold = Job {
+        output: vec![scratch.join("cold")],
+        ..ours("`render --expand`, cold", "cold", "render --expand")
+    };
     let mut warm = ours("`render --expand`, warm", "warm", "render --expand");
     let first = warm.command.output().unwrap();
-    assert!(first.status.success() && first.stderr.is_empty(), "{:?}", str::from_utf8(&first.stderr));
+    assert!(
+        first.status.success() && first.stderr.is_empty(),
+        "{:?}",
+        str::from_utf8(&first.stderr)
+    );
     let [theirs, cold, warm] = measure([theirs, cold, warm]);
 
     let rendered = releases_rendered(root, scratch, |verb| ours("", "logged", verb).command);
     vec![
-        Target { what: "Charts, cold: times faster than helm", figure: theirs.wall_seconds / cold.wall_seconds, limit: AtLeast(1.0) },
-        Target { what: "Charts, warm: times faster than helm", figure: theirs.wall_seconds / warm.wall_seconds, limit: AtLeast(20.0) },
-        Target { what: "Releases that a one-value `diff` renders", figure: rendered as f64, limit: AtMost(1.0) },
+        Target {
+            what: "Charts, cold: times faster than helm",
+            figure: theirs.wall_seconds / cold.wall_seconds,
+            limit: AtLeast(1.0),
+        },
+        Target {
+            what: "Charts, warm: times faster than helm",
+            figure: theirs.wall_seconds / warm.wall_seconds,
+            limit: AtLeast(20.0),
+        },
+        Target {
+            what: "Releases that a one-value `diff` renders",
+            figure: rendered as f64,
+            limit: AtMost(1.0),
+        },
     ]
 }
 
 /// Writes a HelmRelease and a values file for each release. Returns a script that renders them all.
 fn write(root: &Path, folder: &Path) -> String {
-    let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let files = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let mut files: Vec<_> = files.filter(|file| file.ends_with(".tgz")).collect();
     files.sort();
-    let (single, common): (Vec<_>, Vec<_>) = files.iter().partition(|file| SINGLE_CHARTS.iter().any(|name| file.starts_with(name)));
+    let (single, common): (Vec<_>, Vec<_>) =
+        files.iter().partition(|file| SINGLE_CHARTS.iter().any(|name| file.starts_with(name)));
     let cluster = root.join("clusters/dev");
     fs::create_dir_all(&cluster).unwrap();
     fs::write(cluster.join("source.yaml"), SOURCE).unwrap();
@@ -65,7 +95,9 @@ fn write(root: &Path, folder: &Path) -> String {
     for (at, file) in single.iter().chain(common.iter().cycle()).take(RELEASES).enumerate() {
         let (chart, version) = file.trim_end_matches(".tgz").rsplit_once('-').unwrap();
         let values = match chart {
-            "app-template" => "{controllers: {main: {containers: {app: {image: {repository: web, tag: v1}}}}}}",
+            "app-template" => {
+                "{controllers: {main: {containers: {app: {image: {repository: web, tag: v1}}}}}}"
+            }
             "cert-manager" => "{crds: {enabled: true}}",
             "kube-prometheus-stack" => "{grafana: {enabled: false}}",
             _ => "{podAnnotations: {note: before}}",
@@ -100,10 +132,13 @@ fn releases_rendered(root: &Path, scratch: &Path, command: impl Fn(&str) -> Comm
     let (helm, log) = (scratch.join("helm"), scratch.join("helm.log"));
     fs::write(&helm, "#!/bin/sh\necho \"$*\" >>\"$0.log\"\nexec helm \"$@\"\n").unwrap();
     fs::set_permissions(&helm, PermissionsExt::from_mode(0o755)).unwrap();
-    let run = |verb| assert!(command(verb).env("STACKBRIDGE_HELM", &helm).output().unwrap().status.success());
+    let run = |verb| {
+        assert!(command(verb).env("STACKBRIDGE_HELM", &helm).output().unwrap().status.success())
+    };
     run("render --expand");
     fs::remove_file(&log).unwrap();
-    let mut files = (SINGLE_CHARTS.len()..RELEASES).map(|at| root.join(format!("clusters/dev/app-{at}.yaml")));
+    let mut files =
+        (SINGLE_CHARTS.len()..RELEASES).map(|at| root.join(format!("clusters/dev/app-{at}.yaml")));
     let file = files.find(|file| fs::read_to_string(file).unwrap().contains("before")).unwrap();
     fs::write(&file, fs::read_to_string(&file).unwrap().replace("before", "after")).unwrap();
     run("diff --base HEAD");

@@ -44,7 +44,7 @@ fn missing(subject: &Subject, declaration: fn(&Target) -> Option<String>) -> Vec
             Target::Object(id) if id.kind == "Namespace" => is_open,
             // `unknown-dependency` reports that.
             Target::Object(id) if id.kind == "Kustomization" => is_wired,
-            _ => is_open || has_unknown_chart,
+            target => is_open || has_unknown_chart && !is_for_flux_itself(target),
         };
         !may_be_hidden && !comes_with_engine(subject, &outside.target)
     });
@@ -66,6 +66,10 @@ fn finding(subject: &Subject, outside: &Outside, entry: &str) -> Option<Finding>
     };
     // On a first try with `--stack` there was nowhere to declare anything.
     // A cluster that is wired by hand was also set up by hand.
+    let user_group = first.evidence.object.as_ref().map(|id| id.group.as_str());
+    let may_be_in_chart = has_unknown_release(subject)
+        && !is_for_flux_itself(target)
+        && !user_group.is_some_and(is_flux_group);
     let is_closed = subject.environment.is_configured()
         && subject.units[first.unit].wiring.is_none()
         && !has_unknown_release(subject);
@@ -86,6 +90,18 @@ fn finding(subject: &Subject, outside: &Outside, entry: &str) -> Option<Finding>
 
 fn has_unknown_release(subject: &Subject) -> bool {
     subject.units.iter().flat_map(|unit| &unit.releases).any(Unit::is_unknown)
+}
+
+/// Whether it is one of Flux's own kinds or sources, which a release needs before it has a chart.
+fn is_for_flux_itself(target: &Target) -> bool {
+    match target {
+        Target::Kind { group, .. } => is_flux_group(group),
+        Target::Object(id) => id.group.starts_with("source.") && is_flux_group(&id.group),
+    }
+}
+
+fn is_flux_group(group: &str) -> bool {
+    group.ends_with(".toolkit.fluxcd.io")
 }
 
 /// Whether a chart needs an object that it has named itself. Its own hook or operator then makes

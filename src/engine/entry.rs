@@ -30,7 +30,8 @@ pub fn root(site: &dyn Site, build: &dyn Fn(&Part) -> Vec<Object>) -> Followed {
     };
     let mut parts = vec![part];
     if let Some(example) = cluster_values(&**site.working_tree().tree(), entry).first() {
-        let message = format!("the chart `{entry}` is read with its default values, and no cluster's");
+        let message =
+            format!("the chart `{entry}` is read with its default values, and no cluster's");
         let fix = format!("give a cluster's values file as the entry, such as `{example}`");
         parts.push(Err(Diagnostic::warning(message).fix(fix)));
     }
@@ -41,7 +42,9 @@ pub fn root(site: &dyn Site, build: &dyn Fn(&Part) -> Vec<Object>) -> Followed {
 pub fn cluster_values(tree: &dyn Tree, folder: &RepoPath) -> Vec<RepoPath> {
     let files = chart_folder(tree, folder).map(|_| tree.children(folder)).unwrap_or_default();
     let paths = files.into_iter().map(|(path, _)| path);
-    paths.filter(|path| path.name().starts_with("values-") && path.name().ends_with(".yaml")).collect()
+    paths
+        .filter(|path| path.name().starts_with("values-") && path.name().ends_with(".yaml"))
+        .collect()
 }
 
 fn part(site: &dyn Site, entry: &RepoPath) -> Result<Part> {

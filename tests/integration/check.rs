@@ -36,9 +36,9 @@ fn findings(project: &Project) -> Vec<String> {
 }
 
 #[test]
-fn the_sample_has_no_findings() {
-    let outcome = Project::sample().run("check --fail-on warning").ok().says("no findings");
-    assert_eq!(outcome.stdout, "");
+fn without_helm_the_sample_has_only_a_note_on_its_chart() {
+    let findings = Project::sample().run("check --fail-on warning --format json").ok().findings();
+    assert_eq!(findings, ["note unknown-objects contrib/mailpit/base/release.yaml:2"]);
 }
 
 #[test]
@@ -76,8 +76,12 @@ fn each_faulty_object_has_its_finding_and_its_sound_twin_has_none() {
         (object("Service", "name: x, namespace: flux-system", ""), flux, ""),
         (named("x.test/v1 Queue", ""), flux, "error missing-kind"),
         (named("x.test/v1 Queue", ""), "engine: flux, provided: {apiGroups: [x.test]}", ""),
-        (named("helm.toolkit.fluxcd.io/v2 HelmRelease", ""), flux, ""),
-        (named("helm.toolkit.fluxcd.io/v2 HelmRelease", ""), argo, "error missing-kind"),
+        (named("helm.toolkit.fluxcd.io/v2 HelmRelease", ""), flux, "note unknown-objects"),
+        (
+            named("helm.toolkit.fluxcd.io/v2 HelmRelease", ""),
+            argo,
+            "error missing-kind, note unknown-objects",
+        ),
         (mounting(""), flux, "error missing-object"),
         (mounting("optional: true"), flux, ""),
         (mounting(""), "engine: flux, provided: {objects: [Secret/default/s]}", ""),

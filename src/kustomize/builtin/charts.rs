@@ -23,7 +23,12 @@ pub struct Defaults<'a> {
 }
 
 /// Renders one entry, and adds its objects.
-pub fn inflate(set: &mut ResMap, loader: &Loader, entry: Setting, defaults: Defaults) -> Result<()> {
+pub fn inflate(
+    set: &mut ResMap,
+    loader: &Loader,
+    entry: Setting,
+    defaults: Defaults,
+) -> Result<()> {
     if entry.get("nameTemplate").is_set() {
         return Err(unsupported("`nameTemplate`"));
     }
@@ -46,7 +51,11 @@ fn in_output(error: BuildError) -> BuildError {
 }
 
 /// Returns what kustomize asks of helm, and the files in which the values are written.
-fn request(loader: &Loader, entry: Setting, defaults: Defaults) -> Result<(Request, Vec<Arc<Source>>)> {
+fn request(
+    loader: &Loader,
+    entry: Setting,
+    defaults: Defaults,
+) -> Result<(Request, Vec<Arc<Source>>)> {
     let options = &loader.builtin.options;
     let (chart, folder) = chart(loader, entry, defaults.home)?;
     let base = match (entry.text("valuesFile"), folder) {

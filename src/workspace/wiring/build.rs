@@ -96,7 +96,9 @@ fn assemble(
         let is_chart = matches!(part, Ok(Part::Chart(_)));
         match part.and_then(|part| add(part, site, parent, &mut unit, &mut found.unmatched)) {
             Err(error) if error.severity == Severity::Error && site.sources.lacks_values => {
-                found.unknown.push(Diagnostic::warning("not everything builds with the entry's default values"));
+                found.unknown.push(Diagnostic::warning(
+                    "not everything builds with the entry's default values",
+                ));
             }
             Err(error) if error.severity == Severity::Error => {
                 (wiring.is_path_missing, wiring.has_failed_chart) = (is_missing, is_chart);

@@ -53,7 +53,8 @@ impl<'a> Sources<'a> {
             workspace,
             environment,
             depth,
-            lacks_values: environment.is_entry() && !engine::cluster_values(&**workspace.tree(), &environment.stack).is_empty(),
+            lacks_values: environment.is_entry()
+                && !engine::cluster_values(&**workspace.tree(), &environment.stack).is_empty(),
             builds: Builds::default(),
             branches,
             addresses: remotes.chain(workspace.repository()).map(|url| address(&url)).collect(),

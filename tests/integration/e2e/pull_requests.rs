@@ -144,12 +144,14 @@ fn a_breaking_bump_from_a_shallow_clone_is_a_draft() {
 
 #[test]
 #[ignore = "needs gitea and helm"]
-fn private_images_and_charts_are_looked_up_with_saved_logins() {
+fn private_images_and_charts_are_looked_up_and_fetched_with_saved_logins() {
     let (gitea, project) = (Gitea::start(), Project::new());
     let (host, token) = (&gitea.host, &gitea.token);
     let helm =
         |line: &str| Outcome::of(project.command(program("helm")).args(line.split(' '))).ok();
     let digests = ["1.0.0", "1.1.0"].map(|tag| push_image(&gitea, "web", tag));
+    let template = "{apiVersion: v1, kind: ConfigMap, metadata: {name: '{{ .Release.Name }}'}}";
+    project.write("../chart/templates/map.yaml", template).write("../chart/values.yaml", "");
     for version in ["1.0.0+b1", "1.1.0+b2"] {
         project.write(
             "../chart/Chart.yaml",
@@ -184,6 +186,15 @@ fn private_images_and_charts_are_looked_up_with_saved_logins() {
     helm(&format!("repo add demo {charts} --username bot --password {token}"));
     project.run("bump --write").ok();
     assert_eq!(project.read("kustomization.yaml"), file("1.1.0", &digests[1], "1.1.0+b2"));
+    let line = "render . --enable-helm --renderer builtin";
+    let project = project.with_helm();
+    project.replace(
+        "kustomization.yaml",
+        "- {name: demo, repo: 'oci",
+        "- {releaseName: a, name: demo, repo: 'oci",
+    );
+    let objects = project.run(&format!("{line} --format json")).objects();
+    assert_eq!(Vec::from_iter(objects.keys()), ["ConfigMap/a", "ConfigMap/release-name"]);
 }
 
 #[test]

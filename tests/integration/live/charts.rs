@@ -6,35 +6,18 @@ use serde_json::{Value, json};
 
 use super::rig::{Controllers, isolated, serve as serve_git};
 use crate::e2e::charts::changes;
-use crate::support::charts::{self, Packed, by_id, chart, namespace, release, repository, serve, shop, shop_folder, source};
+use crate::support::charts::{
+    self, Packed, by_id, chart, namespace, release, repository, serve, shop, shop_folder, source,
+};
 use crate::support::cluster::{Cluster, eventually};
 use crate::support::{Outcome, Project, program};
 
 /// No pod ever runs here, and the schema of one public chart is on a public host.
-const NO_WAITING: &str = "install: {disableWait: true, disableHooks: true, disableSchemaValidation: true}
+const NO_WAITING: &str =
+    "install: {disableWait: true, disableHooks: true, disableSchemaValidation: true}
 upgrade: {disableWait: true}
 uninstall: {disableWait: true, disableHooks: true}
 ";
-
-/// Values that make each public chart show more of itself. Its hooks run only under Argo CD.
-fn values(chart: &str, has_hooks: bool) -> Value {
-    let image = json!({"repository": "web", "tag": "1"});
-    match chart {
-        "app-template" => json!({
-            "controllers": {"main": {"containers": {"app": {"image": image}}}},
-            "service": {"main": {"controller": "main", "ports": {"http": {"port": 80}}}},
-            "persistence": {"data": {"accessMode": "ReadWriteOnce", "size": "1Gi"}},
-        }),
-        "cert-manager" => json!({"crds": {"enabled": true}, "startupapicheck": {"enabled": has_hooks}}),
-        "ingress-nginx" => json!({"controller": {"admissionWebhooks": {"enabled": has_hooks}}}),
-        "kube-prometheus-stack" => json!({
-            "grafana": {"enabled": false},
-            "prometheusOperator": {"admissionWebhooks": {"enabled": has_hooks}},
-        }),
-        "podinfo" => json!({"replicaCount": 2, "redis": {"enabled": true}}),
-        _ => json!({}),
-    }
-}
 
 fn flux() -> (Cluster, Controllers) {
     let (cluster, mut controllers) = (Cluster::with_controllers(), Controllers::none());
@@ -53,11 +36,19 @@ fn settle(cluster: &Cluster) -> Vec<String> {
     eventually("the releases are settled", || {
         failed.clear();
         items(cluster, "helmreleases -A").iter().all(|release| {
-            let conditions = release["status"]["conditions"].as_array().cloned().unwrap_or_default();
-            let has = |kind: &str| conditions.iter().any(|c| {
-                c["type"] == kind && c["status"] == "True" && c["observedGeneration"] == release["metadata"]["generation"]
-            });
-            failed.extend(has("Stalled").then(|| release["metadata"]["namespace"].as_str().unwrap().to_owned()));
+            let conditions =
+                release["status"]["conditions"].as_array().cloned().unwrap_or_default();
+            let has = |kind: &str| {
+                conditions.iter().any(|c| {
+                    c["type"] == kind
+                        && c["status"] == "True"
+                        && c["observedGeneration"] == release["metadata"]["generation"]
+                })
+            };
+            failed.extend(
+                has("Stalled")
+                    .then(|| release["metadata"]["namespace"].as_str().unwrap().to_owned()),
+            );
             release["metadata"]["deletionTimestamp"].is_null()
                 && (release["spec"]["suspend"] == true || has("Ready") || has("Stalled"))
         })
@@ -73,7 +64,10 @@ fn rendered(project: &Project, own: &str) -> BTreeMap<String, Value> {
     let mut objects = outcome.objects();
     objects.retain(|_, object| {
         let (group, kind) = (object["apiVersion"].as_str().unwrap(), &object["kind"]);
-        !group.contains("fluxcd") && !group.contains("argoproj") && kind != "Namespace" && object["metadata"]["name"] != "given"
+        !group.contains("fluxcd")
+            && !group.contains("argoproj")
+            && kind != "Namespace"
+            && object["metadata"]["name"] != "given"
     });
     objects
 }
@@ -81,8 +75,13 @@ fn rendered(project: &Project, own: &str) -> BTreeMap<String, Value> {
 /// Whether the two are equal, but where ours has the placeholder for a random value.
 fn agrees(ours: &Value, theirs: &Value) -> bool {
     match (ours, theirs) {
-        (Value::Object(a), Value::Object(b)) => a.len() == b.len() && a.iter().all(|(key, value)| b.get(key).is_some_and(|other| agrees(value, other))),
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| agrees(a, b)),
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len()
+                && a.iter().all(|(key, value)| b.get(key).is_some_and(|other| agrees(value, other)))
+        }
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| agrees(a, b))
+        }
         _ => ours == theirs || ours == "volatile",
     }
 }
@@ -92,16 +91,30 @@ fn assert_installed(cluster: &Cluster, namespace: &str, mut ours: BTreeMap<Strin
     let name = cluster.get(&format!("-n {namespace} helmrelease/web")).unwrap()["status"]["history"][0]["name"].as_str().unwrap().to_owned();
     let mut count = 0;
     for part in ["manifest", "hooks"] {
-        let text = Outcome::of(cluster.command(program("helm")).args(["get", part, &name, "-n", namespace])).ok().stdout;
+        let text = Outcome::of(
+            cluster.command(program("helm")).args(["get", part, &name, "-n", namespace]),
+        )
+        .ok()
+        .stdout;
         // kubectl reads YAML as the API server does.
         let listed = cluster.kubectl_with("annotate --local -o json unused-", &text).stdout;
-        for mut theirs in serde_json::Deserializer::from_str(&listed).into_iter::<Value>().map(Result::unwrap) {
-            if theirs["metadata"]["annotations"]["helm.sh/hook"].as_str().is_some_and(|hook| hook.starts_with("test")) {
+        for mut theirs in
+            serde_json::Deserializer::from_str(&listed).into_iter::<Value>().map(Result::unwrap)
+        {
+            if theirs["metadata"]["annotations"]["helm.sh/hook"]
+                .as_str()
+                .is_some_and(|hook| hook.starts_with("test"))
+            {
                 continue;
             }
-            let own = |object: &&mut Value| object["kind"] == theirs["kind"] && object["metadata"]["name"] == theirs["metadata"]["name"];
+            let own = |object: &&mut Value| {
+                object["kind"] == theirs["kind"]
+                    && object["metadata"]["name"] == theirs["metadata"]["name"]
+            };
             let id = ours.iter_mut().find_map(|(id, object)| own(&object).then(|| id.clone()));
-            let mut object = ours.remove(&id.unwrap_or_else(|| panic!("{namespace}: we lack {theirs}"))).unwrap();
+            let mut object = ours
+                .remove(&id.unwrap_or_else(|| panic!("{namespace}: we lack {theirs}")))
+                .unwrap();
             if theirs["metadata"]["namespace"].is_null() {
                 let filled = object["metadata"].as_object_mut().unwrap().remove("namespace");
                 assert!(filled.is_none_or(|filled| filled == namespace));
@@ -113,7 +126,10 @@ fn assert_installed(cluster: &Cluster, namespace: &str, mut ours: BTreeMap<Strin
     }
     for (id, crd) in &ours {
         let live = cluster.get(id).unwrap_or_else(|| panic!("{namespace}: {id} is not installed"));
-        assert_eq!([&crd["kind"], &crd["spec"]["names"]["kind"]], [&json!("CustomResourceDefinition"), &live["spec"]["names"]["kind"]]);
+        assert_eq!(
+            [&crd["kind"], &crd["spec"]["names"]["kind"]],
+            [&json!("CustomResourceDefinition"), &live["spec"]["names"]["kind"]]
+        );
     }
     println!("{namespace}: {count} objects are equal, and {} CRDs of crds/ exist", ours.len());
 }
@@ -122,10 +138,15 @@ fn assert_installed(cluster: &Cluster, namespace: &str, mut ours: BTreeMap<Strin
 fn drop_tracking(object: &mut Value) {
     object.as_object_mut().unwrap().remove("status");
     let metadata = object["metadata"].as_object_mut().unwrap();
-    metadata.retain(|key, _| !["generation", "resourceVersion", "managedFields"].contains(&key.as_str()));
+    metadata.retain(|key, _| {
+        !["generation", "resourceVersion", "managedFields"].contains(&key.as_str())
+    });
     for map in ["labels", "annotations"] {
-        let mut marks = metadata.remove(map).and_then(|marks| marks.as_object().cloned()).unwrap_or_default();
-        marks.retain(|key, _| !key.starts_with("helm.toolkit.fluxcd.io/") && key != "argocd.argoproj.io/tracking-id");
+        let mut marks =
+            metadata.remove(map).and_then(|marks| marks.as_object().cloned()).unwrap_or_default();
+        marks.retain(|key, _| {
+            !key.starts_with("helm.toolkit.fluxcd.io/") && key != "argocd.argoproj.io/tracking-id"
+        });
         metadata.insert(map.to_owned(), marks.into());
     }
 }
@@ -140,11 +161,22 @@ fn public_charts_equal_what_helm_controller_installs() {
         for Packed { name, version, .. } in charts::public() {
             let url = format!("url: 'oci://{}/charts/{name}'", server.host());
             let layer = "layerSelector: {mediaType: application/vnd.cncf.helm.chart.content.v1.tar+gzip, operation: copy}";
-            let artifact = source("OCIRepository", &name, &format!("{url}, insecure: true, ref: {{tag: {version}}}, {layer}"));
-            let by_ref = format!("chartRef: {{kind: OCIRepository, name: {name}, namespace: flux-system}}\n");
-            for (way, sources, lines) in [("http", String::new(), chart(&name, &version)), ("oci", artifact, by_ref)] {
+            let artifact = source(
+                "OCIRepository",
+                &name,
+                &format!("{url}, insecure: true, ref: {{tag: {version}}}, {layer}"),
+            );
+            let by_ref = format!(
+                "chartRef: {{kind: OCIRepository, name: {name}, namespace: flux-system}}\n"
+            );
+            for (way, sources, lines) in
+                [("http", String::new(), chart(&name, &version)), ("oci", artifact, by_ref)]
+            {
                 let place = format!("{way}-{name}");
-                let spec = format!("{lines}{NO_WAITING}releaseName: {way}\nvalues: {}", values(&name, true));
+                let spec = format!(
+                    "{lines}{NO_WAITING}releaseName: {way}\nvalues: {}",
+                    charts::values_for(&name, true)
+                );
                 let objects = namespace(&place) + &sources + &release(&place, "web", &spec);
                 cluster.apply(&objects);
                 assert_eq!(settle(&cluster), [""; 0]);
@@ -164,26 +196,42 @@ fn values_and_post_renderers_equal_what_helm_controller_installs() {
         let project = Project::new().with_helm();
         let git = serve_git(project.root());
         let url = format!("{}/platform", git.url());
-        let sources = repository(&server.url()) + &source("GitRepository", "git", &format!("url: '{url}', ref: {{branch: main}}"));
+        let sources = repository(&server.url())
+            + &source("GitRepository", "git", &format!("url: '{url}', ref: {{branch: main}}"));
         project.git(&["remote", "set-url", "origin", &url]);
         project.copy_in(&shop_folder(), "charts/shop");
-        project.write("clusters/prod/all.yaml", &sources).write("own.yaml", "tier: own").commit("Add the chart");
+        project
+            .write("clusters/prod/all.yaml", &sources)
+            .write("own.yaml", "tier: own")
+            .commit("Add the chart");
         cluster.apply(&sources);
 
         let published = chart("shop", "1.x");
-        let target = |path: &str| format!("{{kind: ConfigMap, name: given, valuesKey: word, targetPath: {path}}}");
+        let target = |path: &str| {
+            format!("{{kind: ConfigMap, name: given, valuesKey: word, targetPath: {path}}}")
+        };
         let in_git = "chart: {spec: {chart: charts/shop, reconcileStrategy: Revision, valuesFiles: [charts/shop/values.yaml, \
             own.yaml], sourceRef: {kind: GitRepository, name: git, namespace: flux-system}}}";
         let rows = [
-            format!("{published}valuesFrom: [{{kind: ConfigMap, name: given}}]\nvalues: {{extra: {{a: null, c: 12345678}}}}"),
-            format!("{published}valuesFrom: [{}, {}]\nvalues: {{greeting: b, extra: {{b: b}}}}", target("extra.b"), target("greeting")),
-            format!("{published}valuesFrom: [{{kind: ConfigMap, name: given}}, {}]\nvalues: {{extra: {{b: b}}}}", target("extra.b")),
+            format!(
+                "{published}valuesFrom: [{{kind: ConfigMap, name: given}}]\nvalues: {{extra: {{a: null, c: 12345678}}}}"
+            ),
+            format!(
+                "{published}valuesFrom: [{}, {}]\nvalues: {{greeting: b, extra: {{b: b}}}}",
+                target("extra.b"),
+                target("greeting")
+            ),
+            format!(
+                "{published}valuesFrom: [{{kind: ConfigMap, name: given}}, {}]\nvalues: {{extra: {{b: b}}}}",
+                target("extra.b")
+            ),
             format!("{published}valuesFrom: [{}, {}]", target("'extra.l[1]'"), target("extra.b")),
-            published.replace("chart: shop,", "chart: shop, valuesFiles: [values.yaml, other.yaml],"),
+            published
+                .replace("chart: shop,", "chart: shop, valuesFiles: [values.yaml, other.yaml],"),
             format!("{published}releaseName: {}", "a".repeat(53)),
             format!(
                 "{published}commonMetadata: {{labels: {{a: b}}}}\npostRenderers: [{{kustomize: {{images: [{{name: web, newTag: '2'}}], \
-                 patches: [{{target: {{kind: ConfigMap}}, patch: '[{{op: add, path: /immutable, value: true}}]'}}]}}}}]"
+                 patches: [{{target: {{kind: ConfigMap}}, patch: '- {{op: add, path: /immutable, value: true}}'}}]}}}}]"
             ),
             in_git.to_owned(),
         ];
@@ -193,7 +241,9 @@ fn values_and_post_renderers_equal_what_helm_controller_installs() {
                 "---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: given, namespace: {place}}}, \
                  data: {{values.yaml: '{{greeting: yes, extra: {{b: file}}}}', word: '12345678'}}}}\n"
             );
-            let objects = namespace(&place) + &given + &release(&place, "web", &format!("{NO_WAITING}{lines}"));
+            let objects = namespace(&place)
+                + &given
+                + &release(&place, "web", &format!("{NO_WAITING}{lines}"));
             cluster.apply(&objects);
             assert_eq!(settle(&cluster), [""; 0]);
             assert_installed(&cluster, &place, rendered(&project, &objects));
@@ -207,14 +257,19 @@ fn a_release_loses_exactly_what_the_verdict_says() {
     isolated(|| {
         let ((cluster, _controllers), server) = (flux(), serve(changes::versions()));
         let [before, after] = [false, true].map(|is_after| changes::releases(is_after, NO_WAITING));
-        for objects in [repository(&server.url()) + &before.replace("suspend: true", ""), before.clone()] {
+        for objects in
+            [repository(&server.url()) + &before.replace("suspend: true", ""), before.clone()]
+        {
             cluster.apply(&objects);
             assert_eq!(settle(&cluster), [""; 0]);
         }
         let identities = || {
-            let mut objects = by_id(items(&cluster, "persistentvolumeclaims,customresourcedefinitions -A"));
+            let mut objects =
+                by_id(items(&cluster, "persistentvolumeclaims,customresourcedefinitions -A"));
             objects.retain(|_, object| object["metadata"]["deletionTimestamp"].is_null());
-            BTreeMap::from_iter(objects.into_iter().map(|(id, object)| (id, object["metadata"]["uid"].clone())))
+            BTreeMap::from_iter(
+                objects.into_iter().map(|(id, object)| (id, object["metadata"]["uid"].clone())),
+            )
         };
         let was = identities();
         cluster.apply(&after);
@@ -222,9 +277,11 @@ fn a_release_loses_exactly_what_the_verdict_says() {
             cluster.kubectl(&format!("-n {name} delete helmrelease web")).ok();
         }
         let (failed, is) = (settle(&cluster), identities());
-        let lost = was.iter().filter(|(id, uid)| is.get(*id) != Some(uid)).map(|(id, _)| id.as_str());
+        let lost =
+            was.iter().filter(|(id, uid)| is.get(*id) != Some(uid)).map(|(id, _)| id.as_str());
         let dangers = changes::expected();
-        let mut foreseen: Vec<_> = dangers.iter().map(|danger| danger.split_once(' ').unwrap().1).collect();
+        let mut foreseen: Vec<_> =
+            dangers.iter().map(|danger| danger.split_once(' ').unwrap().1).collect();
         foreseen.retain(|id| was.contains_key(*id));
         foreseen.sort();
         assert_eq!(Vec::from_iter(lost), foreseen);
@@ -249,7 +306,7 @@ fn public_charts_equal_what_argo_cd_installs() {
             for (way, url) in [("http", server.url()), ("oci", registry.clone())] {
                 let place = format!("{way}-{name}");
                 let helm = json!({
-                    "releaseName": way, "valuesObject": values(&name, false), "skipSchemaValidation": true,
+                    "releaseName": way, "valuesObject": charts::values_for(&name, false), "skipSchemaValidation": true,
                     "parameters": [{"name": "podAnnotations.note", "value": "$ARGOCD_APP_NAME, $$1"}],
                 });
                 let application = json!({
@@ -279,11 +336,14 @@ fn assert_synced(cluster: &Cluster, name: &str, ours: BTreeMap<String, Value>) {
         status["operationState"]["phase"] == "Succeeded"
     });
     let synced = status["operationState"]["syncResult"]["resources"].as_array().unwrap().iter();
-    let synced = synced.filter(|each| each["kind"] != "Namespace").map(|each| format!("{} {}", each["kind"], each["name"]));
+    let synced = synced
+        .filter(|each| each["kind"] != "Namespace")
+        .map(|each| format!("{} {}", each["kind"], each["name"]));
     let named = ours.values().map(|each| format!("{} {}", each["kind"], each["metadata"]["name"]));
     assert_eq!(std::collections::BTreeSet::from_iter(named), synced.collect(), "{name}");
 
-    let list = json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(ours.values())}).to_string();
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(ours.values())})
+        .to_string();
     let trial = "apply --server-side --dry-run=server --field-manager=argocd-controller -o json";
     let [tried, live] = [trial, "get -o json"].map(|line| {
         let mut objects = cluster.kubectl_with(line, &list).objects();

@@ -28,7 +28,10 @@ pub fn shop_folder() -> PathBuf {
 /// `shop` in this version, with these files in place of its own.
 pub fn shop(version: &str, replaced: &[(&str, &str)]) -> Packed {
     let mut files = files_below(&shop_folder());
-    files.insert("Chart.yaml".into(), format!("apiVersion: v2\nname: shop\nversion: {version}\n").into());
+    files.insert(
+        "Chart.yaml".into(),
+        format!("apiVersion: v2\nname: shop\nversion: {version}\n").into(),
+    );
     files.extend(replaced.iter().map(|(path, text)| (path.to_string(), text.as_bytes().to_vec())));
     let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
     for (path, bytes) in files {
@@ -42,14 +45,39 @@ pub fn shop(version: &str, replaced: &[(&str, &str)]) -> Packed {
 
 /// The charts in the folder that `STACKBRIDGE_CHARTS` names.
 pub fn public() -> Vec<Packed> {
-    let folder = std::env::var_os("STACKBRIDGE_CHARTS").expect("STACKBRIDGE_CHARTS names the charts");
+    let folder =
+        std::env::var_os("STACKBRIDGE_CHARTS").expect("STACKBRIDGE_CHARTS names the charts");
     let mut charts = Vec::new();
     for (file, bytes) in files_below(Path::new(&folder)) {
-        if let Some((name, version)) = file.strip_suffix(".tgz").and_then(|stem| stem.rsplit_once('-')) {
+        if let Some((name, version)) =
+            file.strip_suffix(".tgz").and_then(|stem| stem.rsplit_once('-'))
+        {
             charts.push(Packed { name: name.into(), version: version.into(), bytes });
         }
     }
     charts
+}
+
+/// Values that make each public chart show more of itself.
+pub fn values_for(chart: &str, has_hooks: bool) -> Value {
+    let image = json!({"repository": "web", "tag": "1"});
+    match chart {
+        "app-template" => json!({
+            "controllers": {"main": {"containers": {"app": {"image": image}}}},
+            "service": {"main": {"controller": "main", "ports": {"http": {"port": 80}}}},
+            "persistence": {"data": {"accessMode": "ReadWriteOnce", "size": "1Gi"}},
+        }),
+        "cert-manager" => {
+            json!({"crds": {"enabled": true}, "startupapicheck": {"enabled": has_hooks}})
+        }
+        "ingress-nginx" => json!({"controller": {"admissionWebhooks": {"enabled": has_hooks}}}),
+        "kube-prometheus-stack" => json!({
+            "grafana": {"enabled": false},
+            "prometheusOperator": {"admissionWebhooks": {"enabled": has_hooks}},
+        }),
+        "podinfo" => json!({"replicaCount": 2, "redis": {"enabled": true}}),
+        _ => json!({}),
+    }
 }
 
 impl Packed {
@@ -68,7 +96,8 @@ impl Packed {
         };
         let layers = [part("chart.content.v1.tar+gzip", &self.bytes)];
         let config = part("config.v1+json", &self.config());
-        let manifest = json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": layers});
+        let manifest =
+            json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": layers});
         manifest.to_string().into()
     }
 }
@@ -114,7 +143,8 @@ pub fn answer(charts: &[Packed], request: &Request) -> ResponseTemplate {
             .map(|bytes| (bytes, "application/octet-stream")),
     };
     found.map_or(ResponseTemplate::new(404), |(bytes, kind)| {
-        let response = ResponseTemplate::new(200).insert_header("docker-content-digest", digest(&bytes));
+        let response =
+            ResponseTemplate::new(200).insert_header("docker-content-digest", digest(&bytes));
         response.insert_header("content-length", bytes.len()).set_body_raw(bytes, kind)
     })
 }
@@ -154,7 +184,8 @@ pub fn namespace(name: &str) -> String {
 /// Indexes objects by `Kind/namespace/name`, or `Kind/name`.
 pub fn by_id(objects: impl IntoIterator<Item = Value>) -> BTreeMap<String, Value> {
     let named = objects.into_iter().filter(|object| !object.is_null()).map(|object| {
-        let parts = [&object["kind"], &object["metadata"]["namespace"], &object["metadata"]["name"]];
+        let parts =
+            [&object["kind"], &object["metadata"]["namespace"], &object["metadata"]["name"]];
         (Vec::from_iter(parts.iter().filter_map(|part| part.as_str())).join("/"), object)
     });
     named.collect()
@@ -181,8 +212,13 @@ impl Outcome {
         let (report, mut lines) = (self.json(), Vec::new());
         for environment in report["environments"].as_array().unwrap() {
             for danger in environment["dangers"].as_array().unwrap() {
-                let parts = ["kind", "namespace", "name"].map(|key| danger["object"][key].as_str().unwrap());
-                lines.push(format!("{} {}", danger["id"].as_str().unwrap(), parts.join("/").replace("//", "/")));
+                let parts = ["kind", "namespace", "name"]
+                    .map(|key| danger["object"][key].as_str().unwrap());
+                lines.push(format!(
+                    "{} {}",
+                    danger["id"].as_str().unwrap(),
+                    parts.join("/").replace("//", "/")
+                ));
             }
         }
         lines.sort();

@@ -50,7 +50,11 @@ fn several_sources_add_up_and_a_chart_is_named_as_unknown() {
     let project = Project::wired(&(application("web", "unused", "") + &sources));
     project.app("a", &config_map("a")).app("b", &config_map("b"));
     assert_eq!(project.maps(), ["default/a", "default/b"]);
-    project.on_entry("check").ok().prints("Helm charts are not read").prints("`web`");
+    project
+        .on_entry("check")
+        .ok()
+        .prints("the objects of 1 Helm release are not known")
+        .prints("`web`");
 }
 
 #[test]

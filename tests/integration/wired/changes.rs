@@ -245,6 +245,7 @@ fn a_change_to_what_is_not_worked_out_is_said_to_be_unknown() {
     for (wiring, edit) in rows {
         let project = deployed(&wiring);
         project.app("named", &CLAIM.replace("name: data", "name: 'data-${v}'"));
+        project.write("values.yaml", "size: 1\n");
         project.write("overlay/kustomization.yaml", "resources: [../apps/db]\n");
         project.app("broken", &kustomization("db", "apps/db", ""));
         project.write("broken/kustomization.yaml", "resources: [objects.yaml, gone.yaml]\n");

@@ -8,17 +8,23 @@ fn stack() -> Project {
     let project = Project::new();
     let releases = ["db", "web"].map(|name| release("shop", name, &chart(name, "1.0.0"))).concat();
     project
-        .app("apps/base", &(repository("https://charts.example.test") + &namespace("shop")))
+        .app("apps/sources", &(repository("https://charts.example.test") + &namespace("shop")))
         .app("apps/releases", &releases)
-        .app("apps/widgets", "{apiVersion: shop.test/v1, kind: Widget, metadata: {name: a, namespace: shop}}")
-        .stack("dev", &["apps/base", "apps/releases", "apps/widgets"], "")
+        .app(
+            "apps/widgets",
+            "{apiVersion: shop.test/v1, kind: Widget, metadata: {name: a, namespace: shop}}",
+        )
+        .stack("dev", &["apps/sources", "apps/releases", "apps/widgets"], "")
         .configure("flux", "");
     project
 }
 
 #[test]
 fn unknown_charts_are_one_note_and_no_error() {
-    let outcome = stack().run("check --format json --fail-on warning").ok().prints("`helm` is not on the PATH");
+    let outcome = stack()
+        .run("check --format json --fail-on warning")
+        .ok()
+        .prints("`helm` is not on the PATH");
     assert_eq!(outcome.findings(), ["note unknown-objects apps/releases/objects.yaml:2"]);
 }
 
@@ -26,7 +32,10 @@ fn unknown_charts_are_one_note_and_no_error() {
 fn generate_needs_helm_only_under_inspect_charts() {
     let project = stack();
     project.run("generate").ok();
-    project.configure("flux", "    inspectCharts: true\n").refuses("generate").says("`helm` is not on the PATH");
+    project
+        .configure("flux", "    inspectCharts: true\n")
+        .refuses("generate")
+        .says("`helm` is not on the PATH");
 }
 
 #[test]
@@ -35,9 +44,20 @@ fn diff_names_the_release_that_it_cannot_compare_and_no_other() {
     project.run("generate").ok();
     project.commit("Generate").replace("apps/releases/objects.yaml", "1.0.0", "2.0.0");
     project.run("diff --base HEAD").ok().says("the objects of `helmrelease/db` may have changed");
-    project.commit("Upgrade").replace("apps/base/objects.yaml", "charts.example", "other.example");
-    project.run("diff --base HEAD").ok().says("`helmrelease/db`, `helmrelease/web` may have changed");
-    project.commit("Move").replace("apps/widgets/objects.yaml", "name: a,", "name: a, labels: {a: b},");
+    project.commit("Upgrade").replace(
+        "apps/sources/objects.yaml",
+        "charts.example",
+        "other.example",
+    );
+    project
+        .run("diff --base HEAD")
+        .ok()
+        .says("`helmrelease/db`, `helmrelease/web` may have changed");
+    project.commit("Move").replace(
+        "apps/widgets/objects.yaml",
+        "name: a,",
+        "name: a, labels: {a: b},",
+    );
     assert_eq!(project.run("diff --base HEAD").ok().stderr, "");
 }
 

@@ -124,7 +124,7 @@ fn what_runs_in_real_repositories_is_no_error() {
     project.write("clusters/prod/flux-system/kustomization.yaml", listing);
     let release = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\n\
         metadata: {name: web, namespace: shop}\nspec: {values: {extraArgs: ['--zone=$(ZONE)']}}\n";
-    assert_eq!(project.app("apps/web", release).findings(), [""; 0]);
+    assert_eq!(project.app("apps/web", release).findings(), ["note unknown-objects"]);
     project.replace("apps/web/objects.yaml", "$(ZONE)", "${ZONE}");
-    assert_eq!(project.findings(), ["warning flux-substitution"]);
+    assert_eq!(project.findings(), ["warning flux-substitution", "note unknown-objects"]);
 }

@@ -19,29 +19,43 @@ fn a_published_chart_takes_files_values_and_parameters_in_that_order() {
          {{repoURL: '{URL}', ref: git}}]\n"
     );
     let own = application("web", "", "");
-    let project = Project::wired(&(own.split("source: ").next().unwrap().to_owned() + &sources)).with_helm();
+    let project =
+        Project::wired(&(own.split("source: ").next().unwrap().to_owned() + &sources)).with_helm();
     project.write("env/a.yaml", "extra: {b: a, d: a}").write("env/b.yaml", "extra: {b: b, c: b}");
     project.write("env/text", "a, b\n").vendor(&shop("1.2.0", &[]));
     let objects = project.with_vendored("render --format json").objects();
     let data = &objects["ConfigMap/default/settings"]["data"];
     assert_eq!(data["extra"], r#"{"a":"one","b":"a","c":"b","d":"inline","e":"web,$x","f":"7"}"#);
-    assert_eq!([&data["greeting"], &data["release"], &data["minor"]], [r#""a, b\n""#, "default/own", "31"]);
+    assert_eq!(
+        [&data["greeting"], &data["release"], &data["minor"]],
+        [r#""a, b\n""#, "default/own", "31"]
+    );
     let spec = &objects["Deployment/default/own"]["spec"];
-    assert_eq!(format!("{} {}", spec["replicas"], spec["selector"]["matchLabels"]["tier"]), r#"2 "web""#);
+    assert_eq!(
+        format!("{} {}", spec["replicas"], spec["selector"]["matchLabels"]["tier"]),
+        r#"2 "web""#
+    );
     assert!(!objects.keys().any(|id| id.contains("widgets") || id.contains("probe")));
 }
 
 /// A chart that makes an Application of `apps/<name>` for each of `.Values.apps`.
 fn app_of_apps() -> Project {
     let project = Project::new().with_helm();
-    let each = application("{{ . }}", "apps/{{ . }}", "helm: {valueFiles: ['values-{{ $.Values.name }}.yaml']}");
+    let each = application(
+        "{{ . }}",
+        "apps/{{ . }}",
+        "helm: {valueFiles: ['values-{{ $.Values.name }}.yaml']}",
+    );
     let outer = "{apiVersion: v2, name: outer, version: 1.0.0, \
         dependencies: [{name: shop, version: 1.0.0, repository: 'file://../../charts/shop'}]}";
     project
         .write("clusters/Chart.yaml", "{apiVersion: v2, name: cluster, version: 1.0.0}")
         .write("clusters/values.yaml", "{name: '', apps: [web]}")
         .write("clusters/values-eu.yaml", "name: eu")
-        .write("clusters/templates/apps.yaml", format!("{{{{ range .Values.apps }}}}\n{each}{{{{ end }}}}"))
+        .write(
+            "clusters/templates/apps.yaml",
+            format!("{{{{ range .Values.apps }}}}\n{each}{{{{ end }}}}"),
+        )
         .write("apps/web/Chart.yaml", outer)
         .write("apps/web/values-eu.yaml", "shop:\n  password: fixed\n  replicaCount: 5\n")
         .copy_in(&shop_folder(), "charts/shop");
@@ -53,13 +67,20 @@ fn app_of_apps() -> Project {
 #[ignore = "needs helm"]
 fn a_chart_of_applications_is_followed_from_its_values_or_its_root() {
     let project = app_of_apps();
-    project.write("root.yaml", application("root", "clusters", "helm: {valueFiles: [values-eu.yaml]}"));
+    project.write(
+        "root.yaml",
+        application("root", "clusters", "helm: {valueFiles: [values-eu.yaml]}"),
+    );
     for entry in ["clusters/values-eu.yaml", "root.yaml"] {
-        let objects = project.run(&format!("render --offline --entry {entry} --format json")).objects();
+        let objects =
+            project.run(&format!("render --offline --entry {entry} --format json")).objects();
         assert!(objects.contains_key("Application/argocd/web"));
         assert_eq!(objects["Deployment/default/web"]["spec"]["replicas"], 5);
     }
-    project.run("check --offline --entry clusters").ok().prints("such as `clusters/values-eu.yaml`");
+    project
+        .run("check --offline --entry clusters")
+        .ok()
+        .prints("such as `clusters/values-eu.yaml`");
 }
 
 #[test]
@@ -67,8 +88,15 @@ fn a_chart_of_applications_is_followed_from_its_values_or_its_root() {
 fn init_finds_a_chart_of_applications_and_diff_sees_through_it() {
     let project = app_of_apps();
     project.run("init --offline").ok();
-    assert_eq!(project.yaml("stackbridge.yaml")["environments"], serde_json::json!({"eu": {"entry": "clusters/values-eu.yaml"}}));
-    project.commit("Configure").replace("charts/shop/values.yaml", "enabled: true", "enabled: false");
+    assert_eq!(
+        project.yaml("stackbridge.yaml")["environments"],
+        serde_json::json!({"eu": {"entry": "clusters/values-eu.yaml"}})
+    );
+    project.commit("Configure").replace(
+        "charts/shop/values.yaml",
+        "enabled: true",
+        "enabled: false",
+    );
     let dangers = project.run("diff --offline --base HEAD --format json").ok().dangers();
     assert_eq!(dangers, ["pruned PersistentVolumeClaim/default/data"]);
     project.replace("apps/web/values-eu.yaml", "5", "five");

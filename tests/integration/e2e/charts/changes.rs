@@ -2,36 +2,72 @@
 
 use super::{NOWHERE, one_release};
 use crate::support::Project;
-use crate::support::charts::{Packed, chart, namespace, release, repository, shop, shop_folder};
+use crate::support::charts::{
+    Packed, chart, namespace, release, repository, serve, shop, shop_folder,
+};
+use crate::support::forges::GitHub;
 
 const KEEP: &str = "values: {persistence: {annotations: {helm.sh/resource-policy: keep}}}";
-const KEEP_AND_OFF: &str = "values: {persistence: {enabled: false, annotations: {helm.sh/resource-policy: keep}}}";
+const KEEP_AND_OFF: &str =
+    "values: {persistence: {enabled: false, annotations: {helm.sh/resource-policy: keep}}}";
 const GONE: &str = "gone";
 
 /// Each row has a namespace of its name, the release's lines before and after, and its dangers, in
 /// which `_` is that namespace. The first line may be the chart's version.
 const ROWS: &[(&str, &str, &str, &[&str])] = &[
     ("scaled", "", "values: {replicaCount: 2}", &[]),
-    ("turned-off", "", "values: {persistence: {enabled: false}}", &["pruned PersistentVolumeClaim/_/data"]),
+    (
+        "turned-off",
+        "",
+        "values: {persistence: {enabled: false}}",
+        &["pruned PersistentVolumeClaim/_/data"],
+    ),
     ("kept", KEEP, KEEP_AND_OFF, &[]),
     ("kept-too-late", "", KEEP_AND_OFF, &["pruned PersistentVolumeClaim/_/data"]),
     ("upgraded", "", "2.0.0", &["pruned PersistentVolumeClaim/_/data"]),
-    ("removed", "values: {definesGadgets: true}", GONE, &["pruned CustomResourceDefinition/gadgets._.test", "pruned PersistentVolumeClaim/_/data"]),
+    (
+        "removed",
+        "values: {definesGadgets: true}",
+        GONE,
+        &["pruned CustomResourceDefinition/gadgets._.test", "pruned PersistentVolumeClaim/_/data"],
+    ),
     ("removed-kept", KEEP, GONE, &[]),
     ("removed-suspended", "suspend: true", GONE, &[]),
-    ("renamed", "", "releaseName: other", &["recreated HelmRelease/_/web", "recreated PersistentVolumeClaim/_/data"]),
+    (
+        "renamed",
+        "",
+        "releaseName: other",
+        &["recreated HelmRelease/_/web", "recreated PersistentVolumeClaim/_/data"],
+    ),
     ("reselected", "", "values: {tier: other}", &["immutable-field Deployment/_/web"]),
-    ("hooked", "", "values: {persistence: {annotations: {helm.sh/hook: pre-upgrade}}}", &["recreated PersistentVolumeClaim/_/data"]),
-    ("crd-moved", "values: {definesGadgets: true}", "3.0.0", &["recreated CustomResourceDefinition/gadgets._.test"]),
+    (
+        "hooked",
+        "",
+        "values: {persistence: {annotations: {helm.sh/hook: pre-upgrade}}}",
+        &["recreated PersistentVolumeClaim/_/data"],
+    ),
+    (
+        "crd-moved",
+        "values: {definesGadgets: true}",
+        "3.0.0",
+        &["recreated CustomResourceDefinition/gadgets._.test"],
+    ),
 ];
 
 /// The second version renames the claim, and the third has a CRD in `crds/` that was a template.
 pub fn versions() -> Vec<Packed> {
     let read = |path| std::fs::read_to_string(shop_folder().join(path)).unwrap();
     let values = read("values.yaml").replace("name: data", "name: storage");
-    let crd = read("crds/widgets.yaml").replace("idget", "adget").replace("Wad", "Gad").replace("wad", "gad");
+    let crd = read("crds/widgets.yaml")
+        .replace("idget", "adget")
+        .replace("Wad", "Gad")
+        .replace("wad", "gad");
     let crd = crd.replace("shop.test", "crd-moved.test");
-    vec![shop("1.0.0", &[]), shop("2.0.0", &[("values.yaml", &values)]), shop("3.0.0", &[("crds/gadgets.yaml", &crd)])]
+    vec![
+        shop("1.0.0", &[]),
+        shop("2.0.0", &[("values.yaml", &values)]),
+        shop("3.0.0", &[("crds/gadgets.yaml", &crd)]),
+    ]
 }
 
 /// The objects of all rows, before or after the change. Each release also has the lines `shared`.
@@ -49,7 +85,9 @@ pub fn releases(is_after: bool, shared: &str) -> String {
 }
 
 pub fn expected() -> Vec<String> {
-    let rows = ROWS.iter().flat_map(|(name, .., dangers)| dangers.iter().map(|text| text.replace('_', name)));
+    let rows = ROWS
+        .iter()
+        .flat_map(|(name, .., dangers)| dangers.iter().map(|text| text.replace('_', name)));
     let mut all: Vec<_> = rows.collect();
     all.sort();
     all
@@ -62,7 +100,9 @@ fn each_change_to_a_release_gets_its_verdict() {
     for chart in versions() {
         project.vendor(&chart);
     }
-    project.commit("Install").write("clusters/prod/all.yaml", repository(NOWHERE) + &releases(true, ""));
+    project
+        .commit("Install")
+        .write("clusters/prod/all.yaml", repository(NOWHERE) + &releases(true, ""));
     let outcome = project.with_vendored("diff --base HEAD --format json --fail-on danger").exits(1);
     assert_eq!(outcome.dangers(), expected());
 }
@@ -88,18 +128,22 @@ fn values_in_another_unit_run_helm_for_their_release_alone_and_stay_secret() {
     let spec = chart("shop", "1.0.0");
     let project = Project::new().with_logged_helm();
     project
-        .app("apps/base", &(repository(NOWHERE) + &namespace("shop") + &namespace("other")))
+        .app("apps/sources", &(repository(NOWHERE) + &namespace("shop") + &namespace("other")))
         .app("apps/values", values)
-        .app("apps/web", &release("shop", "web", &format!("{spec}valuesFrom: [{{kind: Secret, name: values}}]")))
+        .app(
+            "apps/web",
+            &release("shop", "web", &format!("{spec}valuesFrom: [{{kind: Secret, name: values}}]")),
+        )
         .app("apps/other", &release("other", "other", &spec))
-        .stack("dev", &["apps/base", "apps/values", "apps/web", "apps/other"], "")
+        .stack("dev", &["apps/sources", "apps/values", "apps/web", "apps/other"], "")
         .vendor(&shop("1.0.0", &[]))
         .configure("flux", "build: {chartFolder: vendor}\n");
     project.run("generate").ok();
     project.commit("Generate").run("check").ok();
     project.helm_runs();
     project.replace("apps/values/objects.yaml", "hunter22", "swordfish");
-    let diff = project.run("diff --base HEAD --full").ok().prints("web in dev").prints("connect:<hidden>");
+    let diff =
+        project.run("diff --base HEAD --full").ok().prints("web in dev").prints("connect:<hidden>");
     assert!(!diff.stdout.contains("hunter22") && !diff.stdout.contains("swordfish"));
     let runs = project.helm_runs();
     assert!(!runs.is_empty() && runs.iter().all(|run| run.contains("-- web ")), "{runs:?}");
@@ -120,7 +164,29 @@ fn an_edit_to_a_chart_in_git_is_seen_and_needs_a_new_version() {
 fn a_version_that_is_not_at_hand_is_not_compared() {
     let project = one_release("");
     project.commit("Install").replace("clusters/prod/web.yaml", "1.0.0", "9.0.0");
-    let diff = project.with_vendored("diff --base HEAD --fail-on danger").ok().prints("not fully compared");
+    let diff = project
+        .with_vendored("diff --base HEAD --fail-on danger")
+        .ok()
+        .prints("not fully compared");
     let diff = diff.says("the chart `shop 9.0.0` cannot be had");
     assert!(!diff.stdout.contains("PersistentVolumeClaim"), "{}", diff.stdout);
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_bump_s_pull_request_carries_the_chart_s_diff_and_is_a_draft_if_it_deletes_a_claim() {
+    let (server, github) = (serve(versions()[..2].to_vec()), GitHub::start());
+    let project = Project::new().with_helm();
+    let objects = repository(&server.url()) + &release("shop", "web", &chart("shop", "1.0.0"));
+    project.app("apps/web", &objects).stack("dev", &["apps/web"], "").configure("flux", "");
+    project.run("generate").ok();
+    project.commit("Generate").git(&["remote", "remove", "origin"]);
+    github.host(project).run("bump --pr").ok();
+    let pull = &github.state().pulls[0];
+    for text in
+        ["chart shop 1.0.0 → 2.0.0", "PersistentVolumeClaim/shop/storage", "would be deleted"]
+    {
+        assert!(pull.body.contains(text), "{}", pull.body);
+    }
+    assert!(pull.draft);
 }

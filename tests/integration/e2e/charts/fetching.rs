@@ -15,7 +15,10 @@ const ONLINE: &str = "render --expand --entry clusters/prod --format json";
 #[track_caller]
 fn version(project: &Project, line: &str) -> String {
     let objects = project.run(line).objects();
-    objects["Deployment/shop/web"]["metadata"]["labels"]["helm.sh/chart"].as_str().unwrap().to_owned()
+    objects["Deployment/shop/web"]["metadata"]["labels"]["helm.sh/chart"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 #[test]
@@ -24,18 +27,40 @@ fn each_kind_of_source_picks_its_version_and_the_cache_serves_it_again() {
     let all = ["1.0.0", "1.1.0", "2.0.0-rc.1"].map(|version| shop(version, &[]));
     let server = serve(all.to_vec());
     let digests = all.each_ref().map(|chart| digest(&chart.manifest()));
-    let (oci, by_ref) = (format!("oci://{}/charts", server.host()), "chartRef: {kind: OCIRepository, name: shop, namespace: flux-system}");
-    let artifact = |reference: &str| source("OCIRepository", "shop", &format!("url: '{oci}/shop', ref: {{{reference}}}"));
-    let template = source("HelmChart", "shop", "chart: shop, version: '<1.1', sourceRef: {kind: HelmRepository, name: charts}");
+    let (oci, by_ref) = (
+        format!("oci://{}/charts", server.host()),
+        "chartRef: {kind: OCIRepository, name: shop, namespace: flux-system}",
+    );
+    let artifact = |reference: &str| {
+        source("OCIRepository", "shop", &format!("url: '{oci}/shop', ref: {{{reference}}}"))
+    };
+    let template = source(
+        "HelmChart",
+        "shop",
+        "chart: shop, version: '<1.1', sourceRef: {kind: HelmRepository, name: charts}",
+    );
     for (sources, spec, expected) in [
         (repository(&server.url()), chart("shop", ""), "1.1.0".to_owned()),
-        (repository(&server.url()) + &template, by_ref.replace("OCIRepository", "HelmChart"), "1.0.0".to_owned()),
+        (
+            repository(&server.url()) + &template,
+            by_ref.replace("OCIRepository", "HelmChart"),
+            "1.0.0".to_owned(),
+        ),
         (repository(&oci), chart("shop", ">=1.0.0-0"), "2.0.0-rc.1".to_owned()),
         (artifact("tag: 1.0.0"), by_ref.to_owned(), format!("1.0.0_{}", &digests[0][7..19])),
-        (artifact("semver: 1.x, tag: 1.0.0"), by_ref.to_owned(), format!("1.1.0_{}", &digests[1][7..19])),
-        (artifact(&format!("digest: '{}'", digests[0])), by_ref.to_owned(), format!("1.0.0_{}", &digests[0][7..19])),
+        (
+            artifact("semver: 1.x, tag: 1.0.0"),
+            by_ref.to_owned(),
+            format!("1.1.0_{}", &digests[1][7..19]),
+        ),
+        (
+            artifact(&format!("digest: '{}'", digests[0])),
+            by_ref.to_owned(),
+            format!("1.0.0_{}", &digests[0][7..19]),
+        ),
     ] {
-        let project = Project::wired(&(sources + &release("shop", "web", &spec))).with_logged_helm();
+        let project =
+            Project::wired(&(sources + &release("shop", "web", &spec))).with_logged_helm();
         assert_eq!(version(&project, ONLINE), format!("shop-{expected}"));
         let (asked, _) = (server.requests().len(), project.helm_runs());
         assert_eq!(version(&project, &format!("{ONLINE} --offline")), format!("shop-{expected}"));
@@ -54,13 +79,25 @@ fn mirrors_and_saved_logins_are_used() {
     });
     let (url, host) = (server.url(), server.host());
     for address in [NOWHERE, "oci://charts.example.test/charts"] {
-        let project = Project::wired(&(repository(address) + &release("shop", "web", &chart("shop", "1.0.0"))));
+        let project = Project::wired(
+            &(repository(address) + &release("shop", "web", &chart("shop", "1.0.0"))),
+        );
         let (saved, docker) = (project.root().join("saved.yaml"), project.root());
-        let project = project.with_helm().with_variable("HELM_REPOSITORY_CONFIG", saved.display()).with_variable("DOCKER_CONFIG", docker.display());
-        project.write("stackbridge.yaml", format!("version: 1\nmirrors: {{charts.example.test: '{url}'}}"));
+        let project = project
+            .with_helm()
+            .with_variable("HELM_REPOSITORY_CONFIG", saved.display())
+            .with_variable("DOCKER_CONFIG", docker.display());
+        project.write(
+            "stackbridge.yaml",
+            format!("version: 1\nmirrors: {{charts.example.test: '{url}'}}"),
+        );
         project.run(ONLINE).ok().says("the chart `shop 1.0.0` cannot be had").says("401");
-        project.write("saved.yaml", format!("repositories: [{{url: '{url}', username: bot, password: hunter22}}]"));
-        project.write("config.json", format!(r#"{{"auths": {{"{host}": {{"auth": "{login}"}}}}}}"#));
+        project.write(
+            "saved.yaml",
+            format!("repositories: [{{url: '{url}', username: bot, password: hunter22}}]"),
+        );
+        project
+            .write("config.json", format!(r#"{{"auths": {{"{host}": {{"auth": "{login}"}}}}}}"#));
         assert_eq!(version(&project, ONLINE), "shop-1.0.0");
     }
 }
@@ -73,7 +110,9 @@ fn an_archive_that_is_not_the_one_in_the_index_is_not_used() {
         true => ResponseTemplate::new(200).set_body_bytes(shop("6.6.6", &[]).bytes),
         false => charts::answer(&all, request),
     });
-    let project = Project::wired(&(repository(&server.url()) + &release("shop", "web", &chart("shop", "1.0.0"))));
+    let project = Project::wired(
+        &(repository(&server.url()) + &release("shop", "web", &chart("shop", "1.0.0"))),
+    );
     project.with_helm().run(ONLINE).ok().says("does not have the digest that the index gives");
 }
 
@@ -86,7 +125,10 @@ fn offline_helm_fetches_no_schema_and_online_a_lost_one_is_no_error() {
     project.vendor(&shop("1.0.0", &[("values.schema.json", &schema)]));
     project.with_vendored("check").ok().prints("note[chart-schema]");
     assert_eq!(server.requests().len(), 0);
-    project.run("check --chart-folder vendor --entry clusters/prod").ok().prints("note[chart-schema]");
+    project
+        .run("check --chart-folder vendor --entry clusters/prod")
+        .ok()
+        .prints("note[chart-schema]");
     assert_eq!(server.requests().len(), 1);
 }
 
@@ -94,7 +136,9 @@ fn offline_helm_fetches_no_schema_and_online_a_lost_one_is_no_error() {
 #[ignore = "needs helm"]
 fn runs_at_once_share_a_private_cache_that_heals() {
     let project = one_release("values: {password: hunter22}");
-    let outputs = std::thread::scope(|scope| [(); 3].map(|()| scope.spawn(|| project.expanded())).map(|run| run.join().unwrap()));
+    let outputs = std::thread::scope(|scope| {
+        [(); 3].map(|()| scope.spawn(|| project.expanded())).map(|run| run.join().unwrap())
+    });
     assert!(outputs.iter().all(|objects| *objects == outputs[0]));
     let cache = project.home().join(".cache/stackbridge");
     let entries = files_below(&cache);

@@ -12,7 +12,11 @@ const CHECK: &str = "check --format json";
 fn a_faulty_value_is_reported_at_its_own_line() {
     for (values, finding, words) in [
         ("tier: a\nreplicaCount: two", "error chart-failure 11", "got string, want integer"),
-        ("persistence:\n  name: a\n  enabld: true", "error chart-failure 12", "did you mean `enabled`?"),
+        (
+            "persistence:\n  name: a\n  enabld: true",
+            "error chart-failure 12",
+            "did you mean `enabled`?",
+        ),
         ("tier: a\npersistence:\n  name: ''", "error chart-failure 12", "the claim needs a name"),
         ("password: Hunter22", "error chart-failure 10", "does not match pattern"),
         ("tier: a\nreplicas: 2", "warning chart-values 11", "did you mean `replicaCount`?"),
@@ -21,10 +25,15 @@ fn a_faulty_value_is_reported_at_its_own_line() {
     ] {
         for helm in ["helm", "helm3"] {
             let lines: String = values.lines().map(|line| format!("  {line}\n")).collect();
-            let project = one_release(&format!("values:\n{lines}")).with_variable("STACKBRIDGE_HELM", program(helm).display());
+            let project = one_release(&format!("values:\n{lines}"))
+                .with_variable("STACKBRIDGE_HELM", program(helm).display());
             let outcome = project.with_vendored(CHECK).prints(words);
             let (what, line) = finding.rsplit_once(' ').unwrap();
-            assert_eq!(outcome.findings(), [format!("{what} clusters/prod/web.yaml:{line}")], "{values}");
+            assert_eq!(
+                outcome.findings(),
+                [format!("{what} clusters/prod/web.yaml:{line}")],
+                "{values}"
+            );
             assert!(!outcome.stdout.contains("Hunter22"));
         }
     }
@@ -33,8 +42,12 @@ fn a_faulty_value_is_reported_at_its_own_line() {
 #[test]
 #[ignore = "needs helm"]
 fn the_line_may_be_in_a_patch_or_a_generated_config_map() {
-    let project = Project::wired(&(repository(NOWHERE) + &namespace("shop") + &kustomization("web", "apps/web", ""))).with_helm();
-    let spec = chart("shop", "1.0.0") + "values: {replicaCount: 1}\nvaluesFrom: [{kind: ConfigMap, name: values}]";
+    let project = Project::wired(
+        &(repository(NOWHERE) + &namespace("shop") + &kustomization("web", "apps/web", "")),
+    )
+    .with_helm();
+    let spec = chart("shop", "1.0.0")
+        + "values: {replicaCount: 1}\nvaluesFrom: [{kind: ConfigMap, name: values}]";
     let listing = "resources: [release.yaml]
 configMapGenerator: [{name: values, namespace: shop, files: [values.yaml], options: {disableNameSuffixHash: true}}]
 patches:
@@ -46,20 +59,35 @@ patches:
       values:
         replicaCount: two
 ";
-    project.write("apps/web/release.yaml", release("shop", "web", &spec)).vendor(&shop("1.0.0", &[]));
-    project.write("apps/web/kustomization.yaml", listing).write("apps/web/values.yaml", "persistence:\n  sise: 1\n");
+    project
+        .write("apps/web/release.yaml", release("shop", "web", &spec))
+        .vendor(&shop("1.0.0", &[]));
+    project
+        .write("apps/web/kustomization.yaml", listing)
+        .write("apps/web/values.yaml", "persistence:\n  sise: 1\n");
     let mut findings = project.with_vendored(CHECK).exits(1).findings();
     findings.sort();
-    assert_eq!(findings, ["error chart-failure apps/web/kustomization.yaml:10", "error chart-failure apps/web/values.yaml:2"]);
+    assert_eq!(
+        findings,
+        [
+            "error chart-failure apps/web/kustomization.yaml:10",
+            "error chart-failure apps/web/values.yaml:2"
+        ]
+    );
 }
 
 #[test]
 #[ignore = "needs helm"]
 fn what_only_the_cluster_knows_is_no_error() {
-    let fails_unless = |test: &str| format!("{{{{ if not ({test}) }}}}{{{{ fail \"install it first\" }}}}{{{{ end }}}}");
+    let fails_unless = |test: &str| {
+        format!("{{{{ if not ({test}) }}}}{{{{ fail \"install it first\" }}}}{{{{ end }}}}")
+    };
     for (spec, template) in [
         ("valuesFrom: [{kind: Secret, name: on-the-cluster}]", String::new()),
-        ("valuesFrom: [{kind: Secret, name: maybe, optional: true}]", fails_unless(".Values.password")),
+        (
+            "valuesFrom: [{kind: Secret, name: maybe, optional: true}]",
+            fails_unless(".Values.password"),
+        ),
         ("", fails_unless(r#"lookup "v1" "Secret" "a" "b""#)),
         ("", fails_unless(r#".Capabilities.APIVersions.Has "watch.test/v1""#)),
     ] {
@@ -69,10 +97,14 @@ fn what_only_the_cluster_knows_is_no_error() {
         assert_eq!(findings, ["note unknown-objects clusters/prod/web.yaml:2"], "{spec}{template}");
     }
 
-    let variables = "postBuild: {substituteFrom: [{kind: Secret, name: on-the-cluster, optional: true}]}";
+    let variables =
+        "postBuild: {substituteFrom: [{kind: Secret, name: on-the-cluster, optional: true}]}";
     let project = one_release("");
     project.write("clusters/prod/web.yaml", kustomization("web", "apps/web", variables));
-    project.app("apps/web", &release("shop", "web", &(chart("shop", "1.0.0") + "values: {replicaCount: '${COUNT}'}")));
+    project.app(
+        "apps/web",
+        &release("shop", "web", &(chart("shop", "1.0.0") + "values: {replicaCount: '${COUNT}'}")),
+    );
     project.with_vendored("check").ok().says("no findings");
 }
 

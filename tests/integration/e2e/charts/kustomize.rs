@@ -27,15 +27,25 @@ fn the_built_in_renderer_gives_what_kustomize_does() {
         "helmCharts: [{name: shop, valuesMerge: replace, valuesInline: {greeting: lost, extra: {a: null}}, \
          additionalValuesFiles: [fixed.yaml]}]\nnamespace: inner",
         "helmCharts: [{name: shop, valuesFile: fixed.yaml, valuesInline: {tier: a}}]\npatches: [{target: \
-         {kind: Secret}, patch: '[{op: add, path: /metadata/annotations/a, value: b}]'}]",
+         {kind: Secret}, patch: '- {op: add, path: /metadata/annotations/a, value: b}'}]",
         "generators: [plugin.yaml]",
     ] {
         let project = with_entry(kustomization);
-        project.write("apps/web/fixed.yaml", "password: fixed\ngreeting: no\nextra: {a: null, c: 1}\n");
-        project.write("apps/web/plugin.yaml", plugin).stack("dev", &["apps/web"], "namespace: outer\n");
+        project.write(
+            "apps/web/fixed.yaml",
+            "password: fixed\ngreeting: no\nextra: {a: null, c: 1}\n",
+        );
+        project.write("apps/web/plugin.yaml", plugin).stack(
+            "dev",
+            &["apps/web"],
+            "namespace: outer\n",
+        );
         let mut kustomize = project.command(program("kustomize"));
-        let theirs = Outcome::of(kustomize.args(["build", "--enable-helm", "stacks/dev"])).ok().stdout;
-        let ours = project.run("render stacks/dev --enable-helm --renderer builtin --format json").objects();
+        let theirs =
+            Outcome::of(kustomize.args(["build", "--enable-helm", "stacks/dev"])).ok().stdout;
+        let ours = project
+            .run("render stacks/dev --enable-helm --renderer builtin --format json")
+            .objects();
         assert_eq!(ours, by_id(serde_saphyr::from_multiple(&theirs).unwrap()), "{kustomization}");
     }
 }
@@ -43,7 +53,8 @@ fn the_built_in_renderer_gives_what_kustomize_does() {
 #[test]
 #[ignore = "needs helm"]
 fn a_published_chart_is_never_unpacked_into_the_repository() {
-    let project = with_entry(&format!("helmCharts: [{{name: shop, repo: '{NOWHERE}', version: 1.0.0}}]"));
+    let project =
+        with_entry(&format!("helmCharts: [{{name: shop, repo: '{NOWHERE}', version: 1.0.0}}]"));
     let line = "render stacks/dev --enable-helm --offline";
     project.refuses(line).says("the chart `shop 1.0.0` cannot be had").says("kustomization.yaml:1");
     let before = project.vendor(&shop("1.0.0", &[])).files();
@@ -54,11 +65,17 @@ fn a_published_chart_is_never_unpacked_into_the_repository() {
 #[test]
 #[ignore = "needs helm"]
 fn argo_cd_tells_the_chart_of_its_cluster_and_flux_cannot_build_it() {
-    let project = with_entry("helmCharts: [{name: shop, skipHooks: true, valuesInline: {password: a}}]");
+    let project =
+        with_entry("helmCharts: [{name: shop, skipHooks: true, valuesInline: {password: a}}]");
     let crd = std::fs::read_to_string(shop_folder().join("crds/widgets.yaml")).unwrap();
-    project.app("apps/crds", &crd.replace("shop.test", "watch.test")).stack("dev", &["apps/crds", "apps/web"], "");
+    project.app("apps/crds", &crd.replace("shop.test", "watch.test")).stack(
+        "dev",
+        &["apps/crds", "apps/web"],
+        "",
+    );
     let rest = "    kubernetesVersion: '1.31'\nbuild: {enableHelm: true}\n";
-    let objects = project.configure("argo-app-of-apps", rest).run("render dev --format json").objects();
+    let objects =
+        project.configure("argo-app-of-apps", rest).run("render dev --format json").objects();
     let data = &objects["ConfigMap/settings"]["data"];
     assert_eq!([&data["minor"], &data["apis"]], ["31", "true true true"]);
     project.run("check").ok().prints("note[helm-chart]");
@@ -72,7 +89,11 @@ fn argo_cd_tells_the_chart_of_its_cluster_and_flux_cannot_build_it() {
 fn a_random_value_is_reported_and_folded_and_never_taken_from_the_cache() {
     let project = with_entry("helmCharts: [{name: shop, valuesInline: {tier: a, greeting: b}}]");
     project.configure("argo-app-of-apps", "build: {enableHelm: true}\n").run("generate").ok();
-    project.run("check").ok().prints("Secret/session builds differently each time").prints("`stringData.salt`");
+    project
+        .run("check")
+        .ok()
+        .prints("Secret/session builds differently each time")
+        .prints("`stringData.salt`");
     let [first, second] = [(); 2].map(|()| project.run("render dev --format json").objects());
     assert_ne!(first["Secret/session"], second["Secret/session"]);
     project.commit("Generate").replace("apps/web/kustomization.yaml", "greeting: b", "greeting: c");

@@ -24,7 +24,10 @@ const NOWHERE: &str = "https://charts.example.test";
 fn one_release(spec: &str) -> Project {
     let project = Project::wired(&(repository(NOWHERE) + &namespace("shop"))).with_logged_helm();
     project.vendor(&shop("1.0.0", &[]));
-    project.write("clusters/prod/web.yaml", release("shop", "web", &(chart("shop", "1.0.0") + "\n" + spec)));
+    project.write(
+        "clusters/prod/web.yaml",
+        release("shop", "web", &(chart("shop", "1.0.0") + "\n" + spec)),
+    );
     project
 }
 
@@ -32,7 +35,8 @@ impl Project {
     /// Lets stackbridge run helm, and logs the arguments of each run.
     fn with_logged_helm(self) -> Self {
         let (script, helm) = (self.home().join("helm"), program("helm"));
-        let text = format!("#!/bin/sh\necho \"$*\" >>\"$0.log\"\nexec '{}' \"$@\"\n", helm.display());
+        let text =
+            format!("#!/bin/sh\necho \"$*\" >>\"$0.log\"\nexec '{}' \"$@\"\n", helm.display());
         std::fs::write(&script, text).unwrap();
         std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755)).unwrap();
         self.with_variable("STACKBRIDGE_HELM", script.display())

@@ -10,17 +10,23 @@ const CONFIGURATION: &str = "    inspectCharts: true\nbuild: {chartFolder: vendo
 fn stack(url: &str, version: &str) -> Project {
     let project = Project::new().with_logged_helm();
     project
-        .app("apps/base", &(repository(url) + &namespace("shop")))
+        .app("apps/sources", &(repository(url) + &namespace("shop")))
         .app("apps/operator", &release("shop", "web", &chart("shop", version)))
-        .app("apps/widgets", "{apiVersion: shop.test/v1, kind: Widget, metadata: {name: a, namespace: shop}}")
-        .stack("dev", &["apps/base", "apps/operator", "apps/widgets"], "");
+        .app(
+            "apps/widgets",
+            "{apiVersion: shop.test/v1, kind: Widget, metadata: {name: a, namespace: shop}}",
+        )
+        .stack("dev", &["apps/sources", "apps/operator", "apps/widgets"], "");
     project
 }
 
 #[track_caller]
 fn waits_for(project: &Project) -> String {
     project.run("generate").ok();
-    project.yaml("stacks/flux/dev/units/widgets.yaml")["spec"]["dependsOn"][0]["name"].as_str().unwrap().to_owned()
+    project.yaml("stacks/flux/dev/units/widgets.yaml")["spec"]["dependsOn"][0]["name"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 #[test]
@@ -28,9 +34,12 @@ fn waits_for(project: &Project) -> String {
 fn generate_writes_a_chart_s_edge_only_under_inspect_charts() {
     let project = stack(NOWHERE, "1.0.0");
     project.vendor(&shop("1.0.0", &[])).configure("flux", "build: {chartFolder: vendor}\n");
-    assert_eq!(waits_for(&project), "dev-base");
+    assert_eq!(waits_for(&project), "dev-sources");
     assert_eq!(project.helm_runs().len(), 0);
-    project.run("why dev widgets operator").ok().prints("CustomResourceDefinition/widgets.shop.test of the chart shop");
+    project
+        .run("why dev widgets operator")
+        .ok()
+        .prints("CustomResourceDefinition/widgets.shop.test of the chart shop");
     project.run("check").ok().prints("`widgets` needs `operator`").prints("inspectCharts: true");
     project.commit("Generate").configure("flux", CONFIGURATION);
     project.run("diff --base HEAD").ok().prints("`widgets` now waits for `operator`");
@@ -46,8 +55,11 @@ fn generate_fails_rather_than_guess() {
     project.configure("flux", CONFIGURATION).refuses("generate --offline").says("cannot be had");
     assert_eq!(waits_for(&project), "dev-operator");
     project.refuses("generate --offline").says("only the cache says which version");
-    project.configure("flux", &format!("{CONFIGURATION}units: {{operator: {{inspectCharts: false}}}}"));
-    assert_eq!(waits_for(&project), "dev-base");
+    project.configure(
+        "flux",
+        &format!("{CONFIGURATION}units: {{operator: {{inspectCharts: false}}}}"),
+    );
+    assert_eq!(waits_for(&project), "dev-sources");
 }
 
 #[test]
@@ -55,9 +67,16 @@ fn generate_fails_rather_than_guess() {
 fn under_inspect_charts_generate_guards_a_chart_s_claim() {
     let project = stack(NOWHERE, "1.0.0");
     project.vendor(&shop("1.0.0", &[])).configure("flux", CONFIGURATION).run("generate").ok();
-    project.commit("Generate").replace("apps/operator/objects.yaml", "  interval", "  values: {persistence: {enabled: false}}\n  interval");
+    project.commit("Generate").replace(
+        "apps/operator/objects.yaml",
+        "  interval",
+        "  values: {persistence: {enabled: false}}\n  interval",
+    );
     project.refuses("generate").says("`PersistentVolumeClaim/shop/data` would be deleted");
-    project.configure("flux", &format!("    acceptLoss: [PersistentVolumeClaim/shop/data]\n{CONFIGURATION}"));
+    project.configure(
+        "flux",
+        &format!("    acceptLoss: [PersistentVolumeClaim/shop/data]\n{CONFIGURATION}"),
+    );
     project.run("generate").ok();
 }
 

@@ -40,7 +40,11 @@ impl Controllers {
 
     pub fn start_flux(&mut self, cluster: &Cluster) {
         let mut export = cluster.command(program("flux"));
-        export.args(["install", "--export", "--components=source-controller,kustomize-controller,helm-controller"]);
+        export.args([
+            "install",
+            "--export",
+            "--components=source-controller,kustomize-controller,helm-controller",
+        ]);
         let install = Outcome::of(&mut export).ok().stdout;
         let is_crd = |document: &&str| document.contains("\nkind: CustomResourceDefinition\n");
         let crds: Vec<_> = install.split("\n---\n").filter(is_crd).collect();

@@ -50,7 +50,8 @@ impl Rig {
             controllers.start_argo(&cluster);
             listeners.push("applications");
         }
-        let project = Project::sample_without_chart().with_variable("KUBECONFIG", cluster.kubeconfig());
+        let project =
+            Project::sample_without_chart().with_variable("KUBECONFIG", cluster.kubeconfig());
         project.git(&["rm", "-qr", "stackbridge.lock", "stacks/flux", "stacks/argo"]);
         let git = git_server::serve(project.root());
         let units = project.read("stackbridge.yaml").split_once("\nunits:").unwrap().1.to_owned();

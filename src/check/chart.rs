@@ -31,7 +31,11 @@ pub(super) fn unvalidated(subject: &Subject) -> Vec<Finding> {
     }
     let message =
         format!("the values of {} are not held to a schema", Vec::from_iter(names).join(", "));
+    let first = subject
+        .objects()
+        .find(|object| object.chart.as_ref().is_some_and(|chart| !chart.is_validated));
     let found = Diagnostic::new(Severity::Note, message)
+        .at(first.and_then(|object| object.origin.clone()))
         .note("the schema refers to another, which helm would have to fetch")
         .fix("run without `--offline`, where that can be reached");
     vec![found.into()]

@@ -33,7 +33,8 @@ pub(super) fn inexact(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
 /// Finds the entries of `acceptLoss` that would let a later object of that name go unprotected.
 pub(super) fn unused_acceptances(subject: &Subject) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for name in &subject.environment.settings.accept_loss {
+    let is_all_known = subject.unknown.is_empty();
+    for name in subject.environment.settings.accept_loss.iter().filter(|_| is_all_known) {
         if !subject.objects().any(|object| name.names(&subject.id(object))) {
             let keys = ["environments", &subject.environment.name, "acceptLoss", &name.0];
             let found =

@@ -3,7 +3,6 @@
 use super::{Finding, Subject};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::graph::{Outside, Strength, Target, User};
-use crate::model::Unit;
 
 /// They describe the machines and the cloud, so they seldom come from a stack.
 const PLATFORM_KINDS: [&str; 3] = ["StorageClass", "PersistentVolume", "RuntimeClass"];
@@ -36,7 +35,7 @@ fn missing(subject: &Subject, declaration: fn(&Target) -> Option<String>) -> Vec
     let undeclared = subject.graph.outside().iter().filter(|outside| !outside.declared);
     let is_wired = subject.units.iter().any(|unit| unit.wiring.is_some());
     let is_open = subject.units.iter().any(|unit| unit.wiring.is_some() && unit.is_unknown());
-    let has_unknown_chart = has_unknown_release(subject);
+    let has_unknown_chart = subject.has_unknown_release();
     let missing = undeclared.filter(|outside| {
         // What is not known may provide anything, though a chart seldom holds a Namespace.
         let may_be_hidden = match &outside.target {
@@ -67,12 +66,12 @@ fn finding(subject: &Subject, outside: &Outside, entry: &str) -> Option<Finding>
     // On a first try with `--stack` there was nowhere to declare anything.
     // A cluster that is wired by hand was also set up by hand.
     let user_group = first.evidence.object.as_ref().map(|id| id.group.as_str());
-    let may_be_in_chart = has_unknown_release(subject)
+    let may_be_in_chart = subject.has_unknown_release()
         && !is_for_flux_itself(target)
         && !user_group.is_some_and(is_flux_group);
     let is_closed = subject.environment.is_configured()
         && subject.units[first.unit].wiring.is_none()
-        && !has_unknown_release(subject);
+        && !may_be_in_chart;
     let severity = if is_closed { Severity::Error } else { Severity::Warning };
     let diagnostic = Diagnostic::new(severity, format!("nothing provides {target}"))
         .at(first.evidence.location.clone())
@@ -86,10 +85,6 @@ fn finding(subject: &Subject, outside: &Outside, entry: &str) -> Option<Finding>
         Target::Kind { .. } => first.evidence.object.clone(),
     };
     Some(Finding { object, ..Finding::in_unit(&subject.units[first.unit], diagnostic) })
-}
-
-fn has_unknown_release(subject: &Subject) -> bool {
-    subject.units.iter().flat_map(|unit| &unit.releases).any(Unit::is_unknown)
 }
 
 /// Whether it is one of Flux's own kinds or sources, which a release needs before it has a chart.

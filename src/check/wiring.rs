@@ -184,10 +184,8 @@ fn unwritten(subject: &Subject, edge: &Edge) -> Finding {
     let message = format!("`{}` needs `{}`, but does not wait for it", unit.name, other.name);
     let found =
         Diagnostic::warning(message).at(edge.cause.location.clone()).note(&edge.cause.reason);
-    let fix = format!(
-        "set `inspectCharts: true` for the environment, or list `{}` in the unit's `dependsOn`",
-        other.name
-    );
+    let fix =
+        format!("set `inspectCharts: true`, or list `{}` in the unit's `dependsOn`", other.name);
     Finding { object: edge.cause.object.clone(), ..Finding::in_unit(unit, found.fix(fix)) }
 }
 

@@ -5,7 +5,7 @@ use super::flux::follow::{Ignored, folder};
 use super::follow::{ChartRun, Followed, Part, PostRender, Site, capabilities};
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::helm::{Lacking, Request, Values};
+use crate::helm::{Dependencies, Lacking, Request, Values};
 use crate::k8s::Object;
 use crate::kustomize::Kustomization;
 use crate::model::{BuildEdits, Deployer, DeployerId, SyncPolicy, UnitSource};
@@ -99,7 +99,7 @@ fn chart(site: &dyn Site, entry: &RepoPath, folder: RepoPath) -> Result<Part> {
         }),
         location: values_files.first().or(metadata.as_ref()).map(|file| file.locate(0..0)),
         ..Request::new(
-            checkout.chart(folder),
+            checkout.chart(folder, Dependencies::Built),
             &environment.name,
             &environment.settings.argo.namespace,
         )

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::config::{Environment, Fields, KubernetesVersion, Revision};
 use crate::diagnostic::{Diagnostic, Result, Source};
-use crate::helm::{Capabilities, ChartSource, Request};
+use crate::helm::{Capabilities, ChartSource, Dependencies, Request};
 use crate::k8s::{Object, ObjectId};
 use crate::kustomize::{Renderer, is_remote};
 use crate::model::{BuildEdits, Deployer, DeployerId, Origin, Release};
@@ -151,9 +151,9 @@ impl Checkout {
         self.renderer.tree()
     }
 
-    /// Names the chart at a path of these files. The engines fetch the dependencies that it lacks.
-    pub fn chart(&self, path: RepoPath) -> ChartSource {
-        ChartSource::Folder { tree: Arc::clone(self.tree()), path, fetches_dependencies: true }
+    /// Names the chart at a path of these files.
+    pub fn chart(&self, path: RepoPath, dependencies: Dependencies) -> ChartSource {
+        ChartSource::Folder { tree: Arc::clone(self.tree()), path, dependencies }
     }
 
     /// Finds a deployer's `path` in the files. One that holds a variable is not known.

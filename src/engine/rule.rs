@@ -66,6 +66,11 @@ impl Subject<'_> {
         expanded(self.units)
     }
 
+    /// Whether the chart of some HelmRelease is not known, and so may make anything.
+    pub fn has_unknown_release(&self) -> bool {
+        self.units.iter().flat_map(|unit| &unit.releases).any(Unit::is_unknown)
+    }
+
     /// Runs `rule` on every object as it is applied.
     pub fn each_object(
         &self,

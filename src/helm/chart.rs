@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use ignore::gitignore::GitignoreBuilder;
 use sha2::{Digest, Sha256};
 
 use super::scan::Scan;
@@ -149,6 +150,22 @@ impl Chart {
         })
     }
 
+    /// Leaves out the files that its `.helmignore` names, as packing it would.
+    pub(super) fn without_ignored(mut self) -> Self {
+        let mut patterns = GitignoreBuilder::new("");
+        for line in self.source(".helmignore").iter().flatten().flat_map(|file| file.text.lines()) {
+            // A pattern that is not valid hides nothing.
+            let _ = patterns.add_line(None, line.trim());
+        }
+        if let Some(patterns) = patterns.build().ok().filter(|patterns| !patterns.is_empty()) {
+            let is_kept = |path: &RepoPath| {
+                !patterns.matched_path_or_any_parents(path.as_str(), false).is_ignore()
+            };
+            Arc::make_mut(&mut self.files).retain(|path, _| is_kept(path));
+        }
+        self
+    }
+
     pub fn name(&self) -> &str {
         self.metadata["name"].text().unwrap_or_default()
     }
@@ -258,7 +275,9 @@ fn entries(archive: &[u8], budget: &mut Budget) -> io::Result<Files> {
 }
 
 fn is_packed(path: &RepoPath) -> bool {
-    path.name().ends_with(".tgz") && path.parent().name() == "charts"
+    path.name().ends_with(".tgz")
+        && !path.name().starts_with(['_', '.'])
+        && path.parent().name() == "charts"
 }
 
 /// Whether helm runs the file as a template.

@@ -40,12 +40,16 @@ pub fn retry_or_explain(error: &str, job: &Job, places: &Places) -> Result<Schem
     if !error.starts_with(SCHEMA_ERROR) || job.schemas == Schemas::None {
         return Err(failed_template(error, job, places));
     }
-    if error.contains("failing loading") && job.schemas == Schemas::All {
+    let (violations, mut faults) = (violations(error, job.chart.name()), Vec::new());
+    let may_be_unfetched = violations.is_empty() || error.contains("failing loading");
+    if may_be_unfetched && job.schemas == Schemas::All && job.chart.scan().has_remote_schema {
         return Ok(Schemas::Local);
     }
-    let mut faults = Vec::new();
-    for violation in violations(error, job.chart.name()) {
-        let value = values::at(&places.values, &violation.keys);
+    if violations.is_empty() {
+        return Err(failed_template(error, job, places));
+    }
+    for violation in violations {
+        let value = values::at(&places.given, &violation.keys);
         let is_unset = value.is_none() || violation.reason.contains("missing propert");
         let is_unjudged = job.request.lacking.is_some() && is_unset
             || job.request.may_hold_variables
@@ -72,9 +76,12 @@ fn refused_value(Violation { keys, reason }: &Violation, job: &Job, places: &Pla
         Some(suggest(last, known.filter(|key| key != last)))
     });
     let hint = hint.filter(|hint| reason == NOT_ALLOWED && hint.starts_with("did you mean"));
-    Diagnostic::error(places.scrub(&message)).at(places.of(keys)).note(places.scrub(reason)).fix(
-        hint.as_deref().unwrap_or("correct the value: the chart's values.schema.json says how"),
-    )
+    Diagnostic::error(places.scrub(&message))
+        .at(places.of(keys))
+        .note(places.scrub(&format!("{what}: {reason}")))
+        .fix(
+            hint.as_deref().unwrap_or("correct the value: the chart's values.schema.json says how"),
+        )
 }
 
 const NOT_ALLOWED: &str = "the chart has no such value";
@@ -142,7 +149,7 @@ fn failed_template(error: &str, job: &Job, places: &Places) -> Diagnostic {
     let words = &words[..words.floor_char_boundary(MAX_MESSAGE_LENGTH)];
     let templates = blamed_templates(error, job);
     let mut has_variables = false;
-    places.values.walk(&mut |node| has_variables |= node.text().is_some_and(has_variable));
+    places.given.walk(&mut |node| has_variables |= node.text().is_some_and(has_variable));
     let unsure = if error.contains("requires kubeVersion") {
         let fix = "set the environment's `kubernetesVersion`";
         request.capabilities.is_version_assumed.then_some(("another Kubernetes version", fix))

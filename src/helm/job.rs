@@ -55,6 +55,15 @@ impl<'a> Job<'a> {
         })
     }
 
+    /// Returns the chart's defaults if the user has written those too, in git.
+    pub fn own_defaults(&self) -> Result<Node> {
+        match self.replaced.get(&RepoPath::root().child("values.yaml")) {
+            _ if self.chart.inputs.is_empty() => Ok(Node::NULL),
+            Some(merged) => chart::document(&Source::from_bytes("valuesFiles", merged.clone())?),
+            None => Ok(self.chart.document("values.yaml").unwrap_or(Node::NULL)),
+        }
+    }
+
     /// Returns a hash of all that decides the result, given helm's version.
     pub fn key(&self, helm_version: &str) -> String {
         let Request { name, namespace, parameters, is_installed, is_for_use, .. } = self.request;
@@ -150,19 +159,26 @@ fn sources(chart: &Chart, values: &[Values]) -> Result<Vec<(Arc<Source>, Written
     for values in values {
         match values {
             Values::Text(source, written) => sources.push((Arc::clone(source), *written)),
-            Values::InChart { path, is_optional } => match chart.source(path)? {
-                Some(source) => sources.push((source, Written::InObject)),
-                None if *is_optional => {}
-                None => {
+            Values::InChart { path, is_optional } => {
+                let found = in_chart(chart, path)?;
+                if found.is_empty() && !is_optional {
                     let message = format!("the chart `{}` has no file `{path}`", chart.name());
                     return Err(
                         Diagnostic::error(message).fix("correct the name of the values file")
                     );
                 }
-            },
+                sources.extend(found.into_iter().map(|source| (source, Written::InObject)));
+            }
         }
     }
     Ok(sources)
+}
+
+/// Reads the chart's files that match a pattern, in the order of their paths.
+fn in_chart(chart: &Chart, pattern: &str) -> Result<Vec<Arc<Source>>> {
+    let Some(pattern) = RepoPath::new(pattern) else { return Ok(Vec::new()) };
+    let files = values::matching(&pattern, chart.own_files().keys().cloned());
+    files.iter().filter_map(|file| chart.source(file.as_str()).transpose()).collect()
 }
 
 /// Makes the `values.yaml` and the `Chart.yaml` that the engine packs the chart with.
@@ -172,7 +188,7 @@ fn replaced(chart: &Chart, request: &Request) -> Result<Files> {
     if !defaults.is_empty() {
         let mut merged = Node::NULL;
         for (source, _) in &defaults {
-            values::merge(&mut merged, &values::with_old_booleans(&chart::document(source)?));
+            values::merge(&mut merged, &yaml::with_old_booleans(&chart::document(source)?));
         }
         files.insert(RepoPath::root().child("values.yaml"), yaml::to_string(&merged)?.into_bytes());
     }

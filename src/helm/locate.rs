@@ -4,6 +4,7 @@
 //! are searched for the value's keys, and a place that has the same value wins.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::job::Job;
@@ -21,7 +22,9 @@ const MIN_HIDDEN_LENGTH: usize = 4;
 
 /// The user's values of one release, and the files that they are written in.
 pub struct Places<'a> {
-    /// All of them, merged.
+    /// What the release gives the chart, merged.
+    pub given: Node,
+    /// The same, over the defaults of a chart that is in git.
     pub values: Node,
     /// The values that come from a Secret, or whose key says that they are secret.
     pub secrets: Vec<String>,
@@ -54,9 +57,22 @@ impl<'a> Places<'a> {
             collect_secrets(&layer, parameter.is_secret, &mut secrets);
             values::merge(&mut merged, &layer);
         }
+        let mut all = job.own_defaults()?;
+        collect_secrets(&all, false, &mut secrets);
+        if !merged.is_null() {
+            values::merge(&mut all, &merged);
+        }
+        let mut secrets: Vec<_> = secrets.iter().flat_map(|secret| spellings(secret)).collect();
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         let release = job.request.location.clone();
-        Ok(Self { values: merged, secrets, release, list_files, files: OnceCell::new() })
+        Ok(Self {
+            given: merged,
+            values: all,
+            secrets,
+            release,
+            list_files,
+            files: OnceCell::new(),
+        })
     }
 
     /// Returns a text of helm's without the secret values.
@@ -152,6 +168,15 @@ fn mapping(source: &Arc<Source>, written: Written) -> Result<Node> {
         Ok(node) => Err(error.at(source.locate(node.span.bytes()))),
         Err(cause) => Err(cause),
     }
+}
+
+/// Lists a secret as it is, and as a template's `quote`, `toJson`, `squote` or `urlquery` spells it.
+fn spellings(secret: &str) -> BTreeSet<String> {
+    let quoted = serde_json::Value::from(secret).to_string();
+    let quoted = quoted.get(1..quoted.len() - 1).unwrap_or_default().to_owned();
+    let json = quoted.replace('&', r"\u0026").replace('<', r"\u003c").replace('>', r"\u003e");
+    let in_url = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+    [secret.to_owned(), secret.replace('\'', "''"), quoted, json, in_url].into()
 }
 
 fn collect_secrets(node: &Node, is_secret: bool, secrets: &mut Vec<String>) {

@@ -13,6 +13,7 @@ mod dependencies;
 mod fault;
 mod job;
 mod locate;
+mod mask;
 mod output;
 mod program;
 mod range;
@@ -28,7 +29,8 @@ pub use capabilities::Capabilities;
 pub use chart::Chart;
 pub use output::Output;
 pub use request::{
-    ChartSource, Lacking, Parameter, RemoteChart, Request, Values, VersionSuffix, Written,
+    ChartSource, Dependencies, Lacking, Parameter, RemoteChart, Request, Values, VersionSuffix,
+    Written,
 };
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -112,8 +114,8 @@ impl Charts {
         self.helm.runs.program()?;
         self.opened.once(source.clone(), || match source {
             ChartSource::Remote(remote) => store::find(self, remote),
-            ChartSource::Folder { tree, path, fetches_dependencies } => {
-                dependencies::load(self, &**tree, path, *fetches_dependencies).map(Arc::new)
+            ChartSource::Folder { tree, path, dependencies } => {
+                dependencies::load(self, &**tree, path, *dependencies).map(Arc::new)
             }
         })
     }
@@ -137,8 +139,10 @@ impl Charts {
         let mut remarks = request.remarks.clone();
         remarks.extend(unused::warnings(&chart, &places));
         let mut given_words = BTreeSet::new();
-        places.values.walk(&mut |node| given_words.extend(node.text().map(str::to_owned)));
+        places.given.walk(&mut |node| given_words.extend(node.text().map(str::to_owned)));
         let origin = ChartOrigin {
+            is_guess: request.lacking.is_some()
+                || request.may_hold_variables && given_words.iter().any(|word| word.contains("${")),
             given_words,
             name: chart.name().to_owned(),
             version: chart.version().to_owned(),

@@ -42,7 +42,8 @@ impl Output {
             let items = node.get("items").filter(|_| is_list);
             for item in items.map_or(std::slice::from_ref(&node), Node::items) {
                 if item["kind"].text().is_some() {
-                    documents.push(Document { node: item.clone(), is_in_crds_folder });
+                    documents
+                        .push(Document { node: yaml::with_old_booleans(item), is_in_crds_folder });
                 }
             }
         }

@@ -16,7 +16,7 @@ use crate::diagnostic::Result;
 use crate::env::variable;
 use crate::tree::{DiskTree, RepoPath, Tree};
 
-const INSTALL: &str = "put Helm 3 or 4 on the PATH";
+const INSTALL: &str = "put Helm 3 or 4 on the PATH, or name it in `STACKBRIDGE_HELM`";
 /// How long `helm version` may take.
 const PROBE_LIMIT: Duration = Duration::from_secs(60);
 
@@ -40,13 +40,14 @@ impl Program {
         let mut command = Command::new(&name);
         command.args(["version", "--short"]).stdin(Stdio::null());
         let child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
-        let mut child = child.map_err(|_| unknown("`helm` is not on the PATH").fix(INSTALL))?;
+        let mut child =
+            child.map_err(|_| unknown(format!("`{name}` is not on the PATH")).fix(INSTALL))?;
         let control = child.controlled().time_limit(PROBE_LIMIT).terminate_for_timeout();
         let has_ended = control.wait().is_ok_and(|status| status.is_some());
         let answer = child.stdout.filter(|_| has_ended).map(io::read_to_string);
         let version = answer.and_then(io::Result::ok).unwrap_or_default().trim().to_owned();
         if !["3.", "4."].iter().any(|major| version.trim_start_matches('v').starts_with(major)) {
-            return Err(unknown("the `helm` on the PATH is neither Helm 3 nor Helm 4").fix(INSTALL));
+            return Err(unknown(format!("`{name}` is neither Helm 3 nor Helm 4")).fix(INSTALL));
         }
         Ok(Self { name, version })
     }

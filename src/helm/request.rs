@@ -46,8 +46,18 @@ pub enum ChartSource {
     Folder {
         tree: Arc<dyn Tree>,
         path: RepoPath,
-        fetches_dependencies: bool,
+        dependencies: Dependencies,
     },
+}
+
+/// What is done about the dependencies that a chart's folder lacks.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Dependencies {
+    AsTheyAre,
+    /// They are fetched as `helm dependency build` does it, which refuses a stale lock file.
+    Built,
+    /// They are fetched in the lock file's versions, whatever Chart.yaml says.
+    Locked,
 }
 
 /// A chart in a Helm repository or, with `oci://`, in a registry.
@@ -212,12 +222,23 @@ impl RemoteChart {
 }
 
 impl ChartSource {
+    /// Returns the chart's name, as far as that shows without opening it.
+    pub fn name(&self) -> Option<String> {
+        match self {
+            Self::Remote(remote) => remote.name.rsplit('/').next().map(str::to_owned),
+            Self::Folder { tree, path, .. } => {
+                let metadata = tree.source(&path.child("Chart.yaml")).ok()??;
+                super::chart::document(&metadata).ok()?["name"].text().map(str::to_owned)
+            }
+        }
+    }
+
     /// Returns what tells it from others. A tree is the same only if it is the very same one.
-    fn key(&self) -> (Option<&RemoteChart>, Option<(*const (), &RepoPath, bool)>) {
+    fn key(&self) -> (Option<&RemoteChart>, Option<(*const (), &RepoPath, Dependencies)>) {
         match self {
             Self::Remote(remote) => (Some(remote), None),
-            Self::Folder { tree, path, fetches_dependencies } => {
-                (None, Some((Arc::as_ptr(tree).cast(), path, *fetches_dependencies)))
+            Self::Folder { tree, path, dependencies } => {
+                (None, Some((Arc::as_ptr(tree).cast(), path, *dependencies)))
             }
         }
     }

@@ -18,6 +18,7 @@ macro_rules! pattern {
 }
 pub(super) use pattern;
 
+pub(super) static ACTION: Pattern = pattern!(r"(?s)\{\{(.*?)\}\}");
 static READS_APIS: Pattern = pattern!(r"(APIVersions|[.(\s]apiVersions\.has)");
 static PLAIN_TEST: Pattern = pattern!(r#"APIVersions\.Has\s+"([^"]*)""#);
 static QUOTED_API: Pattern = pattern!(r#"["`]([a-z0-9.-]+/(?:v\d\w*(?:/\w+)?|%))"#);
@@ -62,6 +63,11 @@ impl Scan {
         }
         scan
     }
+}
+
+/// Lists what stands between each `{{` and `}}` of a template.
+pub fn actions(template: &[u8]) -> Vec<String> {
+    ACTION.groups(template)
 }
 
 /// Whether a template asks which APIs the cluster has.

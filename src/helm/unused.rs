@@ -2,20 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use super::chart::{Chart, is_template};
+use super::chart::Chart;
 use super::dependencies;
 use super::locate::Places;
-use super::scan::{Pattern, pattern};
+use super::scan::{Pattern, actions, pattern};
 use crate::diagnostic::{Diagnostic, suggest};
 use crate::yaml::Node;
 
 /// The keys that Helm itself reads.
 const HELMS_OWN: [&str; 2] = ["global", "tags"];
 
-static NAMED: Pattern = pattern!(r#"Values(?:\.AsMap)?\)?(?:\.|\s+")([\w-]+)"#);
+static NAMED: Pattern = pattern!(r"Values(?:\.AsMap)?\)?\.(\w+)");
+static QUOTED: Pattern = pattern!(r#"["`]([^"`\n]{1,100})["`]"#);
 /// The values are handed on whole, so that any word may be one of their keys.
 static HANDED_ON: Pattern = pattern!(r"\.Values(?:\.AsMap)?[^.\w]");
-static ANY_KEY: Pattern = pattern!(r#"[."]([\w-]+)"#);
+static ANY_KEY: Pattern = pattern!(r"\.(\w+)");
 /// Every key is used, whatever it is.
 static USED_WHOLE: Pattern = pattern!(
     r"(?:toYaml|toJson|toPrettyJson|range(?:[^{}]*:=)?|omit|keys)\s+\$?\.Values(?:\.AsMap)?[^.\w]|\.Values(?:\.AsMap)?\s*\|\s*to[YJP]"
@@ -75,6 +76,7 @@ pub fn documented_keys(chart: &Chart) -> BTreeSet<String> {
     let mut keys = BTreeSet::new();
     let [values, schema] = ["values.yaml", "values.schema.json"]
         .map(|name| chart.document(name).unwrap_or(Node::NULL));
+    let values = if is_umbrella(chart) { Node::NULL } else { values };
     keys.extend(
         values.entries().chain(schema["properties"].entries()).map(|(key, _)| key.to_owned()),
     );
@@ -91,37 +93,43 @@ pub fn documented_keys(chart: &Chart) -> BTreeSet<String> {
     keys
 }
 
-/// Lists the words that the templates may use as top-level keys. Returns `None` if they use any.
+/// Lists the words that the chart may use as top-level keys. Returns `None` if it uses any.
 pub fn keys_in_templates(chart: &Chart) -> Option<BTreeSet<String>> {
-    let mut files = Vec::new();
-    for (path, bytes) in chart.all_files() {
-        let is_own =
-            chart.own_files().get(path).is_some_and(|own| std::ptr::eq(own.as_slice(), bytes))
-                && !path.as_str().starts_with("charts/");
-        // Only a dependency's named templates can be given this chart's values.
-        let is_read = match is_template(path) {
-            true => is_own || path.name().starts_with('_'),
-            false => is_own && !path.name().ends_with(".md") && !path.as_str().starts_with("crds/"),
-        };
-        files.extend(is_read.then_some(bytes));
+    let mut keys = undeclared_dependencies(chart);
+    if is_umbrella(chart) {
+        return Some(keys);
     }
-    if files.iter().any(|bytes| USED_WHOLE.is_match(bytes)) {
+    // A template may be kept in any file, but of a dependency's only the named ones get these values.
+    let own = chart.own_files().iter().filter(|(path, _)| {
+        !matches!(path.segments().next(), Some("charts" | "crds")) && !path.name().ends_with(".md")
+    });
+    let mut texts: Vec<_> = own.map(|(_, bytes)| bytes.as_slice()).collect();
+    let named = chart.all_files().into_iter().filter(|(path, _)| path.name().starts_with('_'));
+    texts.extend(named.map(|(_, bytes)| bytes));
+    if texts.iter().any(|text| USED_WHOLE.is_match(text)) {
         return None;
     }
-    let mut keys: BTreeSet<_> =
-        chart.packed.values().map(|inner| inner.name().to_owned()).collect();
-    for path in chart.own_files().keys() {
-        keys.extend(
-            path.as_str()
-                .strip_prefix("charts/")
-                .and_then(|rest| rest.split('/').next())
-                .map(str::to_owned),
-        );
-    }
-    for bytes in files {
-        keys.extend(if HANDED_ON.is_match(bytes) { &ANY_KEY } else { &NAMED }.groups(bytes));
+    let is_handed_on = texts.iter().any(|text| HANDED_ON.is_match(text));
+    for text in texts {
+        keys.extend(NAMED.groups(text));
+        for action in actions(text).iter().filter(|_| is_handed_on) {
+            keys.extend([&ANY_KEY, &QUOTED].iter().flat_map(|each| each.groups(action.as_bytes())));
+        }
     }
     Some(keys)
+}
+
+/// Names the charts in its `charts/` that Chart.yaml does not list. Each gets the values of its name.
+fn undeclared_dependencies(chart: &Chart) -> BTreeSet<String> {
+    let declared = dependencies::declared(chart).unwrap_or(Node::NULL);
+    let mut names = BTreeSet::from_iter(dependencies::present(chart).unwrap_or_default());
+    names.retain(|name| declared.items().iter().all(|each| each["name"].text() != Some(name)));
+    names
+}
+
+/// Whether it has no template of its own, and only hands values on to its dependencies.
+fn is_umbrella(chart: &Chart) -> bool {
+    chart.own_files().keys().all(|path| path.segments().next() != Some("templates"))
 }
 
 fn is_library(chart: &Chart) -> bool {

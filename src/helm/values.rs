@@ -1,6 +1,9 @@
 //! Values as Helm merges and addresses them.
 
-use crate::yaml::{Entry, Map, Node, Scalar};
+use globset::GlobBuilder;
+
+use crate::tree::RepoPath;
+use crate::yaml::{Entry, Map, Node};
 
 /// Lays `over` on `base`. Maps merge, and anything else replaces, a null too.
 pub fn merge(base: &mut Node, over: &Node) {
@@ -14,21 +17,6 @@ pub fn merge(base: &mut Node, over: &Node) {
             None => map.0.push(entry.clone()),
         }
     }
-}
-
-/// Returns the values as Helm reads them from a file, where a bare `yes` or `off` is a boolean.
-pub fn with_old_booleans(values: &Node) -> Node {
-    if let Some(flag) = values.as_scalar().and_then(Scalar::as_old_bool) {
-        return Scalar::plain(flag.to_string()).into();
-    }
-    let mut copy = values.clone();
-    for item in copy.as_list_mut().into_iter().flatten() {
-        *item = with_old_booleans(item);
-    }
-    for entry in copy.as_map_mut().into_iter().flat_map(|map| &mut map.0) {
-        entry.value = with_old_booleans(&entry.value);
-    }
-    copy
 }
 
 /// Splits the path of a `--set` into its keys, up to the first list.
@@ -58,4 +46,17 @@ pub fn at<'a>(values: &'a Node, keys: &[String]) -> Option<&'a Node> {
         Some(items) => items.get(key.parse::<usize>().ok()?),
         None => node.get(key),
     })
+}
+
+/// Returns those of the files whose path is the pattern or matches it. Only `**` crosses a `/`.
+pub fn matching(pattern: &RepoPath, files: impl Iterator<Item = RepoPath>) -> Vec<RepoPath> {
+    const MAX_LENGTH: usize = 1000;
+    let glob = GlobBuilder::new(pattern.as_str()).literal_separator(true).build().ok();
+    let glob =
+        glob.filter(|_| pattern.as_str().len() <= MAX_LENGTH).map(|glob| glob.compile_matcher());
+    files
+        .filter(|file| {
+            file == pattern || glob.as_ref().is_some_and(|glob| glob.is_match(file.as_str()))
+        })
+        .collect()
 }

@@ -33,6 +33,8 @@ pub struct ChartOrigin {
     pub is_validated: bool,
     /// The secret values that the chart was given, and may have put anywhere.
     pub secrets: Vec<String>,
+    /// Whether the engine may give it other values: a variable's, or some that git lacks.
+    pub is_guess: bool,
     /// Each text among the values that it was given.
     pub given_words: BTreeSet<String>,
     /// The warnings about its values.

@@ -88,6 +88,8 @@ pub struct Release {
     pub name: String,
     pub namespace: String,
     pub storage_namespace: String,
+    /// The chart's name as git gives it, if it does.
+    pub chart: Option<String>,
     /// Whether the chart's name is no part of that identity.
     pub may_change_chart: bool,
     /// Whether an edit to the chart is deployed only with a new version.
@@ -108,6 +110,7 @@ impl Release {
             storage_namespace: storage.unwrap_or(manifest.namespace()).to_owned(),
             may_change_chart: spec["upgrade"]["chartNameChangeStrategy"].text()
                 == Some("InPlaceUpdate"),
+            chart: None,
             waits_for_version: false,
         }
     }
@@ -187,6 +190,11 @@ impl Unit {
         self.wiring.as_ref()?.release.as_ref()
     }
 
+    /// Says what a message calls it.
+    pub fn noun(&self) -> &'static str {
+        if self.release().is_some() { "release" } else { "unit" }
+    }
+
     /// Returns the first chart that has made one of its own objects.
     pub fn chart(&self) -> Option<&ChartOrigin> {
         self.objects.iter().find_map(|object| object.chart.as_deref())
@@ -205,6 +213,11 @@ impl Unit {
     /// Whether it may have objects besides `objects`, or others in their place.
     pub fn is_unknown(&self) -> bool {
         self.caveat.is_some()
+    }
+
+    /// Whether its objects are all that it deploys, and come from values that are all known.
+    pub fn is_certain(&self) -> bool {
+        !self.is_unknown() && !self.chart().is_some_and(|chart| chart.is_guess)
     }
 
     /// Names the cluster that its objects land on, where units of one environment differ in that.

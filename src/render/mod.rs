@@ -37,7 +37,7 @@ pub fn environment(
             // Another repository's fault has been warned of, and is not this one's to mend.
             Some(_) if unit.wiring.is_some() && unit.origin.repository.is_some() => {}
             Some(_) => errors.push(
-                Diagnostic::error(format!("the unit `{}` is left out", unit.name))
+                Diagnostic::error(format!("the {} `{}` is left out", unit.noun(), unit.name))
                     .at(unit.location)
                     .fix("correct the fault that the warning above names"),
             ),

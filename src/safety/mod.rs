@@ -7,9 +7,11 @@
 pub mod handover;
 mod hazard;
 mod pairs;
+mod release;
 mod transition;
 mod update;
 
 pub use hazard::{Cause, Hazard};
 pub use pairs::ObjectChange;
+pub use release::KeptRelease;
 pub use transition::{Outcome, Staging, Transition};

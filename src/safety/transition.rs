@@ -8,12 +8,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::hazard::{Cause, Hazard};
 use super::pairs::{self, ObjectChange};
-use super::update;
+use super::{KeptRelease, update};
 use crate::config::{KindGrades, ObjectName};
 use crate::engine;
 use crate::k8s::{Grade, Kinds, Object, ObjectId};
 use crate::lock::LockedEnvironment;
-use crate::model::{Deployer, Event, Fate, Unit, UnitObject};
+use crate::model::{Deployer, Event, Fate, SyncPolicy, Unit, UnitObject};
 
 /// The units that a change reaches, before and after it.
 #[derive(Default)]
@@ -25,6 +25,8 @@ pub struct Transition {
     /// What each old deployer may build from the new files, by unit. There is no entry if that is
     /// what its successor builds, and no build if it stalls.
     pub interim: BTreeMap<String, Vec<Vec<Object>>>,
+    /// The releases that were followed on both sides, whether or not their objects are known.
+    pub releases: BTreeMap<ObjectId, KeptRelease>,
     pub staging: Staging,
     pub kinds: Kinds,
     pub grades: KindGrades,
@@ -77,6 +79,8 @@ struct Succession<'a> {
     /// The unit that takes its place, under the same identity or else under the same name.
     successor: Option<&'a Unit>,
     is_removed: bool,
+    /// Whether it is a release that is uninstalled for its successor, once that is not suspended.
+    is_reinstalled: bool,
     /// The objects of each interim build that the engine would sync.
     interim: Option<Vec<HashMap<ObjectId, &'a Object>>>,
 }
@@ -122,9 +126,10 @@ impl Transition {
                 None => unit.parent().is_some(),
             };
             if let Some(succession) = successions.get_mut(&unit.name) {
-                let is_reinstalled =
-                    succession.successor.is_some_and(|new| update::reinstalls(unit, new));
-                succession.is_removed = succession.is_removed && is_deleted || is_reinstalled;
+                let release = unit.manifest().and_then(|own| self.releases.get(&own.id()));
+                succession.is_reinstalled = release.is_some_and(|kept| kept.new_identity.is_some());
+                succession.is_removed =
+                    succession.is_removed && is_deleted || succession.is_reinstalled;
             }
         }
     }
@@ -158,7 +163,7 @@ impl Transition {
     pub fn hazards(&self, changes: &[ObjectChange]) -> Vec<Hazard> {
         let mut hazards = Vec::new();
         let mut disrupted_units = HashSet::new();
-        let known = self.before.iter().filter(|unit| !unit.is_unknown());
+        let known = self.before.iter().filter(|unit| unit.is_certain());
         let followed: HashSet<_> =
             known.filter_map(|unit| Some((unit.parent()?, unit.manifest()?.id()))).collect();
         for change in changes {
@@ -167,6 +172,12 @@ impl Transition {
             };
             // The objects of a deployer that is followed speak for themselves.
             if cause.is_removal() && followed.contains(&(old.unit.shown_name(), old.object.id())) {
+                continue;
+            }
+            // What following the release has shown counts for more than its own fields.
+            if matches!(cause, Cause::Reinstalled(_))
+                && self.releases.contains_key(&old.object.id())
+            {
                 continue;
             }
             let grade = self.grades.of(old.object);
@@ -182,9 +193,9 @@ impl Transition {
             let is_uninstalled = matches!(cause, Cause::UnitRemoved { .. } | Cause::Replaced(_));
             let is_accepted = self.is_accepted(&id)
                 || is_uninstalled && release.is_some_and(|release| self.is_accepted(&release.id()));
-            // The HelmRelease itself is reported as reinstalled.
-            let is_told =
-                release.is_some() && !grade.is_data() && matches!(cause, Cause::Replaced(_));
+            // The HelmRelease itself is reported as reinstalled, and hooks are meant to be made anew.
+            let is_usual = matches!(cause, Cause::Replaced(_) | Cause::Recreated(_));
+            let is_told = release.is_some() && !grade.is_data() && is_usual;
             if is_told || cause.is_loss() && (grade == Grade::Harmless || is_accepted) {
                 continue;
             }
@@ -204,7 +215,24 @@ impl Transition {
                 object: id,
             });
         }
+        hazards.extend(self.releases.values().filter_map(|release| self.reinstall(release)));
         hazards
+    }
+
+    fn reinstall(&self, release: &KeptRelease) -> Option<Hazard> {
+        let KeptRelease { manifest, unit, engine, new_identity } = release;
+        let (object, grade) = (manifest.id(), self.grades.of(manifest));
+        (grade != Grade::Harmless && !self.is_accepted(&object)).then_some(Hazard {
+            cause: Cause::Reinstalled((*new_identity)?),
+            grade,
+            object,
+            unit: unit.clone(),
+            from: unit.clone(),
+            engine: *engine,
+            keep_advice: None,
+            is_in_release: false,
+            location: manifest.origin.clone(),
+        })
     }
 
     fn succession<'a>(
@@ -227,7 +255,7 @@ impl Transition {
                 .map(|objects| objects.iter().map(|o| (pairs::key(&self.kinds, o), o)).collect())
                 .collect()
         });
-        Succession { old, successor: same.or(namesake), is_removed, interim }
+        Succession { old, successor: same.or(namesake), is_removed, is_reinstalled: false, interim }
     }
 
     fn outcome(
@@ -267,7 +295,9 @@ impl Transition {
         if moves.is_some() && !engine.facts().prunes_by_unit {
             return None;
         }
-        let on_removal = engine.fate(&old.policy, live, Event::DeployerRemoved);
+        let is_suspended = old.policy.is_suspended && !succession.is_reinstalled;
+        let on_removal =
+            engine.fate(&SyncPolicy { is_suspended, ..old.policy }, live, Event::DeployerRemoved);
         if is_removed && on_removal.may_delete() {
             return Some(match new {
                 None => Cause::UnitRemoved { is_certain: on_removal != Fate::Unknown },

@@ -1,10 +1,11 @@
 //! The harm that can come to an object that stays in the stack.
 
-use super::Cause;
+use super::{Cause, release};
 use crate::engine;
+use crate::helm::volatile;
 use crate::k8s::kinds::is_crd;
 use crate::k8s::{Kinds, Object, immutable};
-use crate::model::{Deployer, Event, Fate, Release, Unit, UnitObject};
+use crate::model::{Deployer, Event, Fate, UnitObject};
 use crate::yaml::Node;
 
 /// Finds what syncing the `old` object to the `new` one does besides updating it.
@@ -14,12 +15,22 @@ pub fn harm(old: UnitObject, new: UnitObject, kinds: &Kinds) -> Option<Cause> {
     if let Some(cause) = new_destination(was, is) {
         return Some(cause);
     }
-    if let Some(cause) = reinstall(old, new) {
-        return Some(cause);
+    if engine::is_release(manifest)
+        && let Some(what) = release::new_identity_as_written(old, new)
+    {
+        return Some(Cause::Reinstalled(what));
     }
-    let is_placed_alike = live.is_in_crds_folder() == manifest.is_in_crds_folder();
-    if live.node == manifest.node && was.policy.replace == next.replace && is_placed_alike {
+    // A claim that is a hook is made anew by any upgrade, also if it stays as it is.
+    let is_rerun = manifest.is("", "PersistentVolumeClaim")
+        && manifest.is_helm_hook()
+        && release::is_upgraded(old.unit, new.unit);
+    let is_same =
+        live.node == manifest.node && live.is_in_crds_folder() == manifest.is_in_crds_folder();
+    if is_same && !is_rerun && was.policy.replace == next.replace {
         return None;
+    }
+    if volatile::has_random_name(manifest) {
+        return Some(Cause::Recreated("gets another name each time".to_owned()));
     }
     let fate = |event| engine::of(is.engine).fate(&was.policy, live, event);
     let if_refused = fate(Event::ImmutableChange { next, manifest });
@@ -72,48 +83,6 @@ fn why_recreated(manifest: &Object, deployer: &Deployer) -> &'static str {
         true => "moves from its chart's templates to `crds/`",
         false => "is replaced at each sync",
     }
-}
-
-/// Whether the unit is a release that Helm uninstalls, in order to install its successor.
-pub fn reinstalls(old: &Unit, new: &Unit) -> bool {
-    let [before, after] = [old, new].map(|unit| unit.chart().map(|chart| chart.name.as_str()));
-    let releases = old.release().zip(new.release());
-    releases.is_some_and(|(old, new)| new_identity([old, new], [before, after]).is_some())
-}
-
-fn reinstall(old: UnitObject, new: UnitObject) -> Option<Cause> {
-    if !engine::is_release(new.object) {
-        return None;
-    }
-    let [before, after] = [old, new].map(|side| Release::of(side.object));
-    new_identity([&before, &after], [old, new].map(chart_name)).map(Cause::Reinstalled)
-}
-
-/// Names the part of a release's identity that changes. helm-controller then uninstalls it
-/// (internal/action/verify.go, `ReleaseTargetChanged`).
-fn new_identity([old, new]: [&Release; 2], charts: [Option<&str>; 2]) -> Option<&'static str> {
-    let is_other_chart = matches!(charts, [Some(before), Some(after)] if before != after);
-    let parts = [
-        ("target namespace", old.namespace != new.namespace),
-        ("storage namespace", old.storage_namespace != new.storage_namespace),
-        ("release name", old.name != new.name),
-        ("chart", is_other_chart && !new.may_change_chart),
-    ];
-    parts.into_iter().find_map(|(what, differs)| differs.then_some(what))
-}
-
-/// Names a HelmRelease's chart without opening it. A `chartRef` tells only if its source is in the unit.
-fn chart_name(UnitObject { unit, object: release }: UnitObject<'_>) -> Option<&str> {
-    let spec = &release.node["spec"];
-    let reference = &spec["chartRef"];
-    let source = unit.objects.iter().find(|source| {
-        [Some(source.kind()), Some(source.name())]
-            == [reference["kind"].text(), reference["name"].text()]
-            && source.namespace() == reference["namespace"].text().unwrap_or(release.namespace())
-    });
-    let source = source.map_or(&spec["chart"]["spec"], |source| &source.node["spec"]);
-    let chart = source["chart"].text().or(source["url"].text()).filter(|text| !text.contains("${"));
-    chart?.trim_end_matches('/').rsplit('/').next()
 }
 
 /// A StatefulSet under `whenScaled: Delete` deletes the claims of the pods that it stops.

@@ -39,6 +39,7 @@ impl Workspace {
             builds.filter_map(|unit| Some((unit.name.clone(), interim.builds(&unit.deployer)?)));
         Transition {
             interim: builds.collect(),
+            releases: Default::default(),
             staging,
             kinds: Kinds::of(objects_of(&before).chain(objects_of(&after))),
             grades: new.kinds.clone(),

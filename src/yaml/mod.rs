@@ -3,6 +3,7 @@
 mod dialect;
 mod embedded;
 mod node;
+mod old_booleans;
 mod parse;
 mod scalar;
 mod typed;
@@ -11,6 +12,7 @@ mod write;
 pub use dialect::Oddity;
 pub use embedded::span_within;
 pub use node::{Entry, KeyStyle, Map, Node, Span, Value};
+pub use old_booleans::with_old_booleans;
 pub use parse::{Duplicates, parse, parse_for_kustomize, parse_with};
 pub use scalar::{Kind, Marks, Scalar, Style};
 pub use typed::deserialize;

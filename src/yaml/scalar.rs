@@ -47,6 +47,8 @@ pub struct Marks {
     pub is_ahead: bool,
     /// A chart makes it differently each time.
     pub is_volatile: bool,
+    /// It is volatile, and holds what one run made up in place of a placeholder.
+    pub is_made_up: bool,
 }
 
 impl Marks {
@@ -59,6 +61,7 @@ impl Marks {
         twin: 0,
         is_ahead: false,
         is_volatile: false,
+        is_made_up: false,
     };
 }
 

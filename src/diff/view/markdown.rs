@@ -19,7 +19,8 @@ pub fn markdown(report: &Report, detail: Detail, limit: usize) -> String {
         return "No environment changes.\n".to_owned();
     }
     let mut page = Page { text: String::new(), limit };
-    page.list("❌ Builds", "", report.shared_problems().iter().map(problem), Rank::Urgent);
+    let title = if report.is_broken() { "❌ Builds" } else { "Not fully compared" };
+    page.list(title, "", report.shared_problems().iter().map(problem), Rank::Urgent);
     page.list("⚠️ Dangers", "", dangers(report), Rank::Urgent);
     let environments =
         report.environments.iter().map(|diff| row([code(&diff.name), outcome(diff)]));

@@ -2,14 +2,15 @@
 
 use std::sync::{Arc, LazyLock};
 
-use globset::GlobBuilder;
 use regex::{Captures, Regex};
 use serde_json::Value as Json;
 
 use super::follow::checkout;
-use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::diagnostic::{Diagnostic, Result, Source, suggest};
 use crate::engine::follow::{ChartRun, Checkout, Part, PostRender, Site, capabilities};
-use crate::helm::{self, ChartSource, Parameter, RemoteChart, Request, Values, Written};
+use crate::helm::{
+    self, ChartSource, Dependencies, Parameter, RemoteChart, Request, Values, Written, values,
+};
 use crate::k8s::Object;
 use crate::k8s::json::{items, text};
 use crate::model::Deployer;
@@ -64,7 +65,7 @@ impl Application<'_> {
             (&source["helm"], HelmSource { application: self, source, place: &place });
         let chart = match &place {
             Place::Published(chart) => ChartSource::Remote(chart.clone()),
-            Place::Folder(checkout, path) => checkout.chart(path.clone()),
+            Place::Folder(checkout, path) => checkout.chart(path.clone(), Dependencies::Built),
         };
         let [name, namespace] = ["releaseName", "namespace"]
             .map(|key| helm[key].as_str().filter(|name| !name.is_empty()));
@@ -165,6 +166,15 @@ impl HelmSource<'_> {
                     checkout(text(&lender["repoURL"]), text(&lender["targetRevision"]), *site)?;
                 (files.clone(), files.top, self.expand(rest))
             }
+            _ if first.starts_with('$')
+                && self.expand(first).is_empty()
+                && self.source["helm"]["ignoreMissingValueFiles"] != true =>
+            {
+                let refs = sources.iter().filter_map(|other| other["ref"].as_str());
+                let name = first.trim_start_matches('$');
+                return Err(Diagnostic::error(format!("no source has the `ref` `{name}`"))
+                    .fix(suggest(name, refs)));
+            }
             _ if written.contains("://") => {
                 return Err(helm::unknown("a values file on a web server is not read")
                     .fix("keep the values in git"));
@@ -226,11 +236,11 @@ fn is_pattern(path: &str) -> bool {
 fn matching(checkout: &Checkout, pattern: &RepoPath) -> Result<Vec<Arc<Source>>> {
     let mut files = vec![pattern.clone()];
     if is_pattern(pattern.as_str()) {
-        let glob = GlobBuilder::new(pattern.as_str()).literal_separator(true).build();
-        let glob = glob.map_err(|_| missing(pattern))?.compile_matcher();
         let top = pattern.ancestors().find(|above| !is_pattern(above.as_str()));
-        files = checkout.tree().files_below(&top.unwrap_or_default());
-        files.retain(|file| glob.is_match(file.as_str()));
+        files = values::matching(
+            pattern,
+            checkout.tree().files_below(&top.unwrap_or_default()).into_iter(),
+        );
     }
     files.iter().filter_map(|file| checkout.tree().source(file).transpose()).collect()
 }

@@ -96,7 +96,7 @@ pub fn objects_in(tree: &dyn Tree, file: &RepoPath) -> Result<Vec<Object>> {
             document.get("items").filter(|items| items.is_null() || items.as_list().is_some());
         for node in items.map_or(std::slice::from_ref(document), Node::items) {
             let origin = Some(source.locate(node.span.bytes()));
-            objects.push(Object::new(node.clone(), origin));
+            objects.push(Object::new(yaml::with_old_booleans(node), origin));
         }
     }
     Ok(objects)

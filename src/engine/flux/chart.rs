@@ -7,7 +7,7 @@ use super::release::unknown_variable;
 use super::sources;
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::engine::follow::{Checkout, Followed, Site};
-use crate::helm::{self, ChartSource, RemoteChart, Values, VersionSuffix};
+use crate::helm::{self, ChartSource, Dependencies, RemoteChart, Values, VersionSuffix};
 use crate::k8s::Object;
 use crate::model::Origin;
 use crate::tree::RepoPath;
@@ -43,7 +43,7 @@ pub fn of(release: &Object, site: &dyn Site, followed: &mut Followed) -> Result<
         }
         Some(_) => {
             let (checkout, _) = sources::open(reference, namespace, site)?;
-            Ok(Chart::new(checkout.chart(checkout.top.clone())))
+            Ok(Chart::new(checkout.chart(checkout.top.clone(), Dependencies::AsTheyAre)))
         }
     }
 }
@@ -119,7 +119,7 @@ fn from_template(
     } else {
         let (checkout, _) = sources::open(reference, namespace, site)?;
         let path = locate(&checkout, name, followed)?;
-        chart = Chart::new(checkout.chart(path));
+        chart = Chart::new(checkout.chart(path, Dependencies::Locked));
         for file in files {
             let path = locate(&checkout, file, followed)?;
             match checkout.tree().source(&path)? {

@@ -47,10 +47,11 @@ pub fn of(policy: &SyncPolicy, live: &Object, event: Event) -> Fate {
 
 /// Decides the fate of an object that Helm installed (helm pkg/action, upgrade.go and uninstall.go).
 fn in_release(policy: &SyncPolicy, live: &Object, event: Event) -> Fate {
-    let suspended = Fate::Kept("suspend: true".to_owned());
+    // To suspend a release only puts its upgrade off, and so keeps nothing from that.
     let (next, manifest) = match event {
-        Event::DeployerRemoved if policy.is_suspended => return suspended,
-        Event::LeavesDeployer { next } if next.is_suspended => return suspended,
+        Event::DeployerRemoved if policy.is_suspended => {
+            return Fate::Kept("suspend: true".to_owned());
+        }
         Event::DeployerRemoved | Event::LeavesDeployer { .. } => {
             return Fate::deleted_unless(kept_by_helm(live));
         }
@@ -62,7 +63,6 @@ fn in_release(policy: &SyncPolicy, live: &Object, event: Event) -> Fate {
     // What becomes a hook, or moves to `crds/`, leaves the release's manifest.
     let leaves_manifest = kept_by_helm(live).is_none() && manifest.is_outside_release();
     match event {
-        _ if next.is_suspended => suspended,
         _ if leaves_manifest || events.contains("-upgrade") && !is_crd(manifest) => Fate::Recreated,
         _ if manifest.is_helm_hook() => {
             Fate::Kept("the hook does not run on an upgrade".to_owned())

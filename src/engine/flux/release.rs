@@ -46,8 +46,11 @@ pub fn follow(object: &Object, site: &dyn Site) -> Followed {
     let mut followed = Followed::new(deployer, Vec::new());
     (followed.depends_on, followed.release) = (follow::depends_on(object), Some(release.clone()));
     followed.unresolved = [chart::inputs(object, site), values::inputs(object, site)].concat();
-    let part = chart::of(object, site, &mut followed)
-        .and_then(|chart| run(object, &release, chart, site, &followed.deployer));
+    let chart = chart::of(object, site, &mut followed);
+    if let Some((release, chart)) = followed.release.as_mut().zip(chart.as_ref().ok()) {
+        release.chart = chart.source.name();
+    }
+    let part = chart.and_then(|chart| run(object, &release, chart, site, &followed.deployer));
     followed.parts.push(part.map_err(as_unknown_chart));
     followed
 }
@@ -91,8 +94,9 @@ fn run(
         ..Request::new(chart.source, &shortened(&release.name), &release.namespace)
     };
     values::add(object, site, &mut request)?;
-    Ok(ChartRun { request, values_files: chart.values_files, post_render: post_render(spec) }
-        .into())
+    let mut values_files = chart.values_files;
+    values_files.extend(values::files(object, site));
+    Ok(ChartRun { request, values_files, post_render: post_render(spec) }.into())
 }
 
 /// Says that a variable decides which chart is installed, or as what.

@@ -12,6 +12,8 @@ use crate::yaml::{self, Duplicates, Node, Scalar};
 
 /// The kinds of which an operator makes a Secret with values that git does not show.
 pub const SECRET_MAKERS: [&str; 2] = ["ExternalSecret", "SealedSecret"];
+/// A longer number in a file of values is printed with an exponent.
+const MAX_PLAIN_DIGITS: usize = 6;
 const KEEP_IN_GIT: &str = "keep secrets out of a release's values, and name their Secret instead";
 
 /// A value with a `targetPath`.
@@ -67,9 +69,19 @@ pub fn add(release: &Object, site: &dyn Site, request: &mut Request) -> Result<(
 
 /// Returns the data of the ConfigMaps and Secrets that the release reads.
 pub fn inputs(release: &Object, site: &dyn Site) -> Vec<Node> {
-    let references = release.node["spec"]["valuesFrom"].items().iter();
-    let holders = references.flat_map(|each| site.find(Query::Named(holder_id(each, release))));
+    let holders = holders(release, site).into_iter();
     holders.flat_map(|holder| ["data", "stringData"].map(|key| holder.node[key].clone())).collect()
+}
+
+/// Lists the files in which those ConfigMaps are written or generated.
+pub fn files(release: &Object, site: &dyn Site) -> Vec<Arc<Source>> {
+    let maps = holders(release, site).into_iter().filter(|holder| holder.kind() == "ConfigMap");
+    maps.filter_map(|map| Some(Arc::clone(map.origin?.source()))).collect()
+}
+
+fn holders(release: &Object, site: &dyn Site) -> Vec<Object> {
+    let references = release.node["spec"]["valuesFrom"].items().iter();
+    references.flat_map(|each| site.find(Query::Named(holder_id(each, release)))).collect()
 }
 
 fn holder_id(reference: &Node, release: &Object) -> ObjectId {
@@ -86,10 +98,9 @@ fn read(
 ) -> Result<Option<(Arc<Source>, Written)>> {
     let (id, is_optional) = (holder_id(reference, release), reference["optional"].is_true());
     let Some(holder) = site.find(Query::Named(id.clone())).pop() else {
+        let fix = if id.kind == "Secret" { KEEP_IN_GIT } else { "keep the ConfigMap in git" };
         if !is_optional || is_made_on_cluster(&id, site) {
-            return Err(
-                helm::unknown(format!("the values in {id} are not in git")).fix(KEEP_IN_GIT)
-            );
+            return Err(helm::unknown(format!("the values in {id} are not in git")).fix(fix));
         }
         request.lacking = Some(Lacking { what: "its optional values", fix: KEEP_IN_GIT });
         return Ok(None);
@@ -161,6 +172,11 @@ impl Target {
             return Err(
                 helm::unknown(message).fix("escape its commas, or keep it in a values file")
             );
+        } else if parameter.value.len() > MAX_PLAIN_DIGITS {
+            request.parameters.push(Parameter {
+                is_secret: true,
+                ..Parameter::text(&parameter.path, &parameter.value)
+            });
         } else {
             let layer = values::nested(&keys, Scalar::plain(parameter.value).into());
             let source = Source::new(parameter.path, yaml::to_string(&layer)?);

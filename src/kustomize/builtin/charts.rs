@@ -7,7 +7,9 @@ use super::loader::Loader;
 use super::objects::{self, ResMap};
 use super::setting::Setting;
 use crate::diagnostic::Source;
-use crate::helm::{ChartSource, RemoteChart, Rendering, Request, Values, values, volatile};
+use crate::helm::{
+    ChartSource, Dependencies, RemoteChart, Rendering, Request, Values, values, volatile,
+};
 use crate::kustomize::load::{Documents, Target};
 use crate::yaml::{self, Duplicates, Node};
 
@@ -58,6 +60,7 @@ fn request(
 ) -> Result<(Request, Vec<Arc<Source>>)> {
     let options = &loader.builtin.options;
     let (chart, folder) = chart(loader, entry, defaults.home)?;
+    let is_the_users = folder.is_some() || entry.get("valuesFile").is_set();
     let base = match (entry.text("valuesFile"), folder) {
         ("", Some(folder)) => loader.source(&format!("{folder}/values.yaml"))?,
         ("", None) => (options.charts.open(&chart)?.source("values.yaml")?).ok_or_else(|| {
@@ -80,7 +83,7 @@ fn request(
         ..Request::new(chart, name, namespace)
     };
     let mut files = vec![Arc::clone(entry.source)];
-    files.extend(entry.get("valuesFile").is_set().then_some(base));
+    files.extend(is_the_users.then_some(base));
     for file in entry.list("additionalValuesFiles") {
         let source = file.blame(loader.source(file.as_str()))?;
         request.values.push(Values::file(Arc::clone(&source)));
@@ -103,7 +106,10 @@ fn chart(loader: &Loader, entry: Setting, home: &str) -> Result<(ChartSource, Op
     };
     if let Target::Folder(path) = loader.place.find(&folder)?.target {
         let tree = Arc::clone(&loader.place.view.repository.tree);
-        return Ok((ChartSource::Folder { tree, path, fetches_dependencies: false }, Some(folder)));
+        return Ok((
+            ChartSource::Folder { tree, path, dependencies: Dependencies::AsTheyAre },
+            Some(folder),
+        ));
     }
     if repository.is_empty() {
         return Err(loader.missing(&folder).note("a chart with no `repo` must be there"));
@@ -115,7 +121,7 @@ fn chart(loader: &Loader, entry: Setting, home: &str) -> Result<(ChartSource, Op
 /// Returns the first file of values that helm gets: `base` with the entry's `valuesInline`.
 fn merged(base: &Arc<Source>, entry: Setting) -> Result<Values> {
     let (inline, mode) =
-        (values::with_old_booleans(&entry.node["valuesInline"]), entry.get("valuesMerge"));
+        (yaml::with_old_booleans(&entry.node["valuesInline"]), entry.get("valuesMerge"));
     if !["", "override", "merge", "replace"].contains(&mode.as_str()) {
         let message = format!("unknown value `{}`", mode.as_str());
         return Err(mode.invalid(message, "use `override`, `merge` or `replace`"));
@@ -130,14 +136,20 @@ fn merged(base: &Arc<Source>, entry: Setting) -> Result<Values> {
     let file = file.filter(|file| !file.is_null()).unwrap_or_else(|| yaml::Map::default().into());
     let (mut all, over) = if mode.as_str() == "merge" { (inline, file) } else { (file, inline) };
     values::merge(&mut all, &over);
-    drop_nulls(&mut all);
+    drop_nulls(&mut all, &over);
     Ok(Values::inline(&all)?)
 }
 
-/// kustomize's merge takes a null for "remove this key", so helm never sees one.
-fn drop_nulls(values: &mut Node) {
+/// kustomize's merge takes a null of the winner's for "remove this key", and also drops a key that has
+/// no value at all. So helm never sees those.
+fn drop_nulls(values: &mut Node, winner: &Node) {
     if let Some(map) = values.as_map_mut() {
-        map.0.retain(|entry| !entry.value.is_null());
-        map.0.iter_mut().for_each(|entry| drop_nulls(&mut entry.value));
+        map.0.retain(|entry| {
+            let is_spelled_out = !entry.value.span.bytes().is_empty();
+            !entry.value.is_null() || is_spelled_out && winner.get(&entry.key).is_none()
+        });
+        for entry in &mut map.0 {
+            drop_nulls(&mut entry.value, &winner[entry.key.as_str()]);
+        }
     }
 }

@@ -10,7 +10,7 @@ use crate::engine::follow::{Followed, Part, Query, Site, capabilities};
 use crate::helm;
 use crate::k8s::{Kinds, Object, ObjectId};
 use crate::kustomize::{Inputs, NO_DOWNLOAD, NO_PROGRAM, Unmatched, is_remote};
-use crate::model::{Unit, Wiring};
+use crate::model::{Deployer, Unit, Wiring};
 use crate::tree::RepoPath;
 use crate::workspace::edits::Surroundings;
 use crate::yaml::Node;
@@ -115,7 +115,7 @@ fn assemble(
         (unit.caveat, wiring.unread) = (Some(unknown.clone()), unread);
     }
     if wiring.release.is_some() && !unit.is_unknown() {
-        wiring.unresolved.clear();
+        wiring.unresolved = unknown_values(site, &unit, parent);
     }
     if wiring.release.is_none() && unit.is_unknown() && may_hide_deployers(site.sources, &unit) {
         wiring.unread.push(RepoPath::root());
@@ -125,6 +125,18 @@ fn assemble(
         keep_last_copies(&mut unit.objects);
     }
     Found { unit: Unit { wiring: Some(wiring), ..unit }, ..found }
+}
+
+/// Lists the values of a release that hold a variable with no known value, and what may give it one.
+fn unknown_values(site: &OnCluster, release: &Unit, parent: Option<&Unit>) -> Vec<Node> {
+    let words = release.chart().filter(|chart| chart.is_guess).into_iter();
+    let words = words.flat_map(|chart| &chart.given_words).filter(|word| word.contains("${"));
+    let mut values: Vec<Node> = words.map(|word| word.as_str().into()).collect();
+    if let Some(parent) = parent.filter(|_| !values.is_empty()) {
+        let home = OnCluster { sources: site.sources, cluster: &parent.deployer.id.cluster };
+        values.extend(givers(&parent.deployer, holders(&home, &parent.deployer)));
+    }
+    values
 }
 
 /// Whether a file of a unit that is not known names a controller, so that it may lead anywhere.
@@ -212,14 +224,10 @@ fn unknown_or_error(error: &Diagnostic, inputs: &Inputs, runs_plugins: bool) -> 
 /// Makes the deployer's edits that come after the build. If a name is left with a variable in it,
 /// returns what may give that its value.
 fn finish(site: &OnCluster, unit: &mut Unit) -> Vec<Node> {
-    let mut holders = Vec::new();
-    if let Some(substitution) = &unit.deployer.source.edits.substitution {
+    if unit.deployer.source.edits.substitution.is_some() {
         unit.unedited = Some(unit.objects.clone());
-        for from in &substitution.from {
-            let id = ObjectId::new("", &from.kind, &from.namespace, &from.name);
-            holders.extend(site.find(Query::Named(id)));
-        }
     }
+    let holders = holders(site, &unit.deployer);
     let surroundings = Surroundings { kinds: Kinds::of(&unit.objects), holders };
     surroundings.finish(&unit.deployer, &mut unit.objects);
 
@@ -227,9 +235,21 @@ fn finish(site: &OnCluster, unit: &mut Unit) -> Vec<Node> {
     if !names.any(|name| unit.deployer.may_substitute(name)) {
         return Vec::new();
     }
-    let secrets = surroundings.holders.into_iter().filter(|holder| holder.kind() == "Secret");
+    givers(&unit.deployer, surroundings.holders)
+}
+
+/// Finds the ConfigMaps and Secrets that a deployer's variables come from.
+fn holders(site: &OnCluster, deployer: &Deployer) -> Vec<Object> {
+    let references = deployer.source.edits.substitution.iter().flat_map(|values| &values.from);
+    let ids = references.map(|from| ObjectId::new("", &from.kind, &from.namespace, &from.name));
+    ids.flat_map(|id| site.find(Query::Named(id))).collect()
+}
+
+/// Lists what may give a variable a value that is not read: the Secrets, and the name of each source.
+fn givers(deployer: &Deployer, holders: Vec<Object>) -> Vec<Node> {
+    let secrets = holders.into_iter().filter(|holder| holder.kind() == "Secret");
     let mut givers: Vec<_> = secrets.map(|secret| secret.node).collect();
-    for from in unit.deployer.source.edits.substitution.iter().flat_map(|values| &values.from) {
+    for from in deployer.source.edits.substitution.iter().flat_map(|values| &values.from) {
         givers.push(from.name.as_str().into());
     }
     givers

@@ -69,9 +69,19 @@ pub(super) fn makes_deployers(tree: &dyn Tree, chart: &RepoPath) -> bool {
 /// Lists the files that may hold the values, the one that is laid on last at the end.
 fn user_files(sources: &Sources, run: &ChartRun, parent: Option<&Unit>) -> Vec<Arc<Source>> {
     let tree = sources.workspace.tree();
-    let read = parent.iter().flat_map(|parent| &parent.inputs.files);
+    let mut read = Vec::from_iter(parent.iter().flat_map(|parent| parent.inputs.files.clone()));
+    for file in run.values_files.iter().filter_map(|file| RepoPath::new(&file.name)) {
+        // A generated ConfigMap is written in the files that its kustomization reads.
+        if Kustomization::FILE_NAMES.contains(&file.name()) {
+            read.extend(sources.workspace.renderer.inputs(&file.parent()).files);
+        }
+    }
+    let read = read.iter();
     let read = read.filter(|file| [".yaml", ".yml"].iter().any(|end| file.name().ends_with(end)));
     let mut files: Vec<_> = read.filter_map(|file| tree.source(file).ok()?).collect();
+    if let ChartSource::Folder { tree, path, .. } = &run.request.chart {
+        files.splice(..0, tree.source(&path.child("values.yaml")).into_iter().flatten());
+    }
     files.extend_from_slice(&run.values_files);
     let places = [run.request.location.as_ref(), parent.and_then(|unit| unit.location.as_ref())];
     files.extend(places.into_iter().flatten().map(|place| Arc::clone(place.source())));

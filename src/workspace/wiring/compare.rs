@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use crate::diagnostic::Diagnostic;
 use crate::helm;
 use crate::model::{DeployerId, Unit, objects_of};
-use crate::safety::Transition;
+use crate::safety::{KeptRelease, Transition};
 use crate::tree::RepoPath;
 use crate::workspace::{ChangedFiles, Wired};
 use crate::yaml::Node;
@@ -28,6 +28,8 @@ pub fn add(
         let was = earlier.get(&is.deployer.id).copied();
         let [old_cause, new_cause] =
             [was, Some(is)].map(|unit| Some(&unit?.caveat.as_ref()?.message));
+        let kept = was.and_then(|was| KeptRelease::of(was, is));
+        transition.releases.extend(kept.map(|release| (release.manifest.id(), release)));
         problems.extend(was.and_then(|was| unshipped_edit(was, is)));
         if old_cause != new_cause {
             problems.extend(problem(was, is));
@@ -93,7 +95,7 @@ fn renamed(unit: &Unit, names: &HashMap<&str, &String>) -> Unit {
 /// Says why a unit that is known on only one side is not compared.
 fn problem(was: Option<&Unit>, is: &Unit) -> Option<Diagnostic> {
     if let Some(error) = is.failure() {
-        return Some(error.clone().note(format!("the unit `{}` does not build", is.name)));
+        return Some(error.clone().note(format!("the {} `{}` does not build", is.noun(), is.name)));
     }
     let (when, cause) = match (&is.caveat, was.and_then(|was| was.caveat.as_ref())) {
         (Some(cause), _) => ("after", cause),

@@ -1,7 +1,7 @@
 //! Charts on a machine that has no helm.
 
 use crate::support::Project;
-use crate::support::charts::{chart, namespace, release, repository};
+use crate::support::charts::{chart, namespace, release, repository, source};
 
 /// A stack with two releases, and an object of a kind that one of them may define.
 fn stack() -> Project {
@@ -24,7 +24,7 @@ fn unknown_charts_are_one_note_and_no_error() {
     let outcome = stack()
         .run("check --format json --fail-on warning")
         .ok()
-        .prints("`helm` is not on the PATH");
+        .prints("helm` is not on the PATH");
     assert_eq!(outcome.findings(), ["note unknown-objects apps/releases/objects.yaml:2"]);
 }
 
@@ -35,7 +35,7 @@ fn generate_needs_helm_only_under_inspect_charts() {
     project
         .configure("flux", "    inspectCharts: true\n")
         .refuses("generate")
-        .says("`helm` is not on the PATH");
+        .says("helm` is not on the PATH");
 }
 
 #[test]
@@ -64,4 +64,32 @@ fn diff_names_the_release_that_it_cannot_compare_and_no_other() {
 #[test]
 fn a_chart_folder_that_does_not_exist_is_an_error() {
     stack().refuses("check --chart-folder vendr").says("vendr");
+}
+
+#[test]
+fn a_release_is_reinstalled_for_another_chart_and_not_for_another_folder() {
+    let project = stack();
+    let by_ref = "chartRef: {kind: OCIRepository, name: shop, namespace: flux-system}";
+    let artifact = source("OCIRepository", "shop", "url: 'oci://charts.example.test/shop'");
+    project
+        .app("apps/sources", &(artifact + &namespace("shop")))
+        .app("apps/releases", &release("shop", "web", by_ref));
+    project.run("generate").ok();
+    project.commit("Generate").replace("apps/sources/objects.yaml", "test/shop", "test/store");
+    assert_eq!(
+        project.run("diff --base HEAD --format json").dangers(),
+        ["recreated HelmRelease/shop/web"]
+    );
+
+    let project = Project::sample();
+    project.git(&["mv", "contrib/mailpit/chart", "contrib/mailpit/helm"]);
+    project.replace("contrib/mailpit/base/release.yaml", "mailpit/chart", "mailpit/helm");
+    project.run("diff --base HEAD --fail-on danger").ok();
+}
+
+#[test]
+fn an_accepted_loss_may_be_in_an_unknown_chart() {
+    let project = stack();
+    project.configure("flux", "    acceptLoss: [PersistentVolumeClaim/shop/data]\n");
+    project.run("check --fail-on warning").ok();
 }

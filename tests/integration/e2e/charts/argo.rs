@@ -103,3 +103,54 @@ fn init_finds_a_chart_of_applications_and_diff_sees_through_it() {
     let findings = project.run("check --offline --format json").exits(1).findings();
     assert_eq!(findings, ["error chart-failure apps/web/values-eu.yaml:3"]);
 }
+
+#[test]
+#[ignore = "needs helm"]
+fn an_umbrella_chart_s_own_files_are_checked_as_the_user_s() {
+    let lock = "dependencies: [{name: shop, version: 0.9.0}]";
+    for (file, text, finding) in [
+        ("apps/web/Chart.lock", lock, "error chart-failure apps/web/Chart.yaml:1"),
+        (
+            "charts/shop/Chart.yaml",
+            "{apiVersion: v2, name: shop, version: 2.0.0}",
+            "error chart-failure apps/web/Chart.yaml:1",
+        ),
+        (
+            "apps/web/values.yaml",
+            "shop:\n  persistence: {sise: 1}",
+            "error chart-failure apps/web/values.yaml:2",
+        ),
+        (
+            "apps/web/values.yaml",
+            "shop: {}\nreplicaCount: 2",
+            "warning chart-values apps/web/values.yaml:2",
+        ),
+        ("charts/shop/values.schema.json", "{", "error chart-failure clusters/values-eu.yaml:1"),
+    ] {
+        let check = "check --offline --entry clusters/values-eu.yaml --format json";
+        assert_eq!(app_of_apps().write(file, text).run(check).findings(), [finding], "{file}");
+    }
+    let project = app_of_apps();
+    project.write("charts/shop/.helmignore", "claim.yaml\n");
+    let objects =
+        project.run("render --offline --entry clusters/values-eu.yaml --format json").objects();
+    assert!(
+        objects.contains_key("Deployment/default/web")
+            && !objects.contains_key("PersistentVolumeClaim/default/data")
+    );
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_bare_no_in_an_application_s_values_is_false() {
+    let project = Project::wired(&application(
+        "web",
+        "shop",
+        "helm: {valuesObject: {persistence: {enabled: true}}}",
+    ))
+    .with_helm();
+    project.copy_in(&shop_folder(), "shop");
+    project.commit("Install").replace("clusters/prod/all.yaml", "enabled: true", "enabled: no");
+    let dangers = project.with_vendored("diff --base HEAD --format json").dangers();
+    assert_eq!(dangers, ["pruned PersistentVolumeClaim/default/data"]);
+}

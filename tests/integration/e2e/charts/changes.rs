@@ -6,6 +6,7 @@ use crate::support::charts::{
     Packed, chart, namespace, release, repository, serve, shop, shop_folder,
 };
 use crate::support::forges::GitHub;
+use crate::wired::kustomization;
 
 const KEEP: &str = "values: {persistence: {annotations: {helm.sh/resource-policy: keep}}}";
 const KEEP_AND_OFF: &str =
@@ -180,7 +181,7 @@ fn a_bump_s_pull_request_carries_the_chart_s_diff_and_is_a_draft_if_it_deletes_a
     let objects = repository(&server.url()) + &release("shop", "web", &chart("shop", "1.0.0"));
     project.app("apps/web", &objects).stack("dev", &["apps/web"], "").configure("flux", "");
     project.run("generate").ok();
-    project.commit("Generate").git(&["remote", "remove", "origin"]);
+    project.commit("Generate");
     github.host(project).run("bump --pr").ok();
     let pull = &github.state().pulls[0];
     for text in
@@ -189,4 +190,68 @@ fn a_bump_s_pull_request_carries_the_chart_s_diff_and_is_a_draft_if_it_deletes_a
         assert!(pull.body.contains(text), "{}", pull.body);
     }
     assert!(pull.draft);
+}
+
+#[track_caller]
+fn dangers(project: &Project) -> Vec<String> {
+    project.with_vendored("diff --base HEAD --format json").ok().dangers()
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn neither_suspension_nor_an_unchanged_hook_hides_a_loss() {
+    let hook = "values: {tier: web, persistence: {annotations: {helm.sh/hook: pre-upgrade}}}";
+    for (before, old, new, danger) in [
+        ("suspend: true", "true", "true\n  values: {persistence: {enabled: false}}", "pruned"),
+        ("suspend: true", "suspend: true", "releaseName: other", "recreated"),
+        (hook, "tier: web", "replicaCount: 2", "recreated"),
+    ] {
+        let project = one_release(before);
+        project.commit("Install").replace("clusters/prod/web.yaml", old, new);
+        assert!(
+            dangers(&project).contains(&format!("{danger} PersistentVolumeClaim/shop/data")),
+            "{new}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_release_whose_values_are_a_guess_is_never_called_safe() {
+    let variables = "postBuild: {substituteFrom: [{kind: Secret, name: on-the-cluster}]}";
+    let off = "values: {persistence: {enabled: false}, greeting: '${WORD:=a}'}";
+    let project = one_release("");
+    project.write("clusters/prod/web.yaml", kustomization("web", "apps/web", variables));
+    project
+        .app("apps/web", &release("shop", "web", &(chart("shop", "1.0.0") + off)))
+        .commit("Install");
+    project.replace("apps/web/objects.yaml", ":=a", ":=b");
+    project.with_vendored("diff --base HEAD").ok().says("`helmrelease/web` may have changed");
+    assert_eq!(dangers(project.app("apps/web", "")), ["pruned HelmRelease/shop/web"]);
+
+    let project = one_release(
+        "values: {persistence: {enabled: false}}\nvaluesFrom: [{kind: Secret, name: a, optional: true}]",
+    );
+    assert_eq!(
+        dangers(project.commit("Install").write("clusters/prod/web.yaml", "")),
+        ["pruned HelmRelease/shop/web"]
+    );
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_random_name_is_no_immutable_field_and_an_escaped_secret_stays_hidden() {
+    let job = "{apiVersion: batch/v1, kind: Job, metadata: {name: 'run-{{ randAlpha 9 | lower }}'}, \
+        spec: {template: {spec: {containers: [{name: a, image: 'a:{{ .Values.replicaCount }}'}]}}}}";
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: a, namespace: shop}, \
+        stringData: {values.yaml: 'greeting: first<&>secret'}}";
+    let project = one_release("values: {replicaCount: 1}\nvaluesFrom: [{kind: Secret, name: a}]");
+    project
+        .vendor(&shop("1.0.0", &[("templates/job.yaml", job)]))
+        .write("clusters/prod/secret.yaml", secret);
+    project.commit("Install").replace("clusters/prod/web.yaml", "Count: 1", "Count: 2");
+    project.replace("clusters/prod/secret.yaml", "first", "second");
+    let diff =
+        project.with_vendored("diff --base HEAD --fail-on danger").ok().prints("data.greeting");
+    assert!(!diff.stdout.contains("first") && !diff.stdout.contains("second"), "{}", diff.stdout);
 }

@@ -117,3 +117,19 @@ fn the_sample_s_chart_is_sound() {
     let dangers = project.run("diff --base HEAD --format json").ok().dangers();
     assert_eq!(dangers, ["pruned PersistentVolumeClaim/shop/mailpit"]);
 }
+
+#[test]
+#[ignore = "needs helm"]
+fn a_value_that_the_chart_reads_in_any_way_is_no_warning() {
+    let templates = [
+        ("templates/_own.tpl", "{{ define `own` }}{{ .viaHelper }}{{ end }}"),
+        (
+            "templates/own.yaml",
+            "# {{ include `own` .Values }} {{ index .Values `two words` }} {{ .Values.plain }}",
+        ),
+    ];
+    let project = one_release(
+        "values: {viaHelper: a, two words: b, plain: c, x-anchors: d, inValue: e, greeting: '{{ .Values.inValue }}'}",
+    );
+    project.vendor(&shop("1.0.0", &templates)).with_vendored("check").ok().says("no findings");
+}

@@ -21,7 +21,7 @@ fn the_built_in_renderer_gives_what_kustomize_does() {
     for kustomization in [
         "helmCharts: [{name: shop, valuesFile: fixed.yaml}]",
         "helmCharts: [{name: shop, releaseName: own, namespace: own, includeCRDs: true, skipTests: true, \
-         valuesInline: {password: a, greeting: yes, extra: {a: null, b: [1]}}}]\nnamePrefix: p-",
+         valuesInline: {password: a, greeting: yes, extra: {a: null, b: [1], on: 1}}}]\nnamePrefix: p-",
         "helmCharts: [{name: shop, skipHooks: true, kubeVersion: '1.30', apiVersions: [watch.test/v1], \
          valuesFile: fixed.yaml, valuesMerge: merge, valuesInline: {greeting: lost, tier: kept}}]",
         "helmCharts: [{name: shop, valuesMerge: replace, valuesInline: {greeting: lost, extra: {a: null}}, \
@@ -33,7 +33,7 @@ fn the_built_in_renderer_gives_what_kustomize_does() {
         let project = with_entry(kustomization);
         project.write(
             "apps/web/fixed.yaml",
-            "password: fixed\ngreeting: no\nextra: {a: null, c: 1}\n",
+            "password: fixed\ngreeting: no\nextra: {a: null, c: 1}\ntier:\n",
         );
         project.write("apps/web/plugin.yaml", plugin).stack(
             "dev",

@@ -167,7 +167,7 @@ fn sources(chart: &Chart, values: &[Values]) -> Result<Vec<(Arc<Source>, Written
                         Diagnostic::error(message).fix("correct the name of the values file")
                     );
                 }
-                sources.extend(found.into_iter().map(|source| (source, Written::InObject)));
+                sources.extend(found.into_iter().map(|source| (source, Written::Object)));
             }
         }
     }

@@ -46,7 +46,7 @@ impl<'a> Places<'a> {
         let (mut merged, mut secrets) = (Node::NULL, Vec::new());
         for (source, written) in &job.values {
             let layer = mapping(source, *written)?;
-            collect_secrets(&layer, *written == Written::InSecret, &mut secrets);
+            collect_secrets(&layer, *written == Written::Secret, &mut secrets);
             if !layer.is_null() {
                 values::merge(&mut merged, &layer);
             }
@@ -160,11 +160,11 @@ fn mapping(source: &Arc<Source>, written: Written) -> Result<Node> {
         .fix("write the values as `key: value` lines");
     match chart::document(source) {
         Ok(node) if node.is_null() || node.as_map().is_some() => Ok(node),
-        Err(cause) if written != Written::InFile => {
+        Err(cause) if written != Written::File => {
             let line = cause.location.as_ref().map_or(1, Location::line);
             Err(error.note(format!("its line {line} is not valid YAML")))
         }
-        Ok(_) if written != Written::InFile => Err(error),
+        Ok(_) if written != Written::File => Err(error),
         Ok(node) => Err(error.at(source.locate(node.span.bytes()))),
         Err(cause) => Err(cause),
     }

@@ -89,9 +89,9 @@ pub enum Values {
 /// Where a text of values is written, which decides what a message may show of it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Written {
-    InFile,
-    InObject,
-    InSecret,
+    File,
+    Object,
+    Secret,
 }
 
 /// Values that a chart may get besides those of its request.
@@ -159,12 +159,12 @@ impl Request {
 impl Values {
     /// Takes a file as it is.
     pub fn file(source: Arc<Source>) -> Self {
-        Self::Text(source, Written::InFile)
+        Self::Text(source, Written::File)
     }
 
     /// Writes values that are part of an object as a file.
     pub fn inline(values: &Node) -> Result<Self> {
-        Ok(Self::Text(Source::new("values", yaml::to_string(&Sorted(values))?), Written::InObject))
+        Ok(Self::Text(Source::new("values", yaml::to_string(&Sorted(values))?), Written::Object))
     }
 }
 

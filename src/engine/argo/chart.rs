@@ -94,7 +94,7 @@ impl Application<'_> {
             (Json::Null, inline) => {
                 request
                     .values
-                    .push(Values::Text(Source::new("helm.values", inline), Written::InObject));
+                    .push(Values::Text(Source::new("helm.values", inline), Written::Object));
             }
             (inline, _) => request.values.push(Values::inline(&Node::from(inline))?),
         }

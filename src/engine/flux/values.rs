@@ -56,7 +56,7 @@ pub fn add(release: &Object, site: &dyn Site, request: &mut Request) -> Result<(
             request.values.push(Values::inline(inline)?);
         }
         if beats_inline || !is_set_inline {
-            let is_secret = written == Written::InSecret;
+            let is_secret = written == Written::Secret;
             let parameter = Parameter { is_secret, ..parameter(reference, path, &source.text) };
             targets.push(Target { parameter, keys, beats_inline });
         }
@@ -132,7 +132,7 @@ fn read(
     if source.text.contains("ENC[AES256_GCM,") {
         return Err(encrypted());
     }
-    Ok(Some((source, if is_secret { Written::InSecret } else { Written::InObject })))
+    Ok(Some((source, if is_secret { Written::Secret } else { Written::Object })))
 }
 
 fn is_made_on_cluster(id: &ObjectId, site: &dyn Site) -> bool {
@@ -180,7 +180,7 @@ impl Target {
         } else {
             let layer = values::nested(&keys, Scalar::plain(parameter.value).into());
             let source = Source::new(parameter.path, yaml::to_string(&layer)?);
-            request.values.push(Values::Text(source, Written::InSecret));
+            request.values.push(Values::Text(source, Written::Secret));
         }
         Ok(())
     }

@@ -322,6 +322,8 @@ fn public_charts_equal_what_argo_cd_installs() {
                 cluster.apply(&application.to_string());
                 assert_synced(&cluster, &place, rendered(&project, &application.to_string()));
                 cluster.kubectl(&format!("-n argocd delete application {place}")).ok();
+                // An Application of CRDs that are all there counts as synced, and applies nothing.
+                cluster.kubectl("delete crd -l !app.kubernetes.io/part-of").ok();
             }
         }
     });

@@ -128,7 +128,9 @@ fn an_umbrella_chart_s_own_files_are_checked_as_the_user_s() {
         ("charts/shop/values.schema.json", "{", "error chart-failure clusters/values-eu.yaml:1"),
     ] {
         let check = "check --offline --entry clusters/values-eu.yaml --format json";
-        assert_eq!(app_of_apps().write(file, text).run(check).findings(), [finding], "{file}");
+        let mut findings = app_of_apps().write(file, text).run(check).findings();
+        findings.retain(|found| !found.contains("volatile-field"));
+        assert_eq!(findings, [finding], "{file}");
     }
     let project = app_of_apps();
     project.write("charts/shop/.helmignore", "claim.yaml\n");

@@ -121,6 +121,14 @@ fn each_rule_finds_its_provider() {
             Some(Required),
         ),
         (
+            release("chartRef: {kind: ExternalArtifact, name: part}"),
+            with_spec(
+                "source.extensions.fluxcd.io/v1beta1 ArtifactGenerator n/g",
+                "artifacts: [{name: part}]",
+            ),
+            Some(Required),
+        ),
+        (
             bare("v1 Service t/x"),
             release("targetNamespace: t, install: {createNamespace: true}"),
             Some(Required),

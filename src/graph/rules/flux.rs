@@ -34,6 +34,12 @@ pub(super) fn describe(object: &Object, out: &mut Recorder) {
             let secret = out.beside("Secret", spec["secretRef"]["name"].text());
             out.need(Required, "logs in with", secret);
         }
+        ("source.extensions.fluxcd.io", "ArtifactGenerator") => {
+            for artifact in spec["artifacts"].items() {
+                let name = artifact["name"].text();
+                out.creates(Target::object(SOURCE, "ExternalArtifact", out.namespace, name));
+            }
+        }
         _ => {}
     }
 }

@@ -75,6 +75,9 @@ pub struct Charts {
     helm: Arc<Helm>,
     /// The folders of `<name>-<version>.tgz` files, which are tried first.
     folders: Vec<(Arc<dyn Tree>, RepoPath)>,
+    /// The configured chart folder, if it does not exist. A job may fill it later, so that alone is
+    /// no error.
+    absent_folder: Option<String>,
     opened: OnceMemo<ChartSource, Result<Arc<Chart>>>,
 }
 
@@ -105,8 +108,12 @@ impl Helm {
 
 impl Charts {
     /// Creates a view that looks in `folders` before it fetches.
-    pub fn new(helm: Arc<Helm>, folders: Vec<(Arc<dyn Tree>, RepoPath)>) -> Self {
-        Self { helm, folders, opened: OnceMemo::default() }
+    pub fn new(
+        helm: Arc<Helm>,
+        folders: Vec<(Arc<dyn Tree>, RepoPath)>,
+        absent_folder: Option<String>,
+    ) -> Self {
+        Self { helm, folders, absent_folder, opened: OnceMemo::default() }
     }
 
     /// Returns a chart with its dependencies. Without helm, nothing is fetched.

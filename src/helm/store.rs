@@ -40,8 +40,14 @@ pub fn find(charts: &Charts, wanted: &RemoteChart) -> Result<Arc<Chart>> {
         .unwrap_or_else(|| helm.downloads.charts.once(wanted.clone(), || fetch(helm, wanted)));
     found.map_err(|cause| {
         let chart = format!("{} {}", wanted.name, wanted.version);
+        let cause = match &charts.absent_folder {
+            Some(folder) => {
+                format!("the `chartFolder` `{folder}` does not exist, and {}", cause.message)
+            }
+            None => cause.message.clone(),
+        };
         unknown(format!("the chart `{}` cannot be had", chart.trim()))
-            .note(&cause.message)
+            .note(cause)
             .fix("let stackbridge fetch the chart, or put it in a `--chart-folder`")
     })
 }

@@ -51,10 +51,7 @@ impl Renderers {
         let options = BuildOptions {
             enable_helm: self.given.enable_helm || build.enable_helm,
             unrestricted_loading: build.load_restrictor == LoadRestrictor::None,
-            charts: Arc::new(Charts::new(
-                Arc::clone(&self.helm),
-                self.chart_folders(&tree, config),
-            )),
+            charts: Arc::new(self.charts(&tree, config)),
             ..self.given.clone()
         };
         Arc::new(Renderer::new(tree, options))
@@ -62,12 +59,9 @@ impl Renderers {
 
     /// A folder in the repository is read as this version has it, so that a chart which a change
     /// replaces is still found. It is read from the disk too, since git may ignore it.
-    fn chart_folders(
-        &self,
-        tree: &Arc<dyn Tree>,
-        config: &Config,
-    ) -> Vec<(Arc<dyn Tree>, RepoPath)> {
-        let configured = config.settings.build.chart_folder.as_ref().map(|folder| {
+    fn charts(&self, tree: &Arc<dyn Tree>, config: &Config) -> Charts {
+        let written = config.settings.build.chart_folder.as_ref();
+        let configured = written.map(|folder| {
             let inner = config.home().join(folder).map(|path| path.under(&self.root));
             inner.unwrap_or_else(|| config.home().under(&self.root).join(folder))
         });
@@ -76,6 +70,7 @@ impl Renderers {
             folders.extend(inside(&self.root, folder).map(|path| (Arc::clone(tree), path)));
             folders.push((Arc::new(DiskTree::new(folder)), RepoPath::root()));
         }
-        folders
+        let is_absent = configured.is_some_and(|folder| !folder.is_dir());
+        Charts::new(Arc::clone(&self.helm), folders, written.filter(|_| is_absent).cloned())
     }
 }

@@ -159,3 +159,15 @@ fn a_chart_that_takes_too_long_is_unknown() {
     project.write("stackbridge.yaml", "version: 1\nbuild: {helmTimeout: 1s}");
     project.with_vendored("check").ok().prints("helm did not render `shop` within 1 s");
 }
+
+#[test]
+#[ignore = "needs helm"]
+fn a_mistyped_chart_folder_is_named_as_the_cause() {
+    let project = one_release("");
+    let config =
+        "version: 1\nbuild: {chartFolder: vendr}\nenvironments: {prod: {entry: clusters/prod}}\n";
+    project.write("stackbridge.yaml", config);
+    project.run("check --offline").ok().prints("the `chartFolder` `vendr` does not exist");
+    project.replace("stackbridge.yaml", "vendr", "vendor");
+    assert_eq!(project.run("check --offline --format json").ok().findings(), [""; 0]);
+}

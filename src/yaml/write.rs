@@ -1,5 +1,6 @@
 //! YAML output. Strings that Kubernetes' YAML 1.1 would retype (`on`, `no`, `1e3`) are quoted.
 
+use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
 use super::node::{Node, Value};
@@ -14,10 +15,10 @@ pub fn to_string(value: &impl Serialize) -> Result<String> {
         .map_err(|error| Diagnostic::error(format!("cannot write YAML: {error}")))
 }
 
-/// Serializes documents with `---` between them.
-pub fn to_stream<T: Serialize>(documents: impl IntoIterator<Item = T>) -> Result<String> {
-    let texts: Result<Vec<_>> =
-        documents.into_iter().map(|document| to_string(&document)).collect();
+/// Serializes documents with `---` between them, in parallel, since charts' CRDs run to megabytes.
+pub fn to_stream<T: Serialize + Sync>(documents: impl IntoIterator<Item = T>) -> Result<String> {
+    let documents = Vec::from_iter(documents);
+    let texts: Result<Vec<_>> = documents.par_iter().map(to_string).collect();
     Ok(texts?.join("---\n"))
 }
 

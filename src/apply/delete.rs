@@ -36,7 +36,7 @@ impl Deletion {
 
     /// Decides a unit's policy. What the configuration says now outranks what was last applied.
     fn policy(&self, unit: &str, recorded: Policy) -> Policy {
-        let settings = self.environment.as_ref().ok().and_then(|known| known.units.get(unit));
+        let settings = self.environment.as_ref().ok().map(|known| known.unit(unit));
         let is_once = settings.is_some_and(|unit| unit.lifecycle == Some(Lifecycle::Once));
         let configured = settings.and_then(|unit| {
             unit.on_removal.or((unit.prune == Some(false)).then_some(OnRemoval::Orphan))

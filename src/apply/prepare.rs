@@ -39,13 +39,14 @@ pub fn prepare(
     let root = root.transpose()?;
     let Resolved { units, graph, differences, .. } =
         workspace.resolve(&environment.without_engine())?;
-    Diagnostic::fail_on(differences)?;
     let chosen = match scope {
         InstallScope::Everything => graph.waves().concat(),
         // The root belongs on the engine's cluster, and no unit does.
         InstallScope::Bootstrap if environment.deploys_remotely() => Vec::new(),
         InstallScope::Bootstrap => engine::bootstrap_units(&units, &graph),
     };
+    let uncarried = chosen.iter().filter_map(|&index| units[index].uncarried.clone());
+    Diagnostic::fail_on(differences.into_iter().chain(uncarried))?;
     let (mut desired, mut fallbacks) = (Vec::new(), Vec::new());
     for index in chosen {
         let unit = &units[index];
@@ -87,6 +88,13 @@ fn root_objects(workspace: &Workspace, environment: &Environment) -> Result<Vec<
         return Err(Diagnostic::error(format!("the engine `{engine}` has no root object"))
             .at(workspace.config.locate(&["environments", name, "engine"]))
             .fix("leave out `--bootstrap`: it is for Flux and Argo CD"));
+    }
+    if environment.is_rootless() {
+        return Err(Diagnostic::error(format!(
+            "hand-written objects apply `{name}`, so it has no root"
+        ))
+        .at(workspace.config.locate(&["environments", name, &engine.family(), "appliedFrom"]))
+        .fix("bootstrap the cluster from that entry, as before"));
     }
     let request =
         generate::Request { environments: vec![environment.clone()], ..Default::default() };

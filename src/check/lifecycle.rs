@@ -2,7 +2,7 @@
 
 use super::{Finding, Subject};
 use crate::diagnostic::{Diagnostic, Location};
-use crate::engine::Shortfall;
+use crate::engine::{Shortfall, shortfalls};
 use crate::model::Unit;
 
 pub(super) fn own_revision(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
@@ -18,16 +18,16 @@ pub(super) fn own_revision(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
 }
 
 pub(super) fn inexact(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
-    let shortfall = subject.engine().shortfall(subject.environment, unit);
-    let Some(Shortfall { key, severity, behaviour }) = shortfall else { return Vec::new() };
-    let engine = subject.environment.engine;
-    let message = format!("`{engine}` cannot fully honour `{key}` for unit `{}`", unit.name);
-    let found = Diagnostic::new(severity, message).at(setting(subject, unit, key)).note(behaviour);
-    vec![
-        found.fix(
-            "silence this if it is close enough, or install the unit with `stackbridge apply`",
-        ),
-    ]
+    let (engine, mut all) = (subject.environment.engine, Vec::new());
+    for Shortfall { key, severity, behaviour } in shortfalls(subject.environment, unit) {
+        let message = format!("`{engine}` cannot fully honour `{key}` for unit `{}`", unit.name);
+        let found =
+            Diagnostic::new(severity, message).at(setting(subject, unit, key)).note(behaviour);
+        all.push(
+            found.fix("silence this if it is close enough, or give the unit to another engine"),
+        );
+    }
+    all
 }
 
 /// Finds the entries of `acceptLoss` that would let a later object of that name go unprotected.

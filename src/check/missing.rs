@@ -71,6 +71,7 @@ fn finding(subject: &Subject, outside: &Outside, entry: &str) -> Option<Finding>
         && !user_group.is_some_and(is_flux_group);
     let is_closed = subject.environment.is_configured()
         && subject.units[first.unit].wiring.is_none()
+        && subject.environment.adopted_engines().next().is_none()
         && !may_be_in_chart;
     let severity = if is_closed { Severity::Error } else { Severity::Warning };
     let diagnostic = Diagnostic::new(severity, format!("nothing provides {target}"))

@@ -1,16 +1,11 @@
 //! Secrets that the cluster cannot use. No message here holds a value.
 
-use base64::Engine;
-use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
-
 use super::Subject;
 use crate::diagnostic::Diagnostic;
 use crate::k8s::Object;
-use crate::k8s::kinds;
+use crate::k8s::sops::{SOPS_VALUE, decode, is_encrypted};
 use crate::model::Unit;
 use crate::yaml::{Kind, Node};
-
-const SOPS_VALUE: &str = "ENC[AES256_GCM,";
 
 pub(super) fn invalid(_: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
     if !object.is("", "Secret") {
@@ -61,24 +56,4 @@ pub(super) fn undecrypted(subject: &Subject, unit: &Unit, object: &Object) -> Op
 
 fn is_retyped(value: &Node) -> bool {
     value.as_scalar().is_none_or(|scalar| !matches!(scalar.kind, Kind::String | Kind::Null))
-}
-
-fn is_encrypted_file(encoded: &str) -> bool {
-    let mark = SOPS_VALUE.as_bytes();
-    decode(encoded).is_some_and(|bytes| bytes.windows(mark.len()).any(|window| window == mark))
-}
-
-/// Whether SOPS has encrypted it. A custom resource may be meant for an operator that decrypts it.
-fn is_encrypted(object: &Object) -> bool {
-    let mut values = object.node["data"].entries().filter_map(|(_, value)| value.text());
-    (kinds::is_built_in(object) && !object.node["sops"]["mac"].is_null())
-        || (object.is("", "Secret") && values.any(is_encrypted_file))
-}
-
-/// Decodes base64 as Go does: line breaks and stray bits at the end do not count.
-fn decode(text: &str) -> Option<Vec<u8>> {
-    let config = GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
-    GeneralPurpose::new(&base64::alphabet::STANDARD, config)
-        .decode(text.replace(['\r', '\n'], ""))
-        .ok()
 }

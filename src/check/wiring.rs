@@ -184,8 +184,10 @@ fn unwritten(subject: &Subject, edge: &Edge) -> Finding {
     let message = format!("`{}` needs `{}`, but does not wait for it", unit.name, other.name);
     let found =
         Diagnostic::warning(message).at(edge.cause.location.clone()).note(&edge.cause.reason);
-    let fix =
-        format!("set `inspectCharts: true`, or list `{}` in the unit's `dependsOn`", other.name);
+    let is_declared = subject.environment.has_declared_order();
+    let setting =
+        if is_declared { "remove `order: declared`" } else { "set `inspectCharts: true`" };
+    let fix = format!("{setting}, or list `{}` in the unit's `dependsOn`", other.name);
     Finding { object: edge.cause.object.clone(), ..Finding::in_unit(unit, found.fix(fix)) }
 }
 

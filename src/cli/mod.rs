@@ -1,6 +1,7 @@
 //! The command line. Each command's file turns its arguments into a request, calls the command,
 //! hands the result to `output`, and picks the exit code.
 
+mod adopt;
 mod apply;
 mod bump;
 mod check;
@@ -56,6 +57,7 @@ enum Command {
     Delete(delete::Args),
     Bump(bump::Args),
     Promote(promote::Args),
+    Adopt(adopt::Args),
     Switch(switch::Args),
     Schema(shell::SchemaArgs),
     Completions(shell::CompletionsArgs),
@@ -111,6 +113,7 @@ fn dispatch(command: Command, global: &Global) -> Result<Outcome> {
         Command::Delete(args) => delete::run(&args, global),
         Command::Bump(args) => bump::run(&args, global),
         Command::Promote(args) => promote::run(&args, global),
+        Command::Adopt(args) => adopt::run(&args, global),
         Command::Switch(args) => switch::run(&args, global),
         Command::Schema(_) => shell::schema(),
         Command::Completions(args) => shell::completions(&args),

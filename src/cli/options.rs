@@ -116,14 +116,16 @@ impl Global {
                 cause.severity
             })
         }));
-        print::diagnostics(resolved.unwritten.first().map(|_| {
-            let edges = print::count(resolved.unwritten.len(), "edge");
-            Diagnostic::new(
-                Severity::Note,
-                format!("the generated objects lack {edges} that only charts show"),
-            )
-            .fix("set `inspectCharts: true`; `stackbridge check` lists the edges")
-        }));
+        print::diagnostics(
+            resolved.unwritten.first().filter(|_| !environment.has_declared_order()).map(|_| {
+                let edges = print::count(resolved.unwritten.len(), "edge");
+                Diagnostic::new(
+                    Severity::Note,
+                    format!("the generated objects lack {edges} that only charts show"),
+                )
+                .fix("set `inspectCharts: true`; `stackbridge check` lists the edges")
+            }),
+        );
         print::diagnostics(workspace.notices());
         for unit in &resolved.units {
             self.explain_fallback(&unit.name, unit.fallback.as_deref());

@@ -6,7 +6,7 @@ use crate::config::{Duration, EngineKind};
 use crate::diagnostic::Result;
 use crate::output;
 use crate::safety::handover::HandoverAction;
-use crate::switch::{self, Delivery, Request, SwitchAction};
+use crate::switch::{self, Delivery, Ending, Request, SwitchAction};
 
 const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(30);
 
@@ -20,6 +20,7 @@ const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(30);
     group(clap::ArgGroup::new("change").multiple(true).args(["to", "start", "resume", "abort", "now"])),
     group(clap::ArgGroup::new("cluster").args(["resume", "clean_up"])),
     after_help = "Examples:
+  stackbridge switch prod --to flux --dry-run     Print the steps, and what blocks them
   stackbridge switch prod --to argo-app-of-apps   Write the first step
   stackbridge switch prod --continue --wait       Write the next, once the cluster has the last
   stackbridge switch prod                         Show where it stands
@@ -29,7 +30,7 @@ const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(30);
 pub struct Args {
     #[arg(value_name = "ENV")]
     environment: String,
-    /// Set the environment's engine, and start the handover
+    /// Set the environment's engine, and start the handover. A hand-wired one is adopted first
     #[arg(long, value_name = "ENGINE")]
     to: Option<EngineKind>,
     /// Start a handover within the same engine, to move objects between units
@@ -44,6 +45,9 @@ pub struct Args {
     /// Skip the steps. On a deployed environment this can delete workloads
     #[arg(long, conflicts_with_all = ["start", "resume", "abort", "clean_up"])]
     now: bool,
+    /// Print every step and what blocks it, and write nothing. Exits with 1 if anything does
+    #[arg(long, conflicts_with_all = ["resume", "abort", "clean_up", "now", "pr"])]
+    dry_run: bool,
     /// Clear a former engine's field managers and tracking marks, as the last --continue does
     #[arg(long, value_name = "ENGINE")]
     clean_up: Option<EngineKind>,
@@ -83,7 +87,8 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     if format == Format::Json {
         output::print::json(&output::switch::json(&request, &report))?;
     }
-    Ok(Outcome::found_if(!report.waits.is_empty()))
+    let is_blocked = matches!(&report.ending, Ending::Previewed(it) if !it.blockers.is_empty());
+    Ok(Outcome::found_if(is_blocked || !report.waits.is_empty()))
 }
 
 fn request(args: &Args) -> Request<'_> {
@@ -93,6 +98,8 @@ fn request(args: &Args) -> Request<'_> {
         environment: &args.environment,
         action: match args.clean_up {
             Some(old) => SwitchAction::CleanUp(old),
+            None if args.dry_run && args.start => SwitchAction::DryRun(HandoverAction::Start),
+            None if args.dry_run => SwitchAction::DryRun(HandoverAction::Keep),
             None if args.now => SwitchAction::Step(HandoverAction::Finish),
             None if args.to.is_some() => SwitchAction::Step(HandoverAction::Keep),
             None if args.start => SwitchAction::Step(HandoverAction::Start),

@@ -12,7 +12,7 @@ use crate::yaml::Node;
 
 /// The keys that mean something only where stackbridge writes the engine's objects.
 const STACK_KEYS: &str = "stack engine revision manifests source acceptDifferences protect \
-    inspectCharts namePrefix rootName flux argo plain kluctl kpt k0s template";
+    inspectCharts namePrefix rootName defaults flux argo plain kluctl kpt k0s template";
 
 /// The program that an Argo CD plugin runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -22,12 +22,15 @@ pub enum PluginTool {
     Helm,
 }
 
-/// A cluster as its Secret in Argo CD describes it.
+/// A cluster, as each engine knows it.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct KnownCluster {
     pub name: String,
-    pub server: String,
+    /// Its URL in Argo CD. Default: Argo CD knows it by its name.
+    pub server: Option<String>,
+    /// The Secret from which Flux takes its kubeconfig.
+    pub kube_config_secret: Option<String>,
     #[serde(default)]
     pub labels: BTreeMap<String, String>,
     #[serde(default)]

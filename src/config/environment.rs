@@ -1,6 +1,6 @@
 //! An environment: a stack, an engine, a revision and a destination.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -10,8 +10,12 @@ use super::argo::{ArgoSettings, OWN_CLUSTER_NAMES};
 use super::deployers::{K0sSettings, KluctlSettings, KptSettings, TemplateSettings};
 use super::entry::{KnownCluster, PluginTool};
 use super::flux::FluxSettings;
-use super::{KindGrades, KubernetesVersion, ObjectName, Protect, Provided, Revision, UnitSettings};
+use super::{
+    KindGrades, KubernetesVersion, MergePatch, ObjectName, Protect, Provided, Revision,
+    UnitSettings,
+};
 use crate::diagnostic::{Diagnostic, Location, Result};
+use crate::k8s::ObjectId;
 use crate::tree::RepoPath;
 
 /// An environment with its paths resolved and its units' settings merged.
@@ -26,8 +30,10 @@ pub struct Environment {
     pub home: RepoPath,
     /// `None` for the working tree.
     pub revision: Option<Revision>,
-    /// By unit name. Their `paths` start from the repository's root.
+    /// By unit name, with the defaults. Their `paths` and `components` start from the repository's root.
     pub units: BTreeMap<String, UnitSettings>,
+    /// The settings of any other unit.
+    pub defaults: UnitSettings,
     pub settings: EnvironmentSettings,
     /// The configuration's own grades for kinds.
     pub kinds: KindGrades,
@@ -57,7 +63,31 @@ impl Environment {
             self.name
         ))
         .at(self.location.clone())
-        .fix("give the environment a `stack` and an `engine` in place of its `entry`"))
+        .fix(format!("run `stackbridge adopt {}`, which gives it one", self.name)))
+    }
+
+    /// Returns the settings of the unit of this name.
+    pub fn unit(&self, name: &str) -> &UnitSettings {
+        self.units.get(name).unwrap_or(&self.defaults)
+    }
+
+    /// Lists the settings that its units may have.
+    fn all_unit_settings(&self) -> impl Iterator<Item = &UnitSettings> {
+        self.units.values().chain([&self.defaults])
+    }
+
+    /// Whether a unit reads variables from objects.
+    pub fn has_variables_from(&self) -> bool {
+        self.all_unit_settings().any(|unit| unit.variables_from.iter().any(|from| !from.is_empty()))
+    }
+
+    /// Whether the settings may tell apart two objects that are one in the stack: by their namespace,
+    /// their cluster or a variable.
+    pub fn tells_units_apart(&self) -> bool {
+        self.adopted_engines().next().is_some()
+            || self
+                .all_unit_settings()
+                .any(|unit| unit.cluster().is_some() || !unit.edits().is_null())
     }
 
     /// Returns the same stack with no engine to edit it, as `apply` installs it.
@@ -79,8 +109,32 @@ impl Environment {
     pub fn may_edit_builds(&self) -> bool {
         let EnvironmentSettings { flux, argo, .. } = &self.settings;
         let shared = [&flux.set.kustomization, &argo.set.application, &argo.set.application_set];
-        let own = self.units.values().flat_map(|u| [&u.set.kustomization, &u.set.application]);
+        let own = self.all_unit_settings().flat_map(|u| [&u.set.kustomization, &u.set.application]);
         !flux.substitute_from.is_empty() || own.chain(shared).any(|patch| !patch.is_empty())
+    }
+
+    /// Returns what `set` merges into a controller's deployer for a unit: for all units, and its own.
+    pub fn patches_for<'a>(
+        &'a self,
+        engine: EngineKind,
+        unit: &'a UnitSettings,
+    ) -> [&'a MergePatch; 2] {
+        match engine {
+            EngineKind::Flux => [&self.settings.flux.set.kustomization, &unit.set.kustomization],
+            _ => [&self.settings.argo.set.application, &unit.set.application],
+        }
+    }
+
+    /// Whether `acceptDifferences` covers a field of the object, or with an empty `field`, all of it.
+    pub fn accepts_difference(&self, id: &ObjectId, field: &str) -> bool {
+        let id = id.to_string();
+        self.settings.accept_differences.iter().any(|item| match item.split_once('#') {
+            None => *item == id,
+            Some((object, start)) => {
+                let rest = field.strip_prefix(start).filter(|_| object == id);
+                rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+            }
+        })
     }
 
     /// What comes before a unit's name in the name of its object.
@@ -118,7 +172,11 @@ impl Environment {
             }
             _ => None,
         };
-        Vec::from_iter(single.cloned())
+        let runs_on = self.settings.placement(engine).runs_on;
+        let own = self.all_unit_settings().filter_map(UnitSettings::cluster);
+        let own = own.filter(|name| engine.reads_git() && Some(*name) != runs_on);
+        let all: BTreeSet<&str> = own.chain(single.map(String::as_str)).collect();
+        all.into_iter().map(str::to_owned).collect()
     }
 
     /// The namespace of the engine's own objects, if it has any.
@@ -153,7 +211,7 @@ pub struct EnvironmentSettings {
     /// Argo CD plugins that only run `kustomize` or `helm`, by name.
     #[serde(default)]
     pub plugins: BTreeMap<String, PluginTool>,
-    /// The clusters that Argo CD knows, for cluster generators.
+    /// The clusters that cluster generators find, and that a unit's `cluster` names.
     pub clusters: Option<Vec<KnownCluster>>,
     /// What is deployed. Default: `branch`.
     pub revision: Option<Revision>,
@@ -172,8 +230,8 @@ pub struct EnvironmentSettings {
     /// What comes from outside the stack.
     #[serde(default)]
     pub provided: Provided,
-    /// Objects that may differ between their unit and the stack, each as `Kind/namespace/name`.
-    /// Add `#spec.field` to accept one field only.
+    /// Objects that may differ between their unit and the stack, or between two engines, each as
+    /// `Kind/namespace/name`. Add `#spec.field` to accept one field only.
     #[serde(default)]
     pub accept_differences: Vec<String>,
     /// Which objects get their engine's marks against pruning and deletion. Default: `none`.
@@ -201,6 +259,9 @@ pub struct EnvironmentSettings {
     pub k0s: K0sSettings,
     #[serde(default)]
     pub template: TemplateSettings,
+    /// Settings for each of its units. A unit's own come before them.
+    #[serde(default)]
+    pub defaults: UnitSettings,
     /// Unit settings for this environment only.
     #[serde(default)]
     pub units: BTreeMap<String, UnitSettings>,

@@ -140,6 +140,11 @@ impl Config {
         Ok(config)
     }
 
+    /// Returns the file's content as it is written.
+    pub fn written(&self) -> serde_json::Value {
+        serde_json::json!(self.document)
+    }
+
     /// The folder that configured paths start from.
     pub fn home(&self) -> RepoPath {
         self.path.parent()
@@ -187,6 +192,11 @@ impl Config {
     pub fn locate_unit(&self, environment: &str, unit: &str, keys: &[&str]) -> Option<Location> {
         let own = self.document["environments"][environment]["units"].get(unit);
         let is_own = own.is_some_and(|own| keys.first().is_none_or(|key| own.get(key).is_some()));
+        let defaults = &self.document["environments"][environment]["defaults"];
+        let has = |node: &Node| keys.first().is_some_and(|key| node.get(key).is_some());
+        if !is_own && !has(&self.document["units"][unit]) && has(defaults) {
+            return self.locate(&[&["environments", environment, "defaults"], keys].concat());
+        }
         let start: &[&str] = if is_own { &["environments", environment] } else { &[] };
         self.locate(&[start, &["units", unit], keys].concat())
     }
@@ -240,6 +250,13 @@ impl Config {
             Some(stack) => stack,
             None => self.path_of(folder, &["environments", name, key])?,
         };
+        for (key, entry) in
+            [("flux", &settings.flux.applied_from), ("argo", &settings.argo.applied_from)]
+        {
+            if let Some(entry) = entry {
+                self.path_of(entry, &["environments", name, key, "appliedFrom"])?;
+            }
+        }
         for (address, folder) in &settings.sources {
             self.path_of(folder, &["environments", name, "sources", address])?;
         }
@@ -256,6 +273,7 @@ impl Config {
                 None => settings.revision.clone().filter(|revision| *revision != own_branch),
             },
             units: self.units_of(name, settings, &top)?,
+            defaults: self.defaults_of(name, settings, &top)?,
             settings: settings.clone(),
             location: at(&[]),
         })
@@ -273,34 +291,6 @@ impl Config {
             Some(text) => self.path_of(text, &["environments", name, &family, "output"]),
             None => Ok(self.home().child(&format!("stacks/{family}/{name}"))),
         }
-    }
-
-    fn units_of(
-        &self,
-        environment: &str,
-        settings: &EnvironmentSettings,
-        top: &RepoPath,
-    ) -> Result<BTreeMap<String, UnitSettings>> {
-        let mut units = self.settings.units.clone();
-        for (name, own) in &settings.units {
-            let shared = units.remove(name).unwrap_or_default();
-            units.insert(name.clone(), shared.overlaid(own.clone()));
-        }
-        for (name, unit) in &mut units {
-            let at = |keys: &[&str]| self.locate_unit(environment, name, keys);
-            check_name(name).map_err(|error| error.at(at(&[])))?;
-            let object_name = unit.object_name.as_deref();
-            object_name.map_or(Ok(()), check_name).map_err(|e| e.at(at(&["objectName"])))?;
-            for path in unit.paths.iter_mut().filter(|path| !crate::kustomize::is_remote(path)) {
-                let joined = top.join(path).ok_or_else(|| {
-                    Diagnostic::error(format!("`{path}` is outside the repository"))
-                        .at(at(&["paths", path]))
-                        .fix("give the folder's path from this file's folder")
-                })?;
-                *path = joined.to_string();
-            }
-        }
-        Ok(units)
     }
 
     fn check_url(&self, url: Option<&str>, keys: &[&str]) -> Result<()> {

@@ -53,6 +53,17 @@ pub(super) fn check(
     settings: &EnvironmentSettings,
     at: &dyn Fn(&[&str]) -> Option<Location>,
 ) -> Result<()> {
+    let is_fleet = settings.flux.clusters.is_some() || settings.argo.clusters.is_some();
+    let mut units = settings.units.values().chain([&settings.defaults]);
+    if is_fleet && units.any(|unit| unit.cluster().is_some()) {
+        return Err(Diagnostic::error("a fleet deploys every unit to every cluster")
+            .at(at(&["units"]))
+            .fix("remove each unit's `cluster`, or the engine's `clusters`"));
+    }
+    for (key, parents) in [("flux", &settings.flux.parents), ("argo", &settings.argo.parents)] {
+        let mut names = parents.iter();
+        names.try_for_each(|name| check_name(name)).map_err(|e| e.at(at(&[key, "parents"])))?;
+    }
     check_flux(settings).map_err(|error| error.at(at(&["flux", "clusters"])))?;
     check_argo(settings).map_err(|error| error.at(at(&["argo", "clusters"])))
 }

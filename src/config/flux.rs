@@ -5,13 +5,21 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Duration, MergePatch};
+use super::{Duration, MergePatch, Order};
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct FluxSettings {
     /// The folder for the generated objects. Default: `stacks/flux/<environment>`.
     pub output: Option<String>,
+    /// The entry whose hand-written objects apply the output. Then there is no root.
+    pub applied_from: Option<String>,
+    /// Further hand-written deployers, each of which lists `<output>/parents/<name>`.
+    pub parents: Vec<String>,
+    /// Where the order comes from. Default: `inferred`.
+    pub order: Order,
+    /// The name of the cluster that Flux runs on, where the other engine deploys to it from outside.
+    pub runs_on: Option<String>,
     /// The namespace of the generated objects.
     pub namespace: String,
     /// The name of a GitRepository that already follows `branch`, such as the bootstrap's
@@ -45,6 +53,10 @@ impl Default for FluxSettings {
     fn default() -> Self {
         Self {
             output: None,
+            applied_from: None,
+            parents: Vec::new(),
+            order: Order::default(),
+            runs_on: None,
             namespace: "flux-system".to_owned(),
             source: None,
             secret_name: None,

@@ -75,6 +75,10 @@ pub struct Duration {
 }
 
 impl Duration {
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     pub fn length(&self) -> std::time::Duration {
         self.length
     }

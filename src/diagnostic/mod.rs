@@ -144,6 +144,17 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Formats the first few names, and counts the rest: `` `a`, `b` and 3 more ``.
+pub fn listed(names: &[impl AsRef<str>]) -> String {
+    const MAX_NAMED: usize = 5;
+    let shown = names.iter().take(MAX_NAMED).map(|name| format!("`{}`", name.as_ref()));
+    let shown = Vec::from_iter(shown).join(", ");
+    match names.len().saturating_sub(MAX_NAMED) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
 /// Returns the fix for a word that is not among `known`: the likely typo, or else the choices.
 pub fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const MAX_LISTED: usize = 20;

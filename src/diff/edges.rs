@@ -63,10 +63,11 @@ fn infer(
     others: &[Unit],
 ) -> Result<Edges> {
     let mut units = reached.to_vec();
-    units.extend(others.iter().map(|unit| Unit {
-        settings: environment.units.get(&unit.name).cloned().unwrap_or_default(),
-        ..unit.clone()
-    }));
+    units.extend(
+        others
+            .iter()
+            .map(|unit| Unit { settings: environment.unit(&unit.name).clone(), ..unit.clone() }),
+    );
     units.sort_by(|a, b| a.name.cmp(&b.name));
     // The comparison of the objects says which charts cannot be had.
     workspace.inspect_charts(environment, &mut units)?;

@@ -45,7 +45,11 @@ impl EnvironmentChange<'_> {
             ),
             ..EnvironmentDiff::default()
         };
-        let is_entry = self.old.iter().chain(&self.new).any(|side| side.is_entry());
+        // A change may add the configuration and adopt in one go.
+        let is_adopted = self.new.is_some_and(|new| {
+            new.is_rootless() && self.history.latest.tree().item(&new.stack).is_none()
+        });
+        let is_entry = is_adopted || self.old.iter().chain(&self.new).any(|side| side.is_entry());
         let compared =
             if is_entry { self.compare_entries(&mut diff) } else { self.compare_units(&mut diff) };
         if let Err(problem) = compared {
@@ -90,7 +94,15 @@ impl EnvironmentChange<'_> {
         let (earlier, Some(environment)) = (self.history.latest, self.new.or(self.old)) else {
             return Ok(());
         };
-        if self.old.zip(self.new).is_some_and(|(old, new)| old.is_entry() != new.is_entry()) {
+        // An adopted environment is still applied from its entry.
+        let applying = environment.entry_of(environment.engine);
+        let wired =
+            self.old.into_iter().chain(self.new).find(|side| side.is_entry()).or(applying.as_ref());
+        let [old, new] = [self.old, self.new].map(|side| {
+            let entry = side.and_then(|it| it.entry_of(it.engine));
+            wired.filter(|it| entry.is_some_and(|entry| entry.stack == it.stack)).or(side)
+        });
+        if old.iter().chain(&new).any(|side| !side.is_entry()) {
             let message =
                 format!("`{}` is wired by hand on only one side, and is not compared", diff.name);
             diff.problems.push(
@@ -100,7 +112,7 @@ impl EnvironmentChange<'_> {
             return Ok(());
         }
         // Taking an entry out of the configuration takes nothing off its cluster.
-        let [was, is] = [self.old.unwrap_or(environment), self.new.unwrap_or(environment)];
+        let [was, is] = [old, new].map(|side| side.unwrap_or(environment));
         let has_entry = |side: &Workspace, at: &Environment| side.tree().item(&at.stack).is_some();
         let moved;
         let (old, new) = rayon::join(
@@ -202,10 +214,12 @@ impl EnvironmentChange<'_> {
     /// Names the units whose overlay or hydrated YAML the change touches.
     fn rewritten<'v>(&self, view: &'v StackView) -> impl Iterator<Item = &'v str> {
         let hydrated = view.environment.output.child("rendered");
-        let folder =
-            if view.environment.is_hydrated() { hydrated } else { view.layout.overlays.clone() };
+        let overlays = (!view.environment.is_hydrated()).then(|| view.layout.overlays.clone());
+        let folders = Vec::from_iter(overlays.into_iter().chain([hydrated]));
         let names = view.layout.units.iter().map(|slot| slot.name.as_str());
-        names.filter(move |name| self.changed.is_any_within(&folder.child(name)))
+        names.filter(move |name| {
+            folders.iter().any(|it| self.changed.is_any_within(&it.child(name)))
+        })
     }
 
     /// Renders the reached units on both sides. One that fails on either is left out of both: its

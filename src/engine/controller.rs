@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use super::Posture;
 use super::follow::{Followed, Site};
-use crate::config::{EngineKind, Environment, Revision};
+use crate::config::{EngineKind, Environment, Fields, Revision};
 use crate::diagnostic::Location;
 use crate::git::remote_cache::is_commit_hash;
 use crate::k8s::Object;
@@ -44,7 +44,57 @@ pub trait Controller: Sync {
     fn branch(&self, object: &Object, site: &dyn Site, applies_entry: bool) -> Option<String>;
 
     /// Reads a hand-written object, and works out the settings that would generate its like.
-    fn adopt(&self, object: &Object, context: &ReadContext) -> Option<HandWrittenSet>;
+    fn adopt(
+        &self,
+        object: &Object,
+        context: &ReadContext,
+        home: &RepoPath,
+    ) -> Option<HandWrittenSet>;
+
+    /// Takes the fields that have a unit's setting out of a deployer, and returns those settings. One
+    /// whose field is absent is there too, with the value that means the same.
+    fn take_settings(&self, object: &mut Json, folders: Folders) -> Fields;
+
+    /// Returns the environment's settings with which a generated deployer is most like this one.
+    fn environment_settings(&self, object: &Json) -> Json;
+
+    /// Describes the other cluster that a deployer deploys to, as an item of `clusters`.
+    fn cluster(&self, object: &Json) -> Json;
+
+    /// Whether a folder with no kustomization takes in each subfolder that has one.
+    fn scans_kustomizations(&self) -> bool {
+        false
+    }
+
+    /// Whether a deployer would miss what a kustomization in its folder lists from elsewhere.
+    fn reads_only_own_files(&self, _object: &Json) -> bool {
+        false
+    }
+
+    /// Spells a deployer or a set so that two which behave alike are equal. It leaves out our own
+    /// marks, and the fields that only say which objects it applies.
+    fn canonical(&self, object: &Json) -> Json;
+
+    /// Returns the deployer that a generated one has to equal, given the folder that it builds.
+    fn wanted(&self, object: &Json, _folder: &RepoPath) -> Json {
+        self.canonical(object)
+    }
+
+    /// Lists the fields of a deployer that are each unit's own, so that no shared `set` may hold them.
+    fn own_fields(&self) -> &'static [&'static str];
+
+    /// Lists the fields of a deployer that say how it syncs, and that no other engine has.
+    fn particular_fields(&self) -> &'static [&'static str];
+
+    /// Says why no generated deployer can take this one's place, if its own fields show that.
+    fn obstacle(&self, _object: &Json) -> Option<&'static str> {
+        None
+    }
+
+    /// Returns the deployers that one of our own objects generates.
+    fn members(&self, _object: &Json) -> Vec<Json> {
+        Vec::new()
+    }
 
     /// Lists the settings that `adopt` gives each unit and that the environment can hold instead,
     /// each as a pointer into the unit's settings and one into the environment's.
@@ -72,6 +122,15 @@ pub trait Controller: Sync {
 
     /// Returns a merge patch of `metadata` that removes the tracking mark.
     fn unmark(&self) -> Json;
+}
+
+/// Where a deployer's paths start from.
+#[derive(Clone, Copy)]
+pub struct Folders<'a> {
+    /// The folder that it builds.
+    pub unit: &'a RepoPath,
+    /// The configuration's folder.
+    pub home: &'a RepoPath,
 }
 
 /// What an object needs from its surroundings in order to be read.

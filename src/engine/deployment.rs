@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
 use serde_json::Value as Json;
 
-use super::{Templates, fields, rendered};
+use super::{Templates, rendered};
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::git::Repo;
@@ -69,9 +68,14 @@ pub fn bootstrap_units(units: &[Unit], graph: &Graph) -> Vec<usize> {
 }
 
 impl<'a> Context<'a> {
+    /// Whether a controller reads the unit as YAML that `generate` has rendered.
+    pub fn is_rendered(&self, unit: &Unit) -> bool {
+        self.environment.is_hydrated() || unit.is_rendered
+    }
+
     /// Returns where the engine finds a unit. Hydrated YAML is in this repository's output.
     pub fn source_of(&self, unit: &Unit) -> (Origin, RepoPath) {
-        if self.environment.is_hydrated() {
+        if self.is_rendered(unit) {
             (Origin::default(), self.environment.output.child(&rendered::folder_name(unit)))
         } else {
             (unit.origin.clone(), unit.path.clone())
@@ -110,8 +114,7 @@ impl<'a> Context<'a> {
             return deployer;
         };
         deployer.unit.clone_from(&unit.name);
-        deployer.source.origin = deployer.source.origin.within(self.environment, self.branch);
-        deployer
+        deployer.within(self.environment, self.branch)
     }
 
     pub(super) fn repository(&self) -> Result<&'a str> {
@@ -167,6 +170,24 @@ impl<'a> Deployment<'a> {
         self.graph.needs(index).iter().filter_map(move |&other| units.get(other))
     }
 
+    /// Returns each unit's sync wave. In a declared order, one that nothing gives a wave has none.
+    pub(super) fn sync_waves(&self) -> Vec<Option<i64>> {
+        let mut waves = vec![None; self.units.len()];
+        for (index, unit) in self.in_order() {
+            waves[index] = if self.context.environment.has_declared_order() {
+                let needs = self.graph.needs(index).iter();
+                let least =
+                    needs.map(|&other| waves[other].unwrap_or(0_i64).saturating_add(1)).max();
+                least
+                    .filter(|least| *least > unit.settings.wave.unwrap_or(0))
+                    .or(unit.settings.wave)
+            } else {
+                i64::try_from(self.graph.wave(index)).ok()
+            };
+        }
+        waves
+    }
+
     /// Whether the object belongs in a namespace and names none.
     pub(super) fn lacks_namespace(&self, object: &Object) -> bool {
         object.namespace().is_empty() && self.kinds.is_namespaced(object) == Some(true)
@@ -178,18 +199,4 @@ impl Output {
         self.files.insert(name.to_owned(), yaml::to_string(object)?);
         Ok(())
     }
-
-    /// Adds the objects, and the kustomization that lists them in this order.
-    pub(super) fn add_listed(&mut self, objects: Vec<(String, Json)>) -> Result<()> {
-        let names: Vec<&String> = objects.iter().map(|(name, _)| name).collect();
-        self.add("kustomization.yaml", &fields::kustomization(&names))?;
-        let texts = objects.into_par_iter().map(|(name, json)| Ok((name, yaml::to_string(&json)?)));
-        self.files.extend(texts.collect::<Result<Vec<_>>>()?);
-        Ok(())
-    }
-}
-
-/// Names the file of a unit's deployer.
-pub(super) fn unit_file(unit: &Unit) -> String {
-    format!("units/{}.yaml", unit.name)
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde_json::Value as Json;
 
+use super::placing::FLAT_ENDING;
 use super::{Posture, ROOT_FILE, ReadContext, controller_of};
 use crate::diagnostic::{Result, Source};
 use crate::lock::LockedEnvironment;
@@ -49,9 +50,19 @@ impl GeneratedFiles {
     pub fn objects(&self) -> Vec<EngineObject> {
         let mut objects: Vec<_> = self.objects.iter().collect();
         objects.sort_by_key(|(name, (id, _))| {
-            (*name != ROOT_FILE, KINDS.iter().position(|kind| *kind == id.kind))
+            (*name != ROOT_FILE, KINDS.iter().position(|kind| *kind == id.kind), &id.namespace)
         });
         objects.into_iter().map(|(_, (id, _))| id.clone()).collect()
+    }
+
+    /// Lists the objects as they are written, each followed by those that it generates.
+    pub fn manifests(&self) -> Vec<Json> {
+        let mut all = Vec::new();
+        for (id, object) in self.objects.values() {
+            all.push(object.clone());
+            all.extend(controller_of(id.kind).iter().flat_map(|each| each.members(object)));
+        }
+        all
     }
 
     /// Reads every deployer, the root among them. A fleet's copies of one come back as one.
@@ -87,7 +98,9 @@ fn is_engines(name: &str) -> bool {
 
 /// Returns the one unit that a controller's file is about, if it is about one.
 pub fn unit_of_file(name: &str) -> Option<&str> {
-    match name.split_once('/')? {
+    let Some(parts) = name.split_once('/') else { return name.strip_suffix(FLAT_ENDING) };
+    match parts {
+        ("parents", rest) => unit_of_file(rest.split_once('/')?.1),
         ("units", file) => file.strip_suffix(".yaml"),
         ("clusters", rest) => rest.split_once('/')?.1.strip_suffix(".yaml"),
         ("rendered", rest) => Some(rest.split_once('/')?.0),

@@ -15,21 +15,27 @@ mod generated;
 mod k0s;
 mod kluctl;
 mod kpt;
+mod placing;
 mod plain;
 mod posture;
 pub mod rendered;
 pub mod rule;
 mod standalone;
+mod taking;
 mod template;
 #[cfg(test)]
 mod tests;
 
-pub use controller::{Controller, HandWritten, HandWrittenSet, Nudge, ReadContext, Takeover, Wait};
+pub use controller::{
+    Controller, Folders, HandWritten, HandWrittenSet, Nudge, ReadContext, Takeover, Wait,
+};
 pub use deployment::{Connect, Context, Deployment, Output, bootstrap_units};
 pub use entry::{cluster_values, root};
 pub use flux::envsubst::Variables;
 pub use generated::{GeneratedFiles, unit_of_file};
+pub use placing::{empty_listings, parent_folder};
 pub use posture::Posture;
+pub use taking::usual_settings;
 pub use template::Templates;
 
 use std::collections::BTreeSet;
@@ -41,12 +47,15 @@ use crate::k8s::Object;
 use crate::k8s::kinds::is_crd;
 use crate::lock::handover::{EngineObjectKind, KINDS, Role};
 use crate::model::{Deployer, Event, Fate, SyncPolicy, Unit};
+use crate::tree::RepoPath;
 use rule::Rule;
 
 pub const ENVIRONMENT_LABEL: &str = "stackbridge/environment";
 pub const UNIT_LABEL: &str = "stackbridge/unit";
 /// The file with the object that is applied once by hand.
 pub const ROOT_FILE: &str = "root.yaml";
+/// The file that marks an output as ours in its place, where hand-written objects apply that.
+pub const NO_ROOT_FILE: &str = "no-root.txt";
 /// The root, and what it needs first. An environment has only some of them.
 pub const BY_HAND_FILES: [&str; 4] =
     ["health-check.yaml", "source.yaml", "project.yaml", ROOT_FILE];
@@ -96,6 +105,12 @@ pub fn is_deployer(object: &Object) -> bool {
     CONTROLLERS.iter().any(|controller| controller.is_deployer(object))
 }
 
+/// Whether the deployer of a unit that was followed from an entry is one that this environment generates.
+pub fn is_generated_for(unit: &Unit, environment: &Environment) -> bool {
+    let label = unit.manifest().and_then(|object| object.labels()[ENVIRONMENT_LABEL].text());
+    label == Some(&environment.name)
+}
+
 /// Whether the object is one with which a controller has Helm install a chart.
 pub fn is_release(object: &Object) -> bool {
     CONTROLLERS.iter().any(|controller| controller.is_release(object))
@@ -123,6 +138,11 @@ pub fn is_own_object(object: &Object) -> bool {
         || object.labels()["app.kubernetes.io/part-of"].text() == Some("flux")
 }
 
+/// Whether a unit that was followed from an entry may deploy more than the engine's own objects.
+pub fn has_workloads(unit: &Unit) -> bool {
+    unit.is_unknown() || !unit.objects.iter().all(is_own_object)
+}
+
 /// Whether the text holds an API version of a controller.
 pub fn names_controller(text: &str) -> bool {
     let mut groups = CONTROLLERS.iter().flat_map(|controller| controller.groups());
@@ -132,6 +152,28 @@ pub fn names_controller(text: &str) -> bool {
 /// Whether we can tell the engine's entries in an object's `managedFields`.
 pub fn has_known_manager(kind: EngineKind) -> bool {
     !of(kind).facts().field_managers.is_empty()
+}
+
+/// Lists the settings of the unit that the environment's engine cannot follow exactly.
+pub fn shortfalls(environment: &Environment, unit: &Unit) -> Vec<Shortfall> {
+    let (engine, settings) = (of(environment.engine), &unit.settings);
+    let asked = [
+        (settings.wait == Some(false), "wait", "what depends on the unit waits for its health"),
+        (settings.force == Some(true), "force", "an update of an immutable field fails"),
+        (settings.server_side_apply == Some(false), "serverSideApply", "it applies in its own way"),
+        (
+            settings.ignore_fields.iter().any(|fields| !fields.is_empty()),
+            "ignoreFields",
+            "the fields are set back on each apply",
+        ),
+    ];
+    let mut all = Vec::from_iter(engine.shortfall(environment, unit));
+    for (is_asked, key, behaviour) in asked {
+        if is_asked && !engine.facts().sync_settings.contains(&key) {
+            all.push(Shortfall::note(key, behaviour));
+        }
+    }
+    all
 }
 
 /// Something that deploys a stack.
@@ -182,6 +224,11 @@ pub trait Engine: Sync {
         units
     }
 
+    /// Lists the files, besides those that kustomize reads, with which a folder changes its own build.
+    fn override_files(&self, _deployer: &Deployer) -> Vec<RepoPath> {
+        Vec::new()
+    }
+
     /// Returns it as a controller, if it has objects of its own.
     fn controller(&self) -> Option<&dyn Controller> {
         None
@@ -201,6 +248,14 @@ pub struct Facts {
     pub tracks_leftovers: bool,
     /// Whether it can be set up to run kustomize with Helm and with plugins.
     pub runs_plugins: bool,
+    /// Whether it replaces `${name}` and adds `commonMetadata` after a build.
+    pub edits_after_build: bool,
+    /// Whether it puts an object that names no namespace into one that it is given.
+    pub has_default_namespace: bool,
+    /// Whether it runs an object with a hook's annotation as a hook.
+    pub runs_hooks: bool,
+    /// Which of `wait`, `force`, `serverSideApply` and `ignoreFields` it follows.
+    pub sync_settings: &'static [&'static str],
     /// How bad an object without a namespace is, and what the engine does with it.
     pub without_namespace: (Severity, &'static str),
     /// What the engine deletes once an environment has left it.
@@ -221,6 +276,10 @@ impl Facts {
         prunes_by_unit: true,
         tracks_leftovers: false,
         runs_plugins: false,
+        edits_after_build: false,
+        has_default_namespace: false,
+        runs_hooks: false,
+        sync_settings: &[],
         without_namespace: (Severity::Warning, "`default` will be used"),
         when_left: "unless it is disarmed first, the old engine deletes every `onRemoval: delete` \
             unit; nothing checks that the new one has deployed, so run it before the handover's \

@@ -129,6 +129,6 @@ pub fn is_from_helm_source(unit: &Unit, object: &Object) -> bool {
 /// Reports each `helmCharts` entry that the engine would have to build, as `found`.
 pub(super) fn helm_charts(subject: &Subject, unit: &Unit, found: &Diagnostic) -> Vec<Diagnostic> {
     let charts = unit.inputs.helm_charts.iter();
-    let built = charts.filter(|_| subject.environment.builds_kustomizations());
+    let built = charts.filter(|_| subject.environment.builds_kustomizations() && !unit.is_rendered);
     built.map(|chart| found.clone().at(chart.clone())).collect()
 }

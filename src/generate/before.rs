@@ -6,7 +6,7 @@ use super::environment::Planned;
 use super::stage::Job;
 use crate::config::{Environment, OnRemoval};
 use crate::diagnostic::{Diagnostic, Result, Severity};
-use crate::engine::{ROOT_FILE, unit_of_file};
+use crate::engine::{NO_ROOT_FILE, ROOT_FILE, unit_of_file};
 use crate::git::CommitId;
 use crate::k8s::{Kinds, Object};
 use crate::lock::handover::Step;
@@ -132,8 +132,9 @@ fn reach_of_files(
 /// Files that were never committed or recorded cannot be live, so a first try may be repeated.
 fn may_be_live(job: &Job) -> bool {
     let Job { workspace, environment, .. } = *job;
+    let mark = if environment.is_rootless() { NO_ROOT_FILE } else { ROOT_FILE };
     job.previous.is_some()
-        || workspace.commits_back_to(&environment.output.child(ROOT_FILE)).is_some()
+        || workspace.commits_back_to(&environment.output.child(mark)).is_some()
         || (environment.is_configured()
             && workspace.commits_back_to(&workspace.config.lock_path()) == Some(0))
 }
@@ -174,7 +175,7 @@ fn add_rewritten(reach: &mut Reach, job: &Job, planned: &Planned, before: &Works
         }
     }
     let owner = Owner::Environment(job.environment.name.clone());
-    for (name, text) in planned.texts.iter().filter(|_| job.environment.is_hydrated()) {
+    for (name, text) in planned.texts.iter().filter(|(name, _)| name.starts_with("rendered/")) {
         let file =
             Files::from([(job.environment.output.child(name), generated::file(&owner, text))]);
         if let Some(unit) = unit_of_file(name).filter(|_| !generated::is_in(tree, &file)) {

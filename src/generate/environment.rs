@@ -26,30 +26,35 @@ pub struct Planned {
     pub kinds: Kinds,
 }
 
-/// Renders the environment, and has its engine write it.
+/// Lists what keeps the units from being written.
+pub fn faults(resolved: &Resolved) -> impl Iterator<Item = Diagnostic> {
+    let Resolved { units, differences, missing_overlays, uninspected, .. } = resolved;
+    let own = units.iter().flat_map(|unit| unit.uncarried.iter().chain(&unit.unprotected));
+    differences.iter().chain(missing_overlays).chain(own).chain(uninspected).cloned()
+}
+
+/// Has the environment's engine write its units.
 pub fn plan(
     workspace: &Workspace,
-    environment: &Environment,
+    resolved: Resolved,
     repository: Option<&str>,
 ) -> Result<Planned> {
-    let Resolved { units, kinds, graph, differences, missing_overlays, uninspected, .. } =
-        workspace.resolve(environment)?;
-    let unprotected = units.iter().filter_map(|unit| unit.unprotected.clone());
-    Diagnostic::fail_on(
-        differences.into_iter().chain(missing_overlays).chain(unprotected).chain(uninspected),
-    )?;
+    Diagnostic::fail_on(faults(&resolved))?;
+    let Resolved { environment, units, kinds, graph, .. } = resolved;
+    let (environment, context) = (&environment, workspace.context(&environment, repository));
     check_object_names(environment, &units)?;
 
     let mut overlays = Files::new();
     if environment.builds_kustomizations() {
         overlays = overlays_of(workspace, environment, &units)?;
-    } else {
-        refuse_ignored(workspace, &units, |unit| &unit.inputs.files | &unit.originals)?;
     }
-    let mut texts = if environment.is_hydrated() { hydrate(&units)? } else { BTreeMap::new() };
+    let is_written_out = |unit: &&Unit| unit.is_rendered || !environment.builds_kustomizations();
+    let written_out = units.iter().filter(is_written_out);
+    refuse_ignored(workspace, written_out, |unit| &unit.inputs.files | &unit.originals)?;
+    let mut texts = hydrate(units.iter().filter(|unit| context.is_rendered(unit)).collect())?;
     let output = tracing::info_span!("write").in_scope(|| {
         engine::of(environment.engine).write(&Deployment {
-            context: workspace.context(environment, repository),
+            context,
             units: &units,
             graph: &graph,
             kinds: &kinds,
@@ -77,12 +82,21 @@ pub fn plan(
 }
 
 fn check_object_names(environment: &Environment, units: &[Unit]) -> Result<()> {
-    let mut names = BTreeSet::from([environment.root_name()]);
-    let repeated = units.iter().filter(|unit| !names.insert(&unit.object_name));
+    let namespace = environment.engine_namespace().unwrap_or_default();
+    let root = (!environment.is_rootless()).then_some((namespace, environment.root_name()));
+    let mut names = BTreeSet::from_iter(root);
+    let repeated = units.iter().filter(|unit| {
+        let own =
+            environment.engine_namespace().map(|_| environment.object_namespace(&unit.settings));
+        !names.insert((own.unwrap_or_default(), &unit.object_name))
+    });
     Diagnostic::fail_on(repeated.map(|unit| {
         Diagnostic::error(format!("two objects would be named `{}`", unit.object_name))
             .at(environment.location.clone())
-            .fix(format!("give the unit `{}` another `objectName`", unit.name))
+            .fix(format!(
+                "give the unit `{}` another `objectName`, or the environment another `rootName`",
+                unit.name
+            ))
     }))
 }
 
@@ -109,14 +123,14 @@ fn overlays_of(workspace: &Workspace, environment: &Environment, units: &[Unit])
 }
 
 /// Fails if a file that git ignores would be written out: it is a secret for deploy time.
-fn refuse_ignored(
+fn refuse_ignored<'a>(
     workspace: &Workspace,
-    units: &[Unit],
+    units: impl IntoIterator<Item = &'a Unit>,
     written_out: impl Fn(&Unit) -> BTreeSet<RepoPath>,
 ) -> Result<()> {
     let Some(repo) = &workspace.repo else { return Ok(()) };
     let mut errors = Vec::new();
-    for unit in units.iter().filter(|unit| unit.origin == Origin::default()) {
+    for unit in units.into_iter().filter(|unit| unit.origin == Origin::default()) {
         let mut files = written_out(unit);
         files.retain(|path| !unit.overlay.contains_key(path));
         // A link that git tracks may lead to a file that it ignores.
@@ -134,7 +148,7 @@ fn refuse_ignored(
 }
 
 /// Writes each unit out as a file per object.
-fn hydrate(units: &[Unit]) -> Result<BTreeMap<String, String>> {
+fn hydrate(units: Vec<&Unit>) -> Result<BTreeMap<String, String>> {
     let folders = units.par_iter().map(|unit| {
         let (folder, files) = (rendered::folder_name(unit), rendered::folder(unit.built())?);
         Ok(files.into_iter().map(move |(name, text)| (format!("{folder}/{name}"), text)))

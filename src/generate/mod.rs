@@ -2,7 +2,8 @@
 //!
 //! The data goes forward once. [`stage`] takes each environment through the first three steps:
 //!
-//! 1. Gather: [`environment`] renders the units and has the engine write them.
+//! 1. Gather: [`environment`] has the engine write the units. If that is a new engine, [`parity`]
+//!    first proves that it deploys the same.
 //! 2. Judge: the lock gives the handover's step and the [`guard`]s, and [`judge`] compares the units
 //!    with those that are live, which [`before`] finds.
 //! 3. Select: [`select`] picks the files for that step.
@@ -14,6 +15,7 @@ mod environment;
 mod fleet;
 mod guard;
 mod judge;
+mod parity;
 mod select;
 mod stage;
 mod templates;
@@ -24,7 +26,7 @@ mod wanted;
 
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result, Severity};
-use crate::engine::Connect;
+use crate::engine::{Connect, GeneratedFiles};
 use crate::lock::Lock;
 use crate::safety::handover::{HandoverAction, Progress};
 use crate::stack::generated::Owner;
@@ -47,6 +49,8 @@ pub struct Request {
     /// Whether the caller asks only if the files are current. If they are, a loss is a warning.
     pub is_check: bool,
     pub action: HandoverAction,
+    /// The engine to record as the one that a switch goes on to.
+    pub next_engine: Option<EngineKind>,
 }
 
 /// What `generate` would write and say.
@@ -137,6 +141,16 @@ pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
         }
     }
     Ok(Plan { edits, environments, warnings })
+}
+
+/// Returns the objects that the environment's controller would be given, and those that they generate.
+pub fn manifests(
+    workspace: &Workspace,
+    environment: &Environment,
+) -> Result<Vec<serde_json::Value>> {
+    let resolved = workspace.resolve(environment)?;
+    let planned = environment::plan(workspace, resolved, workspace.repository().as_deref())?;
+    Ok(GeneratedFiles::read_for(&planned.entry, planned.texts)?.manifests())
 }
 
 /// Judges each environment that was not asked for, but deploys an overlay that the edits change.

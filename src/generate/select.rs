@@ -7,7 +7,7 @@ use super::environment::Planned;
 use super::stage::Job;
 use super::wanted::Wanted;
 use crate::diagnostic::Result;
-use crate::engine::{Connect, GeneratedFiles, Posture, ROOT_FILE};
+use crate::engine::{Connect, GeneratedFiles, Posture, ROOT_FILE, empty_listings};
 use crate::lock::LockedEnvironment;
 use crate::lock::handover::{Handover, Step};
 use crate::model::OwnerIndex;
@@ -30,10 +30,26 @@ pub fn files(
             wanted.sweep(&old.output, Owner::Environment(previous.name.to_owned()));
         }
     }
-    match &entry.handover {
-        Some(handover) => at_step(job, planned, entry, handover, wanted),
-        None => armed(job, planned, entry, wanted),
+    let summary = match &entry.handover {
+        Some(handover) => at_step(job, planned, entry, handover, wanted)?,
+        None => armed(job, planned, entry, wanted)?,
+    };
+    keep_listings(job, wanted)?;
+    Ok(summary)
+}
+
+/// Keeps the kustomizations that hand-written parents list, also while their engine has no objects.
+fn keep_listings(job: &Job, wanted: &mut Wanted) -> Result<()> {
+    let Job { workspace, environment, .. } = *job;
+    let owner = Owner::Environment(environment.name.clone());
+    for engine in environment.adopted_engines() {
+        let output = workspace.config.output(&environment.name, &environment.settings, engine)?;
+        for (name, text) in empty_listings(environment, engine)? {
+            wanted.add_if_absent(output.child(&name), generated::file(&owner, &text));
+        }
+        wanted.sweep(&output, owner.clone());
     }
+    Ok(())
 }
 
 /// Picks the files as they are with no handover, which are also those of a handover's last step.

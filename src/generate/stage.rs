@@ -3,9 +3,9 @@
 use super::environment::{self, Planned};
 use super::judge::{self, Verdict};
 use super::wanted::Wanted;
-use super::{Request, Summary, deployers, fleet, guard, select, unlocked};
+use super::{Request, Summary, deployers, fleet, guard, parity, select, unlocked};
 use crate::config::Environment;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::engine::GeneratedFiles;
 use crate::lock::LockedEnvironment;
 use crate::safety::handover::{self, HandoverAction};
@@ -77,7 +77,7 @@ impl<'a> Job<'a> {
     fn gather(&self, repository: Option<&str>) -> Result<Planned> {
         let Some(previous) = self.previous.filter(|_| self.request.action == HandoverAction::Abort)
         else {
-            return environment::plan(self.workspace, self.environment, repository);
+            return self.proven(repository);
         };
         let mut earlier = self.workspace.with_edits(Default::default())?;
         if let Some(entry) = earlier.lock.environments.get_mut(previous.name)
@@ -85,7 +85,33 @@ impl<'a> Job<'a> {
         {
             entry.units = handover.from.units;
         }
-        environment::plan(&earlier, self.environment, repository)
+        environment::plan(&earlier, earlier.resolve(self.environment)?, repository)
+    }
+
+    /// Plans the environment. A change of engine is proven before its first step, and again before the
+    /// new engine takes over. Only `--now` goes on in spite of what that finds.
+    fn proven(&self, repository: Option<&str>) -> Result<Planned> {
+        let resolved = self.workspace.resolve(self.environment)?;
+        let action = self.request.action;
+        let leaving = self.previous.map(|previous| previous.entry).filter(|entry| {
+            let is_due = match &entry.handover {
+                None => true,
+                Some(step) => {
+                    entry.is_disarming() && !step.is_abort && action != HandoverAction::Keep
+                }
+            };
+            is_due && entry.in_force().engine != self.environment.engine
+        });
+        let found =
+            leaving.map(|entry| parity::prove(self.workspace, entry, &resolved)).transpose()?;
+        let (blockers, warnings): (Vec<_>, Vec<_>) =
+            found.into_iter().flatten().partition(|found| {
+                found.severity == Severity::Error && action != HandoverAction::Finish
+            });
+        Diagnostic::fail_on(environment::faults(&resolved).chain(blockers))?;
+        let mut planned = environment::plan(self.workspace, resolved, repository)?;
+        planned.warnings.extend(warnings);
+        Ok(planned)
     }
 
     /// Returns the entry to record, with the handover's step if the change needs one. Fails on a
@@ -94,10 +120,13 @@ impl<'a> Job<'a> {
         let Self { environment, request, .. } = *self;
         let Some(Previous { entry: before, .. }) = self.previous else {
             unlocked::check(self, planned)?;
-            return Ok(planned.entry.clone());
+            return Ok(LockedEnvironment {
+                next_engine: request.next_engine,
+                ..planned.entry.clone()
+            });
         };
         let old_objects = || Ok(self.files_of(before.in_force())?.objects());
-        let entry = handover::next(
+        let mut entry = handover::next(
             &environment.name,
             before,
             planned.entry.clone(),
@@ -105,6 +134,8 @@ impl<'a> Job<'a> {
             old_objects,
         )
         .map_err(|error| error.at(environment.location.clone()))?;
+        let is_at_rest = entry.handover.is_none() && request.action == HandoverAction::Keep;
+        entry.next_engine = request.next_engine.or(before.next_engine).filter(|_| is_at_rest);
         if request.action != HandoverAction::Finish {
             fleet::check(self, before, &planned.entry, &entry)?;
             if entry.handover.is_none() && before.handover.is_none() && !request.allow_removal {

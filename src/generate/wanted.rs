@@ -24,6 +24,13 @@ impl Wanted {
         files.into_iter().try_for_each(|(path, content)| self.add(path, content))
     }
 
+    /// Wants this file, unless another is wanted or spared in its place.
+    pub fn add_if_absent(&mut self, path: RepoPath, content: Vec<u8>) {
+        if !self.is_spared(&path) {
+            self.files.entry(path).or_insert(content);
+        }
+    }
+
     fn add(&mut self, path: RepoPath, content: Vec<u8>) -> Result<()> {
         match self.files.entry(path) {
             Entry::Vacant(place) => drop(place.insert(content)),

@@ -46,11 +46,16 @@ pub(super) struct Webhooks<'a> {
 }
 
 impl<'a> Webhooks<'a> {
-    pub fn new(units: &'a [Unit], kinds: &'a Kinds, catalog: &'a Catalog<'a>) -> Self {
+    pub fn new(
+        units: &'a [Unit],
+        here: &[usize],
+        kinds: &'a Kinds,
+        catalog: &'a Catalog<'a>,
+    ) -> Self {
         let (by_group, converters) = Default::default();
         let mut webhooks = Self { kinds, catalog, all: Vec::new(), by_group, converters };
-        for (unit, holder) in units.iter().enumerate() {
-            for object in holder.with_expansions() {
+        for &unit in here {
+            for object in units[unit].with_expansions() {
                 if is_configuration(object) {
                     webhooks.add_configuration(UnitObject { unit, object });
                 } else if kinds::is_crd(object) {

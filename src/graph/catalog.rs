@@ -67,18 +67,25 @@ pub(super) struct Catalog<'a> {
 }
 
 impl<'a> Catalog<'a> {
-    /// Indexes the units. `facts` has one entry for each object of each unit.
-    pub fn new(units: &'a [Unit], facts: &[Vec<Facts>], kinds: &Kinds, outer: &Provided) -> Self {
+    /// Indexes the units at the positions `here`. `facts` has one entry for each object of each unit.
+    pub fn new(
+        units: &'a [Unit],
+        here: &[usize],
+        facts: &[Vec<Facts>],
+        kinds: &Kinds,
+        outer: &Provided,
+    ) -> Self {
         let mut catalog = Self {
             objects: FxHashMap::default(),
             products: FxHashMap::default(),
             declared: Declaration::all(outer).map(|entry| (entry, Vec::new())).collect(),
         };
-        catalog.objects.reserve(facts.iter().map(Vec::len).sum());
+        catalog.objects.reserve(here.iter().map(|&at| facts[at].len()).sum());
         let ids =
-            units.par_iter().map(|unit| unit.with_expansions().map(|o| kinds.id(o)).collect());
+            here.par_iter().map(|&at| units[at].with_expansions().map(|o| kinds.id(o)).collect());
         let ids: Vec<Vec<_>> = ids.collect();
-        for (index, ((unit, facts), ids)) in units.iter().zip(facts).zip(ids).enumerate() {
+        for (&index, ids) in here.iter().zip(ids) {
+            let (unit, facts) = (&units[index], &facts[index]);
             for ((object, facts), id) in unit.with_expansions().zip(facts).zip(ids) {
                 let found = UnitObject { unit: index, object };
                 catalog.objects.entry(id).or_insert(found);

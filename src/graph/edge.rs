@@ -28,6 +28,8 @@ pub enum Status {
     Dropped,
     /// Listed in `ignoreDependencies`.
     Ignored,
+    /// Inferred, in an environment whose order is declared.
+    Undeclared,
 }
 
 /// How much an edge matters, ordered from strong to weak.

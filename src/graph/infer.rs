@@ -54,9 +54,11 @@ struct Links {
 struct Context<'a> {
     units: &'a [Unit],
     kinds: &'a Kinds,
-    catalog: &'a Catalog<'a>,
-    webhooks: Webhooks<'a>,
+    /// By cluster, as the webhooks are.
+    catalogs: &'a BTreeMap<&'a str, Catalog<'a>>,
+    webhooks: BTreeMap<&'a str, Webhooks<'a>>,
     by_name: FxHashMap<&'a str, usize>,
+    has_waves: bool,
 }
 
 /// Finds the edges between the units, and what they need from outside.
@@ -69,28 +71,43 @@ pub(super) fn edges(
         .par_iter()
         .map(|unit| unit.with_expansions().map(|object| Facts::of(object, kinds)).collect())
         .collect();
-    let catalog = &Catalog::new(units, &facts, kinds, provided);
+    // An object can only need what is on its own cluster.
+    let mut clusters: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+    for (at, unit) in units.iter().enumerate() {
+        clusters.entry(unit.cluster()).or_default().push(at);
+    }
+    let catalogs: BTreeMap<_, _> = clusters
+        .iter()
+        .map(|(name, here)| (*name, Catalog::new(units, here, &facts, kinds, provided)))
+        .collect();
+    let webhooks = clusters.iter().zip(catalogs.values());
+    let webhooks =
+        webhooks.map(|((name, here), its)| (*name, Webhooks::new(units, here, kinds, its)));
     let context = Context {
         units,
         kinds,
-        catalog,
-        webhooks: Webhooks::new(units, kinds, catalog),
+        catalogs: &catalogs,
+        webhooks: webhooks.collect(),
         by_name: units.iter().enumerate().map(|(at, unit)| (unit.name.as_str(), at)).collect(),
+        has_waves: units.iter().any(|unit| unit.settings.wave.is_some()),
     };
     let links: Vec<Links> =
         facts.into_par_iter().enumerate().map(|(unit, facts)| context.links(unit, facts)).collect();
 
     let mut edges = Vec::new();
-    let mut outside: BTreeMap<Target, Vec<User>> = BTreeMap::new();
+    let mut outside: BTreeMap<(&str, Target), Vec<User>> = BTreeMap::new();
     for (unit, links) in links.into_iter().enumerate() {
         let inside = links.inside.into_iter();
         edges.extend(inside.filter_map(|(other, evidence)| context.edge(unit, other, evidence)));
         for (target, evidence) in links.outside {
-            outside.entry(target).or_default().push(User { unit, evidence });
+            outside
+                .entry((units[unit].cluster(), target))
+                .or_default()
+                .push(User { unit, evidence });
         }
     }
-    let outside = outside.into_iter().map(|(target, users)| Outside {
-        declared: catalog.is_declared(&target),
+    let outside = outside.into_iter().map(|((cluster, target), users)| Outside {
+        declared: catalogs.get(cluster).is_some_and(|catalog| catalog.is_declared(&target)),
         target,
         users,
     });
@@ -114,18 +131,50 @@ impl Context<'_> {
                 });
             }
         }
+        for other in self.previous_wave(unit) {
+            links.inside.entry(other).or_default().push(Evidence {
+                rule: "sync-wave",
+                strength: Strength::Preferred,
+                object: None,
+                provider: None,
+                reason: format!(
+                    "{} has a higher `wave` than {}",
+                    unit.name, self.units[other].name
+                ),
+                location: None,
+            });
+        }
+        let webhooks = self.webhooks.get(unit.cluster());
         for (object, facts) in unit.with_expansions().zip(facts) {
             let subject = UnitObject { unit: index, object };
             facts.needs.into_iter().for_each(|need| self.link(subject, need, &mut links));
-            for (other, evidence) in self.webhooks.intercepting(subject) {
+            for (other, evidence) in webhooks.iter().flat_map(|all| all.intercepting(subject)) {
                 links.inside.entry(other).or_default().push(evidence);
             }
         }
         links
     }
 
+    /// Finds the units of the same parent and set that have the highest `wave` below this one's.
+    fn previous_wave(&self, unit: &Unit) -> Vec<usize> {
+        if !self.has_waves {
+            return Vec::new();
+        }
+        let (own, wave) = (&unit.settings, |unit: &Unit| unit.settings.wave.unwrap_or_default());
+        let mut earlier: Vec<usize> = (0..self.units.len()).collect();
+        earlier.retain(|&at| {
+            let other = &self.units[at].settings;
+            wave(&self.units[at]) < wave(unit)
+                && (&other.parent, &other.application_set) == (&own.parent, &own.application_set)
+        });
+        let latest = earlier.iter().map(|&at| wave(&self.units[at])).max();
+        earlier.retain(|&at| Some(wave(&self.units[at])) == latest);
+        earlier
+    }
+
     fn link(&self, subject: UnitObject, need: Need, links: &mut Links) {
-        let providers = self.catalog.providers(&need.target);
+        let catalog = self.catalogs.get(self.units[subject.unit].cluster());
+        let providers = catalog.map(|catalog| catalog.providers(&need.target)).unwrap_or_default();
         if providers.iter().any(|provider| provider.unit() == subject.unit) {
             return;
         }

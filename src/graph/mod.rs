@@ -47,6 +47,22 @@ impl Graph {
         Ok(Self { edges, order, outside, notices })
     }
 
+    /// Takes the order from the units' `dependsOn` and `wave` alone. Each unit needs all that it
+    /// lists, and what is inferred is only shown.
+    pub fn declared(units: &[Unit], kinds: &Kinds, provided: &Provided) -> Result<Self> {
+        let (mut edges, outside) = infer::edges(units, kinds, provided);
+        for edge in edges.iter_mut().filter(|edge| edge.is_kept() && !edge.is_declared()) {
+            edge.status = Status::Undeclared;
+        }
+        let notices = cycles::resolve(units, &mut edges)?;
+        let mut order = order::Order::of(units.len(), &edges);
+        order.needs.iter_mut().for_each(Vec::clear);
+        for edge in edges.iter().filter(|edge| edge.is_kept()) {
+            order.needs[edge.unit].push(edge.dependency);
+        }
+        Ok(Self { edges, order, outside, notices })
+    }
+
     /// Returns the length of the longest chain of units that this one waits for.
     pub fn wave(&self, unit: usize) -> usize {
         self.order.waves[unit]

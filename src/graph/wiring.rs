@@ -22,27 +22,16 @@ pub enum Declared {
 }
 
 impl Graph {
-    /// Makes the graph of units whose order is given. Units of one cluster must be next to each other.
-    /// No cycle fails it: the edge that would close one is dropped, an inferred one if there is any.
+    /// Makes the graph of units whose order is given. No cycle fails it: the edge that would close one is dropped, an inferred one if there is any.
     pub fn of_wiring(
         units: &[Unit],
         kinds: &Kinds,
         provided: &Provided,
         declared: &[(usize, usize, Declared)],
     ) -> Self {
-        let (mut edges, mut outside, mut first) = (BTreeMap::new(), Vec::new(), 0);
-        for on_cluster in units.chunk_by(|a, b| a.cluster() == b.cluster()) {
-            let (inferred, mut needs) = infer::edges(on_cluster, kinds, provided);
-            for edge in inferred {
-                let (unit, dependency) = (first + edge.unit, first + edge.dependency);
-                edges.insert((unit, dependency), Edge { unit, dependency, ..edge });
-            }
-            for user in needs.iter_mut().flat_map(|need| &mut need.users) {
-                user.unit += first;
-            }
-            outside.append(&mut needs);
-            first += on_cluster.len();
-        }
+        let (inferred, outside) = infer::edges(units, kinds, provided);
+        let mut edges: BTreeMap<_, _> =
+            inferred.into_iter().map(|edge| ((edge.unit, edge.dependency), edge)).collect();
         for &(unit, dependency, how) in declared {
             let cause = evidence(&units[unit], &units[dependency], how);
             let inferred = edges.remove(&(unit, dependency));

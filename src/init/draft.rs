@@ -17,6 +17,8 @@ pub struct Draft {
     pub branch: String,
     pub roots: BTreeSet<RepoPath>,
     pub environments: Vec<DraftEnvironment>,
+    /// Whether the stacks were built with `--enable-helm`, which `generate` then needs too.
+    enables_helm: bool,
 }
 
 #[derive(Clone)]
@@ -68,7 +70,8 @@ impl DraftEnvironment {
 impl Draft {
     pub fn new(workspace: &Workspace, repository: Option<String>, branch: String) -> Self {
         let home = workspace.config.home();
-        Self { home, repository, branch, roots: BTreeSet::new(), environments: Vec::new() }
+        let (roots, enables_helm) = (BTreeSet::new(), workspace.renderer.options().enable_helm);
+        Self { home, repository, branch, roots, environments: Vec::new(), enables_helm }
     }
 
     pub fn text(&self) -> Result<String> {
@@ -89,6 +92,9 @@ impl Draft {
         if !roots.iter().all(|root| defaults.roots.contains(root)) {
             text += "# The folders that hold the apps.\n";
             text += &yaml::to_string(&json!({"roots": roots}))?;
+        }
+        if self.enables_helm {
+            text += "build:\n  enableHelm: true\n";
         }
         text += "\n# An engine is flux, argo-app-of-apps, argo-applicationset or plain, among others.\n";
         text += "environments:\n";

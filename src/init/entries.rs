@@ -1,18 +1,19 @@
 //! What the hand-written objects deploy today, which a proposal must neither change nor deploy twice.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use serde_json::json;
 
 use super::adopt::Group;
 use crate::config::EngineKind;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, Severity, listed};
 use crate::engine::{self, HandWritten};
-use crate::k8s::{Object, ObjectId};
+use crate::k8s::{Kinds, Object};
 use crate::model::{Unit, objects_of};
+use crate::safety::proof;
 use crate::tree::RepoPath;
 use crate::workspace::{ChartDepth, Resolved, Workspace};
-use crate::yaml::{self, Node};
+use crate::yaml;
 
 /// An entry, and the units that it leads to.
 pub struct Entry {
@@ -72,66 +73,126 @@ fn may_apply(unit: &Unit, files: &[RepoPath]) -> bool {
 }
 
 /// Fails unless each generated unit deploys just what the hand-written deployer of its name does.
-pub fn check_kept(entries: &[Entry], group: &Group, resolved: &Resolved) -> Result<()> {
+pub fn check_kept(
+    workspace: &Workspace,
+    entries: &[Entry],
+    group: &Group,
+    resolved: &Resolved,
+) -> Result<()> {
     for old in &group.found.deployers {
         let Some(is) = resolved.units.iter().find(|unit| unit.object_name == old.name()) else {
             continue;
         };
-        if let Some(reason) = difference(entries, old, is) {
-            return Err(Diagnostic::error(reason).at(old.location.clone()));
+        if let Some(error) = difference(workspace, entries, old, (is, &resolved.kinds)) {
+            return Err(error.at(old.location.clone()));
         }
     }
     Ok(())
 }
 
 /// Says why `generated` would not do what a hand-written deployer does on its cluster today.
-fn difference(entries: &[Entry], old: &HandWritten, generated: &Unit) -> Option<String> {
+fn difference(
+    workspace: &Workspace,
+    entries: &[Entry],
+    old: &HandWritten,
+    (generated, kinds): (&Unit, &Kinds),
+) -> Option<Diagnostic> {
     let (name, file) = (old.name(), [old.file()]);
     let units = entries.iter().flat_map(|entry| &entry.units);
     if let Some(parent) = units.clone().find(|unit| may_apply(unit, &file)) {
-        return Some(format!("what `{}` makes of `{name}` is not known", parent.name));
+        return Some(Diagnostic::error(format!(
+            "what `{}` makes of `{name}` is not known",
+            parent.name
+        )));
     }
     let from_file = units.filter(|unit| is_written_in(unit, &file));
-    if let Some(edited) = from_file.clone().find(|unit| is_edited(unit)) {
+    let mut edited = entries.iter().flat_map(|entry| {
+        entry.units.iter().filter(|it| is_written_in(it, &file) && entry.edits(it))
+    });
+    if let Some(edited) = edited.next() {
         let (parent, name) = (edited.parent().unwrap_or_default(), &edited.name);
-        return Some(format!("`{parent}` edits `{name}` when it applies it"));
+        return Some(Diagnostic::error(format!("`{parent}` edits `{name}` when it applies it")));
     }
     let live = from_file.filter(|unit| unit.object_name == name && !unit.deployer.policy.is_set);
     match Vec::from_iter(live).as_slice() {
-        [] => Some(format!("nothing applies `{name}` today")),
-        [was] if was.is_unknown() || objects_by_id(was) == objects_by_id(generated) => None,
-        [_] => Some(format!("a generated `{name}` would not deploy the same objects")),
-        _ => Some(format!("`{name}` is applied to more than one cluster")),
+        [] => Some(Diagnostic::error(format!("nothing applies `{name}` today"))),
+        [was] => unit_difference(workspace, was, generated, kinds),
+        _ => Some(Diagnostic::error(format!("`{name}` is applied to more than one cluster"))),
     }
 }
 
-/// Whether its deployer reaches the cluster with another name, namespace or spec than its file has.
-/// One that a set makes has the set's place, and is not compared.
-fn is_edited(unit: &Unit) -> bool {
-    let Some((applied, origin)) = unit.manifest().zip(unit.location.as_ref()) else { return false };
-    let mut documents = yaml::parse(origin.source()).unwrap_or_default().into_iter();
-    let node = documents.find(|node| node.span.bytes().contains(&origin.bytes().start));
-    let Some(written) = node.map(|node| Object::new(node, None)) else { return false };
-    let is_moved = ![applied.namespace(), ""].contains(&written.namespace());
-    written.kind() == applied.kind()
-        && (is_moved
-            || written.name() != applied.name()
-            || written.node["spec"] != applied.node["spec"]
-            || written.node["metadata"]["finalizers"] != applied.node["metadata"]["finalizers"])
+/// Holds one deployer to the proof. One that fails deploys nothing that could differ.
+fn unit_difference(
+    workspace: &Workspace,
+    was: &Unit,
+    is: &Unit,
+    kinds: &Kinds,
+) -> Option<Diagnostic> {
+    let name = &was.object_name;
+    let mut overrides = engine::of(was.deployer.engine).override_files(&was.deployer).into_iter();
+    if let Some(file) = overrides.find(|file| workspace.tree().item(file).is_some()) {
+        return Some(Diagnostic::error(format!("`{file}` overrides the source of `{name}`")));
+    }
+    match &was.caveat {
+        Some(_) if was.failure().is_some() => None,
+        Some(cause) => Some(
+            Diagnostic::error(format!("what `{name}` deploys is not known")).note(&cause.message),
+        ),
+        None => Some(proof::compare(&was.objects, &is.objects, kinds).first()?.diagnostic(name)),
+    }
 }
 
-/// Indexes a unit's objects. The namespace `default` is left out, since only one side spells it.
-fn objects_by_id(unit: &Unit) -> HashMap<ObjectId, Node> {
-    let mut objects = HashMap::new();
-    for mut object in unit.objects.iter().cloned() {
-        if object.namespace() == "default"
-            && let Some(metadata) = object.metadata_mut()
-        {
-            metadata.remove("namespace");
-        }
-        objects.insert(object.id(), object.node);
+/// Finds the one object that a cluster gets from a written deployer, if it has the same `spec`. That
+/// has the namespace, and the name, that a kustomization gives it.
+pub fn as_applied<'a>(entries: &'a [Entry], written: &Object) -> Option<&'a Object> {
+    let mut found = Vec::new();
+    for entry in entries {
+        let same = entry.units.iter().filter(|unit| unit.location == written.origin);
+        let same = same.filter(|unit| unit.deployer.id.kind == written.kind());
+        found.extend(same.filter_map(|unit| unit.manifest().filter(|_| !entry.edits(unit))));
     }
-    objects
+    found.pop().filter(|_| found.is_empty())
+}
+
+impl Entry {
+    /// Whether a deployer reaches the cluster in another form than a generated one could. One that a
+    /// set makes has the set's place, and is not compared.
+    fn edits(&self, unit: &Unit) -> bool {
+        let Some((applied, origin)) = unit.manifest().zip(unit.location.as_ref()) else {
+            return false;
+        };
+        let mut documents = yaml::parse(origin.source()).unwrap_or_default().into_iter();
+        let node = documents.find(|node| node.span.bytes().contains(&origin.bytes().start));
+        let Some(written) = node.map(|node| Object::new(node, None)) else { return false };
+        let is_moved = ![applied.namespace(), ""].contains(&written.namespace());
+        // A root takes the place of an entry that no deployer in git applies, and of its kustomization.
+        let is_replaced = unit.deployer_file().is_some_and(|file| file.is_within(&self.path))
+            && self
+                .units
+                .iter()
+                .any(|it| it.manifest().is_none() && unit.parent() == Some(&it.name));
+        written.kind() == applied.kind()
+            && (is_moved
+                || written.name() != applied.name() && !is_replaced
+                || written.node["spec"] != applied.node["spec"]
+                || written.node["metadata"]["finalizers"] != applied.node["metadata"]["finalizers"])
+    }
+
+    /// Names the deployers that are not written in the `replaced` files, and says how to take them over.
+    pub fn staying_note(&self, environment: &str, replaced: &[RepoPath]) -> Option<Diagnostic> {
+        let is_set = |name: Option<&str>| {
+            self.units.iter().any(|it| it.deployer.policy.is_set && Some(&*it.name) == name)
+        };
+        let written =
+            self.units.iter().filter(|unit| unit.parent().is_some() && !is_set(unit.parent()));
+        let names: Vec<_> =
+            written.filter(|it| !is_written_in(it, replaced)).map(|it| &it.object_name).collect();
+        let message = format!("`{environment}` is wired by hand, with {}", listed(&names));
+        let fix = format!(
+            "`stackbridge adopt {environment}` takes them over in place, each with its namespace and its `dependsOn`"
+        );
+        (!names.is_empty()).then(|| Diagnostic::new(Severity::Note, message).fix(fix))
+    }
 }
 
 /// Fails if a generated unit has an object that a deployer which stays written by hand applies too.

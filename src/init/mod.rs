@@ -57,21 +57,26 @@ pub struct Proposed {
 /// Works out the files of a first configuration.
 pub fn propose(workspace: &Workspace, wishes: &Wishes) -> Result<Proposal> {
     let mut proposal = Proposal::default();
-    let survey = Survey::of(workspace)?;
+    let mut survey = Survey::of(workspace)?;
     let repository = wishes.repository.clone().or_else(|| workspace.repository());
     // With no URL at hand, the hand-written objects say which repository this is.
     let address = repository.clone().or_else(|| {
         adopt::groups(workspace, &survey, None).iter().find_map(|group| group.repository())
     });
     let entries = entries::find(workspace, address.as_deref())?;
+    for (_, object) in &mut survey.engine_objects {
+        *object = entries::as_applied(&entries, object).unwrap_or(object).clone();
+    }
     let matched = stacks_and_groups(workspace, &survey, &entries, wishes, &mut proposal.files)?;
 
     let adopted: Vec<_> = matched.iter().filter_map(|(_, group)| group.as_ref()).collect();
     let repository =
         repository.or_else(|| adopted.iter().find_map(|group| group.repository())).or(address);
     let fallback = EngineKind::suggested(repository.as_deref());
-    let engine =
-        wishes.engine.or(adopted.first().map(|group| group.found.engine)).unwrap_or(fallback);
+    let in_use = adopted.first().map(|group| group.found.engine);
+    let in_use =
+        in_use.or(entries.first().map(|entry| entry.engine).filter(|_| repository.is_some()));
+    let engine = wishes.engine.or(in_use).unwrap_or(fallback);
     let branch = workspace.repo.as_ref().and_then(|repo| repo.home_branch());
     let branch = branch.unwrap_or_else(|| workspace.config.settings.branch.clone());
     let mut draft = Draft::new(workspace, repository, branch);
@@ -160,6 +165,7 @@ fn add_entries(entries: &[Entry], draft: &mut Draft, proposal: &mut Proposal) {
         if draft.environments.iter().any(|other| other.name == name) {
             name = object_name(&name, "-wiring");
         }
+        proposal.findings.extend(entry.staying_note(&name, &replaced));
         let (stack, engine) = (entry.path.clone(), entry.engine);
         let mut environment = DraftEnvironment::new(name.clone(), stack.clone(), engine);
         environment.is_entry = true;

@@ -7,6 +7,7 @@ use super::draft::{Draft, DraftEnvironment};
 use super::entries::{self, Entry};
 use super::{Proposal, Proposed};
 use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::model::Unit;
 use crate::tree::Edits;
 use crate::workspace::{ChartDepth, Resolved, Wired, Workspace};
 
@@ -18,7 +19,29 @@ pub fn settle(
     (group, entries): (Option<Group>, &[Entry]),
     proposal: &mut Proposal,
 ) -> Result<()> {
-    let (mut findings, first_settings) = (Vec::new(), environment.settings.clone());
+    let mut findings = Vec::new();
+    let mut proposed = Proposed {
+        name: environment.name.clone(),
+        stack: environment.stack.clone(),
+        engine: environment.engine,
+        replaces: Vec::new(),
+        takeover: None,
+        is_entry: false,
+    };
+    // The settings come first, since they may put two objects of one name into different namespaces.
+    if let Some(group) = &group {
+        adopt::rename_namesake(
+            &outlines(workspace, draft, environment, &proposal.files)?,
+            group,
+            draft,
+            environment,
+        );
+        let units = outlines(workspace, draft, environment, &proposal.files)?;
+        let adoption = adopt::adopt(workspace, draft, &units, group, environment)?;
+        findings.extend(adoption.drift);
+        (proposed.replaces, proposed.takeover) = (adoption.replaces, Some(adoption.takeover));
+    }
+    let first_settings = environment.settings.clone();
     let mut resolved = resolve(workspace, draft, environment, &proposal.files)?;
     if resolved.differences.len() > resolved.leaks.len() {
         environment.settings["source"] = json!("rendered");
@@ -45,18 +68,8 @@ pub fn settle(
         }));
     }
 
-    let mut proposed = Proposed {
-        name: environment.name.clone(),
-        stack: environment.stack.clone(),
-        engine: environment.engine,
-        replaces: Vec::new(),
-        takeover: None,
-        is_entry: false,
-    };
     if let Some(group) = &group {
-        let adoption = adopt::adopt(workspace, draft, &resolved, group, environment)?;
-        findings.extend(adoption.drift);
-        (proposed.replaces, proposed.takeover) = (adoption.replaces, Some(adoption.takeover));
+        findings.extend(adopt::keep_order(&**workspace.tree(), &resolved, group, environment));
     }
     if environment.settings != first_settings {
         resolved = resolve(workspace, draft, environment, &proposal.files)?;
@@ -65,7 +78,7 @@ pub fn settle(
     if Wired::is_needed_for(&resolved.units, ChartDepth::Releases) {
         findings.extend(inspect_charts(workspace, draft, environment, &proposal.files).err());
     }
-    group.iter().try_for_each(|group| entries::check_kept(entries, group, &resolved))?;
+    group.iter().try_for_each(|group| entries::check_kept(workspace, entries, group, &resolved))?;
     entries::check_sole_owner(entries, group.as_ref(), &resolved)?;
     proposal.findings.extend(findings);
     proposal.environments.push(proposed);
@@ -113,15 +126,36 @@ fn first_of(error: Diagnostic) -> Diagnostic {
     error.clone().flatten().into_iter().next().unwrap_or(error)
 }
 
+/// Opens the repository with the new files, and a configuration of just this environment.
+fn open(
+    workspace: &Workspace,
+    draft: &Draft,
+    environment: &DraftEnvironment,
+    new_files: &Edits,
+) -> Result<Workspace> {
+    let mut alone = draft.clone();
+    alone.environments = vec![environment.clone()];
+    let mut files = new_files.clone();
+    files.insert(workspace.config.path.clone(), Some(alone.text()?.into_bytes()));
+    workspace.with_edits(files)
+}
+
+fn outlines(
+    workspace: &Workspace,
+    draft: &Draft,
+    environment: &DraftEnvironment,
+    new_files: &Edits,
+) -> Result<Vec<Unit>> {
+    let workspace = open(workspace, draft, environment, new_files)?;
+    Ok(workspace.view(workspace.config.environment(&environment.name)?)?.outlines())
+}
+
 fn resolve(
     workspace: &Workspace,
     draft: &Draft,
     environment: &DraftEnvironment,
     new_files: &Edits,
 ) -> Result<Resolved> {
-    let alone = Draft { environments: vec![environment.clone()], ..draft.clone() };
-    let mut files = new_files.clone();
-    files.insert(workspace.config.path.clone(), Some(alone.text()?.into_bytes()));
-    let workspace = workspace.with_edits(files)?;
+    let workspace = open(workspace, draft, environment, new_files)?;
     workspace.resolve(workspace.config.environment(&environment.name)?)
 }

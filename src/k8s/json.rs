@@ -68,3 +68,33 @@ pub fn without_empty(value: Value) -> Value {
     let kept: Map<_, _> = kept.filter(|(_, field)| !field.is_null()).collect();
     if kept.is_empty() { Value::Null } else { kept.into() }
 }
+
+/// Whether the value is null, or a text, a list or a map with nothing in it.
+pub fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        Value::Bool(_) | Value::Number(_) => false,
+    }
+}
+
+/// Returns the merge patch (RFC 7386) that turns one map into another.
+pub fn patch_between(from: &Value, to: &Value) -> Map<String, Value> {
+    let mut patch = Map::new();
+    for (key, wanted) in to.as_object().into_iter().flatten() {
+        match (&from[key], wanted) {
+            (had, _) if had == wanted => {}
+            (had @ Value::Object(_), Value::Object(_)) => {
+                patch.insert(key.clone(), patch_between(had, wanted).into());
+            }
+            _ => drop(patch.insert(key.clone(), wanted.clone())),
+        }
+    }
+    for (key, _) in from.as_object().into_iter().flatten().filter(|(key, _)| to.get(key).is_none())
+    {
+        patch.insert(key.clone(), Value::Null);
+    }
+    patch
+}

@@ -5,6 +5,7 @@ pub mod immutable;
 pub mod json;
 pub mod kinds;
 mod object;
+pub mod sops;
 
 pub use grade::Grade;
 pub use kinds::Kinds;

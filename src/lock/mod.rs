@@ -41,6 +41,15 @@ pub struct LockedEnvironment {
     /// By unit name, for the objects that are not named by the prefix.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub object_names: BTreeMap<String, String>,
+    /// By unit name, for the objects with a namespace, a parent or a set of their own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub places: BTreeMap<String, String>,
+    /// Whether hand-written objects apply the output.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_rootless: bool,
+    /// The engine that a switch goes to, if only its adoption has been written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_engine: Option<EngineKind>,
     /// A fleet's clusters, or its selector.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fleet: Vec<String>,
@@ -75,10 +84,22 @@ impl LockedEnvironment {
         shared.find(|unit| self.object_names.get(*unit) != other.object_names.get(*unit))
     }
 
+    /// Finds a unit that both have, with its object in different places.
+    pub fn moved_object(&self, other: &Self) -> Option<&String> {
+        let mut shared = self.units.keys().filter(|unit| other.units.contains_key(*unit));
+        shared.find(|unit| self.places.get(*unit) != other.places.get(*unit))
+    }
+
+    /// Returns the name of the root object, if there is one.
+    pub fn root(&self) -> Option<&str> {
+        (!self.is_rootless).then_some(&self.root_name)
+    }
+
     /// Whether the same root object applies both.
     pub fn has_root_of(&self, other: &Self) -> bool {
         (self.engine, &self.output, &self.namespace, &self.root_name)
             == (other.engine, &other.output, &other.namespace, &other.root_name)
+            && self.is_rootless == other.is_rootless
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::Origin;
-use crate::config::{EngineKind, Fields, OnRemoval};
+use crate::config::{EngineKind, Environment, Fields, OnRemoval, PluginTool};
 use crate::tree::RepoPath;
 
 /// What applies one unit. It is read from an engine's object, whether we generated that or a person
@@ -47,6 +47,8 @@ pub struct UnitSource {
     pub edits: BuildEdits,
     /// What keeps us from building it as the engine does, such as a plugin.
     pub opaque: Option<String>,
+    /// The name of that plugin.
+    pub plugin: Option<String>,
 }
 
 /// What a deployer's own fields do to a build.
@@ -128,6 +130,20 @@ impl SyncPolicy {
 }
 
 impl Deployer {
+    /// Completes one of our own deployers with what only the environment's settings say.
+    pub fn within(mut self, environment: &Environment, branch: &str) -> Self {
+        let (source, settings) = (&mut self.source, &environment.settings);
+        source.origin = std::mem::take(&mut source.origin).within(environment, branch);
+        if let Some(substitution) = &mut source.edits.substitution {
+            substitution.given.clone_from(&settings.variables);
+        }
+        let tool = source.plugin.as_ref().and_then(|name| settings.plugins.get(name));
+        if tool == Some(&PluginTool::Kustomize) && source.edits == BuildEdits::default() {
+            source.opaque = None;
+        }
+        self
+    }
+
     /// Whether it stands for a copy on each cluster of a fleet.
     pub fn is_fleet(&self) -> bool {
         self.id.name.ends_with(".*")

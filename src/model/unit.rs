@@ -41,6 +41,10 @@ pub struct Unit {
     pub may_hold_data: bool,
     /// The kustomize patches with which a controller is to mark the objects that `protect` covers.
     pub keep_patches: Vec<serde_json::Value>,
+    /// Whether a controller gets it as YAML from `generate`, since it cannot make the unit's edits.
+    pub is_rendered: bool,
+    /// Why the engine cannot be given what the unit's settings ask for.
+    pub uncarried: Option<Diagnostic>,
     pub deployer: Deployer,
     /// The objects as the deployer applies them.
     pub objects: Vec<Object>,
@@ -65,6 +69,10 @@ pub struct Wiring {
     /// The deployer as its parent applies it. An entry has one only if it holds its own.
     pub manifest: Option<Object>,
     pub depends_on: Vec<DeployerId>,
+    /// The folder of this repository that it builds, if it builds one and nothing else.
+    pub folder: Option<RepoPath>,
+    /// The files and folders that it takes from there, if it reads no kustomization.
+    pub listing: Option<Vec<RepoPath>>,
     /// The cluster that the unit's objects land on. Empty for the entry's.
     pub cluster: String,
     /// Whether it is ready only once the deployers among its objects are.
@@ -222,7 +230,10 @@ impl Unit {
 
     /// Names the cluster that its objects land on, where units of one environment differ in that.
     pub fn cluster(&self) -> &str {
-        self.wiring.as_ref().map_or("", |wiring| &wiring.cluster)
+        match &self.wiring {
+            Some(wiring) => &wiring.cluster,
+            None => self.settings.cluster().unwrap_or_default(),
+        }
     }
 
     /// Names the unit that applies its hand-written deployer.
@@ -233,6 +244,16 @@ impl Unit {
     /// Returns its hand-written deployer as an object.
     pub fn manifest(&self) -> Option<&Object> {
         self.wiring.as_ref()?.manifest.as_ref()
+    }
+
+    /// Returns the folder of this repository that its hand-written deployer builds.
+    pub fn folder(&self) -> Option<&RepoPath> {
+        self.wiring.as_ref()?.folder.as_ref()
+    }
+
+    /// Lists what that deployer takes from its folder, if it reads no kustomization.
+    pub fn listing(&self) -> Option<&[RepoPath]> {
+        self.wiring.as_ref()?.listing.as_deref()
     }
 
     /// Returns the file in which its hand-written deployer is written.

@@ -3,6 +3,7 @@
 //! JSON is a promise to users' scripts. Its keys are spelled out here, and never derived from a
 //! command's own types.
 
+pub mod adopt;
 pub mod apply;
 pub mod bump;
 pub mod charts;

@@ -3,10 +3,12 @@
 use serde_json::{Value, json};
 
 use super::print::{self, count};
+use crate::config::EngineKind;
+use crate::diagnostic::Diagnostic;
 use crate::engine::{Connect, Wait};
 use crate::markdown::printable;
-use crate::safety::handover::Progress;
-use crate::switch::{Delivery, Ending, Event, Report, Request, advice, instructions};
+use crate::safety::handover::{Progress, effect};
+use crate::switch::{Delivery, Ending, Event, Preview, Report, Request, advice, instructions};
 use crate::workspace::Workspace;
 
 const MAX_WAITS_SHOWN: usize = 10;
@@ -38,6 +40,13 @@ pub fn conclude(workspace: &Workspace, request: &Request, report: &Report) {
         (Ending::HandoverNeeded, _) => print::say(&format!(
             "{name}: a change needs a handover. `stackbridge generate {name}` starts it."
         )),
+        (Ending::Pending(to), _) => say_next(name, *to),
+        (Ending::Previewed(preview), _) => say_preview(name, preview),
+        (Ending::Adopted(adoption), _) => {
+            super::adopt::explain(adoption, report.pull_request.is_none());
+            report.pull_request.iter().for_each(|(verb, url)| print::say(&format!("{verb} {url}")));
+            request.to.iter().filter(|to| **to != report.engine).for_each(|to| say_next(name, *to));
+        }
         (Ending::NotLive { context }, Some(step)) => {
             say_not_live(name, context, step, &report.waits)
         }
@@ -56,6 +65,36 @@ pub fn conclude(workspace: &Workspace, request: &Request, report: &Report) {
             }
         }
     }
+}
+
+fn say_next(name: &str, to: EngineKind) {
+    print::say(&format!("{name} is adopted. Once that is pushed, start the handover to {to}:"));
+    print::say(&format!("  stackbridge switch {name} --continue"));
+}
+
+fn say_preview(name: &str, preview: &Preview) {
+    let Preview { to, adoption, steps, blockers, warnings } = preview;
+    let mut lines = Vec::new();
+    if let Some(adoption) = adoption {
+        super::adopt::explain(adoption, false);
+        if !adoption.blockers.is_empty() {
+            return;
+        }
+        lines.push((
+            "generate".into(),
+            "The hand-written objects are adopted, with no change.".into(),
+        ));
+    }
+    lines.extend(steps.iter().map(|step| (step.to_string(), effect(*step, *to).to_owned())));
+    print::say(&format!("{name}: to {to} in {}", count(lines.len(), "step")));
+    let numbered =
+        (1..).zip(lines).map(|(number, (step, effect))| (format!("{number}. {step}"), effect));
+    print::say(&print::columns(numbered));
+    print::diagnostics(warnings.iter().chain(blockers).cloned());
+    print::say(&match blockers.len() {
+        0 => "Nothing blocks it. Nothing was written.".to_owned(),
+        number => format!("It is blocked by {}. Nothing was written.", count(number, "thing")),
+    });
 }
 
 fn say_standing(workspace: &Workspace, request: &Request, report: &Report) {
@@ -100,7 +139,7 @@ fn say_not_live(name: &str, context: &str, progress: &Progress, waits: &[Wait]) 
 pub fn json(request: &Request, report: &Report) -> Value {
     let waits =
         report.waits.iter().map(|wait| json!({"object": wait.object, "reason": wait.reason}));
-    json!({
+    let mut all = json!({
         "environment": request.environment,
         "engine": report.engine,
         "handover": report.progress.as_ref().map(step_json),
@@ -108,7 +147,25 @@ pub fn json(request: &Request, report: &Report) -> Value {
         "files": report.files,
         "cleanedObjects": report.cleaned,
         "pullRequest": report.pull_request.as_ref().map(|(_, url)| url),
-    })
+    });
+    match &report.ending {
+        Ending::Adopted(adoption) => {
+            all["adoption"] = super::adopt::json(adoption, report.pull_request.is_none());
+        }
+        Ending::Previewed(preview) => {
+            let found =
+                |each: &[Diagnostic]| json!(Vec::from_iter(each.iter().map(Diagnostic::to_json)));
+            all["dryRun"] = json!({
+                "to": preview.to,
+                "adoption": preview.adoption.as_ref().map(|it| super::adopt::json(it, false)),
+                "steps": preview.steps,
+                "blockers": found(&preview.blockers),
+                "findings": found(&preview.warnings),
+            });
+        }
+        _ => {}
+    }
+    all
 }
 
 /// Builds the JSON of a step, which `generate` reports too.

@@ -42,6 +42,7 @@ fn explain(drawing: &Drawing, edge: &Edge, limit: usize) -> String {
     let (verb, remark) = match edge.status {
         Status::Kept => ("waits", ""),
         Status::Dropped => ("would wait", ", but that weak edge closes a cycle"),
+        Status::Undeclared => ("would wait", ", but the environment has `order: declared`"),
         Status::Ignored => ("would wait", ", but its `ignoreDependencies` drops the edge"),
     };
     let reasons: String = edge.evidence().take(limit).map(reason).collect();

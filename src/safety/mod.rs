@@ -7,6 +7,7 @@
 pub mod handover;
 mod hazard;
 mod pairs;
+pub mod proof;
 mod release;
 mod transition;
 mod update;

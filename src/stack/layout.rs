@@ -64,7 +64,7 @@ impl Layout {
         let prefix = environment.name_prefix();
         let mut units = Vec::new();
         for (name, entries) in members {
-            let settings = environment.units.get(&name).cloned().unwrap_or_default();
+            let settings = environment.unit(&name).clone();
             let plain_folder = if let [only] = entries[..]
                 && let EntryTarget::Folder(folder) = &found.entries[only].target
                 && !found.steps.iter().any(|step| step.entries.contains(&only))
@@ -100,6 +100,11 @@ impl Layout {
     pub fn entry_folders(&self) -> BTreeSet<RepoPath> {
         let folders = self.units.iter().flat_map(|slot| self.folders_of(slot));
         folders.map(|(folder, _)| folder.clone()).collect()
+    }
+
+    /// Whether the stack only lists things, and does nothing to them.
+    pub fn is_plain_list(&self) -> bool {
+        self.steps.is_empty()
     }
 
     /// Whether the stack may copy a value from one unit's objects into another's.
@@ -179,7 +184,8 @@ fn name_all(
     let taken: BTreeSet<String> = names.iter().flatten().cloned().collect();
     let unnamed = entries.iter().zip(&names).filter(|(_, name)| name.is_none());
     let unnamed: Vec<&Entry> = unnamed.map(|(entry, _)| entry).collect();
-    let mut fresh = fresh_names(tree, &unnamed, entries, &taken).into_iter();
+    let mut fresh =
+        fresh_names(tree, &unnamed, entries, &taken, environment.is_configured()).into_iter();
     names.into_iter().filter_map(move |name| name.or_else(|| fresh.next()))
 }
 

@@ -41,12 +41,14 @@ fn holds_variants(tree: &dyn Tree, folder: &str) -> bool {
         .any(|name| tree.item(&folder.child(name)) == Some(Item::Folder))
 }
 
-/// Gives each entry the shortest name that neither another of them nor `taken` has.
+/// Gives each entry the shortest name that neither another of them nor `taken` has. With
+/// `skips_app`, the folder above `app` names it. Only a lock keeps that from renaming a live unit.
 pub fn fresh_names(
     tree: &dyn Tree,
     entries: &[&Entry],
     all: &[Entry],
     taken: &BTreeSet<String>,
+    skips_app: bool,
 ) -> Vec<String> {
     let counts = LazyCell::new(|| {
         let mut counts: HashMap<_, usize> = HashMap::new();
@@ -69,7 +71,8 @@ pub fn fresh_names(
                 2 if counts.get(&(app_folder(tree, &entry.key), "")) > Some(&1) => 3,
                 _ => level,
             };
-            proposals.push(proposal(tree, entry, level));
+            let above = entry.key.strip_suffix("/app").filter(|_| skips_app && level <= 2);
+            proposals.push(proposal(tree, entry, above.unwrap_or(&entry.key), level));
         }
         let mut wanted: HashMap<&str, usize> = HashMap::new();
         proposals.iter().for_each(|name| *wanted.entry(name).or_default() += 1);
@@ -87,9 +90,9 @@ pub fn fresh_names(
 const MAX_LEVEL: usize = 6;
 
 /// Proposes a name for the entry. Each level holds more of the entry's path than the one before.
-fn proposal(tree: &dyn Tree, entry: &Entry, level: usize) -> String {
-    let key = [".yaml", ".yml", ".json"].iter().find_map(|end| entry.key.strip_suffix(end));
-    let key = key.unwrap_or(&entry.key);
+fn proposal(tree: &dyn Tree, entry: &Entry, key: &str, level: usize) -> String {
+    let key =
+        [".yaml", ".yml", ".json"].iter().find_map(|end| key.strip_suffix(end)).unwrap_or(key);
     let app = match entry.target {
         EntryTarget::Folder(_) | EntryTarget::Remote(_) => app_folder(tree, key),
         EntryTarget::File(_) | EntryTarget::Generator { .. } => key,
@@ -172,7 +175,7 @@ mod tests {
             stacks: [RepoPath::new("stacks/dev").unwrap()].into(),
         };
         let entries: Vec<_> = paths.iter().map(entry).collect();
-        fresh_names(&tree, &entries.iter().collect::<Vec<_>>(), &entries, &BTreeSet::new())
+        fresh_names(&tree, &entries.iter().collect::<Vec<_>>(), &entries, &BTreeSet::new(), true)
     }
 
     #[test]

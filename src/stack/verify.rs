@@ -9,11 +9,12 @@ use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::{Object, ObjectId};
 use crate::model::{Unit, object_ids};
-use crate::yaml::{Node, Value};
+use crate::yaml::{FieldDiff, differing_fields};
 
 const MAX_FIELDS: usize = 5;
 
 /// How a stack's units differ from the stack.
+#[derive(Default)]
 pub struct Verdict {
     /// One error for each object that differs and is not accepted.
     pub differences: Vec<Diagnostic>,
@@ -22,22 +23,15 @@ pub struct Verdict {
     pub leaks: Vec<String>,
 }
 
-/// A field that differs, with its text on each side.
-struct FieldDiff<'a> {
-    path: String,
-    in_unit: Option<&'a str>,
-    in_stack: Option<&'a str>,
-}
-
-/// Fails on an object that two units hold.
+/// Fails on an object that two units hold on one cluster.
 pub fn check_owners(units: &[Unit], kinds: &crate::k8s::Kinds) -> Result<()> {
-    let mut owners: FxHashMap<&ObjectId, &Unit> = FxHashMap::default();
+    let mut owners: FxHashMap<(&str, &ObjectId), &Unit> = FxHashMap::default();
     let mut pairs = BTreeSet::new();
     let mut errors = Vec::new();
     let ids = object_ids(units, kinds);
     for (unit, ids) in units.iter().zip(&ids) {
         for id in ids {
-            let Some(other) = owners.insert(id, unit) else { continue };
+            let Some(other) = owners.insert((unit.cluster(), id), unit) else { continue };
             if other.name != unit.name && pairs.insert((&other.name, &unit.name)) {
                 let [first, second] = [other, unit]
                     .map(|unit| format!("`{}` ({})", unit.name, unit.entries.join(", ")));
@@ -72,15 +66,14 @@ pub fn verify(units: &mut [Unit], stack: Vec<Object>, environment: &Environment)
                 extras += 1;
                 let message = format!("{id} is in the unit `{}` but not in the stack", unit.name);
                 let error = Diagnostic::error(message).at(unit.location.clone());
-                if !accepted.covers(&id, "") {
+                if !environment.accepts_difference(&id, "") {
                     errors.push(error.fix(accepted.how(&id, "")));
                 }
                 continue;
             };
-            let mut fields = Vec::new();
-            differences(&object.node, &theirs.node, "", &mut fields);
-            fields.retain(|field| !accepted.covers(&id, &field.path));
-            if let [FieldDiff { path, in_unit: Some(name), .. }] = fields.as_slice()
+            let mut fields = differing_fields(&object.node, &theirs.node);
+            fields.retain(|field| !environment.accepts_difference(&id, &field.path));
+            if let [FieldDiff { path, ours: Some(name), .. }] = fields.as_slice()
                 && unit.objects.iter().any(|own| own.name() == *name && own.id() != id)
             {
                 leaks.push(format!("{id}#{path}"));
@@ -93,7 +86,7 @@ pub fn verify(units: &mut [Unit], stack: Vec<Object>, environment: &Environment)
             units.iter().flat_map(|u| &u.objects).map(Object::id).collect();
         for object in stack {
             let id = object.id();
-            if held.contains(&id) || accepted.covers(&id, "") {
+            if held.contains(&id) || environment.accepts_difference(&id, "") {
                 continue;
             }
             let error = Diagnostic::error(format!("{id} is in the stack but in no unit"));
@@ -157,7 +150,7 @@ fn differs(
         error = error.note(format!("in the field `{path}`"));
     }
     let accept = accepted.how(&id, if fields.len() == 1 { first } else { "" });
-    let names: Vec<&str> = fields.iter().filter_map(|field| field.in_stack).collect();
+    let names: Vec<&str> = fields.iter().filter_map(|field| field.theirs).collect();
     let mut others = units.iter().filter(|other| other.name != unit.name);
     let other = others.find(|other| other.objects.iter().any(|own| names.contains(&own.name())));
     let mut paths: Vec<&String> = unit.entries.iter().collect();
@@ -181,48 +174,10 @@ fn differs(
     )))
 }
 
-fn differences<'a>(ours: &'a Node, theirs: &'a Node, path: &str, found: &mut Vec<FieldDiff<'a>>) {
-    match (&ours.value, &theirs.value) {
-        _ if ours == theirs => {}
-        (Value::Map(_), Value::Map(_)) => {
-            let keys: BTreeSet<&str> =
-                ours.entries().chain(theirs.entries()).map(|(k, _)| k).collect();
-            for key in keys {
-                let below = format!("{path}{}{key}", if path.is_empty() { "" } else { "." });
-                match (ours.get(key), theirs.get(key)) {
-                    (Some(ours), Some(theirs)) => differences(ours, theirs, &below, found),
-                    _ => found.push(FieldDiff { path: below, in_unit: None, in_stack: None }),
-                }
-            }
-        }
-        (Value::List(ours), Value::List(theirs)) if ours.len() == theirs.len() => {
-            for (index, (ours, theirs)) in ours.iter().zip(theirs.iter()).enumerate() {
-                differences(ours, theirs, &format!("{path}[{index}]"), found);
-            }
-        }
-        _ => found.push(FieldDiff {
-            path: path.into(),
-            in_unit: ours.text(),
-            in_stack: theirs.text(),
-        }),
-    }
-}
-
 /// An environment's `acceptDifferences`.
 struct AcceptedDifferences<'a>(&'a Environment);
 
 impl AcceptedDifferences<'_> {
-    fn covers(&self, id: &ObjectId, field: &str) -> bool {
-        let id = id.to_string();
-        self.0.settings.accept_differences.iter().any(|item| match item.split_once('#') {
-            None => *item == id,
-            Some((object, start)) => {
-                let rest = field.strip_prefix(start).filter(|_| object == id);
-                rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-            }
-        })
-    }
-
     fn how(&self, id: &ObjectId, field: &str) -> String {
         let item = if field.is_empty() { id.to_string() } else { format!("{id}#{field}") };
         if self.0.location.is_none() {

@@ -26,7 +26,7 @@ fn edit(config: &Config, environment: &Environment, engine: EngineKind) -> Optio
 
     // Through an anchor, that text may be another environment's engine too.
     let after = document(&Source::new("", &text))?;
-    let is_right = config.environments.iter().all(|other| {
+    let is_right = config.environments.iter().filter(|other| !other.is_entry()).all(|other| {
         let wanted = if other.name == environment.name { engine } else { other.engine };
         after["environments"][&other.name]["engine"].text() == Some(&wanted.to_string())
     });

@@ -1,6 +1,8 @@
 //! What a person has to do for a step, and the pull request that says so.
 
 use super::Delivery;
+use crate::adopt::Adoption;
+use crate::diagnostic::count;
 use crate::forge::Proposal;
 use crate::generate::Summary;
 use crate::lock::handover::Step;
@@ -65,6 +67,27 @@ pub fn proposal(workspace: &Workspace, summary: &Summary, edits: Edits) -> Propo
     let (title, body) = describe(workspace, summary);
     let branch = format!("stackbridge-switch/{}", summary.name);
     Proposal { branch, edits, title, body, is_draft: false }
+}
+
+/// Builds the pull request of the adoption with which a switch starts.
+pub fn adoption_proposal(adoption: &Adoption) -> Proposal {
+    let name = &adoption.name;
+    let what = format!(
+        "{} are generated from now on, and deploy the same {}.",
+        count(adoption.adopted.len(), "hand-written deployer"),
+        count(adoption.adopted.iter().map(|unit| unit.objects).sum(), "object"),
+    );
+    let remarks = adoption.remarks.iter().map(|remark| prose(&remark.message));
+    let next = fence("sh", &format!("stackbridge switch {name} --continue --pr"));
+    let paragraphs =
+        [what].into_iter().chain(remarks).chain(["Once it is merged, run:".into(), next]);
+    Proposal {
+        branch: format!("stackbridge-switch/{name}"),
+        edits: adoption.edits.clone(),
+        title: format!("Adopt {name}"),
+        body: Vec::from_iter(paragraphs).join("\n\n"),
+        is_draft: false,
+    }
 }
 
 fn describe(workspace: &Workspace, summary: &Summary) -> (String, String) {

@@ -1,6 +1,6 @@
 //! Takes an environment through a handover, a step at a time.
 //!
-//! `gate` makes sure through `observe` that the last step is live, `clean_up` clears the old
+//! `preview` looks ahead and adopts a hand-wired environment, `gate` makes sure through `observe` that the last step is live, `clean_up` clears the old
 //! engine's `leftovers`, `engine_line` changes the configured engine,
 //! `generate` plans the step's files, and `instructions` says what is left to do by hand.
 
@@ -10,11 +10,14 @@ mod gate;
 mod instructions;
 mod leftovers;
 mod observe;
+mod preview;
 
 pub use instructions::{advice, instructions};
+pub use preview::Preview;
 
 use std::time::Duration;
 
+use crate::adopt::Adoption;
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Connect, Wait};
@@ -43,6 +46,8 @@ pub struct Request<'a> {
 pub enum SwitchAction {
     Status,
     Step(HandoverAction),
+    /// Say what this action would lead to, and write nothing.
+    DryRun(HandoverAction),
     /// Clear what this former engine left on the workloads.
     CleanUp(EngineKind),
 }
@@ -88,6 +93,11 @@ pub enum Ending {
     Status,
     /// A change needs a handover, which has not started.
     HandoverNeeded,
+    /// The environment is adopted, and waits to go on to this engine.
+    Pending(EngineKind),
+    Previewed(Box<Preview>),
+    /// The adoption that comes before the first step is delivered.
+    Adopted(Box<Adoption>),
     CleanedUp,
     /// The last step is not live on this context.
     NotLive {
@@ -112,7 +122,10 @@ pub fn run(
     request: &Request,
     notify: &mut dyn FnMut(Event),
 ) -> Result<Report> {
-    workspace.config.environment(request.environment)?.require_stack("`switch`")?;
+    let named = workspace.config.environment(request.environment)?;
+    if request.to.is_none() {
+        named.require_stack("`switch` without `--to`")?;
+    }
     let is_proposed = request.delivery == Delivery::PullRequest;
     let (origin, publisher) =
         is_proposed.then(|| at_origin(workspace, notify)).transpose()?.unzip();
@@ -131,6 +144,19 @@ pub fn run(
     match request.action {
         SwitchAction::Status => switch.status()?,
         SwitchAction::CleanUp(old) => switch.clean_up_only(old)?,
+        SwitchAction::DryRun(action) => {
+            switch.report.ending = Ending::Previewed(Box::new(switch.preview(action)?));
+        }
+        SwitchAction::Step(action) if environment.is_entry() => {
+            switch.adopt(action, publisher.as_ref())?
+        }
+        // An adoption changes nothing on the cluster, so there is nothing to wait for or to undo.
+        SwitchAction::Step(HandoverAction::Continue) if switch.next_engine().is_some() => {
+            switch.step(HandoverAction::Keep, publisher.as_ref())?;
+        }
+        SwitchAction::Step(HandoverAction::Abort) if switch.next_engine().is_some() => {
+            switch.step(HandoverAction::Finish, publisher.as_ref())?;
+        }
         SwitchAction::Step(HandoverAction::Continue) if !switch.pass_gate()? => {}
         SwitchAction::Step(action) => switch.step(action, publisher.as_ref())?,
     }
@@ -155,7 +181,16 @@ impl Switch<'_> {
         self.workspace.locked(self.environment).is_some_and(|entry| entry.handover.is_some())
     }
 
+    /// Returns the engine that the switch goes to, if only its adoption has been written.
+    fn next_engine(&self) -> Option<EngineKind> {
+        self.workspace.locked(self.environment)?.next_engine
+    }
+
     fn status(&mut self) -> Result<()> {
+        if let Some(engine) = self.next_engine() {
+            self.report.ending = Ending::Pending(engine);
+            return Ok(());
+        }
         let plan = self.plan(self.workspace, HandoverAction::Keep)?;
         match plan.environments.into_iter().find_map(|summary| summary.handover) {
             Some(_) if !self.is_under_way() => self.report.ending = Ending::HandoverNeeded,
@@ -189,7 +224,8 @@ impl Switch<'_> {
     /// Returns the edit to the configuration, if the step is for another engine than it names.
     fn engine_edit(&self, action: HandoverAction) -> Result<Edits> {
         let Self { workspace, environment, .. } = self;
-        let mut engine = self.request.to;
+        let mut engine =
+            self.request.to.or(self.next_engine().filter(|_| action == HandoverAction::Keep));
         if action == HandoverAction::Abort {
             let entry = workspace.locked(environment);
             let handover = &entry.ok_or_else(|| handover::no_handover(&environment.name))?.handover;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde_json::{Value as Json, json};
 
-use super::Workspace;
 use super::charts::renders_helm_charts;
-use crate::config::Protect;
+use super::{ChartDepth, Workspace};
+use crate::config::{Environment, Protect};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::{Context, Variables, rendered};
+use crate::engine::{self, Context, Variables, rendered};
 use crate::k8s::json::{combine, items, text};
 use crate::k8s::{Kinds, Object};
 use crate::kustomize::Kustomization;
@@ -26,9 +26,22 @@ pub(super) struct Surroundings {
 }
 
 impl Surroundings {
-    pub fn of(units: &[Unit]) -> Self {
-        let holders = objects_of(units).filter(|o| o.is("", "ConfigMap") || o.is("", "Secret"));
-        Self { kinds: Kinds::of(objects_of(units)), holders: holders.cloned().collect() }
+    /// Takes note of these objects.
+    pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
+        let objects = Vec::from_iter(objects);
+        let holders = objects.iter().filter(|o| o.is("", "ConfigMap") || o.is("", "Secret"));
+        Self { holders: holders.map(|&o| o.clone()).collect(), kinds: Kinds::of(objects) }
+    }
+
+    /// Gives an object that names no namespace this one. Only the cluster knows the scope of an unknown
+    /// kind, and most are namespaced.
+    pub fn fill_namespace(&self, object: &mut Object, namespace: &str) {
+        if object.namespace().is_empty()
+            && self.kinds.is_namespaced(object) != Some(false)
+            && let Some(metadata) = object.metadata_mut()
+        {
+            metadata.insert("namespace", namespace);
+        }
     }
 
     /// Makes the edits that come after the build: variables, common metadata, and the namespace.
@@ -41,19 +54,34 @@ impl Surroundings {
                 variables.apply(object);
             }
             object.mark_all(&edits.common_metadata);
-            // Only the cluster knows the scope of an unknown kind, and most are namespaced.
-            if let Some(namespace) = deployer.default_namespace()
-                && object.namespace().is_empty()
-                && self.kinds.is_namespaced(object) != Some(false)
-                && let Some(metadata) = object.metadata_mut()
-            {
-                metadata.insert("namespace", namespace);
+            if let Some(namespace) = deployer.default_namespace() {
+                self.fill_namespace(object, namespace);
             }
         }
     }
 }
 
 impl Workspace {
+    /// Takes note of an environment's objects, and of the variables that hand-written deployers beside
+    /// it apply.
+    pub(super) fn surroundings<'a>(
+        &self,
+        environment: &Environment,
+        objects: impl IntoIterator<Item = &'a Object>,
+    ) -> Surroundings {
+        let mut surroundings = Surroundings::of(objects);
+        if let Some(entry) = environment.entry_with_variables()
+            && let Ok(wired) = self.wire(&entry, ChartDepth::Wiring)
+        {
+            let beside =
+                wired.units.iter().filter(|unit| !engine::is_generated_for(unit, environment));
+            surroundings
+                .holders
+                .extend(Surroundings::of(beside.flat_map(|unit| &unit.objects)).holders);
+        }
+        surroundings
+    }
+
     /// Turns each unit's objects into those that its deployer applies. A unit whose deployer has no
     /// edits keeps its build.
     pub(super) fn apply_deployers(&self, context: &Context, units: &mut [Unit]) {
@@ -69,7 +97,7 @@ impl Workspace {
                 Err(error) => unit.caveat = Some(failed_edit(unit, error)),
             }
         });
-        let surroundings = Surroundings::of(units);
+        let surroundings = self.surroundings(context.environment, objects_of(units));
         units.par_iter_mut().for_each(|unit| {
             surroundings.finish(&unit.deployer, &mut unit.objects);
             if protects && let Err(error) = self.protect(context, &surroundings, unit) {
@@ -166,7 +194,7 @@ fn edited_field(key: &str, own: &Node, edit: Json) -> Node {
 
 /// Returns the files that `generate` writes for the unit's deployer to build.
 pub(super) fn generated_files(context: &Context, unit: &Unit) -> Result<Files> {
-    if !context.environment.is_hydrated() {
+    if !context.is_rendered(unit) {
         return Ok(unit.overlay.clone());
     }
     let (_, folder) = context.source_of(unit);
@@ -189,7 +217,9 @@ fn edits_build(context: &Context, unit: &Unit) -> bool {
 }
 
 fn has_engine_charts(context: &Context, unit: &Unit) -> bool {
-    !unit.inputs.helm_charts.is_empty() && renders_helm_charts(context.environment)
+    !unit.inputs.helm_charts.is_empty()
+        && !unit.is_rendered
+        && renders_helm_charts(context.environment)
 }
 
 fn opaque(unit: &Unit) -> Option<Diagnostic> {

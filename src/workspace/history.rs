@@ -6,15 +6,14 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 
 use super::Workspace;
-use super::edits::Surroundings;
 use super::output::{Deployers, UnitFilter};
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result, Severity};
-use crate::engine::ROOT_FILE;
+use crate::engine::{NO_ROOT_FILE, ROOT_FILE};
 use crate::git::CommitId;
 use crate::k8s::Object;
 use crate::kustomize::Renderer;
-use crate::model::{Deployer, Unit};
+use crate::model::{Deployer, Unit, objects_of};
 use crate::tree::{RepoPath, Tree};
 
 /// How far back an earlier state is looked for.
@@ -77,7 +76,8 @@ impl<'a> History<'a> {
             return Ok(None);
         }
         let folder = entry.map_or(&environment.output, |entry| &entry.output);
-        let root = folder.child(ROOT_FILE);
+        let is_rootless = entry.map_or(environment.is_rootless(), |entry| entry.is_rootless);
+        let root = folder.child(if is_rootless { NO_ROOT_FILE } else { ROOT_FILE });
         let is_latest = self.latest.tree().item(&root).is_some();
         let found = if is_latest { Some(0) } else { self.latest.commits_back_to(&root) };
         let Some((commits_back, then)) = found.and_then(|back| Some((back, self.at(back)?))) else {
@@ -103,11 +103,11 @@ impl<'a> History<'a> {
         for (deployer, (objects, problem)) in builds {
             let name = deployer.unit.clone();
             found.problems.extend(problem.map(|problem| (name.clone(), problem)));
-            let settings = environment.units.get(&name).cloned().unwrap_or_default();
+            let settings = environment.unit(&name).clone();
             let unit = Unit { name, settings, deployer: deployer.clone(), ..Unit::default() };
             found.units.extend(objects.map(|objects| Unit { objects, ..unit }));
         }
-        let surroundings = Surroundings::of(&found.units);
+        let surroundings = self.latest.surroundings(environment, objects_of(&found.units));
         for unit in &mut found.units {
             surroundings.finish(&unit.deployer, &mut unit.objects);
         }

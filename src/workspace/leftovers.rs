@@ -88,7 +88,7 @@ impl History<'_> {
             }
             let built = then.build_as(&then.context(environment, None), &deployer.source, None);
             let mut objects = built.unwrap_or_default();
-            Surroundings::of(&[]).finish(&deployer, &mut objects);
+            Surroundings::of([]).finish(&deployer, &mut objects);
             found.objects.append(&mut objects);
             if deployer.policy.prune {
                 return Leftovers { is_complete: true, ..found };

@@ -1,17 +1,19 @@
 //! A repository at one moment, with its settings: where every command starts.
 //!
-//! `view` renders an environment's units, `edits` and `protect` make of them what their deployers
+//! `view` renders an environment's units, `carry`, `edits` and `protect` make of them what their deployers
 //! apply, and `resolve` checks and orders them. For a change, `reach` picks the units to render,
 //! `history`, `leftovers` and `unapplied` find what is live, and `transition` puts the two sides together.
 //! `wiring` follows hand-written deployers to units of the same kind, and `charts` gives a stack's units
 //! what their charts make.
 
+mod carry;
 mod charts;
 mod edits;
 mod history;
 mod known_units;
 mod leftovers;
 mod options;
+mod outgoing;
 mod output;
 mod protect;
 mod reach;

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Workspace;
 use crate::config::Environment;
 use crate::diagnostic::{Result, Source};
-use crate::engine::{GeneratedFiles, ROOT_FILE, unit_of_file};
+use crate::engine::{GeneratedFiles, NO_ROOT_FILE, ROOT_FILE, unit_of_file};
 use crate::model::Deployer;
 use crate::stack::generated::{self, Owner};
 use crate::tree::RepoPath;
@@ -41,24 +41,24 @@ impl Workspace {
         texts.filter_map(Result::transpose).collect()
     }
 
-    /// Reads the wanted units' deployers from a controller's `folder`. Returns `None` if no root is
-    /// there.
+    /// Reads the wanted units' deployers from a controller's `folder`. Returns `None` if it holds no
+    /// output.
     pub fn deployers(
         &self,
         environment: &Environment,
         folder: &RepoPath,
         is_wanted: UnitFilter,
     ) -> Result<Option<Deployers>> {
-        if self.tree().item(&folder.child(ROOT_FILE)).is_none() {
+        if [ROOT_FILE, NO_ROOT_FILE].iter().all(|it| self.tree().item(&folder.child(it)).is_none())
+        {
             return Ok(None);
         }
         let files = GeneratedFiles::read(folder, self.generated_texts(folder, is_wanted)?)?;
         let mut deployers = Deployers::new();
-        for mut deployer in files.deployers(&|name| self.is_tag(name)) {
+        for deployer in files.deployers(&|name| self.is_tag(name)) {
             if !deployer.unit.is_empty() && is_wanted(&deployer.unit) {
                 let branch = &self.config.settings.branch;
-                deployer.source.origin = deployer.source.origin.within(environment, branch);
-                deployers.insert(deployer.unit.clone(), deployer);
+                deployers.insert(deployer.unit.clone(), deployer.within(environment, branch));
             }
         }
         Ok(Some(deployers))

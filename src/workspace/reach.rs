@@ -112,6 +112,7 @@ impl<'a> ChangedFiles<'a> {
                 != (&is.stack, is.settings.source, &is.kinds)
             || (was.settings.protect, &was.settings.accept_loss)
                 != (is.settings.protect, &is.settings.accept_loss)
+            || was.settings.variables != is.settings.variables
             || was.settings.kubernetes_version != is.settings.kubernetes_version
             || (self.is_incomplete && !is_pinned)
         {
@@ -119,8 +120,9 @@ impl<'a> ChangedFiles<'a> {
         }
         let units = self.rebuilt(before, after);
         // Hydrated output holds the whole stack's objects, in which any unit may have had a hand.
-        let is_one_build =
-            is.settings.source == SourceKind::Rendered || after.layout.may_copy_between_units();
+        let is_one_build = is.settings.source == SourceKind::Rendered
+            || after.layout.may_copy_between_units()
+            || is.has_variables_from();
         // What a Namespace or a CRD takes along may be in any unit.
         let mut accepted = is.settings.accept_loss.iter().filter_map(|name| name.0.split_once('/'));
         let may_cascade =
@@ -151,13 +153,15 @@ impl<'a> ChangedFiles<'a> {
         let all: BTreeSet<&str> = old.keys().chain(new.keys()).copied().collect();
         let reached = all.into_par_iter().filter(|name| {
             let (Some(old), Some(new)) = (old.get(name), new.get(name)) else { return true };
-            let mut folders = after.layout.folders_of(new).map(|(folder, _)| folder);
+            let folders = after.layout.folders_of(new).map(|(folder, _)| folder.clone());
+            let mut folders = folders.chain(new.settings.components());
             old.plain_folder != new.plain_folder
                 || old.settings.revision != new.settings.revision
+                || old.settings.edits() != new.settings.edits()
                 || before.layout.keys(old) != after.layout.keys(new)
                 || (stack_changed && new.plain_folder.is_none())
                 || folders
-                    .any(|folder| self.touches([before, after], |v| v.renderer.inputs(folder)))
+                    .any(|folder| self.touches([before, after], |v| v.renderer.inputs(&folder)))
         });
         reached.map(str::to_owned).collect()
     }

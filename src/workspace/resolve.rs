@@ -29,7 +29,7 @@ pub struct Resolved {
     pub unknown: Vec<Diagnostic>,
     /// The charts that `inspectCharts` needs and cannot have. Each stops `generate`.
     pub uninspected: Vec<Diagnostic>,
-    /// The edges that only the charts' objects show, and that `generate` does not write.
+    /// The edges that `generate` does not write: only the charts' objects show them, or the order is declared.
     pub unwritten: Vec<Edge>,
 }
 
@@ -68,20 +68,28 @@ impl Workspace {
             _ => error,
         })?;
         let mut kinds = Kinds::of(objects_of(&snapshot.units));
-        stack::check_owners(&snapshot.units, &kinds)?;
-        let whole = whole?;
-        if whole.objects.is_empty() {
+        let unmatched = whole.as_ref().map(|whole| whole.unmatched.clone()).unwrap_or_default();
+        let mut verdict = stack::Verdict::default();
+        if !view.has_loose_units() {
+            stack::check_owners(&snapshot.units, &kinds)?;
+            let whole = whole?.objects;
+            if environment.settings.source == SourceKind::Rendered {
+                stack::adopt_stack_objects(&mut snapshot.units, &whole);
+            }
+            verdict = stack::verify(&mut snapshot.units, whole, environment);
+        }
+        if objects_of(&snapshot.units).next().is_none() && verdict.differences.is_empty() {
             let listed_at = self.config.locate_stack(environment);
             return Err(stack::empty_stack(&environment.stack).at(listed_at));
         }
-        if environment.settings.source == SourceKind::Rendered {
-            stack::adopt_stack_objects(&mut snapshot.units, &whole.objects);
-        }
-        let stack::Verdict { differences, leaks } =
-            stack::verify(&mut snapshot.units, whole.objects, environment);
+        let stack::Verdict { differences, leaks } = verdict;
 
         view.deploy(&mut snapshot);
         let mut units = snapshot.whole()?.units;
+        if environment.tells_units_apart() {
+            kinds = Kinds::of(objects_of(&units));
+            stack::check_owners(&units, &kinds)?;
+        }
         let uninspected = self.inspect_charts(environment, &mut units)?;
         if units.iter().any(|unit| unit.unedited.is_some() || !unit.releases.is_empty()) {
             kinds = Kinds::of(expanded(&units));
@@ -91,9 +99,8 @@ impl Workspace {
             missing_overlays.extend(self.missing_overlay(unit, environment)?);
         }
         let graph = order(environment, &mut units, &kinds)?;
-        let (environment, unmatched) = (environment.clone(), whole.unmatched);
         Ok(Resolved {
-            environment,
+            environment: environment.clone(),
             units,
             kinds,
             graph,
@@ -115,6 +122,7 @@ impl Workspace {
         let Some(revision) = &unit.origin.revision else { return Ok(None) };
         let renderer = self.renderer_at(&unit.origin)?;
         if !environment.builds_kustomizations()
+            || unit.is_rendered
             || generated::is_in(&**renderer.tree(), &unit.overlay)
         {
             return Ok(None);
@@ -132,7 +140,7 @@ impl Workspace {
 /// Infers the order of all of an environment's units, and tells each deployer what it waits for.
 #[tracing::instrument(skip_all)]
 pub fn order(environment: &Environment, units: &mut [Unit], kinds: &Kinds) -> Result<Graph> {
-    let graph = Graph::infer(units, kinds, &provided(environment, units))?;
+    let graph = graph_of(environment, units, kinds)?;
     for index in 0..units.len() {
         let needs = graph.needs(index).iter().map(|&other| units[other].deployer.id.name.clone());
         let needs: Vec<_> = needs.collect();
@@ -142,6 +150,12 @@ pub fn order(environment: &Environment, units: &mut [Unit], kinds: &Kinds) -> Re
         }
     }
     Ok(graph)
+}
+
+/// Makes the graph of a stack's units, in the way that the environment asks for.
+pub(super) fn graph_of(environment: &Environment, units: &[Unit], kinds: &Kinds) -> Result<Graph> {
+    let make = if environment.has_declared_order() { Graph::declared } else { Graph::infer };
+    make(units, kinds, &provided(environment, units))
 }
 
 /// Returns what the settings say comes from outside, with the namespaces that deployers create.
@@ -160,6 +174,8 @@ pub fn lock_entry(environment: &Environment, units: &[Unit]) -> LockedEnvironmen
     let name_prefix = environment.name_prefix();
     let named = units.iter().filter(|u| u.object_name != stack::object_name(&name_prefix, &u.name));
     let keys = units.iter().map(|unit| (unit.name.clone(), Vec::from_iter(unit.lock_keys.clone())));
+    let places =
+        units.iter().filter_map(|u| Some((u.name.clone(), environment.place_of(&u.settings)?)));
     LockedEnvironment {
         engine: environment.engine,
         stack: environment.stack.clone(),
@@ -168,6 +184,9 @@ pub fn lock_entry(environment: &Environment, units: &[Unit]) -> LockedEnvironmen
         root_name: environment.root_name().to_owned(),
         units: keys.collect(),
         object_names: named.map(|unit| (unit.name.clone(), unit.object_name.clone())).collect(),
+        places: places.collect(),
+        is_rootless: environment.is_rootless(),
+        next_engine: None,
         name_prefix,
         fleet: environment.fleet(),
         handover: None,

@@ -31,7 +31,7 @@ impl Workspace {
             old,
             context: self.context(new, None),
             after: &after,
-            surroundings: Surroundings::of(&after),
+            surroundings: self.surroundings(new, objects_of(&after)),
             staging,
         };
         let builds = before.par_iter().filter(|unit| unit.deployer.engine.reads_git());
@@ -63,8 +63,8 @@ impl Workspace {
         let Some(written) = written.filter(|_| transition.staging == Staging::Direct) else {
             return Ok(());
         };
-        let (context, surroundings) =
-            (self.context(environment, None), Surroundings::of(&transition.after));
+        let context = self.context(environment, None);
+        let surroundings = self.surroundings(environment, objects_of(&transition.after));
         for was in &transition.before {
             let Some(deployer) = written.get(&was.name) else {
                 transition.after.retain(|is| is.deployer.id != was.deployer.id);

@@ -70,7 +70,7 @@ impl History<'_> {
         let deployer = deployers.ok()??.remove(unit)?;
         let mut objects =
             then.build_as(&then.context(environment, None), &deployer.source, None).ok()?;
-        Surroundings::of(&[]).finish(&deployer, &mut objects);
+        Surroundings::of([]).finish(&deployer, &mut objects);
         Some((objects.into_iter().find(|other| other.id() == object.id())?, deployer.policy))
     }
 }

@@ -49,14 +49,28 @@ impl StackView<'_> {
     /// Renders the chosen units as the engine deploys them. [`Workspace::resolve`] takes the same
     /// two steps for every unit, and compares the units with the stack in between.
     pub fn render(&self, is_chosen: impl Fn(&str) -> bool) -> Result<Snapshot> {
-        let mut snapshot = self.split(is_chosen)?;
+        // A unit's variables may be in any other.
+        let needs_all = self.environment.has_variables_from();
+        let mut snapshot = self.split(|name| needs_all || is_chosen(name))?;
         let is_hydrated = self.environment.settings.source == SourceKind::Rendered;
-        if is_hydrated && !snapshot.units.is_empty() && snapshot.broken.is_empty() {
+        if is_hydrated
+            && !self.has_loose_units()
+            && !snapshot.units.is_empty()
+            && snapshot.broken.is_empty()
+        {
             let whole = self.renderer.build(&self.layout.stack)?;
             stack::adopt_stack_objects(&mut snapshot.units, &whole.objects);
         }
         self.deploy(&mut snapshot);
+        snapshot.units.retain(|unit| is_chosen(&unit.name));
+        snapshot.broken.retain(|name, _| is_chosen(name));
         Ok(snapshot)
+    }
+
+    /// Whether the units need not build as one. Their settings may put two of one name in different
+    /// places, and a stack that only lists them has nothing to add.
+    pub(super) fn has_loose_units(&self) -> bool {
+        self.layout.is_plain_list() && self.environment.tells_units_apart()
     }
 
     /// Builds the chosen units as the stack has them, with a result for each.
@@ -85,13 +99,17 @@ impl StackView<'_> {
                 Err(error) => drop(snapshot.broken.insert(unit.name, error)),
             }
         }
+        self.carry(&mut snapshot.units);
         let context = self.workspace.context(self.environment, None);
         snapshot.units.par_iter_mut().for_each(|unit| {
             let grades = &self.environment.kinds;
-            unit.may_hold_data = unit.objects.iter().any(|object| grades.keeps_its_unit(object));
+            unit.may_hold_data |= unit.objects.iter().any(|object| grades.keeps_its_unit(object));
             unit.deployer = engine::of(self.environment.engine).declare(&context, unit);
         });
         self.workspace.apply_deployers(&context, &mut snapshot.units);
+        for unit in snapshot.units.iter_mut().filter(|unit| unit.uncarried.is_some()) {
+            unit.caveat = unit.uncarried.clone();
+        }
     }
 
     /// Whether a file of the stack names the API group of a deployer or a release. It builds nothing.

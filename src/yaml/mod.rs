@@ -1,6 +1,8 @@
 //! YAML as Kubernetes' tools read it: nodes with spans, scalar rules, and output.
 
 mod dialect;
+mod differ;
+pub mod edit;
 mod embedded;
 mod node;
 mod old_booleans;
@@ -10,6 +12,7 @@ mod typed;
 mod write;
 
 pub use dialect::Oddity;
+pub use differ::{FieldDiff, differing_fields};
 pub use embedded::span_within;
 pub use node::{Entry, KeyStyle, Map, Node, Span, Value};
 pub use old_booleans::with_old_booleans;

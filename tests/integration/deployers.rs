@@ -192,7 +192,9 @@ fn a_change_of_engine_warns_of_what_the_old_one_deletes() {
         ("plain", "k0s", "stackbridge delete"),
     ] {
         let project = templated(&in_file("'a.yaml'", "a: 1"), json!({}));
-        project.replace("stackbridge.yaml", "engine: template", &format!("engine: {from}"));
+        let defaults = if to == "flux" { "{defaultNamespace: default}" } else { "{}" };
+        let settings = format!("engine: {from}\n    defaults: {defaults}");
+        project.replace("stackbridge.yaml", "engine: template", &settings);
         project.run("generate").ok();
         project.replace("stackbridge.yaml", &format!("engine: {from}"), &format!("engine: {to}"));
         project.run("generate").ok().says(&format!("from `{from}` to `{to}`")).says(warning);

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::support::Project;
+use crate::support::{Project, config_map};
+use crate::wired::kustomization;
 
 /// With these a command needs a cluster, a registry or a forge. Here it must get as far as asking for one; the
 /// end-to-end tests go on from there.
@@ -63,6 +64,15 @@ fn the_commands_run() {
                 "stacks/flux",
             ]);
             project.git(&["commit", "-q", "--amend", "-m", "Add the manifests"]);
+        }
+        if lines.iter().any(|line| line.starts_with("adopt")) {
+            for name in ["db", "web"] {
+                let object = kustomization(name, &format!("wired/{name}"), "");
+                project.write(&format!("clusters/prod/{name}.yaml"), object);
+                project.app(&format!("wired/{name}"), &config_map(name));
+            }
+            project.write("stackbridge.yaml", "environments:\n  prod: {entry: clusters/prod}\n");
+            project.git(&["rm", "-q", "stackbridge.lock"]);
         }
         for line in lines {
             let outcome = project.run(&format!("{} --offline", line.replace(" --offline", "")));

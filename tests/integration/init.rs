@@ -132,8 +132,8 @@ fn flux_objects_keep_their_names_settings_and_order() {
     let unit = |name| project.yaml(&format!("clusters/staging/stackbridge/units/{name}.yaml"));
     assert_eq!(unit("db")["metadata"]["name"], "infra");
     assert_eq!(unit("db")["spec"]["prune"], false);
-    assert_eq!(unit("staging")["metadata"]["name"], "apps");
-    let spec = &unit("staging")["spec"];
+    assert_eq!(unit("apps")["metadata"]["name"], "apps");
+    let spec = &unit("apps")["spec"];
     assert_eq!(spec["dependsOn"], json!([{"name": "infra"}]));
     assert_eq!(spec["sourceRef"]["name"], "flux-system");
     assert_eq!(
@@ -179,7 +179,7 @@ spec:
     spec:
       project: default
       destination: {server: 'https://kubernetes.default.svc'}
-      source: {repoURL: 'https://git.example.test/acme/platform', targetRevision: '{{ .version }}', path: 'apps/{{app}}/base'}
+      source: {repoURL: 'https://git.example.test/acme/platform', targetRevision: '{{version}}', path: 'apps/{{app}}/base'}
 ";
 
 #[test]

@@ -6,7 +6,7 @@ use regex::Regex;
 
 /// A module may import those that come after it, and no other.
 const MODULES: &str = "cli output ci \
-    init bump switch apply check diff generate list render why \
+    init bump switch adopt apply check diff generate list render why \
     workspace safety engine graph stack model lock config kustomize helm \
     forge registry cluster git http k8s tree yaml markdown diagnostic memo env";
 

@@ -7,6 +7,7 @@
     reason = "a test fails by panicking"
 )]
 
+mod adopt;
 mod bad_input;
 mod bump;
 mod check;

@@ -3,25 +3,25 @@
 use serde_json::{Value as Json, json};
 
 use super::read;
+use super::settings::take_settings;
 use crate::config::argo::OWN_CLUSTER_NAMES;
-use crate::config::{EngineKind, OnRemoval};
-use crate::engine::{HandWritten, HandWrittenSet, ReadContext, Takeover};
+use crate::config::{EngineKind, Fields};
+use crate::engine::taking::unusual;
+use crate::engine::{Folders, HandWritten, HandWrittenSet, ReadContext, Takeover};
 use crate::k8s::Object;
 use crate::k8s::json::{self, items, take, without_empty};
 use crate::lock::handover::{APPLICATION, APPLICATION_SET};
 use crate::model::Deployer;
+use crate::tree::RepoPath;
 
-/// The field of an Application that has an environment's setting of its own, and then the rest.
-pub const SHARED_SETTINGS: &[(&str, &str)] = &[
-    ("/set/Application/spec/destination/namespace", "/argo/destination/namespace"),
-    ("/set/Application", "/argo/set/Application"),
-];
+/// What all Applications have under `set` can be said once.
+pub const SHARED_SETTINGS: &[(&str, &str)] = &[("/set/Application", "/argo/set/Application")];
 
 /// Reads a hand-written Application, or the elements of an ApplicationSet's lists.
-pub fn object(object: &Object, context: &ReadContext) -> Option<HandWrittenSet> {
+pub fn object(object: &Object, context: &ReadContext, home: &RepoPath) -> Option<HandWrittenSet> {
     let whole = serde_json::to_value(&object.node).ok()?;
     if object.kind() == APPLICATION_SET.name {
-        return Some(set(object, &whole, context));
+        return Some(set(object, &whole, context, home));
     }
     let deployer =
         read::application(&whole, context).filter(|_| object.kind() == APPLICATION.name)?;
@@ -29,7 +29,7 @@ pub fn object(object: &Object, context: &ReadContext) -> Option<HandWrittenSet> 
         engine: EngineKind::ArgoAppOfApps,
         deployers: vec![HandWritten {
             location: object.origin.clone(),
-            ..settings(whole, deployer)?
+            ..settings(whole, deployer, home)?
         }],
         set_name: None,
         is_partial: false,
@@ -39,12 +39,13 @@ pub fn object(object: &Object, context: &ReadContext) -> Option<HandWrittenSet> 
 }
 
 /// Only a list generator with plain `{{ key }}` placeholders can be read without Argo CD.
-fn set(object: &Object, whole: &Json, context: &ReadContext) -> HandWrittenSet {
+fn set(object: &Object, whole: &Json, context: &ReadContext, home: &RepoPath) -> HandWrittenSet {
     let generators = object.node["spec"]["generators"].items();
     let mut deployers = Vec::new();
     for element in generators.iter().flat_map(|generator| generator["list"]["elements"].items()) {
         let generated = read::generated(whole, &json!(element), context);
-        let Some(found) = generated.and_then(|(app, deployer)| settings(app, deployer)) else {
+        let Some(found) = generated.and_then(|(app, deployer)| settings(app, deployer, home))
+        else {
             continue;
         };
         if !found.deployer.source.path.as_str().contains("{{") {
@@ -71,7 +72,8 @@ fn set(object: &Object, whole: &Json, context: &ReadContext) -> HandWrittenSet {
 
 /// Splits an Application into the environment's settings and the unit's. Returns `None` unless it
 /// deploys a folder.
-fn settings(mut application: Json, deployer: Deployer) -> Option<HandWritten> {
+fn settings(mut application: Json, deployer: Deployer, home: &RepoPath) -> Option<HandWritten> {
+    let taken = take_settings(&mut application, Folders { unit: &deployer.source.path, home });
     let mut spec = application.get_mut("spec").filter(|spec| spec.is_object())?.take();
     take(&mut spec, "/source/path").as_str()?;
     take(&mut spec, "/source/repoURL");
@@ -88,26 +90,17 @@ fn settings(mut application: Json, deployer: Deployer) -> Option<HandWritten> {
         location: None,
         shared: without_empty(shared),
         unshared: json!({"Application": {"spec": {"project": project, "destination": cluster}}}),
-        own: unit_settings(spec, &deployer),
+        own: unit_settings(spec, taken),
         deployer,
     })
 }
 
-/// Turns the rest of a `spec` into a unit's settings. What has no setting goes under `set`.
-fn unit_settings(mut spec: Json, deployer: &Deployer) -> Json {
-    let is_automated = spec["syncPolicy"]["automated"].is_object();
+/// Adds the rest of a `spec` to a unit's settings, under `set`.
+fn unit_settings(mut spec: Json, taken: Fields) -> Json {
+    let mut own = Json::from(unusual(taken));
     let automated = take(&mut spec, "/syncPolicy/automated");
-    let mut own = without_empty(json!({
-        "prune": (is_automated && automated["prune"] != true).then_some(false),
-        "onRemoval": (deployer.policy.on_removal == OnRemoval::Orphan).then_some("orphan"),
-    }));
     let mut rest = without_empty(spec);
-    if let Some(options) = rest.pointer_mut("/syncPolicy/syncOptions").and_then(Json::as_array_mut)
-    {
-        options.retain(|option| option != "ServerSideApply=true");
-        options.insert(0, json!("ServerSideApply=true"));
-    }
-    if !is_automated || automated["enabled"] == false {
+    if !automated.is_object() || automated["enabled"] == false {
         json::set(&mut rest, &["syncPolicy", "automated"], Json::Null);
     } else if automated["selfHeal"] != true {
         json::set(&mut rest, &["syncPolicy", "automated", "selfHeal"], Json::Null);

@@ -6,14 +6,15 @@
 use serde_json::{Map, Value as Json, json};
 
 use super::fleet;
-use super::write::{self, API_VERSION, Derived};
-use crate::diagnostic::Result;
+use super::write::{self, API_VERSION};
+use crate::config::Environment;
+use crate::engine::Context;
 use crate::engine::fields::{finish, merge};
-use crate::engine::{Context, Deployment, Output};
+use crate::k8s::json::{put, take};
 
 /// Lays each element's `patch` over the template.
 pub const TEMPLATE_PATCH: &str = r#"{{ dig "patch" (dict) . | toJson }}"#;
-const WAVE_LABEL: &str = "stackbridge/wave";
+pub const WAVE_LABEL: &str = "stackbridge/wave";
 
 /// An element's key, the field that it fills, and whether it does so even if all units agree. A
 /// cluster generator brings `name`, `server` and `project`, so those keys are not used.
@@ -28,57 +29,44 @@ const VARIABLES: [(&str, &str, bool); 8] = [
     ("appProject", "/spec/project", false),
 ];
 
-/// Writes an environment's files.
-pub fn write(deployment: &Deployment) -> Result<Output> {
-    let context = &deployment.context;
-    fleet::check_names(deployment)?;
-    let mut applications = Vec::new();
-    for (index, unit) in deployment.in_order() {
-        let order = json!({"labels": {WAVE_LABEL: deployment.graph.wave(index).to_string()}});
-        applications.push(write::application(context, unit, &Derived::of(deployment, unit, order)));
-    }
-    let steps: Vec<Json> = (0..deployment.graph.waves().len()).map(step).collect();
-
-    // In the foreground, Kubernetes would delete the Applications before the set can order them.
-    let objects = vec![("applicationset.yaml".to_owned(), set(context, applications, &steps))];
-    let mut output = write::files(deployment, objects, &["PrunePropagationPolicy=background"])?;
-    if context.environment.settings.argo.rolling_sync {
-        output.connect.advice.push(
-            "Waves need `applicationsetcontroller.enable.progressive.syncs: \"true\"` in \
-             argocd-cmd-params-cm. Without it, Argo CD syncs all units at once."
-                .to_owned(),
-        );
-    }
-    Ok(output)
+/// Whether the environment's sets sync by the waves that we work out.
+pub fn is_rolling(environment: &Environment) -> bool {
+    environment.settings.argo.rolling_sync && !environment.has_declared_order()
 }
 
-fn step(wave: usize) -> Json {
+/// Builds the step of a RollingSync that takes one wave.
+pub fn step(wave: usize) -> Json {
     let values = [wave.to_string()];
     json!({"matchExpressions": [{"key": WAVE_LABEL, "operator": "In", "values": values}]})
 }
 
 /// Builds the ApplicationSet that generates these Applications.
-pub fn set(context: &Context, mut applications: Vec<Json>, steps: &[Json]) -> Json {
+pub fn set(context: &Context, name: &str, mut applications: Vec<Json>, steps: &[Json]) -> Json {
     let environment = context.environment;
     let settings = &environment.settings.argo;
+    let mut metadata = write::metadata(context, name);
     for whole in &mut applications {
         // An Application lands in its set's namespace.
-        whole["metadata"].as_object_mut().map(|metadata| metadata.shift_remove("namespace"));
+        metadata["namespace"] = take(whole, "/metadata/namespace");
         *whole = json!({"metadata": whole["metadata"].take(), "spec": whole["spec"].take()});
     }
-    let (template, elements) = factor(applications);
+    let (mut template, elements) = factor(applications);
+    // The set's schema asks for a destination, although each element may have one of its own.
+    if template["spec"]["destination"].is_null() {
+        put(&mut template, "/spec/destination", Map::new());
+    }
     let has_patches = elements.iter().any(|element| element.contains_key("patch"));
     let mut set = finish(
         json!({
             "apiVersion": API_VERSION,
             "kind": "ApplicationSet",
-            "metadata": write::metadata(context, environment.root_name()),
+            "metadata": metadata,
             "spec": {
                 "goTemplate": true,
                 "goTemplateOptions": ["missingkey=error"],
                 // Only a unit with `onRemoval: delete` gets a finalizer, and from its own element.
                 "syncPolicy": {"preserveResourcesOnDeletion": true},
-                "strategy": settings.rolling_sync.then(|| {
+                "strategy": is_rolling(environment).then(|| {
                     json!({"type": "RollingSync", "rollingSync": {"steps": steps}})
                 }),
             },
@@ -92,6 +80,9 @@ pub fn set(context: &Context, mut applications: Vec<Json>, steps: &[Json]) -> Js
     }
     fleet::spread(context, &mut set);
     merge(&mut set, &settings.set.application_set);
+    if let Some(own) = settings.sets.get(name) {
+        merge(&mut set, own);
+    }
     set
 }
 

@@ -145,11 +145,16 @@ fn value_files(source: &Json, folder: &RepoPath) -> Vec<RepoPath> {
     files
 }
 
+/// Names the files with which a folder overrides the source of an Application of this name.
+pub fn override_files(folder: &RepoPath, app: &str) -> [RepoPath; 2] {
+    [".argocd-source.yaml", &format!(".argocd-source-{app}.yaml")].map(|name| folder.child(name))
+}
+
 /// Merges the folder's `.argocd-source` files into the source (`mergeSourceParameters`).
 fn with_overrides(source: &Json, tree: &dyn Tree, folder: &RepoPath, app: &str) -> Result<Json> {
     let mut source = source.clone();
-    for name in [".argocd-source.yaml", &format!(".argocd-source-{app}.yaml")] {
-        if let Some(file) = tree.source(&folder.child(name))?
+    for path in override_files(folder, app) {
+        if let Some(file) = tree.source(&path)?
             && let Some(overrides) = yaml::parse(&file)?.first().filter(|node| !node.is_null())
         {
             patch(&mut source, json!(overrides));

@@ -62,7 +62,8 @@ fn clusters(site: &dyn Site) -> Vec<RegisteredCluster> {
     for known in site.environment().settings.clusters.iter().flatten().cloned() {
         let mut labels = known.labels;
         labels.insert(CLUSTER_LABEL.to_owned(), "cluster".to_owned());
-        let (name, server, annotations) = (known.name, known.server, known.annotations);
+        let server = known.server.unwrap_or_else(|| known.name.clone());
+        let (name, annotations) = (known.name, known.annotations);
         clusters.push(RegisteredCluster {
             name,
             server,

@@ -3,7 +3,6 @@
 //! Paths in comments are in argoproj/argo-cd 3.5.
 
 mod adopt;
-mod app_of_apps;
 mod application_set;
 mod chart;
 mod checks;
@@ -17,6 +16,8 @@ mod ignored;
 mod live;
 mod paths;
 mod read;
+mod settings;
+mod stack;
 mod write;
 
 use serde_json::Value as Json;
@@ -24,15 +25,16 @@ use serde_json::Value as Json;
 use super::follow::{Followed, Site};
 use super::rule::Rule;
 use super::{
-    Context, Controller, Deployment, Engine, Facts, HandWrittenSet, Output, Posture, ReadContext,
-    Shortfall, Wait,
+    Context, Controller, Deployment, Engine, Facts, Folders, HandWrittenSet, Output, Posture,
+    ReadContext, Shortfall, Wait,
 };
-use crate::config::{Environment, Revision};
+use crate::config::{Environment, Fields, Revision};
 use crate::diagnostic::Result;
 use crate::graph::Target;
 use crate::k8s::Object;
 use crate::lock::handover::{APPLICATION, EngineObject};
 use crate::model::{Deployer, Event, Fate, OwnerIndex, SyncPolicy, Unit};
+use crate::tree::RepoPath;
 use write::Derived;
 
 /// With this finalizer, deleting an Application deletes its objects. It has longer forms too.
@@ -49,7 +51,7 @@ pub enum Argo {
 impl Argo {
     /// Whether a later wave waits for an earlier one.
     fn waits_for_waves(&self, environment: &Environment) -> bool {
-        *self == Self::AppOfApps || environment.settings.argo.rolling_sync
+        *self == Self::AppOfApps || application_set::is_rolling(environment)
     }
 }
 
@@ -59,21 +61,25 @@ impl Engine for Argo {
             field_managers: &["argocd-controller"],
             tracks_leftovers: true,
             runs_plugins: true,
+            has_default_namespace: true,
+            runs_hooks: true,
+            sync_settings: &["serverSideApply", "ignoreFields"],
             ..Facts::USUAL
         }
     }
 
     fn write(&self, deployment: &Deployment) -> Result<Output> {
-        match self {
-            Self::AppOfApps => app_of_apps::write(deployment),
-            Self::ApplicationSet => application_set::write(deployment),
+        let mut output = stack::write(deployment)?;
+        if *self == Self::AppOfApps && !deployment.context.environment.is_rootless() {
+            stack::add_health_check(&deployment.context, &mut output)?;
         }
+        Ok(output)
     }
 
     fn declare(&self, context: &Context, unit: &Unit) -> Deployer {
         let mut object = write::application(context, unit, &Derived::default());
-        if *self == Self::ApplicationSet {
-            object = application_set::set(context, vec![object], &[]);
+        if let Some(name) = context.environment.set_of(&unit.settings) {
+            object = application_set::set(context, name, vec![object], &[]);
         }
         let tag = |name: &str| match &unit.origin.revision {
             Some(own) if own.name() == name => matches!(own, Revision::Tag(_)),
@@ -119,6 +125,10 @@ impl Engine for Argo {
         matches!(target, Target::Kind { group, kind } if group == "argoproj.io" && kind.starts_with("App"))
     }
 
+    fn override_files(&self, deployer: &Deployer) -> Vec<RepoPath> {
+        follow::override_files(&deployer.source.path, &deployer.id.name).into()
+    }
+
     fn controller(&self) -> Option<&dyn Controller> {
         Some(self)
     }
@@ -153,8 +163,49 @@ impl Controller for Argo {
         follow::branch(object).filter(|_| applies_entry)
     }
 
-    fn adopt(&self, object: &Object, context: &ReadContext) -> Option<HandWrittenSet> {
-        adopt::object(object, context)
+    fn adopt(
+        &self,
+        object: &Object,
+        context: &ReadContext,
+        home: &RepoPath,
+    ) -> Option<HandWrittenSet> {
+        adopt::object(object, context, home)
+    }
+
+    fn take_settings(&self, object: &mut Json, folders: Folders) -> Fields {
+        settings::take_settings(object, folders)
+    }
+
+    fn environment_settings(&self, object: &Json) -> Json {
+        settings::environment_settings(object)
+    }
+
+    fn cluster(&self, object: &Json) -> Json {
+        settings::cluster(object)
+    }
+
+    fn reads_only_own_files(&self, object: &Json) -> bool {
+        settings::reads_only_own_files(object)
+    }
+
+    fn canonical(&self, object: &Json) -> Json {
+        settings::canonical(object)
+    }
+
+    fn own_fields(&self) -> &'static [&'static str] {
+        settings::OWN_FIELDS
+    }
+
+    fn particular_fields(&self) -> &'static [&'static str] {
+        settings::PARTICULAR_FIELDS
+    }
+
+    fn obstacle(&self, object: &Json) -> Option<&'static str> {
+        settings::obstacle(object)
+    }
+
+    fn members(&self, object: &Json) -> Vec<Json> {
+        read::members(object)
     }
 
     fn shared_settings(&self) -> &'static [(&'static str, &'static str)] {

@@ -58,6 +58,21 @@ pub fn deployers(object: &Json, context: &ReadContext) -> Vec<Deployer> {
     deployers
 }
 
+/// Makes the Applications of a set's own lists.
+pub fn members(set: &Json) -> Vec<Json> {
+    let context = ReadContext { sources: &[], is_tag: &|_| false };
+    let elements = items(&set["spec"]["generators"]).flat_map(|it| items(&it["list"]["elements"]));
+    let mut members = Vec::new();
+    for (mut whole, _) in elements.filter_map(|element| generated(set, element, &context)) {
+        let namespace = &set["metadata"]["namespace"];
+        let head = json!({"apiVersion": set["apiVersion"], "kind": APPLICATION.name});
+        patch(&mut whole, head);
+        json::put(&mut whole, "/metadata/namespace", namespace.clone());
+        members.push(whole);
+    }
+    members
+}
+
 /// Makes the Application for one element of a set's list, and reads it.
 pub fn generated(set: &Json, element: &Json, context: &ReadContext) -> Option<(Json, Deployer)> {
     let spec = &set["spec"];
@@ -147,7 +162,8 @@ fn prunes(sync_policy: &Json) -> bool {
         && !has_option(sync_policy, "Prune=confirm")
 }
 
-fn has_option(sync_policy: &Json, option: &str) -> bool {
+/// Whether a `syncPolicy` lists the option.
+pub fn has_option(sync_policy: &Json, option: &str) -> bool {
     items(&sync_policy["syncOptions"]).any(|given| given == option)
 }
 
@@ -165,6 +181,7 @@ fn source(spec: &Json, context: &ReadContext) -> Option<UnitSource> {
         object: None,
         edits: edits(&source["kustomize"]),
         opaque: items(&spec["sources"]).next().map(|_| "`sources`".to_owned()).or(opaque),
+        plugin: source["plugin"]["name"].as_str().map(str::to_owned),
     })
 }
 
@@ -197,7 +214,7 @@ pub fn edits(kustomize: &Json) -> BuildEdits {
 }
 
 /// Parses `[name=]new[:tag][@digest]`, as `kustomize edit set image` does.
-fn image(setting: &str) -> Json {
+pub fn image(setting: &str) -> Json {
     let (old, new) = setting.split_once('=').unzip();
     let reference = new.unwrap_or(setting);
     let (tagged, digest) =

@@ -4,17 +4,18 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value as Json, json};
 
-use super::{FINALIZER, SYNC_WAVE, fleet, ignored, paths};
+use super::settings::SERVER_SIDE;
+use super::{FINALIZER, SYNC_WAVE, fleet, ignored, paths, settings as portable};
 use crate::config::argo::OWN_CLUSTER_NAMES;
 use crate::config::{OnRemoval, Revision};
 use crate::diagnostic::Result;
-use crate::engine::fields::{append, finish};
+use crate::engine::fields::{append, finish, merge};
 use crate::engine::{Context, Deployment, ENVIRONMENT_LABEL, Output, ROOT_FILE, UNIT_LABEL};
 use crate::kustomize::Inputs;
 use crate::model::Unit;
 
 pub const API_VERSION: &str = "argoproj.io/v1alpha1";
-const GENERATE_PATHS: &str = "argocd.argoproj.io/manifest-generate-paths";
+pub const GENERATE_PATHS: &str = "argocd.argoproj.io/manifest-generate-paths";
 const OWN_CLUSTER: &str = OWN_CLUSTER_NAMES[0];
 const PROJECT_FILE: &str = "project.yaml";
 
@@ -31,9 +32,13 @@ pub struct Derived {
 impl Derived {
     /// Works them out for a unit.
     pub fn of(deployment: &Deployment, unit: &Unit, order: Json) -> Self {
+        // An object that was written by hand gets no field that it did not have.
+        if deployment.context.environment.is_rootless() && !unit.is_once() {
+            return Self { order, ..Self::default() };
+        }
         let (_, path) = deployment.context.source_of(unit);
-        let is_hydrated = deployment.context.environment.is_hydrated();
-        let inputs = if is_hydrated { &Inputs::default() } else { &unit.inputs };
+        let inputs =
+            if deployment.context.is_rendered(unit) { &Inputs::default() } else { &unit.inputs };
         Self {
             order,
             ignored_differences: ignored::differences(unit),
@@ -58,7 +63,10 @@ pub fn files(
         by_hand.insert(0, PROJECT_FILE);
     }
     listed.extend(objects);
-    output.add_listed(listed)?;
+    output.add_listed(context, listed)?;
+    if context.environment.is_rootless() {
+        return Ok(output);
+    }
     output.add(ROOT_FILE, &root(context, root_options)?)?;
     output.connect.commands.push(context.apply_command(&by_hand));
     Ok(output)
@@ -68,14 +76,16 @@ pub fn files(
 pub fn application(context: &Context, unit: &Unit, derived: &Derived) -> Json {
     let settings = &context.environment.settings.argo;
     let (origin, path) = context.source_of(unit);
-    let ignored = &derived.ignored_differences;
-    let mut options = vec!["ServerSideApply=true"];
+    let mut ignored = derived.ignored_differences.clone();
+    ignored.extend(portable::ignored_differences(unit));
+    let mut options = vec![SERVER_SIDE];
     options.extend((!ignored.is_empty()).then_some("RespectIgnoreDifferences=true"));
     let mut destination = cluster(context);
     let default = derived.needs_default_namespace.then_some("default");
     destination["namespace"] = json!(settings.destination.namespace.as_deref().or(default));
 
     let mut metadata = metadata(context, &unit.object_name);
+    metadata["namespace"] = json!(context.environment.object_namespace(&unit.settings));
     metadata["labels"][UNIT_LABEL] = json!(unit.name);
     metadata["annotations"] = json!({GENERATE_PATHS: derived.generate_paths});
     metadata["finalizers"] = json!((unit.on_removal() == OnRemoval::Delete).then_some([FINALIZER]));
@@ -91,15 +101,16 @@ pub fn application(context: &Context, unit: &Unit, derived: &Derived) -> Json {
                 "path": path,
             },
             "destination": destination,
-            "syncPolicy": sync_policy(unit.prunes(), &options),
+            "syncPolicy": sync_policy(context, unit.prunes(), &options),
             "ignoreDifferences": ignored,
         },
     });
     let order = json!({"metadata": derived.order});
     let patches = order.as_object().filter(|_| !derived.order.is_null()).into_iter();
-    let patches: Vec<_> =
-        patches.chain([&*settings.set.application, &unit.settings.set.application]).collect();
+    let patches: Vec<_> = patches.chain([&*settings.set.application]).collect();
     let mut object = finish(object, &patches);
+    portable::add_fields(context, unit, &mut object);
+    merge(&mut object, &unit.settings.set.application);
     append(&mut object, &["spec", "source", "kustomize", "patches"], &unit.keep_patches);
     object
 }
@@ -120,7 +131,7 @@ fn root(context: &Context, options: &[&str]) -> Result<Json> {
                 "path": environment.output,
             },
             "destination": {"server": OWN_CLUSTER, "namespace": settings.namespace},
-            "syncPolicy": sync_policy(true, &[&["ServerSideApply=true"], options].concat()),
+            "syncPolicy": sync_policy(context, true, &[&[SERVER_SIDE], options].concat()),
         },
     });
     Ok(finish(object, &[&settings.set.root]))
@@ -137,6 +148,16 @@ fn project(context: &Context, units: &[Unit]) -> Result<Json> {
     if cluster(context)["server"] != OWN_CLUSTER {
         destinations.push(json!({"server": OWN_CLUSTER, "namespace": settings.namespace}));
     }
+    let environment = context.environment;
+    let clusters = units.iter().filter_map(|unit| environment.remote_cluster(&unit.settings));
+    for known in
+        BTreeSet::from_iter(clusters).into_iter().filter_map(|it| environment.known_cluster(it))
+    {
+        let name = known.server.is_none().then_some(&known.name);
+        destinations.push(json!({"server": known.server, "name": name, "namespace": "*"}));
+    }
+    let namespaces = units.iter().map(|unit| environment.object_namespace(&unit.settings));
+    let namespaces: BTreeSet<_> = namespaces.filter(|name| *name != settings.namespace).collect();
     let mut metadata = metadata(context, project_name(context));
     // Deleting an Application needs its project, so the project comes first and goes last.
     metadata["annotations"] = json!({SYNC_WAVE: "-1"});
@@ -147,6 +168,7 @@ fn project(context: &Context, units: &[Unit]) -> Result<Json> {
         "metadata": metadata,
         "spec": {
             "sourceRepos": repositories,
+            "sourceNamespaces": namespaces,
             "destinations": fleet::destinations(context).unwrap_or(destinations),
             "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
         },
@@ -156,11 +178,11 @@ fn project(context: &Context, units: &[Unit]) -> Result<Json> {
 
 /// Builds a `syncPolicy`. After its last retry Argo CD waits for a new commit, so the limit is
 /// generous (controller/appcontroller.go, `autoSync`).
-fn sync_policy(prune: bool, options: &[&str]) -> Json {
+fn sync_policy(context: &Context, prune: bool, options: &[&str]) -> Json {
     json!({
         "automated": {"prune": prune.then_some(true), "selfHeal": true},
         "syncOptions": options,
-        "retry": {"limit": 10, "refresh": true},
+        "retry": (!context.environment.is_rootless()).then(|| json!({"limit": 10, "refresh": true})),
     })
 }
 

@@ -70,6 +70,31 @@ impl Variables {
         self.values.contains_key(name)
     }
 
+    /// Finds a variable that the object uses, and whose value is not known.
+    pub fn first_unknown(&self, object: &Object) -> Option<String> {
+        let mut texts = Vec::new();
+        object.node.walk(&mut |node| {
+            texts.extend(node.entries().map(|(key, _)| key).chain(node.text()));
+        });
+        let mut texts = texts.into_iter().filter(|_| !is_disabled(object));
+        texts.find_map(|text| self.unknown_in(text))
+    }
+
+    fn unknown_in(&self, text: &str) -> Option<String> {
+        let mut rest = text;
+        while let Some((_, after)) = rest.split_once('$') {
+            rest = match braced(after) {
+                // A value that holds a variable may be one that its own unit substitutes in.
+                Some((inside, _)) if self.evaluate(inside).is_none_or(|it| it.contains("${")) => {
+                    return Some(split_name(inside.trim_start_matches('#')).0.to_owned());
+                }
+                Some((_, tail)) => tail,
+                None => after.strip_prefix('$').unwrap_or(after),
+            };
+        }
+        None
+    }
+
     /// Substitutes in every key and value of the object, unless it has opted out.
     pub fn apply(&self, object: &mut Object) {
         if !is_disabled(object) {

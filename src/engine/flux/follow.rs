@@ -59,6 +59,8 @@ pub fn object(object: &Object, site: &dyn Site) -> Followed {
     }
     let context = ReadContext { sources: &[], is_tag: &|_| false };
     let mut json = json!(object.node);
+    // The source is opened below, and says for itself what the path holds.
+    crate::k8s::json::remove(&mut json, &["metadata", "annotations", super::FOLDER]);
     if let Some(path) = json.pointer_mut("/spec/path") {
         *path = clamped(path.as_str().unwrap_or_default()).into();
     }

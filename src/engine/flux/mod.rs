@@ -14,6 +14,7 @@ mod live;
 mod read;
 pub(super) mod release;
 mod resource_set;
+mod settings;
 mod sources;
 mod substitution;
 pub(super) mod values;
@@ -24,20 +25,23 @@ use serde_json::Value as Json;
 use super::follow::{Followed, Site};
 use super::rule::{self, Rule, Subject};
 use super::{
-    Context, Controller, Deployment, Engine, Facts, HandWrittenSet, Output, Posture, ReadContext,
-    Wait,
+    Context, Controller, Deployment, Engine, Facts, Folders, HandWrittenSet, Output, Posture,
+    ReadContext, Wait,
 };
-use crate::config::Environment;
+use crate::config::{Environment, Fields};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::graph::Target;
 use crate::k8s::Object;
 use crate::lock::handover::EngineObject;
 use crate::model::{Deployer, Event, Fate, OwnerIndex, SyncPolicy, Unit};
+use crate::tree::RepoPath;
 
 /// The per-object switch against pruning and deletion.
 const PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 /// The per-object switch for how an object is applied.
 const SSA: &str = "kustomize.toolkit.fluxcd.io/ssa";
+/// Our own mark for the folder of this repository that a path in an artifact stands for.
+const FOLDER: &str = "stackbridge/folder";
 
 pub struct Flux;
 
@@ -45,6 +49,8 @@ impl Engine for Flux {
     fn facts(&self) -> &'static Facts {
         &Facts {
             field_managers: &["kustomize-controller"],
+            edits_after_build: true,
+            sync_settings: &["wait", "force", "ignoreFields"],
             without_namespace: (Severity::Error, "Flux refuses the whole unit"),
             decryption_fix: Some("set `flux.sops` for the environment"),
             own_revision: Some("Flux orders updates only between units that share a source"),
@@ -131,8 +137,45 @@ impl Controller for Flux {
         follow::branch(applies_entry.then_some(object), site)
     }
 
-    fn adopt(&self, object: &Object, context: &ReadContext) -> Option<HandWrittenSet> {
-        adopt::kustomization(object, context)
+    fn adopt(
+        &self,
+        object: &Object,
+        context: &ReadContext,
+        home: &RepoPath,
+    ) -> Option<HandWrittenSet> {
+        adopt::kustomization(object, context, home)
+    }
+
+    fn take_settings(&self, object: &mut Json, folders: Folders) -> Fields {
+        settings::take_settings(object, folders)
+    }
+
+    fn environment_settings(&self, object: &Json) -> Json {
+        settings::environment_settings(object)
+    }
+
+    fn cluster(&self, object: &Json) -> Json {
+        settings::cluster(object)
+    }
+
+    fn scans_kustomizations(&self) -> bool {
+        true
+    }
+
+    fn canonical(&self, object: &Json) -> Json {
+        settings::canonical(object)
+    }
+
+    fn wanted(&self, object: &Json, folder: &RepoPath) -> Json {
+        settings::wanted(object, folder)
+    }
+
+    fn own_fields(&self) -> &'static [&'static str] {
+        settings::OWN_FIELDS
+    }
+
+    fn particular_fields(&self) -> &'static [&'static str] {
+        settings::PARTICULAR_FIELDS
     }
 
     fn shared_settings(&self) -> &'static [(&'static str, &'static str)] {

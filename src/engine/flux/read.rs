@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::{PRUNE, SSA, fleet};
+use super::{FOLDER, PRUNE, SSA, fleet};
 use crate::config::{EngineKind, Fields, OnRemoval, Revision};
 use crate::diagnostic::without_credentials;
 use crate::engine::{ReadContext, UNIT_LABEL};
@@ -55,6 +55,9 @@ pub fn kustomization(object: &Json, context: &ReadContext) -> Option<Deployer> {
         wave: 0,
         policy: policy(spec),
     };
+    if let Some(folder) = metadata["annotations"][FOLDER].as_str().and_then(RepoPath::new) {
+        (deployer.source.path, deployer.source.opaque) = (folder, None);
+    }
     fleet::fold(&metadata["labels"], &mut deployer);
     Some(deployer)
 }
@@ -106,6 +109,7 @@ fn source(spec: &Json, namespace: &str, context: &ReadContext) -> Option<UnitSou
         object: Some(text(&spec["sourceRef"]["name"]).to_owned()),
         edits: edits(spec, namespace),
         opaque,
+        plugin: None,
     })
 }
 

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde_json::{Value as Json, json};
 
-use super::{PRUNE, SSA, fleet};
+use super::{PRUNE, SSA, fleet, settings as portable};
 use crate::config::{Duration, Environment, OnRemoval, Revision};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::engine::deployment::unit_file;
 use crate::engine::fields::{append, finish};
 use crate::engine::{Context, Deployment, ENVIRONMENT_LABEL, Output, ROOT_FILE, UNIT_LABEL};
 use crate::git::GitUrl;
@@ -47,10 +46,16 @@ pub fn files(deployment: &Deployment) -> Result<Output> {
         listed.push((format!("sources/{name}.yaml"), source(context, &name, &origin)?));
     }
     listed.par_extend(ordered.into_par_iter().map(|(index, unit)| {
-        let needs = deployment.needs(index).map(|other| json!({"name": other.object_name}));
-        (unit_file(unit), kustomization(context, unit, needs.collect()))
+        let needs = deployment.needs(index).map(|other| {
+            let namespace = context.environment.object_namespace(&other.settings);
+            json!({"name": other.object_name, "namespace": foreign(context, unit, namespace)})
+        });
+        (context.unit_file(unit), kustomization(context, unit, needs.collect()))
     }));
-    output.add_listed(fleet::spread(deployment, listed)?)?;
+    output.add_listed(context, fleet::spread(deployment, listed)?)?;
+    if context.environment.is_rootless() {
+        return Ok(output);
+    }
     output.add(ROOT_FILE, &root(context))?;
 
     output.connect.commands.push(context.apply_command(&by_hand));
@@ -131,18 +136,25 @@ fn git_repository(context: &Context, name: &str, url: &str, origin: &Origin) -> 
 fn kustomization(context: &Context, unit: &Unit, needs: Vec<Json>) -> Json {
     let settings = &context.environment.settings.flux;
     let (origin, path) = context.source_of(unit);
+    let timeout = unit.settings.timeout.as_ref().or(settings.timeout.as_ref());
+    // An object that was written by hand keeps Flux's own defaults.
+    let usual = |duration| (!context.environment.is_rootless()).then_some(duration);
     let object = json!({
         "apiVersion": API_VERSION,
         "kind": "Kustomization",
         "metadata": metadata(context, &unit.object_name, Some(unit)),
         "spec": {
             "dependsOn": needs,
-            "sourceRef": {"kind": "GitRepository", "name": source_name(context, unit, &origin)},
+            "sourceRef": {
+                "kind": "GitRepository",
+                "name": source_name(context, unit, &origin),
+                "namespace": foreign(context, unit, &settings.namespace),
+            },
             "path": flux_path(&path),
             // Left out, the last two would follow `interval`, and a failure would sit that long.
             "interval": or(settings.interval.as_ref(), "10m"),
-            "retryInterval": or(settings.retry_interval.as_ref(), "1m"),
-            "timeout": or(unit.settings.timeout.as_ref().or(settings.timeout.as_ref()), "5m"),
+            "retryInterval": settings.retry_interval.as_ref().map(Duration::text).or(usual("1m")),
+            "timeout": timeout.map(Duration::text).or(usual("5m")),
             "wait": true,
             "prune": unit.prunes(),
             "deletionPolicy": match unit.on_removal() {
@@ -164,10 +176,15 @@ fn kustomization(context: &Context, unit: &Unit, needs: Vec<Json>) -> Json {
             },
         },
     });
-    let mut object =
-        finish(object, &[&settings.set.kustomization, &unit.settings.set.kustomization]);
+    let (own, set) = (portable::fields(context, unit), &unit.settings.set);
+    let mut object = finish(object, &[&settings.set.kustomization, &own, &set.kustomization]);
     append(&mut object, &["spec", "patches"], &unit.keep_patches);
     object
+}
+
+/// Returns a namespace for the unit's Kustomization to name, unless it is that one's own.
+fn foreign<'a>(context: &Context, unit: &Unit, namespace: &'a str) -> Option<&'a str> {
+    (namespace != context.environment.object_namespace(&unit.settings)).then_some(namespace)
 }
 
 /// Builds the root Kustomization. It does not wait, so a sick unit cannot hold back the commit that
@@ -194,15 +211,16 @@ fn root(context: &Context) -> Json {
 
 fn metadata(context: &Context, name: &str, unit: Option<&Unit>) -> Json {
     let environment = context.environment;
+    let own = unit.map(|unit| environment.object_namespace(&unit.settings));
     json!({
         "name": name,
-        "namespace": environment.settings.flux.namespace,
+        "namespace": own.unwrap_or(&environment.settings.flux.namespace),
         "labels": {ENVIRONMENT_LABEL: environment.name, UNIT_LABEL: unit.map(|unit| &unit.name)},
     })
 }
 
-fn or(duration: Option<&Duration>, default: &str) -> String {
-    duration.map_or_else(|| default.to_owned(), |duration| duration.clone().into())
+fn or<'a>(duration: Option<&'a Duration>, default: &'a str) -> &'a str {
+    duration.map_or(default, Duration::text)
 }
 
 fn flux_path(path: &RepoPath) -> String {

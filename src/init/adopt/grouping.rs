@@ -61,7 +61,11 @@ fn read_all<'a>(workspace: &Workspace, survey: &'a Survey) -> Vec<(&'a RepoPath,
         let context =
             ReadContext { sources: &nearest_first, is_tag: &|name| workspace.is_tag(name) };
         let controller = CONTROLLERS.iter().find(|c| c.groups().contains(&object.group()));
-        found.extend(controller.and_then(|c| c.adopt(object, &context)).map(|set| (file, set)));
+        found.extend(
+            controller
+                .and_then(|c| c.adopt(object, &context, &workspace.config.home()))
+                .map(|set| (file, set)),
+        );
     }
     found
 }

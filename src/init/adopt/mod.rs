@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value as Json, json};
 
 use super::draft::{Draft, DraftEnvironment};
-use crate::config::check_name;
+use crate::config::{Fields, check_name};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{HandWritten, HandWrittenSet};
 use crate::k8s::json::combine;
@@ -46,17 +46,48 @@ pub struct Adoption {
     pub takeover: String,
 }
 
+/// Gives a unit that is named after its environment, as `apps/staging` is, the name of its deployer. So
+/// it has the same name in each environment, which `promote` needs.
+pub fn rename_namesake(
+    units: &[Unit],
+    group: &Group,
+    draft: &Draft,
+    environment: &mut DraftEnvironment,
+) {
+    let Some(unit) = units.iter().find(|unit| unit.name == environment.name) else { return };
+    let old = group.found.deployers.iter().find(|old| unit.entries == [old.path().to_string()]);
+    let is_free = |name: &str| check_name(name).is_ok() && units.iter().all(|it| it.name != name);
+    if let Some(old) = old.filter(|old| is_free(old.name())) {
+        environment.settings["units"][old.name()]["paths"] =
+            json!([old.path().relative_to(&draft.home)]);
+    }
+}
+
+/// Adds the order that the group declares, and returns where that contradicts the manifests.
+pub fn keep_order(
+    tree: &dyn Tree,
+    resolved: &Resolved,
+    group: &Group,
+    environment: &mut DraftEnvironment,
+) -> Vec<Diagnostic> {
+    let (pairs, mut drift) = (pair(tree, &resolved.units, group, &mut Vec::new()), Vec::new());
+    for (unit, needs) in order::declared(resolved, &pairs, &mut drift) {
+        environment.settings["units"][unit]["dependsOn"] = json!(needs);
+    }
+    drift
+}
+
 /// Adds the settings that make the environment's generated objects like the group's.
 pub fn adopt(
     workspace: &Workspace,
     draft: &Draft,
-    resolved: &Resolved,
+    outlines: &[Unit],
     group: &Group,
     environment: &mut DraftEnvironment,
 ) -> Result<Adoption> {
     let tree = &**workspace.tree();
     let mut drift = Vec::new();
-    let pairs = pair(tree, resolved, group, &mut drift);
+    let pairs = pair(tree, outlines, group, &mut drift);
     let adopted: Vec<&HandWritten> = pairs.iter().map(|(_, old)| *old).collect();
     check_whole(tree, group, &adopted)?;
     drift.extend(takeover::staying(tree, group, &adopted));
@@ -82,16 +113,18 @@ pub fn adopt(
         check_name(name).is_ok() && sharing.get(name).is_some_and(|u| u.len() == 1)
     });
     let default = format!("{}-", environment.name);
-    let prefix = names.iter().find_map(|(unit, name)| name.strip_suffix(unit)).unwrap_or(&default);
+    let prefixes: Vec<_> =
+        names.iter().filter_map(|(unit, name)| name.strip_suffix(unit)).collect();
+    let uses = |prefix: &str| prefixes.iter().filter(|other| **other == prefix).count();
+    // One name that happens to end in its unit's says nothing of the others.
+    let prefix =
+        prefixes.iter().copied().find(|it| uses(it) * 2 >= names.len()).unwrap_or(&default);
     if prefix != default {
         environment.settings["namePrefix"] = json!(prefix);
     }
     for (unit, name) in names.iter().filter(|(unit, name)| name.strip_prefix(prefix) != Some(unit))
     {
         units[unit]["objectName"] = json!(name);
-    }
-    for (unit, needs) in order::declared(resolved, &pairs, &mut drift) {
-        units[unit]["dependsOn"] = json!(needs);
     }
 
     let takeover = takeover::steps(tree, draft, group, &adopted, environment);
@@ -100,8 +133,10 @@ pub fn adopt(
     {
         combine(settings, more.clone());
     }
-    if !units.is_null() {
-        environment.settings["units"] = units;
+    if let (Json::Object(settings), false) = (&mut environment.settings, units.is_null()) {
+        let renamed = settings.shift_remove("units").unwrap_or(json!({}));
+        settings.insert("units".to_owned(), renamed);
+        combine(settings, Fields::from_iter([("units".to_owned(), units)]));
     }
     let replaces: BTreeSet<_> = adopted.iter().map(|old| old.file()).collect();
     environment.comments.push(format!("Taken over from the objects in {}.", group.folder));
@@ -111,11 +146,11 @@ pub fn adopt(
 /// Pairs each unit with the object that deploys it, by path or else by the app's name.
 fn pair<'a>(
     tree: &dyn Tree,
-    resolved: &'a Resolved,
+    units: &'a [Unit],
     group: &'a Group,
     drift: &mut Vec<Diagnostic>,
 ) -> Vec<Pair<'a>> {
-    let mut free: Vec<&Unit> = resolved.units.iter().collect();
+    let mut free: Vec<&Unit> = units.iter().collect();
     let mut exact = Vec::new();
     for old in &group.found.deployers {
         exact.push((old, take_unit(&mut free, |entry| entry == old.path().as_str())));
@@ -167,18 +202,18 @@ fn check_whole(tree: &dyn Tree, group: &Group, adopted: &[&HandWritten]) -> Resu
         let message = format!("`{}` is in another namespace than `{}`", other.name(), first.name());
         return Err(Diagnostic::error(message)
             .at(other.location.clone())
-            .note("an environment keeps its objects in one namespace, and moving one would recreate it")
-            .fix("give each namespace a stack of its own, then run `init` again"));
+            .note("`init` keeps an environment's objects in one namespace, and moving one would recreate it"));
     }
     let Some(set) = &group.found.set_name else { return Ok(()) };
     let mut existing = group.found.deployers.iter().filter(|old| tree.item(old.path()).is_some());
     if group.found.is_partial
         || existing.any(|old| !adopted.iter().any(|taken| std::ptr::eq(*taken, old)))
     {
-        return Err(Diagnostic::error(format!("the ApplicationSet `{set}` makes Applications that cannot be taken over"))
-            .at(first.location.clone())
-            .note("the generated set would replace it, and Argo CD would delete those")
-            .fix("keep only `list` elements for the stack's entries in it, with no `templatePatch`, then run `init` again"));
+        return Err(Diagnostic::error(format!(
+            "the ApplicationSet `{set}` makes Applications that cannot be taken over"
+        ))
+        .at(first.location.clone())
+        .note("the generated set would replace it, and Argo CD would delete those"));
     }
     Ok(())
 }

@@ -7,6 +7,10 @@ use crate::engine;
 use crate::init::draft::Draft;
 use crate::k8s::json::{self, take};
 
+/// The settings that go under `defaults` if all objects agree on them.
+const DEFAULTS: [&str; 6] =
+    ["defaultNamespace", "variables", "variablesFrom", "wait", "serverSideApply", "onRemoval"];
+
 /// Adds what all objects share to `environment`, and returns the rest by unit.
 pub fn take_over(draft: &Draft, pairs: &[Pair], environment: &mut Json) -> Json {
     let Some((_, first)) = pairs.first() else { return Json::Null };
@@ -20,6 +24,12 @@ pub fn take_over(draft: &Draft, pairs: &[Pair], environment: &mut Json) -> Json 
     for (in_unit, in_environment) in controller.shared_settings() {
         if let Some(value) = take_shared(&mut all, in_unit) {
             json::put(environment, in_environment, value);
+        }
+    }
+
+    for key in DEFAULTS {
+        if let Some(value) = take_shared(&mut all, &format!("/{key}")) {
+            json::set(environment, &["defaults", key], value);
         }
     }
 

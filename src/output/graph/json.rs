@@ -100,7 +100,7 @@ impl<'a> Edge<'a> {
                 Status::Kept if drawing.is_direct(edge) => "direct",
                 Status::Kept => "implied",
                 Status::Dropped => "dropped",
-                Status::Ignored => "ignored",
+                Status::Ignored | Status::Undeclared => "ignored",
             },
             strength: word(edge.strength()),
             declared: drawing.units[edge.unit].wiring.as_ref().map(|_| edge.is_declared()),

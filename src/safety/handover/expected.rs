@@ -31,13 +31,13 @@ impl Expected {
     ) -> Self {
         let absence = if handover.is_abort { Absence::Allowed } else { Absence::Unexpected };
         let keeps_old_files = handover.keeps_old_files();
-        let old_root = handover.objects.first().cloned();
+        let old_root = handover.from.root().and(handover.objects.first()).cloned();
         let mut expected = Self { absence, old_root, keeps_old_files, owners, ..Self::default() };
         if handover.step == Step::Disarm {
-            expected.disarmed = below_root(&handover.objects, &handover.from.root_name);
+            expected.disarmed = below_root(&handover.objects, handover.from.root());
         }
         if handover.has_new_files() {
-            expected.adopted = below_root(new, &entry.root_name);
+            expected.adopted = below_root(new, entry.root());
             expected.needs_workloads = handover.step == Step::Adopt
                 && !entry.engine.reads_git()
                 && engine::has_known_manager(entry.engine);
@@ -70,9 +70,9 @@ impl Expected {
 }
 
 /// Returns the objects that deploy units, or generate those that do.
-fn below_root(objects: &[EngineObject], root: &str) -> Vec<EngineObject> {
+fn below_root(objects: &[EngineObject], root: Option<&str>) -> Vec<EngineObject> {
     let deployers = objects.iter().filter(|object| match object.kind.role {
-        Role::Deploys => object.name != root,
+        Role::Deploys => Some(object.name.as_str()) != root,
         Role::Generates(_) => true,
         Role::Supports => false,
     });

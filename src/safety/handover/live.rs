@@ -66,7 +66,8 @@ impl Live {
     /// Application of an old one's name.
     ///
     /// Once `root` is gone, the step's command has been run. What is still there was then put back by
-    /// a sync that was in flight, and is deleted again if that can delete nothing else.
+    /// a sync that was in flight, and is deleted again if that can delete nothing else. So is what a
+    /// hand-written parent has not pruned, where there is no root.
     pub fn until_gone(
         &self,
         objects: &[EngineObject],
@@ -74,14 +75,14 @@ impl Live {
         root: Option<&EngineObject>,
     ) -> Vec<Wait> {
         let new: Vec<_> = self.families(heirs).map(|(id, _)| id).collect();
-        let is_root_gone = root.is_some_and(|root| objects.contains(root) && !self.has(root));
+        let is_root_gone = root.is_none_or(|root| objects.contains(root) && !self.has(root));
         let mut waits = Vec::new();
         for (id, live) in self.families(objects).filter(|(id, _)| !new.contains(&id)) {
             let finalizers: Vec<_> = items(&live["metadata"]["finalizers"]).map(text).collect();
             waits.push(match live["metadata"]["deletionTimestamp"] {
                 Value::Null if is_root_gone && objects.contains(id) && is_inert(id, live) => Wait {
                     nudge: Some((id.clone(), Nudge::Delete(live.clone()))),
-                    ..Wait::new(id, "has outlived its root, and is being deleted")
+                    ..Wait::new(id, "has left git, and is being deleted")
                 },
                 Value::Null => Wait::new(id, "is still on the cluster"),
                 _ => Wait::new(id, format!("is being deleted, held by {}", finalizers.join(", "))),

@@ -12,5 +12,5 @@ mod state;
 
 pub use expected::Expected;
 pub use live::Live;
-pub use progress::Progress;
+pub use progress::{Progress, effect};
 pub use state::{HandoverAction, is_needed, next, no_handover, regroupings, swapped_unit};

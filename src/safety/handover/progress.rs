@@ -32,7 +32,7 @@ impl Progress {
                 (connect, [vec![stop], advice].concat())
             }
             (Step::Adopt, _) => (connect, advice),
-            (Step::Remove, _) => (delete_command(&expected.gone).into_iter().collect(), Vec::new()),
+            (Step::Remove, _) => (delete_commands(&expected.gone), Vec::new()),
         };
         Self { handover, to, commands, advice, expected }
     }
@@ -51,14 +51,7 @@ impl Progress {
 
     /// Says what the step does.
     pub fn effect(&self) -> &'static str {
-        match self.handover.step {
-            Step::Disarm => "The old objects stop syncing, and can no longer delete anything.",
-            Step::Adopt if !self.to.reads_git() => "The new files take over.",
-            Step::Adopt => "The new objects take over the workloads, with pruning off.",
-            Step::Remove => "The old objects go. The workloads stay.",
-            Step::Arm if !self.to.reads_git() => "The handover ends.",
-            Step::Arm => "Pruning and ordering are on again, and the handover ends.",
-        }
+        effect(self.handover.step, self.to)
     }
 
     /// Says what to wait for, to follow "Wait until". Returns `None` at the last step.
@@ -82,12 +75,29 @@ impl Progress {
     }
 }
 
-/// Spells the command that deletes an environment's objects, which share a namespace.
-fn delete_command(objects: &[EngineObject]) -> Option<String> {
-    let start = ["kubectl", "-n", &objects.first()?.namespace, "delete", "--ignore-not-found"];
-    let names = objects.iter().map(|object| {
-        format!("{}.{}/{}", object.kind.name.to_lowercase(), object.kind.group, object.name)
-    });
-    let names: Vec<_> = names.collect();
-    shlex::try_join(start.into_iter().chain(names.iter().map(String::as_str))).ok()
+/// Says what a step of a handover to this engine does.
+pub fn effect(step: Step, to: EngineKind) -> &'static str {
+    match step {
+        Step::Disarm => "The old objects stop syncing, and can no longer delete anything.",
+        Step::Adopt if !to.reads_git() => "The new files take over.",
+        Step::Adopt => "The new objects take over the workloads, with pruning off.",
+        Step::Remove => "The old objects go. The workloads stay.",
+        Step::Arm if !to.reads_git() => "The handover ends.",
+        Step::Arm => "Pruning and ordering are on again, and the handover ends.",
+    }
+}
+
+/// Spells the commands that delete an environment's objects in their order, each in one namespace.
+fn delete_commands(objects: &[EngineObject]) -> Vec<String> {
+    let mut commands = Vec::new();
+    for run in objects.chunk_by(|a, b| a.namespace == b.namespace) {
+        let namespace = run.first().map_or("", |first| &first.namespace);
+        let start = ["kubectl", "-n", namespace, "delete", "--ignore-not-found"];
+        let names = run.iter().map(|object| {
+            format!("{}.{}/{}", object.kind.name.to_lowercase(), object.kind.group, object.name)
+        });
+        let names: Vec<_> = names.collect();
+        commands.extend(shlex::try_join(start.into_iter().chain(names.iter().map(String::as_str))));
+    }
+    commands
 }

@@ -96,7 +96,7 @@ fn advance(wanted: LockedEnvironment, handover: Handover) -> LockedEnvironment {
 
 fn first_step(from: &LockedEnvironment, route: Route, objects: Vec<EngineObject>) -> Handover {
     let step = route.steps().first().copied().unwrap_or(Step::Disarm);
-    let from = Box::new(LockedEnvironment { handover: None, ..from.clone() });
+    let from = Box::new(LockedEnvironment { handover: None, next_engine: None, ..from.clone() });
     Handover { step, route, is_abort: false, from, objects }
 }
 
@@ -153,6 +153,12 @@ fn change(before: &LockedEnvironment, after: &LockedEnvironment) -> Option<Strin
         if old != new {
             return Some(format!("its {what} from `{old}` to `{new}`"));
         }
+    }
+    if before.is_rootless != after.is_rootless {
+        return Some("its `appliedFrom`".to_owned());
+    }
+    if let Some(unit) = before.moved_object(after) {
+        return Some(format!("the place of the object of `{unit}`"));
     }
     match before.renamed_object(after) {
         Some(unit) => Some(format!("the object name of `{unit}`")),

@@ -1,17 +1,17 @@
 //! Makes a unit of one hand-written deployer.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::site::{OnCluster, Sources};
 use super::{ChartDepth, chart};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::engine;
-use crate::engine::follow::{Followed, Part, Query, Site, capabilities};
+use crate::engine::follow::{Followed, Part, Query, Site, capabilities, in_repository};
 use crate::helm;
 use crate::k8s::{Kinds, Object, ObjectId};
 use crate::kustomize::{Inputs, NO_DOWNLOAD, NO_PROGRAM, Unmatched, is_remote};
-use crate::model::{Deployer, Unit, Wiring};
-use crate::tree::RepoPath;
+use crate::model::{Deployer, Origin, Unit, Wiring};
+use crate::tree::{Item, RepoPath};
 use crate::workspace::edits::Surroundings;
 use crate::yaml::Node;
 
@@ -94,6 +94,9 @@ fn assemble(
     for part in parts {
         let is_missing = matches!(part, Ok(Part::Missing(_)));
         let is_chart = matches!(part, Ok(Part::Chart(_)));
+        if !has_several_parts && let Ok(part) = &part {
+            note_folder(part, &unit, &mut wiring);
+        }
         match part.and_then(|part| add(part, site, parent, &mut unit, &mut found.unmatched)) {
             Err(error) if error.severity == Severity::Error && site.sources.lacks_values => {
                 found.unknown.push(Diagnostic::warning(
@@ -125,6 +128,33 @@ fn assemble(
         keep_last_copies(&mut unit.objects);
     }
     Found { unit: Unit { wiring: Some(wiring), ..unit }, ..found }
+}
+
+/// Notes which folder of the working tree a deployer builds, and which of its files.
+fn note_folder(part: &Part, unit: &Unit, wiring: &mut Wiring) {
+    match part {
+        _ if unit.origin != Origin::default() => {}
+        Part::Kustomize(run) => {
+            // In an artifact the folder has another path, which any of its files tells.
+            let tree = &**run.checkout.tree();
+            let mut files =
+                tree.children(&run.path).into_iter().filter(|(_, it)| *it == Item::File);
+            wiring.folder = match files.next() {
+                Some((file, _)) => in_repository(tree, &file).map(|file| file.parent()),
+                None => in_repository(tree, &run.path),
+            };
+            if let Some((folder, scanned)) = wiring.folder.as_ref().zip(run.scanned.as_ref()) {
+                let names = scanned.iter().filter_map(|path| path.strip_prefix(&run.path));
+                wiring.listing = Some(names.map(|name| folder.child(name)).collect());
+            }
+        }
+        Part::Objects { objects, .. } if !unit.deployer.policy.is_set => {
+            let files = objects.iter().filter_map(|it| RepoPath::new(&it.origin.as_ref()?.file()));
+            wiring.folder = Some(unit.path.clone());
+            wiring.listing = Some(BTreeSet::from_iter(files).into_iter().collect());
+        }
+        _ => {}
+    }
 }
 
 /// Lists the values of a release that hold a variable with no known value, and what may give it one.

@@ -81,8 +81,12 @@ impl Workspace {
             let wired = self.wire(environment, depth)?;
             (Resolved::empty(Environment { engine: wired.engine(), ..environment.clone() }), wired)
         } else {
-            let resolved = self.resolve(environment)?;
+            let mut resolved = self.resolve(environment)?;
             if !Wired::is_needed_for(&resolved.units, depth) {
+                if environment.has_declared_order() {
+                    resolved.unwritten =
+                        order::unwritten(&resolved.units, &resolved.graph, &resolved.graph);
+                }
                 return Ok(resolved);
             }
             let wired = self.wire_below(environment, &resolved.units, depth)?;

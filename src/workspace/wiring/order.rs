@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::config::Environment;
-use crate::graph::{Declared, Edge, Graph, Strength};
+use crate::graph::{Declared, Edge, Graph, Status, Strength};
 use crate::k8s::Kinds;
 use crate::model::{Unit, index_by_name};
-use crate::workspace::resolve::provided;
+use crate::workspace::resolve::{graph_of, provided};
 
 /// Puts the declared order beside the inferred one. A stack's units come first, and `generated` is
 /// the order that their deployers were given.
@@ -19,7 +19,7 @@ pub(super) fn graph(
     let provided = provided(environment, units);
     // With only releases below a stack, nothing is declared. A cycle of theirs is still drawn.
     if units.iter().all(|unit| unit.wiring.is_none())
-        && let Ok(graph) = Graph::infer(units, kinds, &provided)
+        && let Ok(graph) = graph_of(environment, units, kinds)
     {
         return graph;
     }
@@ -52,7 +52,9 @@ pub(super) fn graph(
 /// Lists the required edges between a stack's units that the `generated` order does not cover.
 pub(super) fn unwritten(units: &[Unit], graph: &Graph, generated: &Graph) -> Vec<Edge> {
     let mut edges = Vec::new();
-    for edge in graph.edges().iter().filter(|edge| edge.is_kept()) {
+    for edge in
+        graph.edges().iter().filter(|edge| edge.is_kept() || edge.status == Status::Undeclared)
+    {
         if edge.strength() == Strength::Required
             && [edge.unit, edge.dependency].iter().all(|at| units[*at].wiring.is_none())
             && generated.path(edge.unit, edge.dependency).is_none()

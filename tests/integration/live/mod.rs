@@ -8,3 +8,4 @@ mod fleets;
 mod rig;
 mod switches;
 mod transitions;
+mod wired;

@@ -106,7 +106,7 @@ fn nothing_is_generated_switched_or_applied_for_an_entry() {
     project.run("generate").ok().says("prod: wired by hand in clusters/prod");
     project.run("generate --check").ok();
     assert!(before == project.files());
-    for line in ["switch prod --to flux", "apply prod --yes", "delete prod --yes"] {
+    for line in ["switch prod --start", "apply prod --yes", "delete prod --yes"] {
         project.refuses(line).says("wired by hand");
     }
 }

@@ -1,0 +1,107 @@
+//! Looks ahead: every step of a switch and what blocks it, and the adoption that comes first.
+
+use super::{Ending, Event, Switch, engine_line, instructions, propose};
+use crate::adopt::{self, Adoption};
+use crate::config::EngineKind;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::forge::Publisher;
+use crate::lock::handover::{Route, Step};
+use crate::safety::handover::{self, HandoverAction};
+use crate::tree::{self, Edits};
+use crate::workspace::{Workspace, lock_entry};
+
+/// A switch that has not been started.
+#[derive(Default)]
+pub struct Preview {
+    pub to: EngineKind,
+    /// `None` unless the environment is wired by hand.
+    pub adoption: Option<Adoption>,
+    /// The handover's steps. It has none if no controller holds the objects on either side.
+    pub steps: Vec<Step>,
+    pub blockers: Vec<Diagnostic>,
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Switch<'_> {
+    /// Plans the first step in memory, after an adoption if the environment needs one.
+    pub(super) fn preview(&self, action: HandoverAction) -> Result<Preview> {
+        let (name, next_engine) = (self.request.environment, self.request.to);
+        let mut preview = Preview::default();
+        let (mut edits, mut left_behind) = (Edits::new(), Vec::new());
+        if self.environment.is_entry() {
+            let request = adopt::Request { environment: name, next_engine, ..Default::default() };
+            let adoption = preview.adoption.insert(adopt::plan(self.workspace, &request)?);
+            if adoption.name != name {
+                let error =
+                    Diagnostic::error(format!("`{name}` is what stays of `{}`", adoption.name));
+                return Err(error.fix(format!(
+                    "run `stackbridge adopt {name}`, or switch `{}`",
+                    adoption.name
+                )));
+            }
+            preview.blockers.clone_from(&adoption.blockers);
+            edits.clone_from(&adoption.edits);
+            let consent =
+                format!("to leave it with its engine, run `stackbridge adopt {name}` first");
+            let is_partly = !adoption.adopted.is_empty();
+            let errors = adoption.left_behind.iter().cloned();
+            left_behind.extend(errors.map(|it| if is_partly { it.note(&consent) } else { it }));
+        }
+        preview.to = next_engine.or(self.next_engine()).unwrap_or(self.environment.engine);
+        if preview.blockers.is_empty() {
+            self.look_ahead(&self.workspace.with_edits(edits)?, action, &mut preview)?;
+        }
+        preview.blockers.splice(..0, left_behind);
+        Ok(preview)
+    }
+
+    fn look_ahead(
+        &self,
+        workspace: &Workspace,
+        action: HandoverAction,
+        preview: &mut Preview,
+    ) -> Result<()> {
+        let environment = workspace.config.environment(self.request.environment)?;
+        let text = engine_line::set(&workspace.config, environment, preview.to)?;
+        let switched = workspace
+            .with_edits([(workspace.config.path.clone(), Some(text.into_bytes()))].into())?;
+        if let Some(before) = workspace.locked(environment) {
+            let environment = switched.config.environment(self.request.environment)?;
+            let (from, to) = (
+                before.in_force(),
+                lock_entry(environment, &switched.view(environment)?.outlines()),
+            );
+            if handover::is_needed(from, &to) || action == HandoverAction::Start {
+                preview.steps = Route::between(from, &to).steps().to_vec();
+            }
+        }
+        match self.plan(&switched, action) {
+            Ok(plan) => preview.warnings = plan.warnings,
+            Err(error) => preview.blockers = error.flatten(),
+        }
+        Ok(())
+    }
+
+    /// Writes or proposes the adoption, unless it or the switch after it is blocked.
+    pub(super) fn adopt(
+        &mut self,
+        action: HandoverAction,
+        publisher: Option<&Publisher>,
+    ) -> Result<()> {
+        let Preview { adoption, blockers, warnings, .. } = self.preview(action)?;
+        let Some(adoption) = adoption else { return Ok(()) };
+        Diagnostic::fail_on(blockers)?;
+        (self.notify)(Event::Warnings(warnings));
+        self.report.files = adoption.edits.keys().cloned().collect();
+        match publisher {
+            Some(publisher) => {
+                let proposal = instructions::adoption_proposal(&adoption);
+                self.report.pull_request = Some(propose(publisher, &proposal)?);
+            }
+            None => tree::write_edits(&self.workspace.root, &adoption.edits)?,
+        }
+        self.report.engine = adoption.engine;
+        self.report.ending = Ending::Adopted(Box::new(adoption));
+        Ok(())
+    }
+}

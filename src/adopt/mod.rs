@@ -21,10 +21,11 @@ mod stack;
 mod survey;
 
 use crate::config::{EngineKind, Environment};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, listed};
 use crate::generate;
+use crate::lock::NextSwitch;
 use crate::model::DeployerId;
-use crate::tree::Edits;
+use crate::tree::{Edits, RepoPath};
 use crate::workspace::Workspace;
 use choose::Choice;
 use settings::Draft;
@@ -36,8 +37,8 @@ pub struct Request<'a> {
     pub environment: &'a str,
     /// The units, each with all that it applies. Empty for every one that can be.
     pub only: &'a [String],
-    /// The engine that a switch goes on to.
-    pub next_engine: Option<EngineKind>,
+    /// Where a switch goes on to.
+    pub next_switch: Option<NextSwitch>,
 }
 
 /// What adopting comes to.
@@ -110,18 +111,33 @@ fn write_and_prove(
     }
 
     let (configured, environment): (Workspace, Environment) = draft.open()?;
-    let next_engine = request.next_engine.filter(|next| *next != environment.engine);
+    let next_switch = request.next_switch.filter(|next| {
+        next.engine != environment.engine || next.charts != environment.settings.charts
+    });
     let environments = vec![environment.clone()];
     let plan = generate::plan(
         &configured,
-        &generate::Request { environments, next_engine, ..Default::default() },
+        &generate::Request { environments, next_switch, ..Default::default() },
     )?;
     let mut edits = draft.edits()?;
     edits.extend(plan.edits);
+    check_committable(survey.workspace, &edits)?;
     let after = survey.workspace.with_edits(edits.clone())?;
     adoption.proof = prove::same_deployment(survey, &after, &edits)?;
     prove::same_model(&draft, &after.resolve(&environment)?)?;
-    adoption.remarks = [remarks::of(&draft), plan.warnings].concat();
+    adoption.remarks = [remarks::of(&draft, &edits), plan.warnings].concat();
     adoption.edits = edits;
     Ok(())
+}
+
+/// Fails if git ignores a new file: the commit would then only remove the hand-written objects.
+fn check_committable(workspace: &Workspace, edits: &Edits) -> Result<()> {
+    let is_ignored = |path: &&RepoPath| workspace.repo.as_ref().is_some_and(|it| it.ignores(path));
+    let written = edits.iter().filter(|(_, content)| content.is_some()).map(|(path, _)| path);
+    let ignored: Vec<_> = written.filter(is_ignored).map(RepoPath::as_str).collect();
+    if ignored.is_empty() {
+        return Ok(());
+    }
+    Err(Diagnostic::error(format!("git ignores {}, which the engine would need", listed(&ignored)))
+        .fix("make an exception in `.gitignore`"))
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::files;
 use super::survey::{Survey, is_generated};
-use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::diagnostic::{Diagnostic, Location, Result, Severity};
 use crate::engine;
 use crate::kustomize::{BuildOptions, Kustomization, Renderer};
 use crate::model::{Origin, Unit};
@@ -65,6 +65,13 @@ fn check(survey: &Survey, lenient: &Renderer, unit: &Unit) -> Result<()> {
             "give it the `namespace` that it has on the cluster",
         ));
     }
+    if !manifest.node["sops"]["mac"].is_null() {
+        return Err(stays("it is encrypted with SOPS", "move its secret values into a Secret"));
+    }
+    if unit.location.as_ref().is_some_and(has_image_marker) {
+        let fix = "move the marked field into the app's kustomization";
+        return Err(stays("Flux's image automation edits it, and would not find it again", fix));
+    }
     if unit.deployer.policy.is_set {
         return Ok(());
     }
@@ -76,6 +83,24 @@ fn check(survey: &Survey, lenient: &Renderer, unit: &Unit) -> Result<()> {
         return Err(stays("it deploys another repository or revision", fix));
     }
     check_folder(survey, lenient, unit)
+}
+
+/// Whether the document that starts here has a comment by which Flux finds a field to update.
+fn has_image_marker(document: &Location) -> bool {
+    let rest = document.source().text.get(document.bytes().start..).unwrap_or_default();
+    rest.lines().take_while(|line| !line.starts_with("---")).any(|it| it.contains("$imagepolicy"))
+}
+
+/// Fails if a folder of plain files has one that is only on this machine, which no list may name.
+pub fn check_tracked(survey: &Survey, unit: &Unit) -> Result<()> {
+    let (repo, mut files) = (survey.workspace.repo.as_ref(), unit.listing().into_iter().flatten());
+    match files.find(|file| repo.is_some_and(|repo| repo.ignores(file))) {
+        Some(file) => Err(stays(
+            format!("git ignores `{file}`, so the cluster does not get it"),
+            "move that file away, or adopt in a fresh clone",
+        )),
+        None => Ok(()),
+    }
 }
 
 /// Fails unless a stack can list the unit's folder.
@@ -93,6 +118,7 @@ fn check_folder(survey: &Survey, lenient: &Renderer, unit: &Unit) -> Result<()> 
         return Err(stays(format!("`{file}` overrides its source"), fix));
     }
     if let Some(listing) = unit.listing() {
+        check_tracked(survey, unit)?;
         // An Application that lost `recurse` before it saw the new kustomization would prune the rest.
         let is_deep = listing.iter().any(|file| file.parent() != *folder);
         if is_deep && !survey.controller.scans_kustomizations()

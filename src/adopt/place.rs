@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::json;
 
 use super::files::{Editor, kustomization_of};
-use super::obstacles::stays;
+use super::obstacles::{check_tracked, stays};
 use super::survey::{Survey, is_generated};
 use crate::diagnostic::Result;
 use crate::engine::{is_generated_for, parent_folder};
@@ -81,6 +81,9 @@ impl Layout<'_> {
                 format!("{other} applies `{folder}` too"),
                 "give each cluster a folder of its own that lists that one",
             ));
+        }
+        if matches!(self, Self::Listed) && is_directory(survey, parent) {
+            check_tracked(survey, parent)?;
         }
         let origin = written.location.as_ref();
         let mut unfilled = parent.built().iter().filter(|object| object.origin.as_ref() == origin);

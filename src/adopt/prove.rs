@@ -11,8 +11,8 @@ use crate::safety::proof;
 use crate::tree::Edits;
 use crate::workspace::{ChartDepth, Resolved, Wired, Workspace};
 
-const WAY_OUT: &str = "take out what causes this, such as a parent's `namePrefix` or a patch that adds to a list, \
-                       or leave the unit out with `--only`";
+const WAY_OUT: &str = "take out what causes this, such as a parent's `namePrefix`, a patch that adds to a list, \
+                       or a `directory.include` that misses `*.generated.yaml`; or leave the unit out with `--only`";
 
 /// How much was found to be the same.
 #[derive(Clone, Copy, Default)]

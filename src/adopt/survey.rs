@@ -145,8 +145,13 @@ impl<'a> Survey<'a> {
     }
 }
 
+/// Whether some deployer builds the folder, or reads it as a part of a tree of plain files.
 fn leads_to(wired: &Wired, folder: &RepoPath) -> bool {
-    wired.units.iter().any(|unit| unit.parent().is_some() && unit.folder() == Some(folder))
+    wired.units.iter().filter(|unit| unit.parent().is_some()).any(|unit| {
+        let is_above = unit.folder().is_some_and(|own| folder.is_within(own));
+        unit.folder() == Some(folder)
+            || is_above && unit.listing().into_iter().flatten().any(|it| it.is_within(folder))
+    })
 }
 
 /// Whether some environment generates the unit's deployer.

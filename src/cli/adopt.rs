@@ -30,7 +30,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[])?;
     let (workspace, _turn) =
         global.workspace_for(if args.dry_run { Access::Read } else { Access::Write })?;
-    let request = Request { environment: &args.environment, only: &args.only, next_engine: None };
+    let request = Request { environment: &args.environment, only: &args.only, next_switch: None };
     let adoption = adopt::plan(&workspace, &request)?;
     let is_written = !args.dry_run && adoption.blockers.is_empty();
     if is_written {

@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use super::options::{Access, Format, Global};
-use crate::config::{Duration, EngineKind};
+use crate::config::{ChartMode, Duration, EngineKind};
 use crate::diagnostic::Result;
 use crate::output;
 use crate::safety::handover::HandoverAction;
@@ -17,7 +17,7 @@ const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(30);
 #[derive(clap::Args)]
 #[command(
     group(clap::ArgGroup::new("action").args(["to", "start", "resume", "abort", "clean_up"])),
-    group(clap::ArgGroup::new("change").multiple(true).args(["to", "start", "resume", "abort", "now"])),
+    group(clap::ArgGroup::new("change").multiple(true).args(["to", "charts", "start", "resume", "abort", "now"])),
     group(clap::ArgGroup::new("cluster").args(["resume", "clean_up"])),
     after_help = "Examples:
   stackbridge switch prod --to flux --dry-run     Print the steps, and what blocks them
@@ -33,6 +33,9 @@ pub struct Args {
     /// Set the environment's engine, and start the handover. A hand-wired one is adopted first
     #[arg(long, value_name = "ENGINE")]
     to: Option<EngineKind>,
+    /// Set the environment's `charts`. `native` hands the Helm releases to its engine too
+    #[arg(long, value_name = "MODE", conflicts_with_all = ["start", "resume", "abort", "clean_up"])]
+    charts: Option<ChartMode>,
     /// Start a handover within the same engine, to move objects between units
     #[arg(long)]
     start: bool,
@@ -101,13 +104,16 @@ fn request(args: &Args) -> Request<'_> {
             None if args.dry_run && args.start => SwitchAction::DryRun(HandoverAction::Start),
             None if args.dry_run => SwitchAction::DryRun(HandoverAction::Keep),
             None if args.now => SwitchAction::Step(HandoverAction::Finish),
-            None if args.to.is_some() => SwitchAction::Step(HandoverAction::Keep),
+            None if args.to.is_some() || args.charts.is_some() => {
+                SwitchAction::Step(HandoverAction::Keep)
+            }
             None if args.start => SwitchAction::Step(HandoverAction::Start),
             None if args.resume => SwitchAction::Step(HandoverAction::Continue),
             None if args.abort => SwitchAction::Step(HandoverAction::Abort),
             None => SwitchAction::Status,
         },
         to: args.to,
+        charts: args.charts,
         live_timeout: (!args.assume_live).then_some(timeout),
         context: args.context.as_deref(),
         allow_removal: args.allow_removal,

@@ -12,7 +12,7 @@ use crate::yaml::Node;
 
 /// The keys that mean something only where stackbridge writes the engine's objects.
 const STACK_KEYS: &str = "stack engine revision manifests source acceptDifferences protect \
-    inspectCharts namePrefix rootName defaults flux argo plain kluctl kpt k0s template";
+    inspectCharts charts chartsAsWritten namePrefix rootName defaults flux argo plain kluctl kpt k0s template";
 
 /// The program that an Argo CD plugin runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -76,6 +76,27 @@ impl Environment {
         self.units.values().chain([&self.defaults])
     }
 
+    /// Returns the exceptions to `charts: native`, if that is set.
+    pub fn native_charts(&self) -> Option<Vec<String>> {
+        let names = self.settings.charts_as_written.iter().map(|name| name.0.clone());
+        (self.settings.charts == ChartMode::Native)
+            .then(|| Vec::from_iter(BTreeSet::from_iter(names)))
+    }
+
+    /// Returns the environment with what [`Self::native_charts`] once gave.
+    pub fn with_native_charts(mut self, exceptions: Option<Vec<String>>) -> Self {
+        self.settings.charts =
+            if exceptions.is_some() { ChartMode::Native } else { ChartMode::AsWritten };
+        self.settings.charts_as_written =
+            exceptions.into_iter().flatten().map(ObjectName).collect();
+        self
+    }
+
+    /// Whether one unit's objects may depend on another's: on its variables, or a chart's source or values.
+    pub fn has_linked_units(&self) -> bool {
+        self.has_variables_from() || self.settings.charts == ChartMode::Native
+    }
+
     /// Whether a unit reads variables from objects.
     pub fn has_variables_from(&self) -> bool {
         self.all_unit_settings().any(|unit| unit.variables_from.iter().any(|from| !from.is_empty()))
@@ -227,6 +248,12 @@ pub struct EnvironmentSettings {
     /// a chart. Default: false.
     #[serde(default)]
     pub inspect_charts: bool,
+    /// `native` has the environment's own engine deploy each chart. Default: `asWritten`.
+    #[serde(default)]
+    pub charts: ChartMode,
+    /// The HelmReleases and Applications that stay as they are written, each as `Kind/namespace/name`.
+    #[serde(default)]
+    pub charts_as_written: Vec<ObjectName>,
     /// What comes from outside the stack.
     #[serde(default)]
     pub provided: Provided,
@@ -288,6 +315,20 @@ impl EnvironmentSettings {
 pub struct PlainSettings {
     /// The folder for the rendered YAML. Default: `stacks/plain/<environment>`.
     pub output: Option<String>,
+}
+
+/// Which controller installs a chart.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema, clap::ValueEnum,
+)]
+#[serde(rename_all = "camelCase")]
+#[value(rename_all = "camelCase")]
+pub enum ChartMode {
+    /// The one whose object declares it
+    #[default]
+    AsWritten,
+    /// The environment's own engine
+    Native,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]

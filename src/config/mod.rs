@@ -18,7 +18,7 @@ mod values;
 
 pub use edits::{CommonMetadata, IgnoredFields, Image, Patch};
 pub use entry::PluginTool;
-pub use environment::{EngineKind, Environment, EnvironmentSettings, SourceKind};
+pub use environment::{ChartMode, EngineKind, Environment, EnvironmentSettings, SourceKind};
 pub use file::{Config, LoadRestrictor, Settings, check_version};
 pub use placement::Order;
 pub use safety::{KindGrades, ObjectName, Protect};

@@ -268,7 +268,15 @@ impl EnvironmentChange<'_> {
             None => Staging::Direct,
         };
         let environments = [self.old.unwrap_or(environment), environment];
-        Ok(self.workspace.transition(environments, [before, after.units], staging))
+        let mut transition =
+            self.workspace.transition(environments, [before, after.units], staging);
+        transition.hand_over_charts(
+            self.workspace
+                .locked(environment)
+                .into_iter()
+                .chain(self.history.latest.locked(environments[0])),
+        );
+        Ok(transition)
     }
 
     /// Finds where a handover stands once `generate` has run. It starts one only if a deployer is

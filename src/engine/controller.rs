@@ -4,6 +4,7 @@ use serde_json::Value as Json;
 
 use super::Posture;
 use super::follow::{Followed, Site};
+use super::native::ChartController;
 use crate::config::{EngineKind, Environment, Fields, Revision};
 use crate::diagnostic::Location;
 use crate::git::remote_cache::is_commit_hash;
@@ -102,6 +103,14 @@ pub trait Controller: Sync {
 
     /// Drops the environment's adopted settings that its `revision`, or a unit's, makes needless.
     fn settle_revisions(&self, _environment: &mut Json, _has_pinned_unit: bool) {}
+
+    /// Whether a mark on a manifest keeps it from updating the live object.
+    fn skips(&self, _manifest: &Object) -> bool {
+        false
+    }
+
+    /// Returns it as the installer of charts.
+    fn charts(&self) -> &dyn ChartController;
 
     /// Edits one of its objects for a handover's step. Doing so twice is the same as once.
     fn set_posture(&self, object: &mut Json, posture: Posture);

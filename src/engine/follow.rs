@@ -101,6 +101,7 @@ pub struct Kustomize {
 }
 
 /// A run of helm.
+#[derive(Clone)]
 pub struct ChartRun {
     pub request: Request,
     /// The files that values are read from, besides the deployer's own.
@@ -109,7 +110,7 @@ pub struct ChartRun {
 }
 
 /// What is done to a chart's objects before they are installed. Its `crds/` are left as they are.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct PostRender {
     /// The fields of one kustomization after another.
     pub kustomizations: Vec<Fields>,

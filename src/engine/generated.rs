@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::placing::FLAT_ENDING;
-use super::{Posture, ROOT_FILE, ReadContext, controller_of};
+use super::{Posture, ROOT_FILE, ReadContext, controller_of, installer_of};
 use crate::diagnostic::{Result, Source};
+use crate::k8s::json::without_empty;
 use crate::lock::LockedEnvironment;
+use crate::lock::charts::Installer;
 use crate::lock::handover::{EngineObject, KINDS, Role};
 use crate::model::Deployer;
 use crate::tree::RepoPath;
@@ -82,10 +84,24 @@ impl GeneratedFiles {
         by_id.into_values().collect()
     }
 
-    /// Puts the objects in a posture. The root stays as it is, since it delivers the change.
-    pub fn set_posture(&mut self, posture: Posture) -> Result<()> {
-        for (name, (_, object)) in self.objects.iter_mut().filter(|(name, _)| *name != ROOT_FILE) {
-            posture.put_on(object);
+    /// Puts the objects in a posture, and has them patch these releases. One that does gets the posture
+    /// `of_patchers`. The root stays as it is, since it delivers the change.
+    pub fn set_posture(
+        &mut self,
+        posture: Posture,
+        patches: &[(&Installer, Json)],
+        of_patchers: Posture,
+    ) -> Result<()> {
+        for (name, (id, object)) in self.objects.iter_mut().filter(|(name, _)| *name != ROOT_FILE) {
+            let mut is_patcher = false;
+            for (release, operations) in patches {
+                let EngineObject { kind, name, .. } = &release.object;
+                let target = json!({"group": kind.group, "kind": kind.name, "name": (!release.is_alone).then_some(name)});
+                let patch =
+                    json!({"target": without_empty(target), "patch": yaml::to_string(operations)?});
+                is_patcher |= installer_of(id.kind).add_patch(object, &release.unit, &patch);
+            }
+            if is_patcher { of_patchers } else { posture }.put_on(object);
             self.texts.insert(name.clone(), yaml::to_string(object)?);
         }
         Ok(())

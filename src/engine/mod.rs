@@ -15,6 +15,7 @@ mod generated;
 mod k0s;
 mod kluctl;
 mod kpt;
+pub mod native;
 mod placing;
 mod plain;
 mod posture;
@@ -43,8 +44,9 @@ use std::collections::BTreeSet;
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Result, Severity};
 use crate::graph::Target;
-use crate::k8s::Object;
 use crate::k8s::kinds::is_crd;
+use crate::k8s::{Object, ObjectId};
+use crate::lock::charts::CHART_KINDS;
 use crate::lock::handover::{EngineObjectKind, KINDS, Role};
 use crate::model::{Deployer, Event, Fate, SyncPolicy, Unit};
 use crate::tree::RepoPath;
@@ -83,6 +85,25 @@ pub fn of(kind: EngineKind) -> &'static dyn Engine {
 /// Returns the controller that serves this kind, by its API group.
 pub fn controller_of(kind: &EngineObjectKind) -> Option<&'static dyn Controller> {
     CONTROLLERS.into_iter().find(|controller| controller.groups().contains(&kind.group))
+}
+
+/// Returns the controller that has objects of this kind install charts.
+pub fn installer_of(kind: &EngineObjectKind) -> &'static dyn native::ChartController {
+    controller_of(kind).unwrap_or(&flux::Flux).charts()
+}
+
+/// Whether the object only says where Flux finds a chart, or may do so.
+pub fn is_chart_source(object: &Object) -> bool {
+    CHART_KINDS.iter().any(|kind| kind.role == Role::Supports && object.is(kind.group, kind.name))
+}
+
+/// Lists the sources that one of Flux's objects refers to.
+pub fn sources_of(object: &Object) -> Vec<ObjectId> {
+    let spec = &object.node["spec"];
+    let references = [&spec["sourceRef"], &spec["chartRef"], &spec["chart"]["spec"]["sourceRef"]];
+    let references =
+        references.into_iter().chain(spec["sources"].items()).filter(|it| !it["kind"].is_null());
+    references.map(|reference| flux::sources::id(reference, object.namespace())).collect()
 }
 
 /// Whether the object is a controller's that deploys, or generates others that do.
@@ -254,6 +275,8 @@ pub struct Facts {
     pub has_default_namespace: bool,
     /// Whether it runs an object with a hook's annotation as a hook.
     pub runs_hooks: bool,
+    /// The ids of its rules that find a file which it does not get from git.
+    pub unreadable_files: &'static [&'static str],
     /// Which of `wait`, `force`, `serverSideApply` and `ignoreFields` it follows.
     pub sync_settings: &'static [&'static str],
     /// How bad an object without a namespace is, and what the engine does with it.
@@ -279,6 +302,7 @@ impl Facts {
         edits_after_build: false,
         has_default_namespace: false,
         runs_hooks: false,
+        unreadable_files: &[],
         sync_settings: &[],
         without_namespace: (Severity::Warning, "`default` will be used"),
         when_left: "unless it is disarmed first, the old engine deletes every `onRemoval: delete` \

@@ -14,6 +14,8 @@ const ANNOTATION: &str = "stackbridge/handover";
 pub enum Posture {
     /// It syncs nothing and deletes nothing.
     Disarmed,
+    /// It syncs and deletes nothing, so that it can stop the releases that it applies.
+    Holding,
     /// It syncs, and deletes nothing.
     Adopting,
 }
@@ -36,6 +38,7 @@ impl Posture {
     fn name(self) -> &'static str {
         match self {
             Self::Disarmed => "disarmed",
+            Self::Holding => "holding",
             Self::Adopting => "adopting",
         }
     }

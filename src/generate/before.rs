@@ -69,6 +69,8 @@ pub fn transition(
 
     let mut transition =
         workspace.transition([old, environment], [live.units, after], Staging::of(entry));
+    transition
+        .hand_over_charts([entry].into_iter().chain(job.previous.map(|previous| previous.entry)));
     transition.kinds = Kinds::of(objects_of(&transition.before).chain(objects_of(&planned.units)));
     let problems = live.problems.into_iter().map(|(_, problem)| problem);
     let mut problems: Vec<_> =

@@ -10,6 +10,7 @@ use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::engine::{self, Deployment, rendered};
 use crate::k8s::Kinds;
 use crate::lock::LockedEnvironment;
+use crate::lock::charts::ChartMoves;
 use crate::model::{Origin, Unit};
 use crate::tree::{Files, RepoPath};
 use crate::workspace::{Resolved, Workspace, lock_entry};
@@ -24,6 +25,8 @@ pub struct Planned {
     pub overlays: Files,
     pub units: Vec<Unit>,
     pub kinds: Kinds,
+    /// The releases that change their controller, if that has been looked at.
+    pub charts: Option<ChartMoves>,
 }
 
 /// Lists what keeps the units from being written.
@@ -78,7 +81,7 @@ pub fn plan(
     let failures = failures.map(|error| error.clone().with_severity(Severity::Warning));
     let warnings = graph.notices().into_iter().chain(output.warnings).chain(failures).collect();
     let entry = lock_entry(environment, &units);
-    Ok(Planned { summary, entry, warnings, texts, overlays, units, kinds })
+    Ok(Planned { summary, entry, warnings, texts, overlays, units, kinds, charts: None })
 }
 
 fn check_object_names(environment: &Environment, units: &[Unit]) -> Result<()> {

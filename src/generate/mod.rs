@@ -15,7 +15,9 @@ mod environment;
 mod fleet;
 mod guard;
 mod judge;
+mod neighbours;
 mod parity;
+mod releases;
 mod select;
 mod stage;
 mod templates;
@@ -27,7 +29,7 @@ mod wanted;
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::engine::{Connect, GeneratedFiles};
-use crate::lock::Lock;
+use crate::lock::{Lock, NextSwitch};
 use crate::safety::handover::{HandoverAction, Progress};
 use crate::stack::generated::Owner;
 use crate::stack::overlay_folder;
@@ -49,8 +51,8 @@ pub struct Request {
     /// Whether the caller asks only if the files are current. If they are, a loss is a warning.
     pub is_check: bool,
     pub action: HandoverAction,
-    /// The engine to record as the one that a switch goes on to.
-    pub next_engine: Option<EngineKind>,
+    /// Where a switch goes on to, for the lock to record.
+    pub next_switch: Option<NextSwitch>,
 }
 
 /// What `generate` would write and say.

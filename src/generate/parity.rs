@@ -4,17 +4,32 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
+use super::neighbours;
+use super::releases::{self, Moved};
 use crate::config::{EngineKind, Environment, Protect};
 use crate::diagnostic::{Diagnostic, Result, Severity, listed};
+use crate::engine::rule::Subject;
 use crate::engine::{self, Facts};
 use crate::k8s::json::{combine, is_empty};
 use crate::k8s::kinds::is_crd;
-use crate::k8s::{Kinds, Object, sops};
+use crate::k8s::{Kinds, Object, ObjectId, sops};
 use crate::lock::LockedEnvironment;
-use crate::model::{Event, Fate, SyncPolicy, Unit, index_by_name};
-use crate::safety::proof::{self, Change};
+use crate::lock::charts::ChartMoves;
+use crate::model::{Event, Fate, SyncPolicy, Unit, index_by_name, objects_of};
+use crate::safety::proof;
 use crate::tree::RepoPath;
-use crate::workspace::{ChartDepth, Resolved, Workspace};
+use crate::workspace::{Resolved, Workspace};
+
+const USE_SETTINGS: &str = "say what `flux:`, `argo:` or `set` does with the settings that every engine has, such as \
+    `patches`, `variables`, `targetNamespace` or `defaultNamespace`; or list the object under `acceptDifferences`";
+
+/// What the proof comes to.
+#[derive(Default)]
+pub struct Proven {
+    /// An error for each thing that blocks the switch, and a warning for each that will change.
+    pub findings: Vec<Diagnostic>,
+    pub charts: ChartMoves,
+}
 
 /// One unit under both engines.
 #[derive(Clone, Copy)]
@@ -22,25 +37,27 @@ struct Pair<'a> {
     workspace: &'a Workspace,
     environment: &'a Environment,
     kinds: &'a Kinds,
+    /// The objects that the proof of the charts speaks for.
+    covered: &'a BTreeSet<ObjectId>,
     was: &'a Unit,
     is: &'a Unit,
 }
 
-/// Compares the `resolved` units with those under the engine of the lock's `entry`. Returns an error for
-/// each thing that blocks the switch, and a warning for each that will behave differently.
+/// Compares the `resolved` units with those under the engine of the lock's `entry`.
 pub fn prove(
     workspace: &Workspace,
     entry: &LockedEnvironment,
     resolved: &Resolved,
-) -> Result<Vec<Diagnostic>> {
+) -> Result<Proven> {
     let Resolved { environment, units, kinds, .. } = resolved;
     let from = LockedEnvironment { handover: entry.handover.clone(), ..entry.in_force().clone() };
     let (old, by_name) = (workspace.outgoing(environment, &from)?, index_by_name(units));
-    let mut found = Vec::new();
+    let Moved { moves, covered, findings: mut found } =
+        releases::prove(workspace, &from, &old, resolved)?;
     let mut changes: BTreeMap<String, Vec<&str>> = BTreeMap::new();
     for was in &old {
         let Some(is) = by_name.get(was.name.as_str()).map(|&at| &units[at]) else { continue };
-        let pair = Pair { workspace, environment, kinds, was, is };
+        let pair = Pair { workspace, environment, kinds, covered: &covered, was, is };
         if is.uncarried.is_none() {
             let blocker = pair.unit_blocker().map(|error| error.at(is.location.clone()));
             found.extend(blocker.map_or_else(|| pair.object_blockers(), |error| vec![error]));
@@ -52,8 +69,61 @@ pub fn prove(
     for (change, names) in changes {
         found.push(Diagnostic::warning(change).note(format!("this holds for {}", listed(&names))));
     }
-    found.extend(neighbours(workspace, environment, from.engine)?);
-    Ok(found)
+    found.extend(unreadable_files(workspace, resolved, from.engine));
+    found.extend(neighbours::when_left(workspace, environment, from.engine)?);
+    found.extend(still_needed(resolved, from.engine));
+    Ok(Proven { findings: found, charts: moves })
+}
+
+/// Lists the files that the units need, and that the new engine would not get from git.
+fn unreadable_files(
+    workspace: &Workspace,
+    resolved: &Resolved,
+    old: EngineKind,
+) -> Vec<Diagnostic> {
+    let Resolved { environment, units, kinds, graph, .. } = resolved;
+    let subject = Subject {
+        config: &workspace.config,
+        environment,
+        tree: &**workspace.tree(),
+        is_ignored: &|_| false,
+        units,
+        kinds,
+        graph,
+        unmatched: &[],
+        differences: &[],
+        unknown: &[],
+        unwritten: &[],
+    };
+    let (new, silenced) = (subject.engine(), &workspace.config.settings.check.ignore);
+    let rules = new.rules().iter().filter(|(id, _)| {
+        old != environment.engine
+            && new.facts().unreadable_files.contains(id)
+            && silenced.iter().all(|entry| entry.id != *id)
+    });
+    let is_built = |name: &String| units.iter().any(|it| it.name == *name && !it.is_rendered);
+    let findings = rules.flat_map(|(_, rule)| subject.run(rule));
+    findings.filter(|it| it.unit.as_ref().is_some_and(is_built)).map(|it| it.diagnostic).collect()
+}
+
+/// Warns of the objects that only the old engine acts on.
+fn still_needed(resolved: &Resolved, old: EngineKind) -> Option<Diagnostic> {
+    let environment = &resolved.environment;
+    let controller =
+        engine::of(old).controller().filter(|_| old.family() != environment.engine.family())?;
+    let own = objects_of(&resolved.units)
+        .filter(|it| controller.is_deployer(it) || controller.is_release(it));
+    let names: Vec<_> = own.map(|object| object.id().to_string()).collect();
+    let warning =
+        Diagnostic::warning(format!("`{old}` has to keep running for {}", listed(&names)));
+    let is_native = environment.native_charts().is_some();
+    (!names.is_empty()).then(|| {
+        if is_native {
+            warning
+        } else {
+            warning.fix("`--charts native` hands Helm releases over too")
+        }
+    })
 }
 
 impl Pair<'_> {
@@ -164,25 +234,20 @@ impl Pair<'_> {
     fn object_blockers(&self) -> Vec<Diagnostic> {
         let (environment, name) = (self.environment, &self.is.name);
         let mut errors = Vec::new();
-        for object in &self.is.objects {
+        for object in self.is.objects.iter().filter(|object| {
+            object.chart.is_none() || !self.covered.contains(&self.kinds.id(object))
+        }) {
             if !environment.accepts_difference(&self.kinds.id(object), "") {
                 errors
                     .extend(self.mistreatment(object).map(|error| error.at(object.origin.clone())));
             }
         }
         let [was, is] = [self.was, self.is].map(|unit| self.unmarked(&unit.objects));
-        for mut difference in proof::compare(&was, &is, self.kinds) {
-            if let Change::Fields(fields) = &mut difference.change {
-                fields.retain(|field| !environment.accepts_difference(&difference.id, field));
-            }
-            let is_accepted = matches!(&difference.change, Change::Fields(left) if left.is_empty());
-            if !is_accepted && !environment.accepts_difference(&difference.id, "") {
-                errors.push(difference.diagnostic(name).fix(
-                    "say what `flux:`, `argo:` or `set` does with the settings that every engine has, such as `patches`, \
-                     `variables`, `targetNamespace` or `defaultNamespace`; or list the object under `acceptDifferences`",
-                ));
-            }
-        }
+        let mut differences = proof::unaccepted(proof::compare(&was, &is, self.kinds), environment);
+        differences.retain(|difference| !self.covered.contains(&difference.id));
+        errors.extend(
+            differences.iter().map(|difference| difference.diagnostic(name).fix(USE_SETTINGS)),
+        );
         errors
     }
 
@@ -206,6 +271,13 @@ impl Pair<'_> {
                 format!("{what} is a hook to only one of `{old}` and `{new}`"),
                 "drop its hook annotation, or list it under `acceptDifferences` if it may run again",
             )
+        } else if self.is_skipped_by_one(object) {
+            (
+                format!(
+                    "{what} has a mark for which only one of `{old}` and `{new}` does not update it"
+                ),
+                "move it to a unit with `lifecycle: once`, or list it under `acceptDifferences` if git has what should be live",
+            )
         } else if was.substitution.is_some() != is.substitution.is_some()
             && !is_carried
             && has_variable()
@@ -228,6 +300,13 @@ impl Pair<'_> {
             return None;
         };
         Some(Diagnostic::error(message).fix(fix))
+    }
+
+    /// Whether one controller leaves the live object alone, and the other would overwrite it.
+    fn is_skipped_by_one(&self, object: &Object) -> bool {
+        let [old, new] = self.engines().map(|kind| engine::of(kind).controller());
+        !self.is.is_once()
+            && old.zip(new).is_some_and(|(old, new)| old.skips(object) != new.skips(object))
     }
 
     /// Copies objects without the marks of `protect`, which each engine spells in its own way.
@@ -278,56 +357,20 @@ impl Pair<'_> {
                 engine::of(unit.deployer.engine).fate(&policy, object, Event::DeployerRemoved);
             matches!(fate, Fate::Kept(_))
         };
-        let mut data =
-            self.is.objects.iter().filter(|object| environment.kinds.of(object).is_data());
-        if new.reads_git()
-            && old.reads_git()
-            && data.any(|it| is_kept(self.was, it) && !is_kept(self.is, it) && !is_crd(it))
+        let are_controllers = new.reads_git() && old.reads_git();
+        let objects = self.is.objects.iter().filter(|it| are_controllers && !is_crd(it));
+        let unkept = objects.filter(|it| is_kept(self.was, it) && !is_kept(self.is, it));
+        for is_data in BTreeSet::from_iter(unkept.map(|it| environment.kinds.of(it).is_data())) {
+            let what = if is_data { "data: set `protect: data`" } else { "objects: add its own" };
+            changes
+                .push(format!("`{new}` does not read the marks with which `{old}` keeps {what}"));
+        }
+        if self.is.is_rendered
+            && !self.was.is_rendered
+            && self.is.objects.iter().any(|object| object.is("", "Secret"))
         {
-            changes.push(format!(
-                "`{new}` does not read the marks with which `{old}` keeps data: set `protect: data`"
-            ));
+            changes.push(format!("`{new}` gets the unit as YAML in git, with its Secrets"));
         }
         changes
     }
-}
-
-/// Looks at the hand-written deployers that apply the old engine's objects, and that stay with it.
-fn neighbours(
-    workspace: &Workspace,
-    environment: &Environment,
-    old: EngineKind,
-) -> Result<Vec<Diagnostic>> {
-    let entry = environment.entry_of(old).filter(|_| old.family() != environment.engine.family());
-    let Some(entry) = entry else { return Ok(Vec::new()) };
-    let units = workspace.wire(&entry, ChartDepth::Wiring)?.units;
-    let (ours, others): (Vec<_>, Vec<_>) =
-        units.iter().partition(|unit| engine::is_generated_for(unit, environment));
-    let mut found = Vec::new();
-    for unit in &others {
-        if let Some(needed) = ours.iter().find(|own| unit.depends_on().contains(&own.deployer.id)) {
-            found.push(
-                Diagnostic::error(format!(
-                    "the hand-written `{}` waits for `{}`, which would be gone",
-                    unit.name, needed.name
-                ))
-                .at(unit.location.clone())
-                .fix(format!(
-                    "remove that from its `dependsOn`, or take it over with `stackbridge adopt {}`",
-                    environment.name
-                )),
-            );
-        }
-    }
-    let staying = others.iter().filter(|unit| engine::has_workloads(unit));
-    let staying: Vec<_> = staying.map(|unit| unit.name.as_str()).collect();
-    if !staying.is_empty() {
-        let message =
-            format!("what is written by hand stays with `{old}`, which has to keep running");
-        found.push(
-            Diagnostic::warning(message)
-                .note(format!("that is the objects of {}", listed(&staying))),
-        );
-    }
-    Ok(found)
 }

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value as Json;
+
 use super::Summary;
 use super::environment::Planned;
 use super::stage::Job;
 use super::wanted::Wanted;
 use crate::diagnostic::Result;
-use crate::engine::{Connect, GeneratedFiles, Posture, ROOT_FILE, empty_listings};
+use crate::engine::{Connect, GeneratedFiles, Posture, ROOT_FILE, empty_listings, installer_of};
 use crate::lock::LockedEnvironment;
-use crate::lock::handover::{Handover, Step};
-use crate::model::OwnerIndex;
+use crate::lock::charts::{ChartMoves, Installer};
+use crate::lock::handover::{Handover, Route, Step};
+use crate::model::{OwnerIndex, Unit, objects_of};
 use crate::safety::handover::{Expected, HandoverAction, Progress};
 use crate::stack::generated::{self, Owner};
 use crate::stack::overlay_folder;
@@ -84,13 +87,22 @@ fn at_step(
     let Planned { mut summary, entry: goal, texts, overlays, units, kinds, .. } = planned;
     let mut new = GeneratedFiles::read_for(&goal, texts)?;
     let expected = Expected::at(handover, entry, &new.objects(), OwnerIndex::of(&units, &kinds));
+    let ChartMoves { from, to } = &handover.charts;
+    let holds = from.releases.iter().map(|it| (it, installer_of(it.object.kind).hold()));
+    let holds: Vec<_> = holds.collect();
     if handover.has_new_files() {
-        new.set_posture(Posture::Adopting)?;
+        // In place, a new deployer may yet meet the old files, and must not wake their releases.
+        let mut patches = if handover.route == Route::InPlace { holds.clone() } else { Vec::new() };
+        patches.extend(to.releases.iter().filter_map(|it| Some((it, softening(it, &units)?))));
+        new.set_posture(Posture::Adopting, &patches, Posture::Adopting)?;
         add(job, wanted, &entry.output, new.texts)?;
     }
     if handover.keeps_old_files() {
         let mut old = job.files_of(&handover.from)?;
-        old.set_posture(Posture::Disarmed)?;
+        // A suspended deployer would never deliver the patch, so it is suspended a step later.
+        let of_holders =
+            if handover.step == Step::Disarm { Posture::Holding } else { Posture::Disarmed };
+        old.set_posture(Posture::Disarmed, &holds, of_holders)?;
         add(job, wanted, &handover.from.output, old.texts)?;
     }
     if entry.is_disarming() {
@@ -106,6 +118,13 @@ fn at_step(
     let connect = std::mem::take(&mut summary.connect);
     summary.handover = Some(Progress::new(handover.clone(), goal.engine, expected, connect));
     Ok(summary)
+}
+
+/// Returns the JSON patch that keeps an arriving release from deleting anything, if it needs one.
+fn softening(release: &Installer, units: &[Unit]) -> Option<Json> {
+    let object = objects_of(units).find(|object| object.id() == release.object.id())?;
+    let operations = installer_of(release.object.kind).soften(object);
+    (!operations.is_empty()).then(|| operations.into())
 }
 
 /// Returns what someone must run by hand for these files: all of `connect` for a new root, and its

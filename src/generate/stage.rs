@@ -3,11 +3,13 @@
 use super::environment::{self, Planned};
 use super::judge::{self, Verdict};
 use super::wanted::Wanted;
-use super::{Request, Summary, deployers, fleet, guard, parity, select, unlocked};
+use super::{Request, Summary, deployers, fleet, guard, neighbours, parity, select, unlocked};
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::engine::GeneratedFiles;
 use crate::lock::LockedEnvironment;
+use crate::lock::charts::ChartMoves;
+use crate::lock::handover::Step;
 use crate::safety::handover::{self, HandoverAction};
 use crate::workspace::Workspace;
 
@@ -100,10 +102,14 @@ impl<'a> Job<'a> {
                     entry.is_disarming() && !step.is_abort && action != HandoverAction::Keep
                 }
             };
-            is_due && entry.in_force().engine != self.environment.engine
+            let LockedEnvironment { engine, native_charts, .. } = entry.in_force();
+            is_due
+                && (*engine != self.environment.engine
+                    || *native_charts != self.environment.native_charts())
         });
         let found =
             leaving.map(|entry| parity::prove(self.workspace, entry, &resolved)).transpose()?;
+        let (found, charts) = found.map(|proven| (proven.findings, proven.charts)).unzip();
         let (blockers, warnings): (Vec<_>, Vec<_>) =
             found.into_iter().flatten().partition(|found| {
                 found.severity == Severity::Error && action != HandoverAction::Finish
@@ -111,7 +117,35 @@ impl<'a> Job<'a> {
         Diagnostic::fail_on(environment::faults(&resolved).chain(blockers))?;
         let mut planned = environment::plan(self.workspace, resolved, repository)?;
         planned.warnings.extend(warnings);
+        planned.charts = charts;
         Ok(planned)
+    }
+
+    /// Notes the releases that a new handover moves. Fails if one under way has stopped other ones.
+    fn record_charts(
+        &self,
+        before: &LockedEnvironment,
+        planned: &Planned,
+        entry: &mut LockedEnvironment,
+    ) -> Result<()> {
+        let Some(handover) = entry.handover.as_mut().filter(|handover| !handover.is_abort) else {
+            return Ok(());
+        };
+        let is_leaving_disarm = before.is_disarming() && handover.step != Step::Disarm;
+        if before.handover.is_some() && !is_leaving_disarm {
+            return Ok(());
+        }
+        let charts = planned.charts.clone().unwrap_or_default();
+        if is_leaving_disarm && charts.from.releases != handover.charts.from.releases {
+            let name = &self.environment.name;
+            return Err(Diagnostic::error(format!(
+                "`{name}` would now hand over other releases than it has stopped"
+            ))
+            .at(self.environment.location.clone())
+            .fix(format!("run `stackbridge switch {name} --abort`, and start again")));
+        }
+        handover.charts = charts;
+        Ok(())
     }
 
     /// Returns the entry to record, with the handover's step if the change needs one. Fails on a
@@ -121,21 +155,33 @@ impl<'a> Job<'a> {
         let Some(Previous { entry: before, .. }) = self.previous else {
             unlocked::check(self, planned)?;
             return Ok(LockedEnvironment {
-                next_engine: request.next_engine,
+                next_switch: request.next_switch,
                 ..planned.entry.clone()
             });
         };
         let old_objects = || Ok(self.files_of(before.in_force())?.objects());
+        let mut recorded = before.clone();
+        if before.handover.is_none()
+            && before.engine == environment.engine
+            && planned.charts.as_ref().is_some_and(ChartMoves::is_empty)
+        {
+            // A change to `charts` that moves no release needs no handover.
+            recorded.native_charts.clone_from(&planned.entry.native_charts);
+        }
         let mut entry = handover::next(
             &environment.name,
-            before,
+            &recorded,
             planned.entry.clone(),
             request.action,
             old_objects,
         )
         .map_err(|error| error.at(environment.location.clone()))?;
+        self.record_charts(before, planned, &mut entry)?;
+        if before.handover.is_none() && entry.is_disarming() {
+            neighbours::check_disarming(self, before)?;
+        }
         let is_at_rest = entry.handover.is_none() && request.action == HandoverAction::Keep;
-        entry.next_engine = request.next_engine.or(before.next_engine).filter(|_| is_at_rest);
+        entry.next_switch = request.next_switch.or(before.next_switch).filter(|_| is_at_rest);
         if request.action != HandoverAction::Finish {
             fleet::check(self, before, &planned.entry, &entry)?;
             if entry.handover.is_none() && before.handover.is_none() && !request.allow_removal {

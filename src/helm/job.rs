@@ -70,7 +70,7 @@ impl<'a> Job<'a> {
         let values: Vec<_> = self.values.iter().map(|(source, _)| &source.text).collect();
         let key = serde_json::json!([
             [env!("CARGO_PKG_VERSION"), helm_version, &self.chart.digest(), name, namespace],
-            [is_installed, is_for_use],
+            [is_installed, is_for_use, &self.request.forbids_lookup],
             self.flags(),
             self.schemas,
             values,
@@ -112,6 +112,9 @@ impl<'a> Job<'a> {
             let mut bytes = bytes.to_vec();
             if is_template(path) && self.request.is_installed {
                 bytes = scan::without_old_apis(&bytes, &self.api_versions);
+            }
+            if is_template(path) && self.request.forbids_lookup {
+                bytes = volatile::without_lookup(&bytes);
             }
             if is_template(path) && is_probe {
                 bytes = volatile::shifted(&bytes);

@@ -29,8 +29,8 @@ pub use capabilities::Capabilities;
 pub use chart::Chart;
 pub use output::Output;
 pub use request::{
-    ChartSource, Dependencies, Lacking, Parameter, RemoteChart, Request, Values, VersionSuffix,
-    Written,
+    ChartSource, Dependencies, Lacking, Parameter, RemoteChart, Request, SetFlag, Values,
+    VersionSuffix, Written,
 };
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -29,6 +29,8 @@ pub struct Request {
     pub is_installed: bool,
     /// Whether the objects are to be applied, so that a random value must be a new one.
     pub is_for_use: bool,
+    /// Whether a template that calls `lookup` is to fail, which shows that it does.
+    pub forbids_lookup: bool,
     /// Whether a `${name}` in the values may stand for a value that is not known.
     pub may_hold_variables: bool,
     pub lacking: Option<Lacking>,
@@ -148,6 +150,7 @@ impl Request {
             skips_schema: false,
             is_installed: false,
             is_for_use: false,
+            forbids_lookup: false,
             may_hold_variables: false,
             lacking: None,
             location: None,

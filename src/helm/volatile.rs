@@ -35,6 +35,23 @@ pub(super) fn shifted(template: &[u8]) -> Vec<u8> {
     })
 }
 
+/// Changes a template so that it fails if it gets as far as asking the cluster for an object.
+pub(super) fn without_lookup(template: &[u8]) -> Vec<u8> {
+    ACTION.replace(template, |action| {
+        TOKEN.replace(&action[0], |token| {
+            if &token[0] == b"lookup" { b"fail" } else { &token[0] }.to_vec()
+        })
+    })
+}
+
+/// Whether anything in the object differs each time.
+pub fn varies(object: &Object) -> bool {
+    let mut varies = false;
+    // A post-renderer keeps the placeholder and drops the mark.
+    object.node.walk(&mut |node| varies |= is_marked(node) || node.text() == Some(PLACEHOLDER));
+    varies
+}
+
 /// Puts a placeholder for each part of the documents that a `second` run has otherwise.
 pub(super) fn mask(documents: &mut [Node], second: &[Node]) {
     for_each_difference(documents, second, &|own, other| match own.kind {

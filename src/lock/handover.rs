@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::LockedEnvironment;
+use super::charts::{CHART_KINDS, ChartMoves};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -20,6 +21,8 @@ pub struct Handover {
     /// The engine's objects as they were, the root first. Their files go before they do.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub objects: Vec<EngineObject>,
+    #[serde(default, skip_serializing_if = "ChartMoves::is_empty")]
+    pub charts: ChartMoves,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -162,12 +165,15 @@ pub const KINDS: [&EngineObjectKind; 5] = [
     &EngineObjectKind { name: "AppProject", group: "argoproj.io", role: Role::Supports },
 ];
 
+fn all_kinds() -> impl Iterator<Item = &'static EngineObjectKind> {
+    KINDS.into_iter().chain(CHART_KINDS)
+}
+
 impl EngineObject {
     /// `None` for a manifest of any other kind.
     pub fn of(manifest: &serde_json::Value) -> Option<Self> {
         let (group, _) = manifest["apiVersion"].as_str()?.split_once('/')?;
-        let kind =
-            KINDS.into_iter().find(|kind| manifest["kind"] == kind.name && group == kind.group)?;
+        let kind = all_kinds().find(|kind| manifest["kind"] == kind.name && group == kind.group)?;
         let text = |key: &str| manifest["metadata"][key].as_str().map(str::to_owned);
         Some(Self { kind, namespace: text("namespace")?, name: text("name")? })
     }
@@ -191,7 +197,7 @@ impl TryFrom<String> for EngineObject {
     fn try_from(text: String) -> Result<Self, String> {
         let parts: Vec<_> = text.split('/').collect();
         if let [kind, namespace, name] = parts[..]
-            && let Some(kind) = KINDS.into_iter().find(|known| known.name == kind)
+            && let Some(kind) = all_kinds().find(|known| known.name == kind)
         {
             return Ok(Self { kind, namespace: namespace.to_owned(), name: name.to_owned() });
         }

@@ -1,12 +1,13 @@
 //! `stackbridge.lock`: what was generated last time, so that names hold and changes are noticed.
 
+pub mod charts;
 pub mod handover;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{EngineKind, check_version};
+use crate::config::{ChartMode, EngineKind, check_version};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::tree::{RepoPath, Tree};
 use crate::yaml;
@@ -47,14 +48,25 @@ pub struct LockedEnvironment {
     /// Whether hand-written objects apply the output.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_rootless: bool,
-    /// The engine that a switch goes to, if only its adoption has been written.
+    /// Where a switch goes, if only its adoption has been written.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub next_engine: Option<EngineKind>,
+    pub next_switch: Option<NextSwitch>,
+    /// Under `charts: native`, the releases that stay as they are written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub native_charts: Option<Vec<String>>,
     /// A fleet's clusters, or its selector.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fleet: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub handover: Option<Handover>,
+}
+
+/// The goal of a switch.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct NextSwitch {
+    pub engine: EngineKind,
+    pub charts: ChartMode,
 }
 
 impl LockedEnvironment {

@@ -73,7 +73,7 @@ fn say_next(name: &str, to: EngineKind) {
 }
 
 fn say_preview(name: &str, preview: &Preview) {
-    let Preview { to, adoption, steps, blockers, warnings } = preview;
+    let Preview { to, adoption, steps, blockers, warnings, .. } = preview;
     let mut lines = Vec::new();
     if let Some(adoption) = adoption {
         super::adopt::explain(adoption, false);

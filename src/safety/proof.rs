@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use super::pairs;
+use crate::config::Environment;
 use crate::diagnostic::Diagnostic;
 use crate::engine;
 use crate::k8s::{Kinds, Object, ObjectId};
@@ -52,6 +53,18 @@ pub fn compare(before: &[Object], after: &[Object], kinds: &Kinds) -> Vec<Differ
         }
     }
     after.into_values().for_each(|is| add(is, Change::New));
+    differences
+}
+
+/// Drops the objects and the fields that the environment's `acceptDifferences` lists.
+pub fn unaccepted(mut differences: Vec<Difference>, environment: &Environment) -> Vec<Difference> {
+    differences.retain_mut(|Difference { id, change, .. }| match change {
+        Change::Fields(fields) => {
+            fields.retain(|field| !environment.accepts_difference(id, field));
+            !fields.is_empty()
+        }
+        Change::Gone | Change::New => !environment.accepts_difference(id, ""),
+    });
     differences
 }
 

@@ -134,6 +134,19 @@ impl Transition {
         }
     }
 
+    /// Accepts the loss of the objects that a handover replaces with another controller's. They are
+    /// held before they go, so their releases stay.
+    pub fn hand_over_charts<'a>(
+        &mut self,
+        entries: impl IntoIterator<Item = &'a LockedEnvironment>,
+    ) {
+        for handover in entries.into_iter().filter_map(|entry| entry.handover.as_ref()) {
+            self.accepted.extend(
+                handover.charts.from.objects().map(|object| ObjectName(object.to_string())),
+            );
+        }
+    }
+
     fn is_accepted(&self, id: &ObjectId) -> bool {
         self.accepted.iter().any(|name| name.names(id))
     }

@@ -1,20 +1,48 @@
-//! Changes an environment's `engine:` and no other byte of the configuration.
+//! Changes an environment's `engine:` and `charts:`, and no other byte of the configuration.
 
-use crate::config::{Config, EngineKind, Environment};
+use serde_json::json;
+
+use crate::config::{ChartMode, Config, EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::k8s::json;
+use crate::tree::Edits;
 use crate::yaml;
 
-/// Returns the text of the configuration with the environment's engine set.
-pub fn set(config: &Config, environment: &Environment, engine: EngineKind) -> Result<String> {
+/// Returns the edit that gives the environment this engine and this way with charts, if it needs one.
+pub fn set(
+    config: &Config,
+    environment: &Environment,
+    engine: EngineKind,
+    charts: ChartMode,
+) -> Result<Edits> {
     let name = &environment.name;
-    edit(config, environment, engine).ok_or_else(|| {
+    if (engine, charts) == (environment.engine, environment.settings.charts) {
+        return Ok(Edits::new());
+    }
+    let mut text = edit(config, environment, engine);
+    if charts != environment.settings.charts {
+        text = text.and_then(|text| with_charts(&text, name, charts));
+    }
+    let text = text.ok_or_else(|| {
         Diagnostic::error(format!("cannot change the engine of `{name}` alone"))
             .at(config.locate(&["environments", name, "engine"]))
             .fix(format!(
                 "give it a line `engine: {}` of its own, with no anchor or alias",
                 environment.engine
             ))
-    })
+    })?;
+    Ok([(config.path.clone(), Some(text.into_bytes()))].into())
+}
+
+fn with_charts(text: &str, name: &str, charts: ChartMode) -> Option<String> {
+    let mut wanted = json!(document(&Source::new("", text))?);
+    match charts {
+        ChartMode::AsWritten => drop(json::remove(&mut wanted, &["environments", name, "charts"])),
+        ChartMode::Native => {
+            json::set(&mut wanted, &["environments", name, "charts"], json!(charts))
+        }
+    }
+    yaml::edit::to_equal(text, &wanted)
 }
 
 fn edit(config: &Config, environment: &Environment, engine: EngineKind) -> Option<String> {

@@ -6,10 +6,13 @@ use super::clean_up::CleanUp;
 use super::{Ending, Event, Switch, observe};
 use crate::cluster::Cluster;
 use crate::config::EngineKind;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::engine::{self, Wait};
+use crate::k8s::Object;
 use crate::lock::Lock;
+use crate::model::Unit;
 use crate::safety::handover::{self, HandoverAction, Progress};
+use crate::workspace::ChartDepth;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
 
@@ -94,7 +97,7 @@ impl Switch<'_> {
             ))
             .fix(format!("finish it first: `stackbridge switch {name}` shows where it stands")));
         }
-        if old.family() == engine.family() {
+        if old.family() == engine.family() && self.environment.native_charts().is_none() {
             return Err(Diagnostic::error(format!("`{name}` is deployed by {engine}"))
                 .fix("name the engine that it had before"));
         }
@@ -107,14 +110,28 @@ impl Switch<'_> {
     }
 
     fn clean_up(&mut self, cluster: &Cluster, old: EngineKind) -> Result<()> {
-        let objects =
-            CleanUp { cluster, environment: self.environment, old }.run(&self.units()?)?;
+        let (environment, units, mut charts) = (self.environment, self.units()?, Vec::new());
+        let handover = self.workspace.locked(environment).and_then(|entry| entry.handover.as_ref());
+        if handover.map_or(environment.native_charts().is_some(), |it| !it.charts.is_empty()) {
+            let is_moved = |unit: &Unit| {
+                let mut moved = handover.iter().flat_map(|it| it.charts.to.objects());
+                handover.is_none()
+                    || moved.any(|it| Some(it.id()) == unit.manifest().map(Object::id))
+            };
+            charts = self.workspace.wire_below(environment, &units, ChartDepth::Releases)?.units;
+            charts.retain(|unit| is_moved(unit) && (unit.chart().is_some() || unit.is_unknown()));
+            let unknown = charts.iter().filter_map(|unit| unit.caveat.clone());
+            Diagnostic::fail_on(unknown.map(|cause| {
+                cause.with_severity(Severity::Error).note("the clean-up needs the chart's objects")
+            }))?;
+        }
+        let objects = CleanUp { cluster, environment, old }.run(&units, &charts)?;
         (self.notify)(Event::Cleaned { old, objects, context: &cluster.context });
         self.report.cleaned = Some(objects);
         Ok(())
     }
 
-    fn units(&self) -> Result<Vec<crate::model::Unit>> {
+    fn units(&self) -> Result<Vec<Unit>> {
         Ok(self.workspace.resolve(self.environment)?.units)
     }
 }

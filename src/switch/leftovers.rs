@@ -12,25 +12,21 @@ use crate::k8s::json::{combine, items};
 
 /// Whether the engine owns a field of the live object.
 pub fn is_managed_by(live: &Value, engine: EngineKind) -> bool {
-    items(&live["metadata"]["managedFields"]).any(|entry| is_entry_of(entry, engine))
+    items(&live["metadata"]["managedFields"]).any(|entry| is_entry_of(entry, managers(engine)))
 }
 
-fn is_entry_of(entry: &Value, engine: EngineKind) -> bool {
-    entry["subresource"].is_null() && managers(engine).iter().any(|name| entry["manager"] == *name)
+fn is_entry_of(entry: &Value, managers: &[&str]) -> bool {
+    entry["subresource"].is_null() && managers.iter().any(|name| entry["manager"] == *name)
 }
 
-fn managers(kind: EngineKind) -> &'static [&'static str] {
+/// Returns the field managers that an engine applies a unit under.
+pub fn managers(kind: EngineKind) -> &'static [&'static str] {
     engine::of(kind).facts().field_managers
 }
 
 /// Makes a merge patch that gives the old engine's fields to the new one and also does `unmark`.
 /// It fails if the object has changed. Returns `None` if nothing is left over.
-pub fn patch(
-    live: &Value,
-    old: EngineKind,
-    new: EngineKind,
-    unmark: Option<Value>,
-) -> Option<Value> {
+pub fn patch(live: &Value, old: &[&str], new: &[&str], unmark: Option<Value>) -> Option<Value> {
     let (left, mut kept): (Vec<_>, Vec<_>) =
         items(&live["metadata"]["managedFields"]).cloned().partition(|e| is_entry_of(e, old));
     if left.is_empty() && unmark.is_none() {
@@ -49,7 +45,7 @@ pub fn patch(
 
 /// Gives an entry's fields to the new engine. Dropping the entry would leave a field that only it
 /// held with no owner to ever remove it.
-fn transfer_fields(entry: Value, kept: &mut Vec<Value>, new: EngineKind) {
+fn transfer_fields(entry: Value, kept: &mut Vec<Value>, new: &[&str]) {
     match kept.iter_mut().find(|other| other["operation"] == "Apply" && is_entry_of(other, new)) {
         Some(heir) if heir["apiVersion"] == entry["apiVersion"] => {
             unite(&mut heir["fieldsV1"], &entry["fieldsV1"]);
@@ -57,7 +53,7 @@ fn transfer_fields(entry: Value, kept: &mut Vec<Value>, new: EngineKind) {
         // The paths of one version mean nothing in another.
         Some(_) => {}
         None => kept.push(json!({
-            "manager": managers(new).first(),
+            "manager": new.first(),
             "operation": "Apply",
             "apiVersion": entry["apiVersion"],
             "time": entry["time"],
@@ -112,8 +108,13 @@ mod tests {
         object["metadata"]["labels"] = json!({FLUX_NAME: "dev-web", FLUX_NAMESPACE: "flux-system"});
         let united = json!({"f:data": {"f:a": {}, "f:b": {}}, "f:x": {".": {}, "f:y": {}}});
         assert_eq!(
-            patch(&object, Flux, ArgoAppOfApps, engine::of(Flux).controller().map(|c| c.unmark()))
-                .unwrap(),
+            patch(
+                &object,
+                managers(Flux),
+                managers(ArgoAppOfApps),
+                engine::of(Flux).controller().map(|c| c.unmark())
+            )
+            .unwrap(),
             json!({"metadata": {
                 "resourceVersion": "7",
                 "managedFields": [entry("argocd-controller", "Apply", united), scaler, status],
@@ -126,9 +127,9 @@ mod tests {
     fn an_object_that_the_new_engine_never_applied_is_handed_over_too() {
         let object = live(&[entry("argocd-controller", "Update", json!({"f:data": {}}))]);
         assert_eq!(
-            patch(&object, ArgoAppOfApps, Flux, None).unwrap()["metadata"]["managedFields"],
+            patch(&object, managers(ArgoAppOfApps), managers(Flux), None).unwrap()["metadata"]["managedFields"],
             json!([entry("kustomize-controller", "Apply", json!({"f:data": {}}))])
         );
-        assert_eq!(patch(&object, Flux, ArgoAppOfApps, None), None);
+        assert_eq!(patch(&object, managers(Flux), managers(ArgoAppOfApps), None), None);
     }
 }

@@ -18,13 +18,14 @@ pub use preview::Preview;
 use std::time::Duration;
 
 use crate::adopt::Adoption;
-use crate::config::{EngineKind, Environment};
+use crate::config::{ChartMode, EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Connect, Wait};
 use crate::forge::{Proposal, Published, Publisher};
 use crate::generate::{self, Plan};
+use crate::lock::NextSwitch;
 use crate::safety::handover::{self, HandoverAction, Progress};
-use crate::tree::{self, Edits, RepoPath};
+use crate::tree::{self, RepoPath};
 use crate::workspace::Workspace;
 
 /// What `switch` is asked to do.
@@ -33,6 +34,7 @@ pub struct Request<'a> {
     pub action: SwitchAction,
     /// The engine to configure.
     pub to: Option<EngineKind>,
+    pub charts: Option<ChartMode>,
     /// How long to wait for the last step to be live. With `None`, the cluster is not read.
     pub live_timeout: Option<Duration>,
     /// The kubeconfig context, if not the current one.
@@ -151,10 +153,10 @@ pub fn run(
             switch.adopt(action, publisher.as_ref())?
         }
         // An adoption changes nothing on the cluster, so there is nothing to wait for or to undo.
-        SwitchAction::Step(HandoverAction::Continue) if switch.next_engine().is_some() => {
+        SwitchAction::Step(HandoverAction::Continue) if switch.pending().is_some() => {
             switch.step(HandoverAction::Keep, publisher.as_ref())?;
         }
-        SwitchAction::Step(HandoverAction::Abort) if switch.next_engine().is_some() => {
+        SwitchAction::Step(HandoverAction::Abort) if switch.pending().is_some() => {
             switch.step(HandoverAction::Finish, publisher.as_ref())?;
         }
         SwitchAction::Step(HandoverAction::Continue) if !switch.pass_gate()? => {}
@@ -181,14 +183,14 @@ impl Switch<'_> {
         self.workspace.locked(self.environment).is_some_and(|entry| entry.handover.is_some())
     }
 
-    /// Returns the engine that the switch goes to, if only its adoption has been written.
-    fn next_engine(&self) -> Option<EngineKind> {
-        self.workspace.locked(self.environment)?.next_engine
+    /// Returns where the switch goes, if only its adoption has been written.
+    fn pending(&self) -> Option<NextSwitch> {
+        self.workspace.locked(self.environment)?.next_switch
     }
 
     fn status(&mut self) -> Result<()> {
-        if let Some(engine) = self.next_engine() {
-            self.report.ending = Ending::Pending(engine);
+        if let Some(next) = self.pending() {
+            self.report.ending = Ending::Pending(next.engine);
             return Ok(());
         }
         let plan = self.plan(self.workspace, HandoverAction::Keep)?;
@@ -201,7 +203,8 @@ impl Switch<'_> {
 
     /// Plans the step, and writes or proposes it.
     fn step(&mut self, action: HandoverAction, publisher: Option<&Publisher>) -> Result<()> {
-        let mut edits = self.engine_edit(action)?;
+        let (engine, charts) = self.goal(action)?;
+        let mut edits = engine_line::set(&self.workspace.config, self.environment, engine, charts)?;
         let mut plan = self.plan(&self.workspace.with_edits(edits.clone())?, action)?;
         plan.edits.append(&mut edits);
         (self.notify)(Event::Warnings(plan.warnings));
@@ -221,22 +224,29 @@ impl Switch<'_> {
         Ok(())
     }
 
-    /// Returns the edit to the configuration, if the step is for another engine than it names.
-    fn engine_edit(&self, action: HandoverAction) -> Result<Edits> {
-        let Self { workspace, environment, .. } = self;
-        let mut engine =
-            self.request.to.or(self.next_engine().filter(|_| action == HandoverAction::Keep));
+    /// Returns the engine and the way with charts that a step of this kind is for.
+    fn goal(&self, action: HandoverAction) -> Result<(EngineKind, ChartMode)> {
+        let Self { workspace, environment, request, .. } = self;
+        let (locked, configured) =
+            (workspace.locked(environment), (environment.engine, environment.settings.charts));
         if action == HandoverAction::Abort {
-            let entry = workspace.locked(environment);
-            let handover = &entry.ok_or_else(|| handover::no_handover(&environment.name))?.handover;
-            engine = handover.as_ref().filter(|step| !step.is_abort).map(|step| step.from.engine);
+            let handover =
+                &locked.ok_or_else(|| handover::no_handover(&environment.name))?.handover;
+            let from = handover.as_ref().filter(|step| !step.is_abort).map(|step| &step.from);
+            return Ok(from.map_or(configured, |from| {
+                (
+                    from.engine,
+                    if from.native_charts.is_some() {
+                        ChartMode::Native
+                    } else {
+                        ChartMode::AsWritten
+                    },
+                )
+            }));
         }
-        let mut edits = Edits::new();
-        if let Some(engine) = engine.filter(|engine| *engine != environment.engine) {
-            let text = engine_line::set(&workspace.config, environment, engine)?;
-            edits.insert(workspace.config.path.clone(), Some(text.into_bytes()));
-        }
-        Ok(edits)
+        let pending = self.pending().filter(|_| action == HandoverAction::Keep);
+        let (engine, charts) = pending.map_or(configured, |next| (next.engine, next.charts));
+        Ok((request.to.unwrap_or(engine), request.charts.unwrap_or(charts)))
     }
 }
 

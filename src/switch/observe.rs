@@ -9,13 +9,22 @@ use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{Nudge, Wait};
 use crate::k8s::Object;
+use crate::lock::charts::Record;
 use crate::lock::handover::{EngineObject, Role};
 use crate::model::Unit;
 use crate::safety::handover::{Expected, Live};
 
 /// Lists what is not yet as expected, and nudges each object that nothing else would move.
 pub fn waits(cluster: &Cluster, expected: &Expected) -> Result<Vec<Wait>> {
-    let waits = expected.waits(&read(cluster, expected.objects())?);
+    let live = read(cluster, expected.objects())?;
+    let waits = expected.waits(&live);
+    if waits.is_empty() {
+        expected
+            .releases
+            .stale_records(&live)
+            .into_iter()
+            .try_for_each(|it| forget(cluster, it))?;
+    }
     for (object, nudge) in waits.iter().filter_map(|wait| wait.nudge.as_ref()) {
         let Some(resource) = resource_of(cluster, object)? else { continue };
         let EngineObject { namespace, name, .. } = object;
@@ -33,6 +42,21 @@ pub fn waits(cluster: &Cluster, expected: &Expected) -> Result<Vec<Wait>> {
         }
     }
     Ok(waits)
+}
+
+/// Deletes Helm's history of a release, and none of its objects.
+fn forget(cluster: &Cluster, record: &Record) -> Result<()> {
+    let Some(secrets) = cluster.resource("v1", "Secret")? else { return Ok(()) };
+    for secret in cluster.list(&secrets, &record.namespace, &record.selector())? {
+        cluster.delete(&secrets, &secret).map_err(|failure| {
+            Diagnostic::error(format!(
+                "cannot delete the record of the release `{}`: {failure}",
+                record.release
+            ))
+            .fix("have someone run the step's `kubectl delete secret`")
+        })?;
+    }
+    Ok(())
 }
 
 /// Lists the objects that a plain apply has not reached.

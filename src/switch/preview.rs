@@ -2,9 +2,10 @@
 
 use super::{Ending, Event, Switch, engine_line, instructions, propose};
 use crate::adopt::{self, Adoption};
-use crate::config::EngineKind;
+use crate::config::{ChartMode, EngineKind};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::forge::Publisher;
+use crate::lock::NextSwitch;
 use crate::lock::handover::{Route, Step};
 use crate::safety::handover::{self, HandoverAction};
 use crate::tree::{self, Edits};
@@ -14,6 +15,7 @@ use crate::workspace::{Workspace, lock_entry};
 #[derive(Default)]
 pub struct Preview {
     pub to: EngineKind,
+    charts: ChartMode,
     /// `None` unless the environment is wired by hand.
     pub adoption: Option<Adoption>,
     /// The handover's steps. It has none if no controller holds the objects on either side.
@@ -25,11 +27,12 @@ pub struct Preview {
 impl Switch<'_> {
     /// Plans the first step in memory, after an adoption if the environment needs one.
     pub(super) fn preview(&self, action: HandoverAction) -> Result<Preview> {
-        let (name, next_engine) = (self.request.environment, self.request.to);
-        let mut preview = Preview::default();
+        let (name, (engine, charts)) = (self.request.environment, self.goal(action)?);
+        let mut preview = Preview { to: engine, charts, ..Preview::default() };
         let (mut edits, mut left_behind) = (Edits::new(), Vec::new());
         if self.environment.is_entry() {
-            let request = adopt::Request { environment: name, next_engine, ..Default::default() };
+            let next_switch = Some(NextSwitch { engine, charts });
+            let request = adopt::Request { environment: name, next_switch, ..Default::default() };
             let adoption = preview.adoption.insert(adopt::plan(self.workspace, &request)?);
             if adoption.name != name {
                 let error =
@@ -47,7 +50,6 @@ impl Switch<'_> {
             let errors = adoption.left_behind.iter().cloned();
             left_behind.extend(errors.map(|it| if is_partly { it.note(&consent) } else { it }));
         }
-        preview.to = next_engine.or(self.next_engine()).unwrap_or(self.environment.engine);
         if preview.blockers.is_empty() {
             self.look_ahead(&self.workspace.with_edits(edits)?, action, &mut preview)?;
         }
@@ -62,9 +64,8 @@ impl Switch<'_> {
         preview: &mut Preview,
     ) -> Result<()> {
         let environment = workspace.config.environment(self.request.environment)?;
-        let text = engine_line::set(&workspace.config, environment, preview.to)?;
-        let switched = workspace
-            .with_edits([(workspace.config.path.clone(), Some(text.into_bytes()))].into())?;
+        let edits = engine_line::set(&workspace.config, environment, preview.to, preview.charts)?;
+        let switched = workspace.with_edits(edits)?;
         if let Some(before) = workspace.locked(environment) {
             let environment = switched.config.environment(self.request.environment)?;
             let (from, to) = (

@@ -40,7 +40,7 @@ impl StackView<'_> {
     }
 
     /// Builds the unit with the settings that go into its kustomization, and notes what they read.
-    fn edited(&self, unit: &mut Unit) -> Result<Vec<Object>> {
+    pub(super) fn edited(&self, unit: &mut Unit) -> Result<Vec<Object>> {
         let fields = unit.settings.kustomization_fields(&unit.path);
         if fields.is_empty() {
             return Ok(unit.objects.clone());
@@ -133,7 +133,7 @@ fn are_equal(ours: &[Object], theirs: &[Object]) -> bool {
 }
 
 /// Replaces the variables and adds the common metadata. Fails if a variable's value is not in git.
-fn edit_after_build(
+pub(super) fn edit_after_build(
     environment: &Environment,
     unit: &Unit,
     objects: &mut [Object],
@@ -194,7 +194,7 @@ fn unknown_variable(
 }
 
 /// Fails if the engine cannot be given YAML in place of the unit's folder.
-fn check_renderable(environment: &Environment, unit: &Unit) -> Result<()> {
+pub(super) fn check_renderable(environment: &Environment, unit: &Unit) -> Result<()> {
     let fix = if environment.placement().is_flat {
         "Argo CD may apply any file below a `flat` output: move the edits into the app's overlay"
     } else if environment.uses_template() && environment.builds_kustomizations() {

@@ -1,6 +1,6 @@
 //! A repository at one moment, with its settings: where every command starts.
 //!
-//! `view` renders an environment's units, `carry`, `edits` and `protect` make of them what their deployers
+//! `view` renders an environment's units, `native`, `carry`, `edits` and `protect` make of them what their deployers
 //! apply, and `resolve` checks and orders them. For a change, `reach` picks the units to render,
 //! `history`, `leftovers` and `unapplied` find what is live, and `transition` puts the two sides together.
 //! `wiring` follows hand-written deployers to units of the same kind, and `charts` gives a stack's units
@@ -12,6 +12,7 @@ mod edits;
 mod history;
 mod known_units;
 mod leftovers;
+mod native;
 mod options;
 mod outgoing;
 mod output;
@@ -30,7 +31,7 @@ pub use options::Options;
 pub use reach::{ChangedFiles, Reach};
 pub use resolve::{Resolved, lock_entry, order};
 pub use view::StackView;
-pub use wiring::{ChartDepth, ENVIRONMENT_FOLDERS, Wired, compare_wired};
+pub use wiring::{ChartDepth, DeclaredChart, ENVIRONMENT_FOLDERS, Wired, compare_wired};
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

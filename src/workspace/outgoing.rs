@@ -23,6 +23,7 @@ impl Workspace {
         let mut old =
             Environment { engine: from.engine, output: from.output.clone(), ..environment.clone() };
         old.settings.protect = Protect::None;
+        let old = old.with_native_charts(from.native_charts.clone());
         let mut units = self.view(&old)?.render(|_| true)?.units;
         let written = self.deployers(&old, &from.output, &|_| true)?;
         let Some(written) = written.filter(|_| from.engine.reads_git()) else { return Ok(units) };

@@ -112,17 +112,22 @@ impl<'a> ChangedFiles<'a> {
                 != (&is.stack, is.settings.source, &is.kinds)
             || (was.settings.protect, &was.settings.accept_loss)
                 != (is.settings.protect, &is.settings.accept_loss)
+            || was.native_charts() != is.native_charts()
             || was.settings.variables != is.settings.variables
             || was.settings.kubernetes_version != is.settings.kubernetes_version
             || (self.is_incomplete && !is_pinned)
         {
             return Reach::All;
         }
+        // A chart's folder and its values files are no inputs of any unit.
+        if is.native_charts().is_some() && !self.paths.is_empty() {
+            return Reach::All;
+        }
         let units = self.rebuilt(before, after);
         // Hydrated output holds the whole stack's objects, in which any unit may have had a hand.
         let is_one_build = is.settings.source == SourceKind::Rendered
             || after.layout.may_copy_between_units()
-            || is.has_variables_from();
+            || is.has_linked_units();
         // What a Namespace or a CRD takes along may be in any unit.
         let mut accepted = is.settings.accept_loss.iter().filter_map(|name| name.0.split_once('/'));
         let may_cascade =

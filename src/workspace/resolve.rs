@@ -86,7 +86,7 @@ impl Workspace {
 
         view.deploy(&mut snapshot);
         let mut units = snapshot.whole()?.units;
-        if environment.tells_units_apart() {
+        if environment.tells_units_apart() || environment.native_charts().is_some() {
             kinds = Kinds::of(objects_of(&units));
             stack::check_owners(&units, &kinds)?;
         }
@@ -186,7 +186,8 @@ pub fn lock_entry(environment: &Environment, units: &[Unit]) -> LockedEnvironmen
         object_names: named.map(|unit| (unit.name.clone(), unit.object_name.clone())).collect(),
         places: places.collect(),
         is_rootless: environment.is_rootless(),
-        next_engine: None,
+        next_switch: None,
+        native_charts: environment.native_charts(),
         name_prefix,
         fleet: environment.fleet(),
         handover: None,

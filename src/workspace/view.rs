@@ -49,8 +49,7 @@ impl StackView<'_> {
     /// Renders the chosen units as the engine deploys them. [`Workspace::resolve`] takes the same
     /// two steps for every unit, and compares the units with the stack in between.
     pub fn render(&self, is_chosen: impl Fn(&str) -> bool) -> Result<Snapshot> {
-        // A unit's variables may be in any other.
-        let needs_all = self.environment.has_variables_from();
+        let needs_all = self.environment.has_linked_units();
         let mut snapshot = self.split(|name| needs_all || is_chosen(name))?;
         let is_hydrated = self.environment.settings.source == SourceKind::Rendered;
         if is_hydrated
@@ -99,6 +98,7 @@ impl StackView<'_> {
                 Err(error) => drop(snapshot.broken.insert(unit.name, error)),
             }
         }
+        self.make_charts_native(&mut snapshot.units);
         self.carry(&mut snapshot.units);
         let context = self.workspace.context(self.environment, None);
         snapshot.units.par_iter_mut().for_each(|unit| {

@@ -9,8 +9,8 @@ use crate::wired::kustomization;
 
 /// With these a command needs a cluster, a registry or a forge. Here it must get as far as asking for one; the
 /// end-to-end tests go on from there.
-const NEEDS_A_SERVER: [&str; 7] =
-    ["apply", "delete", "--pr", "--write", "--continue", "--comment", "--to=v"];
+const NEEDS_A_SERVER: [&str; 8] =
+    ["apply", "delete", "--pr", "--write", "--continue", "--comment", "--charts", "--to=v"];
 
 fn pages() -> Vec<(String, String)> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -22,7 +22,7 @@ fn pages() -> Vec<(String, String)> {
 }
 
 /// Each fenced block in one of these languages, with its page.
-fn blocks(languages: &[&str]) -> Vec<(String, String)> {
+pub fn blocks(languages: &[&str]) -> Vec<(String, String)> {
     let mut found = Vec::new();
     for (page, text) in pages() {
         for block in text.split("\n```").skip(1).step_by(2) {

@@ -25,6 +25,7 @@ mod init;
 mod layers;
 mod list;
 mod live;
+mod native;
 mod partial_clones;
 mod render;
 mod revisions;

@@ -1,6 +1,7 @@
 //! Finds the pins in files. One file here for each way of writing a version.
 
 mod annotated;
+mod argo;
 mod flux;
 mod images;
 mod kustomization;
@@ -26,8 +27,8 @@ use crate::tree::{RepoPath, Tree};
 use scan::Scan;
 
 /// The words of which a manifest with a pin holds one. Any other is not worth parsing.
-const PIN_KEYWORDS: [&str; 6] =
-    ["image", "Image", "HelmRelease", "HelmChart", "Repository", "renovate:"];
+const PIN_KEYWORDS: [&str; 7] =
+    ["image", "Image", "HelmRelease", "HelmChart", "Repository", "targetRevision", "renovate:"];
 
 /// The pins of some files.
 #[derive(Default)]
@@ -137,6 +138,7 @@ fn in_file(tree: &dyn Tree, file: &RepoPath) -> Found {
 fn manifest(scan: &Scan, found: &mut Found) {
     if !matches!(scan.document["kind"].text(), Some("Secret" | "CustomResourceDefinition")) {
         images::scan(scan, scan.document, &mut found.pins);
+        found.pins.extend(argo::pins(scan));
         found.flux.extend(flux::Object::read(scan));
     }
 }

@@ -22,6 +22,11 @@ pub fn set_posture(object: &mut Value, posture: Posture) {
     set(object, &["spec", "syncPolicy", "preserveResourcesOnDeletion"], true);
     // RollingSync syncs even without `automated`, and waits as waves do.
     remove(object, &["spec", "strategy"]);
+    // Either of these would keep the change from reaching its Applications.
+    remove(object, &["spec", "ignoreApplicationDifferences"]);
+    if let Some(policy) = object.pointer_mut("/spec/syncPolicy/applicationsSync") {
+        *policy = "create-update".into();
+    }
     if let Some(template) = object.pointer_mut("/spec/template") {
         on_application(template, posture);
         posture.mark(template);
@@ -147,7 +152,14 @@ fn unsynced(live: &Value, owners: &OwnerIndex) -> Option<String> {
     } else if !is_current || status["sync"]["status"] == "Unknown" {
         Some("has not been compared with git yet".to_owned())
     } else if let Some(resource) = behind {
-        Some(format!("has not synced {}", resource_id(resource)))
+        let has_tried =
+            status["operationState"]["operation"]["sync"]["autoHealAttemptsCount"].is_number();
+        let hint = if has_tried {
+            "; if only its CRD's defaults differ, turn on Argo CD's server-side diff"
+        } else {
+            ""
+        };
+        Some(format!("has not synced {}{hint}", resource_id(resource)))
     } else if !matches!(health, "Healthy" | "Suspended") {
         Some(format!("is not healthy: {health}"))
     } else {

@@ -14,6 +14,7 @@ mod follow;
 mod follow_set;
 mod ignored;
 mod live;
+mod native;
 mod paths;
 mod read;
 mod settings;
@@ -23,6 +24,7 @@ mod write;
 use serde_json::Value as Json;
 
 use super::follow::{Followed, Site};
+use super::native::ChartController;
 use super::rule::Rule;
 use super::{
     Context, Controller, Deployment, Engine, Facts, Folders, HandWrittenSet, Output, Posture,
@@ -70,7 +72,10 @@ impl Engine for Argo {
 
     fn write(&self, deployment: &Deployment) -> Result<Output> {
         let mut output = stack::write(deployment)?;
-        if *self == Self::AppOfApps && !deployment.context.environment.is_rootless() {
+        let environment = deployment.context.environment;
+        let has_children =
+            *self == Self::AppOfApps || native::charts_of(deployment.units).next().is_some();
+        if has_children && !environment.is_rootless() {
             stack::add_health_check(&deployment.context, &mut output)?;
         }
         Ok(output)
@@ -186,6 +191,10 @@ impl Controller for Argo {
 
     fn reads_only_own_files(&self, object: &Json) -> bool {
         settings::reads_only_own_files(object)
+    }
+
+    fn charts(&self) -> &dyn ChartController {
+        self
     }
 
     fn canonical(&self, object: &Json) -> Json {

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::{Value as Json, json};
 
 use super::settings::SERVER_SIDE;
-use super::{FINALIZER, SYNC_WAVE, fleet, ignored, paths, settings as portable};
+use super::{FINALIZER, SYNC_WAVE, fleet, ignored, native, paths, settings as portable};
 use crate::config::argo::OWN_CLUSTER_NAMES;
-use crate::config::{OnRemoval, Revision};
+use crate::config::{Environment, OnRemoval, Revision};
 use crate::diagnostic::Result;
 use crate::engine::fields::{append, finish, merge};
 use crate::engine::{Context, Deployment, ENVIRONMENT_LABEL, Output, ROOT_FILE, UNIT_LABEL};
@@ -16,6 +16,10 @@ use crate::model::Unit;
 
 pub const API_VERSION: &str = "argoproj.io/v1alpha1";
 pub const GENERATE_PATHS: &str = "argocd.argoproj.io/manifest-generate-paths";
+/// Has the API server work out the diff. Without it, an object whose CRD adds a default inside a list is
+/// out of sync for ever (controller/state.go).
+pub const SERVER_SIDE_DIFF: (&str, &str) =
+    ("argocd.argoproj.io/compare-options", "ServerSideDiff=true");
 const OWN_CLUSTER: &str = OWN_CLUSTER_NAMES[0];
 const PROJECT_FILE: &str = "project.yaml";
 
@@ -88,6 +92,9 @@ pub fn application(context: &Context, unit: &Unit, derived: &Derived) -> Json {
     metadata["namespace"] = json!(context.environment.object_namespace(&unit.settings));
     metadata["labels"][UNIT_LABEL] = json!(unit.name);
     metadata["annotations"] = json!({GENERATE_PATHS: derived.generate_paths});
+    if diffs_on_server(context.environment) {
+        metadata["annotations"][SERVER_SIDE_DIFF.0] = SERVER_SIDE_DIFF.1.into();
+    }
     metadata["finalizers"] = json!((unit.on_removal() == OnRemoval::Delete).then_some([FINALIZER]));
     let object = json!({
         "apiVersion": API_VERSION,
@@ -113,6 +120,13 @@ pub fn application(context: &Context, unit: &Unit, derived: &Derived) -> Json {
     merge(&mut object, &unit.settings.set.application);
     append(&mut object, &["spec", "source", "kustomize", "patches"], &unit.keep_patches);
     object
+}
+
+/// Whether the environment has asked for something that brings objects which were written for Flux. Any
+/// other keeps the Applications that it has.
+fn diffs_on_server(environment: &Environment) -> bool {
+    !environment.is_rootless()
+        && (environment.native_charts().is_some() || environment.adopted_engines().next().is_some())
 }
 
 /// Builds the root Application. It has no finalizer, so deleting it deletes nothing.
@@ -143,6 +157,8 @@ fn project(context: &Context, units: &[Unit]) -> Result<Json> {
     let settings = &context.environment.settings.argo;
     let mut repositories = BTreeSet::from([context.repository()?.to_owned()]);
     repositories.extend(units.iter().filter_map(|unit| context.source_of(unit).0.repository));
+    let charts = native::charts_of(units).map(|chart| &chart.node["spec"]["source"]["repoURL"]);
+    repositories.extend(charts.filter_map(|url| url.text().map(str::to_owned)));
     let mut destinations = vec![cluster(context)];
     destinations.iter_mut().for_each(|destination| destination["namespace"] = json!("*"));
     if cluster(context)["server"] != OWN_CLUSTER {
@@ -204,7 +220,8 @@ fn cluster(context: &Context) -> Json {
     }
 }
 
-fn project_name<'a>(context: &Context<'a>) -> &'a str {
+/// Names the environment's AppProject.
+pub fn project_name<'a>(context: &Context<'a>) -> &'a str {
     let environment = context.environment;
     environment.settings.argo.project.as_deref().unwrap_or(environment.root_name())
 }

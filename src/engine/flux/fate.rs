@@ -105,7 +105,8 @@ fn prune_key(policy: &SyncPolicy) -> &'static str {
     if policy.is_set { SET_PRUNE } else { PRUNE }
 }
 
-fn is_skipped(manifest: &Object) -> bool {
+/// Whether a switch keeps the manifest from being applied to a live object.
+pub fn is_skipped(manifest: &Object) -> bool {
     [(SSA, "IfNotPresent"), (SSA, "Ignore"), (RECONCILE, "disabled")]
         .iter()
         .any(|(key, value)| has(manifest, key, value))

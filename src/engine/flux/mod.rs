@@ -11,11 +11,12 @@ mod fleet;
 pub(super) mod follow;
 mod generator;
 mod live;
+mod native;
 mod read;
 pub(super) mod release;
 mod resource_set;
 mod settings;
-mod sources;
+pub(super) mod sources;
 mod substitution;
 pub(super) mod values;
 mod write;
@@ -23,6 +24,7 @@ mod write;
 use serde_json::Value as Json;
 
 use super::follow::{Followed, Site};
+use super::native::ChartController;
 use super::rule::{self, Rule, Subject};
 use super::{
     Context, Controller, Deployment, Engine, Facts, Folders, HandWrittenSet, Output, Posture,
@@ -50,6 +52,7 @@ impl Engine for Flux {
         &Facts {
             field_managers: &["kustomize-controller"],
             edits_after_build: true,
+            unreadable_files: &["flux-symlink", "flux-excluded-file"],
             sync_settings: &["wait", "force", "ignoreFields"],
             without_namespace: (Severity::Error, "Flux refuses the whole unit"),
             decryption_fix: Some("set `flux.sops` for the environment"),
@@ -162,6 +165,10 @@ impl Controller for Flux {
         true
     }
 
+    fn charts(&self) -> &dyn ChartController {
+        self
+    }
+
     fn canonical(&self, object: &Json) -> Json {
         settings::canonical(object)
     }
@@ -184,6 +191,10 @@ impl Controller for Flux {
 
     fn settle_revisions(&self, environment: &mut Json, has_pinned_unit: bool) {
         adopt::settle_revisions(environment, has_pinned_unit);
+    }
+
+    fn skips(&self, manifest: &Object) -> bool {
+        fate::is_skipped(manifest)
     }
 
     fn set_posture(&self, object: &mut Json, posture: Posture) {

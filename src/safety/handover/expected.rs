@@ -1,6 +1,7 @@
 //! What the cluster looks like once a step is live.
 
 use super::live::{Absence, Live};
+use super::releases::ExpectedReleases;
 use crate::engine::{self, Wait};
 use crate::lock::LockedEnvironment;
 use crate::lock::handover::{EngineObject, Handover, Role, Step};
@@ -19,6 +20,7 @@ pub struct Expected {
     pub(super) gone: Vec<EngineObject>,
     /// No controller reports on a plain apply, so the workloads themselves have to show it.
     pub needs_workloads: bool,
+    pub releases: ExpectedReleases,
 }
 
 impl Expected {
@@ -33,7 +35,9 @@ impl Expected {
         let keeps_old_files = handover.keeps_old_files();
         let old_root = handover.from.root().and(handover.objects.first()).cloned();
         let mut expected = Self { absence, old_root, keeps_old_files, owners, ..Self::default() };
-        if handover.step == Step::Disarm {
+        expected.releases = ExpectedReleases::at(handover);
+        // A deployer that held a release is only now suspended.
+        if handover.step == Step::Disarm || keeps_old_files && !handover.charts.is_empty() {
             expected.disarmed = below_root(&handover.objects, handover.from.root());
         }
         if handover.has_new_files() {
@@ -51,7 +55,8 @@ impl Expected {
 
     /// Lists the objects to read from the cluster.
     pub fn objects(&self) -> impl Iterator<Item = &EngineObject> {
-        self.disarmed.iter().chain(&self.adopted).chain(&self.gone).chain(&self.old_root)
+        let own = self.disarmed.iter().chain(&self.adopted).chain(&self.gone).chain(&self.old_root);
+        own.chain(self.releases.objects())
     }
 
     /// Lists what is not yet so.
@@ -60,10 +65,14 @@ impl Expected {
         if !self.adopted.is_empty() {
             waits.extend(live.until_adopted(&self.adopted, &self.owners));
         }
+        waits.extend(self.releases.waits(live, self.absence));
         let root = self.old_root.as_ref();
         waits.extend(live.until_gone(&self.gone, &self.adopted, root));
         if waits.is_empty() && self.keeps_old_files {
             waits.extend(root.and_then(|root| live.until_idle(root)));
+        }
+        if waits.is_empty() {
+            waits = self.releases.until_gone(live);
         }
         waits
     }

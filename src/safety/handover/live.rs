@@ -30,10 +30,19 @@ impl Live {
         let mut waits =
             if absence == Absence::Allowed { Vec::new() } else { self.absent(deployers) };
         for (id, live) in self.families(deployers) {
-            let reason = controller_of(id.kind).and_then(|controller| controller.armed(id, live));
+            let reason =
+                controller_of(id.kind).and_then(|controller| match Posture::Holding.is_on(live) {
+                    true => controller.charts().may_delete(live),
+                    false => controller.armed(id, live),
+                });
             waits.extend(reason.map(|reason| Wait::new(id, reason)));
         }
         waits
+    }
+
+    /// Returns an object as the cluster has it.
+    pub fn get(&self, object: &EngineObject) -> Option<&Value> {
+        self.0.iter().find(|(id, _)| id == object).map(|(_, live)| live)
     }
 
     /// Waits for a root's sync, which would create its objects again after they are deleted.
@@ -92,7 +101,7 @@ impl Live {
     }
 
     fn has(&self, object: &EngineObject) -> bool {
-        self.0.iter().any(|(id, _)| id == object)
+        self.get(object).is_some()
     }
 
     fn absent(&self, objects: &[EngineObject]) -> Vec<Wait> {

@@ -8,6 +8,7 @@ mod live;
 #[cfg(test)]
 mod live_tests;
 mod progress;
+mod releases;
 mod state;
 
 pub use expected::Expected;

@@ -3,6 +3,7 @@
 use super::Expected;
 use crate::config::EngineKind;
 use crate::engine::{self, Connect};
+use crate::lock::charts::{ChartMoves, Installers, Record};
 use crate::lock::handover::{EngineObject, Handover, Route, Step};
 
 /// The step that an environment's files are at.
@@ -20,7 +21,7 @@ impl Progress {
     /// Describes a step. `connect` is the new engine's, for a cluster that it has never seen.
     pub fn new(handover: Handover, to: EngineKind, expected: Expected, connect: Connect) -> Self {
         let Connect { commands: connect, advice } = connect;
-        let (commands, advice) = match (handover.step, handover.route) {
+        let (mut commands, mut advice) = match (handover.step, handover.route) {
             (Step::Disarm, _) => {
                 let advice = "Leave out of this commit any change that moves objects between \
                               folders. Nothing is deployed until the adopt step.";
@@ -34,6 +35,27 @@ impl Progress {
             (Step::Adopt, _) => (connect, advice),
             (Step::Remove, _) => (delete_commands(&expected.gone), Vec::new()),
         };
+        let ChartMoves { from, to: arriving } = &handover.charts;
+        let records = |side: &Installers| {
+            Vec::from_iter(
+                side.releases.iter().filter_map(|it| forget_command(it.record.as_ref()?)),
+            )
+        };
+        if handover.step == Step::Disarm && !handover.charts.is_empty() {
+            advice.push("The deployers of the Helm releases go on syncing, without pruning, in order to stop those.".to_owned());
+            if !handover.is_abort {
+                commands.extend(records(arriving));
+            }
+        }
+        let removes = if handover.route == Route::InPlace { Step::Adopt } else { Step::Remove };
+        if handover.step == removes && !from.releases.is_empty() {
+            commands.extend(delete_commands(&Vec::from_iter(from.objects().cloned())));
+            commands.extend(records(from));
+            advice.push(
+                "Never run `helm uninstall`: it would delete the objects, whoever has them now."
+                    .to_owned(),
+            );
+        }
         Self { handover, to, commands, advice, expected }
     }
 
@@ -67,10 +89,10 @@ impl Progress {
 
     /// Whether the next step begins by clearing the old engine's traces from the workloads.
     pub fn cleans_up_next(&self) -> bool {
-        let Handover { step, route, from, .. } = &self.handover;
+        let Handover { step, route, from, charts, .. } = &self.handover;
         *step != Step::Arm
             && route.after(*step) == Step::Arm
-            && from.engine.family() != self.to.family()
+            && (from.engine.family() != self.to.family() || !charts.is_empty())
             && [from.engine, self.to].into_iter().all(engine::has_known_manager)
     }
 }
@@ -85,6 +107,20 @@ pub fn effect(step: Step, to: EngineKind) -> &'static str {
         Step::Arm if !to.reads_git() => "The handover ends.",
         Step::Arm => "Pruning and ordering are on again, and the handover ends.",
     }
+}
+
+/// Spells the command that deletes Helm's history of a release, and none of its objects.
+fn forget_command(record: &Record) -> Option<String> {
+    shlex::try_join([
+        "kubectl",
+        "-n",
+        &record.namespace,
+        "delete",
+        "secret",
+        "-l",
+        &record.selector(),
+    ])
+    .ok()
 }
 
 /// Spells the commands that delete an environment's objects in their order, each in one namespace.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lock::LockedEnvironment;
+use crate::lock::charts::ChartMoves;
 use crate::lock::handover::{EngineObject, Handover, Route, Step};
 
 /// What to do about a handover.
@@ -58,7 +59,7 @@ pub fn next(
                 _ => advance(wanted, handover),
             })
         }
-        _ if !before.has_root_of(&wanted) => {
+        _ if !before.has_root_of(&wanted) || before.native_charts != wanted.native_charts => {
             let change = change(before, &wanted).unwrap_or_default();
             let or_abort = if handover.is_abort { "" } else { ", or go back with `--abort`" };
             Err(Diagnostic::error(format!(
@@ -96,8 +97,8 @@ fn advance(wanted: LockedEnvironment, handover: Handover) -> LockedEnvironment {
 
 fn first_step(from: &LockedEnvironment, route: Route, objects: Vec<EngineObject>) -> Handover {
     let step = route.steps().first().copied().unwrap_or(Step::Disarm);
-    let from = Box::new(LockedEnvironment { handover: None, next_engine: None, ..from.clone() });
-    Handover { step, route, is_abort: false, from, objects }
+    let from = Box::new(LockedEnvironment { handover: None, next_switch: None, ..from.clone() });
+    Handover { step, route, is_abort: false, from, objects, charts: ChartMoves::default() }
 }
 
 /// Starts a handover. While disarming, the entry stays the old one. So that commit is the same with
@@ -139,9 +140,10 @@ fn abort(
         return Ok(wanted);
     }
     let mut back = first_step(before, Route::between(before, &wanted), objects()?);
-    back.is_abort = true;
-    // Nothing has to be stopped if the same root swaps the objects back, or if there are none.
-    if back.route == Route::InPlace || !handover.has_new_files() {
+    (back.is_abort, back.charts) = (true, handover.charts.reversed());
+    // Nothing has to be stopped if the same root swaps the objects back, or if there are none. A
+    // release always has to be.
+    if back.route == Route::InPlace && back.charts.is_empty() || !handover.has_new_files() {
         back.step = Step::Adopt;
     }
     Ok(at(wanted, back))
@@ -153,6 +155,9 @@ fn change(before: &LockedEnvironment, after: &LockedEnvironment) -> Option<Strin
         if old != new {
             return Some(format!("its {what} from `{old}` to `{new}`"));
         }
+    }
+    if before.native_charts != after.native_charts {
+        return Some("its `charts` or `chartsAsWritten`".to_owned());
     }
     if before.is_rootless != after.is_rootless {
         return Some("its `appliedFrom`".to_owned());

@@ -32,6 +32,16 @@ pub(super) fn objects(
     if sources.depth == ChartDepth::Wiring && !holds_deployers(&run.request.chart) {
         return Err(not_asked_for());
     }
+    render(sources, run, parent, inputs)
+}
+
+/// Like [`objects`], however deep the walk goes.
+pub(super) fn render(
+    sources: &Sources,
+    run: &ChartRun,
+    parent: Option<&Unit>,
+    inputs: &mut Inputs,
+) -> Result<Vec<Object>> {
     let charts = &sources.workspace.renderer.options().charts;
     let chart = charts.open(&run.request.chart)?;
     if let ChartSource::Folder { tree, .. } = &run.request.chart {

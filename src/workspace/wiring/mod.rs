@@ -8,6 +8,7 @@
 mod build;
 mod chart;
 mod compare;
+mod declared;
 mod entries;
 mod kustomize;
 mod naming;
@@ -17,6 +18,7 @@ mod unmatched;
 mod walk;
 
 pub use compare::add as compare_wired;
+pub use declared::DeclaredChart;
 pub use entries::ENVIRONMENT_FOLDERS;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -30,7 +32,7 @@ use crate::k8s::{Kinds, Object};
 use crate::kustomize::Unmatched;
 use crate::model::{Unit, expanded, objects_of};
 use crate::tree::RepoPath;
-use site::Sources;
+use site::{OnCluster, Sources};
 
 /// Which charts are rendered. Any other is unknown, or if it is a release, not followed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -156,6 +158,14 @@ impl Wired<'_> {
         self.root().map(|root| root.deployer.engine).unwrap_or_default()
     }
 
+    /// Returns the branch that a unit's deployer follows, if git says.
+    pub fn branch_of(&self, unit: &Unit) -> Option<String> {
+        let (object, cluster) = (unit.manifest()?, &unit.deployer.id.cluster);
+        let (controller, site) =
+            (engine::controller_for(object)?, OnCluster { sources: &self.sources, cluster });
+        controller.branch(object, &site, true).or_else(|| controller.branch(object, &site, false))
+    }
+
     /// Lists the errors of the units that do not build.
     pub fn failures(&self) -> impl Iterator<Item = Diagnostic> {
         self.units.iter().filter_map(|unit| unit.failure().cloned())
@@ -170,6 +180,9 @@ impl Wired<'_> {
     pub fn files_of(&self, unit: &Unit) -> BTreeSet<RepoPath> {
         let tree = self.sources.workspace.tree();
         let mut files = unit.inputs.files.clone();
+        // A listed file may be a link, and then its target is read.
+        let listed = unit.listing().into_iter().flatten();
+        files.extend(listed.filter_map(|file| Some(tree.resolve(file).ok()??.0)));
         for path in unit.unread().iter().filter(|path| !path.is_root()) {
             files.extend(tree.files_below(path));
         }

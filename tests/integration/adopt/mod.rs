@@ -4,6 +4,7 @@ mod argo;
 mod carried;
 mod flux;
 mod property;
+mod surroundings;
 mod switch;
 
 use std::collections::BTreeMap;
@@ -60,7 +61,7 @@ impl Project {
     #[track_caller]
     fn switches_to(&self, engine: &str) {
         self.run(&format!("switch prod --offline --to {engine}")).ok();
-        while ["handover:", "nextEngine:"]
+        while ["handover:", "nextSwitch:"]
             .iter()
             .any(|it| self.commit("Step").read("stackbridge.lock").contains(it))
         {

@@ -5,6 +5,8 @@ mod charts;
 mod deployers;
 mod engines;
 mod fleets;
+mod flux_example;
+mod releases;
 mod rig;
 mod switches;
 mod transitions;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::rig::{APP_OF_APPS, APPLICATION_SET, FLUX, Rig, isolated};
+use super::rig::{APPLICATION_SET, Rig, isolated};
 
 const KINDS: &str = "deployments,persistentvolumeclaims,configmaps";
 
@@ -13,9 +13,7 @@ type Workloads = BTreeMap<String, Value>;
 
 /// An empty repository that both engines can read. Also returns its URL.
 fn start() -> (Rig, String) {
-    let rig = Rig::start(&[FLUX, APP_OF_APPS]);
-    let url = rig.project.yaml("stackbridge.yaml")["repository"].as_str().unwrap().to_owned();
-    rig.project.git(&["rm", "-qrf", "."]);
+    let (rig, url) = Rig::empty();
     let config =
         format!("version: 1\nrepository: {url}\nenvironments:\n  dev:\n    entry: clusters/dev\n");
     rig.project.write("stackbridge.yaml", config);

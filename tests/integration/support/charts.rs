@@ -43,6 +43,14 @@ pub fn shop(version: &str, replaced: &[(&str, &str)]) -> Packed {
     Packed { name: "shop".into(), version: version.into(), bytes }
 }
 
+/// Like [`shop`], but it asks for no retired API: under Argo CD, helm says that the cluster has those.
+pub fn portable_shop(version: &str, replaced: &[(&str, &str)]) -> Packed {
+    let path = "templates/settings.yaml";
+    let text = std::fs::read_to_string(shop_folder().join(path)).unwrap();
+    let text = text.replace("policy/v1beta1", "policy/v1");
+    shop(version, &[&[(path, text.as_str())], replaced].concat())
+}
+
 /// The charts in the folder that `STACKBRIDGE_CHARTS` names.
 pub fn public() -> Vec<Packed> {
     let folder =

@@ -6,6 +6,7 @@ mod fetching;
 mod findings;
 mod flux;
 mod kustomize;
+mod native;
 mod order;
 
 use std::collections::BTreeMap;

@@ -44,6 +44,7 @@ impl Controllers {
             "install",
             "--export",
             "--components=source-controller,kustomize-controller,helm-controller",
+            "--components-extra=source-watcher",
         ]);
         let install = Outcome::of(&mut export).ok().stdout;
         let is_crd = |document: &&str| document.contains("\nkind: CustomResourceDefinition\n");
@@ -68,7 +69,7 @@ impl Controllers {
             "kustomize-controller",
             &mut flux("kustomize-controller"),
             "--metrics-addr=127.0.0.1:18071 --health-addr=127.0.0.1:19441 \
-             --requeue-dependency=2s --no-remote-bases",
+             --requeue-dependency=2s --no-remote-bases --feature-gates=ExternalArtifact=true",
             19441,
         );
     }
@@ -81,6 +82,28 @@ impl Controllers {
             "--metrics-addr=127.0.0.1:18072 --health-addr=127.0.0.1:19442 --requeue-dependency=2s",
             19442,
         );
+    }
+
+    /// Needs [`Self::start_flux`] first.
+    pub fn start_source_watcher(&mut self, cluster: &Cluster) {
+        let mut command = cluster.command(supplied("source-watcher"));
+        command.env("RUNTIME_NAMESPACE", "flux-system");
+        self.spawn(
+            "source-watcher",
+            command.arg("--storage-path").arg(self.scratch("generated")),
+            "--storage-addr=127.0.0.1:19091 --storage-adv-addr=127.0.0.1:19091 \
+             --metrics-addr=127.0.0.1:18073 --health-addr=127.0.0.1:19443 --requeue-dependency=2s",
+            19443,
+        );
+    }
+
+    pub fn stop_flux(&mut self) {
+        let flux =
+            ["source-controller", "source-watcher", "kustomize-controller", "helm-controller"];
+        for (_, mut process) in self.processes.extract_if(.., |(name, _)| flux.contains(&&**name)) {
+            process.kill().unwrap();
+            process.wait().unwrap();
+        }
     }
 
     pub fn start_argo(&mut self, cluster: &Cluster) {

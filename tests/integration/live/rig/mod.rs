@@ -29,7 +29,7 @@ pub type Identities = BTreeMap<String, String>;
 
 pub struct Rig {
     pub workloads: Workloads,
-    _controllers: Controllers,
+    pub controllers: Controllers,
     pub cluster: Cluster,
     _git: Server,
     pub project: Project,
@@ -60,7 +60,17 @@ impl Rig {
         // A commit with the sample's own output would be taken for what is live.
         project.git(&["commit", "-qa", "--amend", "--no-edit"]);
         let workloads = Workloads::start(&cluster);
-        Self { workloads, _controllers: controllers, cluster, _git: git, project, listeners }
+        Self { workloads, controllers, cluster, _git: git, project, listeners }
+    }
+
+    /// Both engines with helm-controller, and a repository with nothing in it. Also returns its URL.
+    pub fn empty() -> (Self, String) {
+        let mut rig = Self::start(&[FLUX, APP_OF_APPS]);
+        rig.controllers.start_helm(&rig.cluster);
+        rig.project = rig.project.with_helm();
+        let url = rig.project.yaml("stackbridge.yaml")["repository"].as_str().unwrap().to_owned();
+        rig.project.git(&["rm", "-qrf", "."]);
+        (rig, url)
     }
 
     /// Appends to a file of the repository.
@@ -127,6 +137,18 @@ impl Rig {
         self.cluster.get(&format!("{kinds} -A")).map_or(Vec::new(), |list| items(&list))
     }
 
+    /// Whether each deployer and each release is in sync, and none is held back by a handover.
+    pub fn is_at_rest(&self) -> bool {
+        let releases = self.cluster.get("helmreleases -A").map_or(Vec::new(), |list| items(&list));
+        self.owners().iter().chain(&releases).all(|owner| {
+            is_ready(owner)
+                && owner["spec"]["suspend"] != true
+                && (owner["kind"] != "Application"
+                    || owner["spec"]["syncPolicy"]["automated"]["prune"] == true)
+                && owner["metadata"]["annotations"]["stackbridge/handover"].is_null()
+        })
+    }
+
     /// Whether the unit's Kustomization or Application is in sync and healthy. `None` if it has none.
     pub fn is_ready(&self, unit: &str) -> Option<bool> {
         let is_units = |owner: &&Value| owner["metadata"]["labels"]["stackbridge/unit"] == unit;
@@ -191,6 +213,7 @@ impl Rig {
     #[track_caller]
     fn fail(&self, message: &str) -> ! {
         self.owners().iter().for_each(|owner| println!("{owner}"));
+        println!("{}", self.cluster.kubectl("get helmreleases -A").stdout);
         panic!("{message}");
     }
 }

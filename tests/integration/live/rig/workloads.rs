@@ -1,5 +1,5 @@
-//! No pod runs, so a thread reports every Deployment and StatefulSet as rolled out, and every
-//! claim as bound.
+//! No pod runs, so a thread reports every Deployment and StatefulSet as rolled out, every
+//! claim as bound and every Job as done.
 
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex};
@@ -36,6 +36,7 @@ impl Workloads {
                     let _ = api.roll_out(plural, held.as_deref());
                 }
                 let _ = api.bind_claims();
+                let _ = api.finish_jobs();
             }
         });
         Self { held, _stop_when_dropped: stop }
@@ -68,6 +69,22 @@ impl Api {
                 ["namespace", "name"].map(|key| claim["metadata"][key].as_str().unwrap());
             let url = format!("{base}/namespaces/{namespace}/persistentvolumeclaims/{name}");
             self.set_status(&url, &json!({"phase": "Bound"}))?;
+        }
+        Ok(())
+    }
+
+    fn finish_jobs(&self) -> reqwest::Result<()> {
+        let base = format!("{}/apis/batch/v1", self.server);
+        let list = self.client.get(format!("{base}/jobs")).bearer_auth(&self.token);
+        let list: Value = list.send()?.json()?;
+        let jobs = list["items"].as_array().into_iter().flatten();
+        for job in jobs.filter(|job| job["status"]["succeeded"].is_null()) {
+            let [namespace, name, time] = ["namespace", "name", "creationTimestamp"]
+                .map(|key| job["metadata"][key].as_str().unwrap());
+            let conditions =
+                ["SuccessCriteriaMet", "Complete"].map(|it| json!({"type": it, "status": "True"}));
+            let status = json!({"succeeded": 1, "startTime": time, "completionTime": time, "conditions": conditions});
+            self.set_status(&format!("{base}/namespaces/{namespace}/jobs/{name}"), &status)?;
         }
         Ok(())
     }

@@ -76,7 +76,12 @@ pub trait ChartController: Sync {
     fn field_managers(&self) -> &'static [&'static str];
 
     /// Returns its object that a live workload's marks name, and the patch of `metadata` that removes those.
-    fn marks(&self, live: &Json, environment: &Environment) -> Option<(EngineObject, Json)>;
+    fn marks(
+        &self,
+        live: &Json,
+        wanted: &Object,
+        environment: &Environment,
+    ) -> Option<(EngineObject, Json)>;
 }
 
 /// What an object says of keeping its release up to date.

@@ -43,13 +43,18 @@ impl Applier {
     }
 
     /// Returns its object that a live workload's marks name, and the patch that removes them.
-    fn marks(self, live: &Value, environment: &Environment) -> Option<(EngineObject, Value)> {
+    fn marks(
+        self,
+        live: &Value,
+        wanted: &Object,
+        environment: &Environment,
+    ) -> Option<(EngineObject, Value)> {
         match self {
             Self::Deployer(kind) => {
                 let controller = engine::of(kind).controller()?;
                 Some((controller.marked_owner(live, environment)?, controller.unmark()))
             }
-            Self::Installer(controller) => controller.marks(live, environment),
+            Self::Installer(controller) => controller.marks(live, wanted, environment),
         }
     }
 }
@@ -117,7 +122,7 @@ impl CleanUp<'_> {
         new: Applier,
     ) -> Result<Option<(Resource, String, Value)>> {
         let Some((resource, live)) = workload(self.cluster, object)? else { return Ok(None) };
-        let (owner, unmark) = old.marks(&live, self.environment).unzip();
+        let (owner, unmark) = old.marks(&live, object, self.environment).unzip();
         let Some(patch) = leftovers::patch(&live, old.managers(), new.managers(), unmark) else {
             return Ok(None);
         };

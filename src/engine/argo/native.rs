@@ -186,7 +186,12 @@ impl ChartController for Argo {
         self.facts().field_managers
     }
 
-    fn marks(&self, live: &Json, environment: &Environment) -> Option<(EngineObject, Json)> {
+    fn marks(
+        &self,
+        live: &Json,
+        _: &Object,
+        environment: &Environment,
+    ) -> Option<(EngineObject, Json)> {
         Some((live::marked_owner(live, &environment.settings.argo.namespace)?, live::unmark()))
     }
 }

@@ -21,6 +21,8 @@ use crate::model::{OwnerIndex, Release, Unit};
 /// The labels that name an object's HelmRelease (internal/postrender/origin_labels.go).
 const OWNER_NAME: &str = "helm.toolkit.fluxcd.io/name";
 const OWNER_NAMESPACE: &str = "helm.toolkit.fluxcd.io/namespace";
+/// Helm puts this label on each object, also where the chart does not.
+const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 const CHART_LAYER: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
 
 impl ChartController for Flux {
@@ -175,14 +177,17 @@ impl ChartController for Flux {
         &["helm-controller"]
     }
 
-    fn marks(&self, live: &Json, _: &Environment) -> Option<(EngineObject, Json)> {
+    fn marks(&self, live: &Json, wanted: &Object, _: &Environment) -> Option<(EngineObject, Json)> {
         let labels = &live["metadata"]["labels"];
         let (namespace, name) =
             (labels[OWNER_NAMESPACE].as_str()?.into(), labels[OWNER_NAME].as_str()?.into());
-        let unmark = json!({
+        let mut unmark = json!({
             "labels": {OWNER_NAME: null, OWNER_NAMESPACE: null},
             "annotations": {"meta.helm.sh/release-name": null, "meta.helm.sh/release-namespace": null},
         });
+        if wanted.labels()[MANAGED_BY].is_null() {
+            unmark["labels"][MANAGED_BY] = Json::Null;
+        }
         Some((EngineObject { kind: HELM_RELEASE, namespace, name }, unmark))
     }
 }

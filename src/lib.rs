@@ -32,6 +32,7 @@ mod output;
 mod registry;
 mod render;
 mod safety;
+mod schema;
 mod stack;
 mod switch;
 mod tree;

@@ -1,6 +1,6 @@
 //! Times the real program beside `kustomize build`. `docs/performance.md` has the method.
 //!
-//!     cargo bench [-- kubeflow apps scale diff home-ops entries charts]
+//!     cargo bench [-- kubeflow check apps scale diff home-ops entries charts]
 #![allow(
     clippy::unwrap_used,
     clippy::print_stdout,
@@ -8,6 +8,7 @@
 )]
 
 mod charts;
+mod check;
 mod measure;
 mod monorepo;
 mod wired;
@@ -38,8 +39,9 @@ use Limit::{AtLeast, AtMost};
 type Part = fn() -> Vec<Target>;
 
 fn main() -> ExitCode {
-    let parts: [(&str, Part); 7] = [
+    let parts: [(&str, Part); 8] = [
         ("kubeflow", kubeflow),
+        ("check", check::kubeflow),
         ("apps", apps),
         ("scale", scale),
         ("diff", diff),
@@ -69,14 +71,19 @@ fn main() -> ExitCode {
     status
 }
 
-fn kubeflow() -> Vec<Target> {
+fn kubeflow_clone() -> Option<TempDir> {
     let Some(corpus) = std::env::var_os("STACKBRIDGE_CORPUS") else {
         println!("| Kubeflow: skipped, because STACKBRIDGE_CORPUS is not set | | | | |");
-        return Vec::new();
+        return None;
     };
-    let copy = TempDir::new().unwrap();
+    let (copy, original) = (TempDir::new().unwrap(), Path::new(&corpus).join("kubeflow-v1.9.1"));
+    git(copy.path(), &["clone", "-q", original.to_str().unwrap(), "."]);
+    Some(copy)
+}
+
+fn kubeflow() -> Vec<Target> {
+    let Some(copy) = kubeflow_clone() else { return Vec::new() };
     let root = copy.path();
-    git(root, &["clone", "-q", Path::new(&corpus).join("kubeflow-v1.9.1").to_str().unwrap(), "."]);
     let [pins] =
         measure([stackbridge("Kubeflow v1.9.1: `bump --offline`", root, "bump --offline")]);
     let mut targets = vec![

@@ -1,28 +1,35 @@
 //! API versions that the cluster does not serve.
 
-use rustc_hash::FxHashMap;
-
+use super::schemas::Definitions;
 use super::{Finding, Subject};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Severity, suggest};
 use crate::k8s::Object;
-use crate::k8s::kinds;
-use crate::yaml::Node;
+use crate::k8s::kinds::is_built_in;
+use crate::schema::recorded::{VERSIONS, kubernetes};
 
 pub(super) fn unserved(subject: &Subject) -> Vec<Finding> {
-    let crds = subject.objects().filter(|object| kinds::is_crd(object));
-    let specs: FxHashMap<_, &Node> = crds
-        .map(|crd| &crd.node["spec"])
-        .map(|spec| ((spec["group"].text(), spec["names"]["kind"].text()), spec))
-        .collect();
-    subject.each_object(|_, object| match specs.get(&(Some(object.group()), Some(object.kind()))) {
-        Some(spec) => not_in_crd(subject, object, spec),
-        None => removed(subject, object),
-    })
+    let (definitions, mut findings) = (Definitions::of(subject), Vec::new());
+    for unit in subject.units {
+        for object in unit.with_expansions() {
+            let crds = definitions.of_kind(unit.cluster(), object);
+            let found = if !crds.is_empty() {
+                not_in_crds(subject, object, &crds)
+            } else if is_built_in(object) {
+                not_in_kubernetes(subject, object)
+            } else {
+                None
+            };
+            let found = found.filter(|_| !unit.deployer.may_substitute(object.api_version()));
+            findings.extend(found.map(|found| subject.finding(unit, object, found)));
+        }
+    }
+    findings
 }
 
-fn not_in_crd(subject: &Subject, object: &Object, spec: &Node) -> Option<Diagnostic> {
-    let versions = spec["versions"].items().iter().filter(|version| version["served"].is_true());
-    let served: Vec<&str> = versions.filter_map(|version| version["name"].text()).collect();
+fn not_in_crds(subject: &Subject, object: &Object, crds: &[&Object]) -> Option<Diagnostic> {
+    let versions = crds.iter().flat_map(|crd| crd.node["spec"]["versions"].items());
+    let served = versions.filter(|version| version["served"].is_true());
+    let served: Vec<&str> = served.filter_map(|version| version["name"].text()).collect();
     (!served.is_empty() && !served.contains(&object.version())).then(|| {
         let (id, api) = (subject.id(object), object.api_version());
         Diagnostic::error(format!("{id} is `{api}`, which its CRD does not serve"))
@@ -30,17 +37,67 @@ fn not_in_crd(subject: &Subject, object: &Object, spec: &Node) -> Option<Diagnos
     })
 }
 
-fn removed(subject: &Subject, object: &Object) -> Option<Diagnostic> {
+fn not_in_kubernetes(subject: &Subject, object: &Object) -> Option<Diagnostic> {
     let cluster = subject.environment.settings.kubernetes_version;
-    let (minor, successor) = removal(object).filter(|(minor, _)| *minor <= cluster.minor)?;
-    let (id, api) = (subject.id(object), object.api_version());
-    let fix = match successor {
-        "" => "remove it, and label its namespaces for Pod Security Admission".to_owned(),
-        version if version.contains('/') => format!("move it to `{version}`"),
-        version => format!("move it to `{}/{version}`", object.group()),
+    let is_served_in = |minor: u32| kubernetes(minor).name_of(object).is_some();
+    let error = || {
+        let (id, api) = (subject.id(object), object.api_version());
+        Diagnostic::error(format!("{id} is `{api}`, which Kubernetes {cluster} does not serve"))
     };
-    let message = format!("{id} is `{api}`, which Kubernetes {cluster} does not serve");
-    Some(Diagnostic::error(message).note(format!("it was removed in 1.{minor}")).fix(fix))
+    if let Some((minor, successor)) = removal(object) {
+        let fix = match successor {
+            "" => "remove it, and label its namespaces for Pod Security Admission".to_owned(),
+            version if version.contains('/') => format!("move it to `{version}`"),
+            version => format!("move it to `{}/{version}`", object.group()),
+        };
+        return (minor <= cluster.minor)
+            .then(|| error().note(format!("it was removed in 1.{minor}")).fix(fix));
+    }
+    if is_served_in(cluster.minor) {
+        return None;
+    }
+    if let Some(first) = VERSIONS.into_iter().find(|&it| it > cluster.minor && is_served_in(it)) {
+        let fix = "use an earlier version of it, or correct the environment's `kubernetesVersion`";
+        return Some(error().note(format!("it comes with 1.{first}")).fix(fix));
+    }
+    let served = kubernetes(cluster.minor).served();
+    let kinds = served.iter().map(|(_, kind)| *kind);
+    let home = served.iter().rfind(|(_, kind)| *kind == object.kind()).map(|(api, _)| *api);
+    // A kind that is known, but in no version that is served, is still on its way.
+    let is_coming = home.is_none() && subject.kinds.is_namespaced(object).is_some();
+    let found = error().fix(match home {
+        Some(api) => format!("move it to `{api}`"),
+        None if is_coming => {
+            "if the cluster is newer, set the environment's `kubernetesVersion`".into()
+        }
+        None => suggest(object.kind(), kinds),
+    });
+    let own = &subject.config.written()["environments"][&subject.environment.name];
+    let is_in_other_group =
+        home.is_some_and(|api| api.rsplit_once('/').unwrap_or_default().0 != object.group());
+    Some(if is_in_other_group {
+        found
+    } else if !VERSIONS.contains(&cluster.minor) {
+        let note = format!(
+            "or so it seems: only 1.{} to 1.{} are known",
+            VERSIONS.start(),
+            VERSIONS.end()
+        );
+        found.with_severity(Severity::Note).note(note)
+    } else if is_coming && own["kubernetesVersion"].is_null() {
+        found.with_severity(Severity::Warning).note("that version is only the default")
+    } else if may_be_turned_on(object) {
+        found.with_severity(Severity::Warning).note("unless its `--runtime-config` turns it on")
+    } else {
+        found
+    })
+}
+
+/// Whether it is an early version of a kind that is new enough to still have one.
+fn may_be_turned_on(object: &Object) -> bool {
+    let is_old =
+        kubernetes(*VERSIONS.start()).served().iter().any(|(_, kind)| *kind == object.kind());
+    !is_old && ["alpha", "beta"].iter().any(|stage| object.version().contains(stage))
 }
 
 /// The first release without the object's API version, and the version to use instead.
@@ -68,6 +125,9 @@ fn removal(object: &Object) -> Option<(u32, &'static str)> {
             | "scheduling.k8s.io/v1beta1",
             _,
         ) => (22, "v1"),
+        ("batch/v2alpha1", "CronJob") => (21, "v1"),
+        ("rbac.authorization.k8s.io/v1alpha1", _)
+        | ("scheduling.k8s.io/v1alpha1", "PriorityClass") => (23, "v1"),
         ("policy/v1beta1", "PodSecurityPolicy") => (25, ""),
         (
             "batch/v1beta1"

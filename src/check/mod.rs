@@ -6,24 +6,31 @@ mod chart;
 mod claim;
 mod command;
 mod depends_on;
+mod earlier;
+mod fields;
 mod fix;
-mod helm;
+mod hooks;
 mod lifecycle;
 mod missing;
 mod name;
 mod namespace;
+mod place;
 mod report;
+mod schemas;
 mod secret;
 mod sources;
 mod undeployed;
 mod variable;
 mod wiring;
+mod workloads;
 
 pub use command::{Checked, run};
 pub use fix::{Fixes, fixes};
 pub use report::{Report, Reported};
 
 use std::collections::BTreeMap;
+
+use rayon::prelude::*;
 
 use crate::config::Environment;
 use crate::diagnostic::Diagnostic;
@@ -34,10 +41,14 @@ use crate::model::Finding;
 /// ids have no other. The ids are a promise: configurations hold them, and docs/findings.md has each.
 const RULES: &[(&str, Option<Rule>)] = &[
     ("invalid-name", Some(Rule::PerObject(name::invalid))),
+    ("invalid-field", Some(Rule::Once(fields::invalid))),
     ("leftover-variable", Some(Rule::PerObject(variable::leftover))),
     ("no-namespace", Some(Rule::Once(namespace::absent))),
     ("unserved-api", Some(Rule::Once(api::unserved))),
     ("invalid-secret", Some(Rule::PerObject(secret::invalid))),
+    ("expiring-job", Some(Rule::Once(workloads::expiring_jobs))),
+    ("autoscaled-replicas", Some(Rule::Once(workloads::fought_replicas))),
+    ("unknown-platform", Some(Rule::Once(missing::platform))),
     ("missing-namespace", Some(Rule::Once(missing::namespaces))),
     ("missing-kind", Some(Rule::Once(missing::kinds))),
     ("missing-object", Some(Rule::Once(missing::objects))),
@@ -50,14 +61,25 @@ const RULES: &[(&str, Option<Rule>)] = &[
     ("dropped-edge", Some(Rule::Once(|subject| unowned(subject.graph.notices())))),
     ("claim-before-consumer", Some(Rule::Once(claim::before_consumer))),
     ("helm-chart", None),
-    ("helm-hook", Some(Rule::PerObject(helm::hook))),
+    ("kustomize-plugin", Some(Rule::PerUnit(sources::plugin))),
+    ("helm-hook", Some(Rule::PerObject(hooks::helm))),
+    ("argo-hook", Some(Rule::PerObject(hooks::argo))),
+    ("argo-load-restrictor", None),
+    ("argo-excluded-kind", None),
+    ("argo-symlink", None),
+    ("argo-revision", None),
+    ("argo-default-project", None),
+    ("flux-pod-account", None),
     ("chart-failure", Some(Rule::PerUnit(chart::failures))),
     ("chart-values", Some(Rule::PerUnit(chart::remarks))),
     ("chart-schema", Some(Rule::Once(chart::unvalidated))),
     ("volatile-field", Some(Rule::PerUnit(chart::volatile_fields))),
     ("flux-symlink", None),
     ("flux-excluded-file", None),
+    ("flux-submodule", None),
+    ("flux-credentials", None),
     ("flux-substitution", None),
+    ("flux-variables", None),
     ("undecrypted-sops", Some(Rule::PerObject(secret::undecrypted))),
     ("unit-revision", Some(Rule::PerUnit(lifecycle::own_revision))),
     ("inexact-lifecycle", Some(Rule::PerUnit(lifecycle::inexact))),
@@ -96,14 +118,12 @@ fn findings(subject: &Subject) -> Vec<(&'static str, Finding)> {
 }
 
 fn run_rules(subject: &Subject) -> Vec<(&'static str, Finding)> {
-    let mut findings = Vec::new();
-    for (id, shared) in RULES {
+    let findings = RULES.par_iter().flat_map_iter(|(id, shared)| {
         let own = subject.engine().rules().iter().find(|(own, _)| own == id);
-        if let Some(rule) = own.map(|(_, rule)| rule).or(shared.as_ref()) {
-            findings.extend(subject.run(rule).into_iter().map(|finding| (*id, finding)));
-        }
-    }
-    findings
+        let rule = own.map(|(_, rule)| rule).or(shared.as_ref());
+        rule.into_iter().flat_map(|rule| subject.run(rule)).map(|finding| (*id, finding))
+    });
+    findings.collect()
 }
 
 #[cfg(test)]

@@ -2,26 +2,28 @@
 
 use super::{Finding, Subject};
 use crate::diagnostic::Diagnostic;
-use crate::model::Unit;
+use crate::k8s::Object;
 
+/// One line in a kustomization mends all its objects, so they have one cause: the folder of the first.
 pub(super) fn absent(subject: &Subject) -> Vec<Finding> {
-    subject.units.iter().filter_map(|unit| in_unit(subject, unit)).collect()
+    let (severity, consequence) = subject.engine().facts().without_namespace;
+    let mut findings = Vec::new();
+    for unit in subject.units.iter().filter(|unit| unit.deployer.destination.namespace.is_none()) {
+        let mut cause = None;
+        for object in unit.objects.iter().filter(|object| object.namespace().is_empty()) {
+            if subject.kinds.is_namespaced(object) == Some(true) {
+                let cause =
+                    cause.get_or_insert_with(|| folder_of(object).unwrap_or(unit.name.clone()));
+                let found = Diagnostic::new(severity, format!("{} has no namespace", object.id()))
+                    .note(consequence)
+                    .fix("set `namespace:` in the kustomization, or `metadata.namespace` on the object");
+                findings.push(subject.finding(unit, object, found).caused_by(&*cause));
+            }
+        }
+    }
+    findings
 }
 
-/// Makes one finding for the unit, since one line in its kustomization fixes all its objects.
-fn in_unit(subject: &Subject, unit: &Unit) -> Option<Finding> {
-    let mut objects = unit.objects.iter().filter(|object| {
-        object.namespace().is_empty() && subject.kinds.is_namespaced(object) == Some(true)
-    });
-    let first = objects.next().filter(|_| unit.deployer.destination.namespace.is_none())?;
-    let (id, more) = (first.id(), objects.count());
-    let message = match more {
-        0 => format!("{id} has no namespace"),
-        _ => format!("{id} and {more} more in {} have no namespace", unit.name),
-    };
-    let (severity, consequence) = subject.engine().facts().without_namespace;
-    let found = Diagnostic::new(severity, message).note(consequence);
-    let fix = "set `namespace:` in the kustomization, or `metadata.namespace` on the object";
-    let found = found.at(first.origin.clone()).fix(fix);
-    Some(Finding { object: (more == 0).then_some(id), ..Finding::in_unit(unit, found) })
+fn folder_of(object: &Object) -> Option<String> {
+    Some(object.origin.as_ref()?.file().rsplit_once('/')?.0.to_owned())
 }

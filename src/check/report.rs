@@ -1,18 +1,18 @@
 //! The findings of several environments: silenced, merged and sorted.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
-use super::{Finding, RULES, Subject};
-use crate::config::Config;
+use super::{Finding, RULES};
 use crate::config::check::IgnoredFinding;
+use crate::config::{Config, Environment};
 use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::tree::RepoPath;
 
 pub struct Report<'a> {
     /// Each entry of `check.ignore`, with its `path` resolved.
     ignored: Vec<(&'a IgnoredFinding, Option<RepoPath>)>,
-    /// By id, place and message, so that a fault that environments share is reported once.
-    findings: IndexMap<(&'static str, String, String), Reported>,
+    /// By id and cause, so that a fault that objects or environments share is reported once.
+    findings: IndexMap<(&'static str, String), Reported>,
     pub silenced: usize,
 }
 
@@ -20,8 +20,12 @@ pub struct Reported {
     pub id: &'static str,
     pub diagnostic: Diagnostic,
     pub environments: Vec<String>,
+    /// The stack or the entry of the first of them.
+    pub stack: RepoPath,
     pub unit: Option<String>,
     pub object: Option<String>,
+    /// The messages of the other findings of the same cause.
+    alike: IndexSet<String>,
 }
 
 impl<'a> Report<'a> {
@@ -33,35 +37,40 @@ impl<'a> Report<'a> {
         Ok(Self { ignored, findings: IndexMap::new(), silenced: 0 })
     }
 
-    pub fn add(&mut self, subject: &Subject) {
-        let environment = &subject.environment.name;
-        for (id, finding) in super::findings(subject) {
-            if self.is_ignored(id, environment, &finding) {
+    pub fn add(&mut self, environment: &Environment, findings: Vec<(&'static str, Finding)>) {
+        for (id, finding) in findings {
+            if self.is_ignored(id, &environment.name, &finding) {
                 self.silenced += 1;
                 continue;
             }
-            let Finding { diagnostic, unit, object } = finding;
-            let diagnostic = diagnostic.at(subject.environment.location.clone());
-            let place =
-                diagnostic.location.as_ref().map(|at| format!("{} {:?}", at.file(), at.bytes()));
-            let message = format!("{:?} {}", diagnostic.severity, diagnostic.message);
-            let entry = self.findings.entry((id, place.unwrap_or_default(), message));
+            let Finding { diagnostic, unit, object, cause } = finding;
+            let diagnostic = diagnostic.at(environment.location.clone());
+            let cause = cause.unwrap_or_else(|| {
+                let place = diagnostic.location.as_ref().map(|at| (at.file(), at.bytes()));
+                format!("{place:?} {}", diagnostic.message)
+            });
+            let entry = self.findings.entry((id, format!("{:?} {cause}", diagnostic.severity)));
             let reported = entry.or_insert_with(|| Reported {
                 id,
-                diagnostic,
+                diagnostic: diagnostic.clone(),
                 environments: Vec::new(),
+                stack: environment.stack.clone(),
                 unit,
                 object: object.map(|id| id.to_string()),
+                alike: IndexSet::new(),
             });
-            if reported.environments.last() != Some(environment) {
-                reported.environments.push(environment.clone());
+            if reported.environments.last() != Some(&environment.name) {
+                reported.environments.push(environment.name.clone());
+            }
+            if reported.diagnostic.message != diagnostic.message {
+                reported.alike.insert(diagnostic.message.clone());
             }
         }
     }
 
     /// Returns the findings, the most severe first, and otherwise in the order of the rules.
     pub fn into_findings(self) -> Vec<Reported> {
-        let mut findings: Vec<_> = self.findings.into_values().collect();
+        let mut findings: Vec<_> = self.findings.into_values().map(with_alike).collect();
         findings.sort_by_key(|finding| (finding.diagnostic.severity, rank(finding.id)));
         findings
     }
@@ -77,6 +86,19 @@ impl<'a> Report<'a> {
                 && path.as_ref().is_none_or(|path| file.as_ref().is_some_and(|f| f.is_within(path)))
         })
     }
+}
+
+/// Notes the first few findings of the same cause, and counts the rest.
+fn with_alike(mut reported: Reported) -> Reported {
+    const MAX_SHOWN: usize = 3;
+    for message in reported.alike.iter().take(MAX_SHOWN) {
+        reported.diagnostic = reported.diagnostic.note(format!("likewise, {message}"));
+    }
+    if let Some(more) = reported.alike.len().checked_sub(MAX_SHOWN).filter(|more| *more > 0) {
+        reported.diagnostic =
+            reported.diagnostic.note(format!("and {more} more of the same cause"));
+    }
+    reported
 }
 
 /// Checks an entry of `check.ignore`, and returns its `path` from the repository's root.

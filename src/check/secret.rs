@@ -1,13 +1,23 @@
 //! Secrets that the cluster cannot use. No message here holds a value.
 
 use super::Subject;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Severity};
 use crate::k8s::Object;
 use crate::k8s::sops::{SOPS_VALUE, decode, is_encrypted};
 use crate::model::Unit;
 use crate::yaml::{Kind, Node};
 
-pub(super) fn invalid(_: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
+/// How a placeholder of argocd-vault-plugin starts.
+const PLACEHOLDER: &str = "<path:";
+
+/// Whether the engine or its plugin replaces the text before it applies the object.
+pub(super) fn is_filled_in_later(unit: &Unit, text: &str) -> bool {
+    unit.deployer.may_substitute(text)
+        || text.starts_with(SOPS_VALUE)
+        || unit.deployer.source.plugin.is_some() && text.contains(PLACEHOLDER)
+}
+
+pub(super) fn invalid(subject: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
     if !object.is("", "Secret") {
         return None;
     }
@@ -16,15 +26,16 @@ pub(super) fn invalid(_: &Subject, unit: &Unit, object: &Object) -> Option<Diagn
         let message = format!("the value of `{key}` in {} is not a string", object.id());
         return Some(Diagnostic::error(message).fix("put it in quotes"));
     }
-    let (key, _) = object.node["data"].entries().find(|(_, value)| {
-        value.text().is_some_and(|text| {
-            decode(text).is_none()
-                && !text.starts_with(SOPS_VALUE)
-                && !unit.deployer.may_substitute(text)
-        })
-    })?;
-    let message = format!("the value of `{key}` in {} is not base64", object.id());
-    Some(Diagnostic::error(message).fix("encode it, or move it from `data` to `stringData`"))
+    let mut texts = object.node["data"].entries().filter_map(|(key, it)| Some((key, it.text()?)));
+    let (key, text) =
+        texts.find(|(_, it)| decode(it).is_none() && !is_filled_in_later(unit, it))?;
+    let found = Diagnostic::error(format!("the value of `{key}` in {} is not base64", object.id()));
+    // With a bare `--stack`, nothing says whether a plugin runs.
+    Some(if text.starts_with(PLACEHOLDER) && !subject.environment.is_configured() {
+        found.with_severity(Severity::Warning).fix("deploy it with the plugin that fills it in")
+    } else {
+        found.fix("encode it, or move it from `data` to `stringData`")
+    })
 }
 
 pub(super) fn undecrypted(subject: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {

@@ -74,7 +74,7 @@ fn yaml_files(subject: &Subject, folder: &RepoPath) -> Vec<RepoPath> {
     let mut files = Vec::new();
     for (path, item) in subject.tree.children(folder) {
         match item {
-            Item::Folder if !path.name().starts_with('.') && !(subject.is_ignored)(&path) => {
+            Item::Folder if !path.name().starts_with('.') && !subject.is_ignored(&path) => {
                 files.extend(yaml_files(subject, &path));
             }
             Item::File if path.name().ends_with(".yaml") || path.name().ends_with(".yml") => {

@@ -8,6 +8,10 @@ use crate::diagnostic::{Diagnostic, Severity};
 use crate::engine;
 use crate::graph::{Edge, Evidence, Graph, Status, Strength};
 use crate::model::{Unit, index_by_name};
+use crate::workspace::setting_for;
+
+/// If more units than this fail to wait for the same one, that is one habit and not several slips.
+const MAX_SINGLE_OMISSIONS: usize = 3;
 
 /// Reports a unit that its engine cannot build. A missing path and a failed chart have findings of their
 /// own.
@@ -153,7 +157,10 @@ fn is_awaited_by_release(units: &[Unit], unit: &Unit, need: &Evidence, other: &U
 pub(super) fn missing_dependencies(subject: &Subject) -> Vec<Finding> {
     let mut findings: Vec<_> =
         subject.unwritten.iter().map(|edge| unwritten(subject, edge)).collect();
-    for Uncovered { edge, need } in uncovered(subject.units, subject.graph) {
+    let uncovered = uncovered(subject.units, subject.graph);
+    let mut counts = vec![0; subject.units.len()];
+    uncovered.iter().for_each(|it| counts[it.edge.dependency] += 1);
+    for Uncovered { edge, need } in uncovered {
         let (unit, other) = (&subject.units[edge.unit], &subject.units[edge.dependency]);
         let found = Diagnostic::warning(format!(
             "`{}` needs `{}`, and does not wait for it",
@@ -173,20 +180,23 @@ pub(super) fn missing_dependencies(subject: &Subject) -> Vec<Finding> {
                 "give it a later turn, or leave it to the engine's retries and ignore this finding",
             ),
         };
-        findings.push(Finding { object: need.object.clone(), ..Finding::in_unit(unit, found) });
+        let cause = (counts[edge.dependency] > MAX_SINGLE_OMISSIONS).then(|| other.name.clone());
+        findings.push(Finding {
+            object: need.object.clone(),
+            cause,
+            ..Finding::in_unit(unit, found)
+        });
     }
     findings
 }
 
-/// Reports an edge of a generated environment that only a chart's objects show.
+/// Reports an edge of a generated environment that `generate` does not write.
 fn unwritten(subject: &Subject, edge: &Edge) -> Finding {
     let (unit, other) = (&subject.units[edge.unit], &subject.units[edge.dependency]);
     let message = format!("`{}` needs `{}`, but does not wait for it", unit.name, other.name);
     let found =
         Diagnostic::warning(message).at(edge.cause.location.clone()).note(&edge.cause.reason);
-    let is_declared = subject.environment.has_declared_order();
-    let setting =
-        if is_declared { "remove `order: declared`" } else { "set `inspectCharts: true`" };
+    let setting = setting_for(subject.environment, edge);
     let fix = format!("{setting}, or list `{}` in the unit's `dependsOn`", other.name);
     Finding { object: edge.cause.object.clone(), ..Finding::in_unit(unit, found.fix(fix)) }
 }
@@ -213,7 +223,8 @@ pub(super) fn two_owners(subject: &Subject) -> Vec<Finding> {
                 ))
                 .note("each takes it from the other, and dropping it from one can delete it")
                 .fix("keep it in one of them, and give it a keep mark before you drop the other");
-                findings.push(subject.finding(unit, object, found));
+                let pair = format!("{} {}", first.name, unit.name);
+                findings.push(subject.finding(unit, object, found).caused_by(pair));
             }
         }
     }

@@ -4,16 +4,18 @@ use super::Outcome;
 use super::options::{Access, EntryOption, Format, Global, StackOptions};
 use crate::config::EngineKind;
 use crate::diagnostic::{Result, Severity};
+use crate::diff::Baseline;
 use crate::{check, output};
 
 /// Find what would fail or mislead on the cluster
 #[derive(clap::Args)]
-#[command(after_help = "Formats: text, json, github
+#[command(after_help = "Formats: text, json, github, sarif
 
 Examples:
   stackbridge check                                    Every environment
   stackbridge check --stack stacks/dev --engine flux   With no configuration
   stackbridge check --entry clusters/prod              Hand-written Flux or Argo CD objects
+  stackbridge check --base origin/main                 Only what this branch brings in
   stackbridge check --format github --fail-on warning  In a GitHub workflow
 
 To silence a finding, list its id under `check.ignore` in stackbridge.yaml.")]
@@ -31,6 +33,9 @@ pub struct Args {
     /// First add each missing `dependsOn` to the hand-written Kustomization that needs it
     #[arg(long)]
     fix: bool,
+    /// Report only the findings that are new since HEAD left this branch, tag or commit
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
     /// Exit 1 on a finding that is at least this severe
     #[arg(long, value_enum, default_value_t, value_name = "SEVERITY")]
     fail_on: FailOn,
@@ -44,7 +49,7 @@ enum FailOn {
 }
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
-    let format = global.format(&[Format::Github])?;
+    let format = global.format(&[Format::Github, Format::Sarif])?;
     if args.fix {
         let (workspace, _turn) = global.workspace_for(Access::Write)?;
         let workspace = args.entry.apply(workspace)?;
@@ -55,7 +60,10 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     }
     let workspace = args.entry.apply(global.workspace()?)?;
     let environments = args.stack.environments(&workspace, &args.environments, args.engine)?;
-    let checked = check::run(&workspace, &environments)?;
+    let base = args.base.as_deref().map(|revision| {
+        Baseline::find(&workspace, Some(revision))?.before(args.stack.stack.is_some())
+    });
+    let checked = check::run(&workspace, &environments, base.transpose()?.as_ref())?;
     for (unit, reason) in &checked.fallbacks {
         global.explain_fallback(unit, Some(reason));
     }

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use crate::config::{EngineKind, Environment};
+use crate::config::{EngineKind, Environment, Platform};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::kustomize::{BuildOptions, RendererChoice};
 pub use crate::output::Format;
 use crate::output::charts::ChartProgress;
 use crate::output::print;
 use crate::tree::WriteTurn;
-use crate::workspace::{ChartDepth, Options, Resolved, Workspace};
+use crate::workspace::{ChartDepth, Options, Resolved, Workspace, setting_for};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options for every command")]
@@ -117,13 +117,18 @@ impl Global {
             })
         }));
         print::diagnostics(
-            resolved.unwritten.first().filter(|_| !environment.has_declared_order()).map(|_| {
+            resolved.unwritten.first().filter(|_| !environment.has_declared_order()).map(|edge| {
                 let edges = print::count(resolved.unwritten.len(), "edge");
                 Diagnostic::new(
                     Severity::Note,
-                    format!("the generated objects lack {edges} that only charts show"),
+                    format!(
+                        "the generated objects lack {edges} that only charts or operators show"
+                    ),
                 )
-                .fix("set `inspectCharts: true`; `stackbridge check` lists the edges")
+                .fix(format!(
+                    "{}; `stackbridge check` lists the edges",
+                    setting_for(environment, edge)
+                ))
             }),
         );
         print::diagnostics(workspace.notices());
@@ -166,11 +171,31 @@ pub struct StackOptions {
     /// Let this object differ between its unit and the stack
     #[arg(long, requires = "stack", value_name = "KIND/NAMESPACE/NAME")]
     accept_difference: Vec<String>,
+    /// The distribution of the cluster of `--stack` or `--entry`, as `platform` in the configuration
+    #[arg(long, value_enum)]
+    platform: Option<Platform>,
 }
 
 impl StackOptions {
     /// Returns the environment of `--stack`, or else the named ones, or else all.
     pub fn environments(
+        &self,
+        workspace: &Workspace,
+        names: &[String],
+        engine: Option<EngineKind>,
+    ) -> Result<Vec<Environment>> {
+        let mut environments = self.as_given(workspace, names, engine)?;
+        if self.platform.is_some() && self.stack.is_none() && !workspace.has_given_entries {
+            return Err(Diagnostic::error("`--platform` is only for `--stack` and `--entry`")
+                .fix("set the environment's `platform` in stackbridge.yaml"));
+        }
+        for settings in environments.iter_mut().map(|environment| &mut environment.settings) {
+            settings.platform = self.platform.or(settings.platform);
+        }
+        Ok(environments)
+    }
+
+    fn as_given(
         &self,
         workspace: &Workspace,
         names: &[String],

@@ -8,6 +8,8 @@ use serde::Deserialize;
 pub struct CheckSettings {
     /// Findings that are not reported.
     pub ignore: Vec<IgnoredFinding>,
+    /// Folders with the CRDs of kinds that no environment defines, whose objects are then validated too.
+    pub schemas: Vec<String>,
 }
 
 /// Silences the findings that match every field given.

@@ -11,7 +11,7 @@ use super::deployers::{K0sSettings, KluctlSettings, KptSettings, TemplateSetting
 use super::entry::{KnownCluster, PluginTool};
 use super::flux::FluxSettings;
 use super::{
-    KindGrades, KubernetesVersion, MergePatch, ObjectName, Protect, Provided, Revision,
+    KindGrades, KubernetesVersion, MergePatch, ObjectName, Platform, Protect, Provided, Revision,
     UnitSettings,
 };
 use crate::diagnostic::{Diagnostic, Location, Result};
@@ -134,6 +134,14 @@ impl Environment {
         !flux.substitute_from.is_empty() || own.chain(shared).any(|patch| !patch.is_empty())
     }
 
+    /// Whether `set` puts fields of the user's own into the engine's objects.
+    pub fn sets_fields(&self) -> bool {
+        let EnvironmentSettings { flux, argo, .. } = &self.settings;
+        let others =
+            [&flux.set.git_repository, &flux.set.root, &argo.set.app_project, &argo.set.root];
+        self.may_edit_builds() || others.iter().any(|patch| !patch.is_empty())
+    }
+
     /// Returns what `set` merges into a controller's deployer for a unit: for all units, and its own.
     pub fn patches_for<'a>(
         &'a self,
@@ -244,6 +252,9 @@ pub struct EnvironmentSettings {
     /// The cluster's Kubernetes version. Default: `"1.34"`.
     #[serde(default)]
     pub kubernetes_version: KubernetesVersion,
+    /// The cluster's distribution, whose namespaces and APIs need no declaration. With it, `generate`
+    /// also has the users of an operator's APIs wait for its OLM Subscription.
+    pub platform: Option<Platform>,
     /// Whether `generate` takes the order from the charts' objects too, and fails if it cannot have
     /// a chart. Default: false.
     #[serde(default)]

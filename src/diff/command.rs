@@ -49,15 +49,18 @@ impl<'a> Baseline<'a> {
         Ok(Self { workspace, commit, changed: workspace.changed_since(commit)? })
     }
 
+    /// Returns the repository as the merge base has it, under today's settings if `keeps_settings`.
+    pub fn before(&self, keeps_settings: bool) -> Result<Workspace> {
+        match keeps_settings {
+            true => self.workspace.before_with_own_settings(self.commit, &self.changed),
+            false => self.workspace.before(self.commit, &self.changed),
+        }
+    }
+
     /// Compares the selected environments at the merge base and in the working tree.
     pub fn compare(&self, selection: Selection) -> Result<Comparison> {
         let is_all = matches!(selection, Selection::Configured([]));
-        let before = match selection {
-            Selection::Configured(_) => self.workspace.before(self.commit, &self.changed)?,
-            Selection::Stack(_) => {
-                self.workspace.before_with_own_settings(self.commit, &self.changed)?
-            }
-        };
+        let before = self.before(matches!(selection, Selection::Stack(_)))?;
         let (old, new) = selection.environments(&before, self.workspace)?;
         let report = super::compare(
             Version { workspace: &before, environments: &old },

@@ -123,7 +123,7 @@ fn same_settings(before: &Environment, after: &Environment) -> bool {
             (name, &unit.depends_on[..], &unit.ignore_dependencies[..], &unit.provides)
         })
     }
-    before.settings.provided == after.settings.provided
+    before.provided() == after.provided()
         && before.settings.inspect_charts == after.settings.inspect_charts
         && declared(before).eq(declared(after))
 }

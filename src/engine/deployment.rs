@@ -33,6 +33,8 @@ pub struct Deployment<'a> {
     pub units: &'a [Unit],
     pub graph: &'a Graph,
     pub kinds: &'a Kinds,
+    /// The folders that are git submodules.
+    pub submodules: &'a [RepoPath],
     /// Empty but for the `template` engine.
     pub templates: &'a Templates,
 }

@@ -134,7 +134,7 @@ pub fn capabilities<'a>(
     let mut capabilities = Capabilities {
         kube_version: Some(format!("{}.0", settings.kubernetes_version)),
         is_version_assumed: settings.kubernetes_version == KubernetesVersion::default(),
-        groups: settings.provided.api_groups.clone(),
+        groups: environment.provided().api_groups,
         ..Capabilities::default()
     };
     for unit in environment.units.values() {

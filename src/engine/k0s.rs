@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Deployment, Engine, Facts, Output, Shortfall, bootstrap_units, standalone};
+use super::{ApplyMode, Deployment, Engine, Facts, Output, Shortfall, bootstrap_units, standalone};
 use crate::config::{Environment, OnRemoval};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::Object;
@@ -24,6 +24,10 @@ impl Engine for K0s {
             has_keep_marks: false,
             ..Facts::USUAL
         }
+    }
+
+    fn apply_mode(&self, _: &SyncPolicy, _: &Object) -> Option<ApplyMode> {
+        Some(ApplyMode::ClientSide)
     }
 
     fn write(&self, deployment: &Deployment) -> Result<Output> {

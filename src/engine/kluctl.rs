@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::fields::finish;
+use super::rule::{Rule, Subject};
 use super::{Context, Deployment, Engine, Facts, Output, Shortfall, standalone};
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result};
@@ -56,6 +57,10 @@ impl Engine for Kluctl {
         vec![(KEEP.0, KEEP.1.to_owned())]
     }
 
+    fn rules(&self) -> &'static [(&'static str, Rule)] {
+        &[("helm-hook", Rule::PerObject(helm_hook))]
+    }
+
     fn shortfall(&self, _: &Environment, unit: &Unit) -> Option<Shortfall> {
         standalone::shortfall(unit)
     }
@@ -63,6 +68,17 @@ impl Engine for Kluctl {
     fn waits_for_claims(&self, _: &Environment) -> bool {
         true
     }
+}
+
+/// Kluctl runs Helm's install and upgrade hooks as its own, and passes over the others
+/// (pkg/deployment/utils/hooks_util.go).
+fn helm_hook(subject: &Subject, _: &Unit, object: &Object) -> Option<Diagnostic> {
+    let events = object.annotation("helm.sh/hook").filter(|_| object.chart.is_none())?;
+    (!events.contains("-install") && !events.contains("-upgrade")).then(|| {
+        Diagnostic::warning(format!("{} is a Helm `{events}` hook", subject.id(object)))
+            .note("Kluctl has no such hook, and never applies it")
+            .fix("remove the object with a patch")
+    })
 }
 
 fn write(deployment: &Deployment) -> Result<Output> {

@@ -215,6 +215,11 @@ pub trait Engine: Sync {
     /// program decides whether an object is deleted.
     fn fate(&self, policy: &SyncPolicy, live: &Object, event: Event) -> Fate;
 
+    /// Says how it sends the object to the API server under `policy`. Returns `None` if it never does.
+    fn apply_mode(&self, _policy: &SyncPolicy, _object: &Object) -> Option<ApplyMode> {
+        Some(ApplyMode::ServerSide)
+    }
+
     /// Returns the annotations that keep it from pruning or deleting the object.
     fn keep_marks(&self, _object: &Object) -> Vec<(&'static str, String)> {
         Vec::new()
@@ -232,6 +237,12 @@ pub trait Engine: Sync {
 
     /// Whether a unit is ready only once its claims are bound.
     fn waits_for_claims(&self, _environment: &Environment) -> bool {
+        false
+    }
+
+    /// Whether a change to a deployer alone, with none to its files, may wait for the next commit. Then
+    /// the patches of a handover must come off before its last step.
+    fn may_miss_own_changes(&self, _environment: &Environment) -> bool {
         false
     }
 
@@ -254,6 +265,18 @@ pub trait Engine: Sync {
     fn controller(&self) -> Option<&dyn Controller> {
         None
     }
+}
+
+/// How an object reaches the API server, which decides what becomes of a field that is wrong.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ApplyMode {
+    ServerSide,
+    /// By server-side apply, after Flux has passed it through its Go type.
+    Normalized,
+    /// By a create or a patch, with no strict validation.
+    ClientSide,
+    /// Either way, depending on the versions of Helm and Flux with which the release began.
+    Helm,
 }
 
 /// What is true of an engine whatever its settings, mostly as words for messages.

@@ -2,8 +2,9 @@
 
 use rayon::prelude::*;
 
+use super::Context;
 use crate::config::{Config, Environment};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Severity};
 use crate::graph::{Edge, Graph};
 use crate::k8s::{Kinds, Object, ObjectId};
 use crate::kustomize::Unmatched;
@@ -18,17 +19,20 @@ pub struct Subject<'a> {
     pub environment: &'a Environment,
     /// The files that the engine reads.
     pub tree: &'a dyn Tree,
-    /// Whether git ignores a file of the working tree.
-    pub is_ignored: &'a (dyn Fn(&RepoPath) -> bool + Sync),
+    pub context: Context<'a>,
     pub units: &'a [Unit],
     pub kinds: &'a Kinds,
+    /// The kinds of `check.schemas`.
+    pub schemas: &'a Kinds,
+    /// The engine's own generated objects, if `set` has put anything into them.
+    pub generated: &'a [Object],
     pub graph: &'a Graph,
     pub unmatched: &'a [Unmatched],
     /// Where the units do not equal the stack.
     pub differences: &'a [Diagnostic],
     /// Why units of hand-written deployers may lack objects.
     pub unknown: &'a [Diagnostic],
-    /// The edges that only the charts' objects show, and that `generate` does not write.
+    /// The edges that `generate` does not write.
     pub unwritten: &'a [Edge],
 }
 
@@ -71,6 +75,23 @@ impl Subject<'_> {
         self.units.iter().flat_map(|unit| &unit.releases).any(Unit::is_unknown)
     }
 
+    /// Whether git ignores a file of the working tree.
+    pub fn is_ignored(&self, path: &RepoPath) -> bool {
+        self.context.repo.is_some_and(|repo| repo.ignores(path))
+    }
+
+    /// Whether the engine builds the unit's kustomization itself, and gets no rendered YAML.
+    pub fn is_built_by_engine(&self, unit: &Unit) -> bool {
+        unit.wiring.is_some() || self.environment.builds_kustomizations() && !unit.is_rendered
+    }
+
+    /// Grades a fault that someone may have worked around by hand, as on any cluster that was wired so.
+    pub fn severity_on_new_cluster(&self, unit: &Unit) -> Severity {
+        let is_set_up_by_hand =
+            unit.wiring.is_some() || self.environment.adopted_engines().next().is_some();
+        if is_set_up_by_hand { Severity::Warning } else { Severity::Error }
+    }
+
     /// Runs `rule` on every object as it is applied.
     pub fn each_object(
         &self,
@@ -99,7 +120,7 @@ impl Subject<'_> {
     }
 }
 
-/// Finds the first text below `node` for which `find` has an answer, with the keys that lead to it.
+/// Finds the first value below `node` for which `find` has an answer, with the keys that lead to it.
 /// Nothing below a key in `skipped` is looked at.
 pub fn find_text<'a, T>(
     node: &'a Node,
@@ -129,6 +150,6 @@ pub fn is_from_helm_source(unit: &Unit, object: &Object) -> bool {
 /// Reports each `helmCharts` entry that the engine would have to build, as `found`.
 pub(super) fn helm_charts(subject: &Subject, unit: &Unit, found: &Diagnostic) -> Vec<Diagnostic> {
     let charts = unit.inputs.helm_charts.iter();
-    let built = charts.filter(|_| subject.environment.builds_kustomizations() && !unit.is_rendered);
+    let built = charts.filter(|_| subject.is_built_by_engine(unit));
     built.map(|chart| found.clone().at(chart.clone())).collect()
 }

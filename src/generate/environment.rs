@@ -7,7 +7,9 @@ use rayon::prelude::*;
 use super::Summary;
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result, Severity};
-use crate::engine::{self, Deployment, rendered};
+use crate::engine::{self, Context, Deployment, Output, rendered};
+use crate::git::submodules;
+use crate::graph::Graph;
 use crate::k8s::Kinds;
 use crate::lock::LockedEnvironment;
 use crate::lock::charts::ChartMoves;
@@ -55,15 +57,7 @@ pub fn plan(
     let written_out = units.iter().filter(is_written_out);
     refuse_ignored(workspace, written_out, |unit| &unit.inputs.files | &unit.originals)?;
     let mut texts = hydrate(units.iter().filter(|unit| context.is_rendered(unit)).collect())?;
-    let output = tracing::info_span!("write").in_scope(|| {
-        engine::of(environment.engine).write(&Deployment {
-            context,
-            units: &units,
-            graph: &graph,
-            kinds: &kinds,
-            templates: &super::templates::read(workspace, environment)?,
-        })
-    })?;
+    let output = write(workspace, context, &units, &graph, &kinds)?;
     texts.extend(output.files);
 
     let fallbacks = units.iter().filter_map(|u| Some((u.name.clone(), u.fallback.clone()?)));
@@ -82,6 +76,28 @@ pub fn plan(
     let warnings = graph.notices().into_iter().chain(output.warnings).chain(failures).collect();
     let entry = lock_entry(environment, &units);
     Ok(Planned { summary, entry, warnings, texts, overlays, units, kinds, charts: None })
+}
+
+/// Returns the engine's own files for these units.
+#[tracing::instrument(skip_all)]
+pub fn write(
+    workspace: &Workspace,
+    context: Context,
+    units: &[Unit],
+    graph: &Graph,
+    kinds: &Kinds,
+) -> Result<Output> {
+    let environment = context.environment;
+    let submodules = &submodules(&**workspace.renderer_of(environment)?.tree());
+    let templates = &super::templates::read(workspace, environment)?;
+    engine::of(environment.engine).write(&Deployment {
+        context,
+        units,
+        graph,
+        kinds,
+        submodules,
+        templates,
+    })
 }
 
 fn check_object_names(environment: &Environment, units: &[Unit]) -> Result<()> {

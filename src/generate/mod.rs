@@ -26,6 +26,8 @@ mod tests;
 mod unlocked;
 mod wanted;
 
+pub use environment::write;
+
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::engine::{Connect, GeneratedFiles};

@@ -86,7 +86,9 @@ fn unreadable_files(
         config: &workspace.config,
         environment,
         tree: &**workspace.tree(),
-        is_ignored: &|_| false,
+        context: workspace.context(environment, None),
+        schemas: &Kinds::default(),
+        generated: &[],
         units,
         kinds,
         graph,
@@ -101,9 +103,7 @@ fn unreadable_files(
             && new.facts().unreadable_files.contains(id)
             && silenced.iter().all(|entry| entry.id != *id)
     });
-    let is_built = |name: &String| units.iter().any(|it| it.name == *name && !it.is_rendered);
-    let findings = rules.flat_map(|(_, rule)| subject.run(rule));
-    findings.filter(|it| it.unit.as_ref().is_some_and(is_built)).map(|it| it.diagnostic).collect()
+    rules.flat_map(|(_, rule)| subject.run(rule)).map(|finding| finding.diagnostic).collect()
 }
 
 /// Warns of the objects that only the old engine acts on.

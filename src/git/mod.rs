@@ -8,12 +8,14 @@ mod partial;
 pub mod publish;
 pub mod remote_cache;
 mod repo;
+mod submodules;
 mod url;
 
 pub use command::GitCommand;
 pub use commit_tree::CommitTree;
 pub use history::Base;
 pub use repo::Repo;
+pub use submodules::submodules;
 pub use url::{GitUrl, repository_key};
 
 /// A commit's full hash.

@@ -97,6 +97,13 @@ impl Repo {
         !self.tracks(path) && self.lock().is_path_ignored(path.as_str()).unwrap_or(false)
     }
 
+    /// Lists the symbolic links in the index.
+    pub fn links(&self) -> Vec<RepoPath> {
+        let Ok(index) = self.lock().index() else { return Vec::new() };
+        let links = index.iter().filter(|entry| entry.mode == u32::from(git2::FileMode::Link));
+        links.filter_map(|entry| RepoPath::new(str::from_utf8(&entry.path).ok()?)).collect()
+    }
+
     /// Whether the file is in the index.
     pub fn tracks(&self, path: &RepoPath) -> bool {
         let index = self.lock().index();

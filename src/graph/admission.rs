@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::catalog::{Catalog, UnitObject};
 use super::edge::{Evidence, Strength, of_chart};
-use super::rules::pod_template;
+use super::rules::{pod_strength, pod_template};
 use super::selector;
 use crate::k8s::kinds::{self, Kinds};
 use crate::k8s::{Object, ObjectId};
@@ -211,7 +211,11 @@ impl<'a> Webhooks<'a> {
         let mutating = webhook.configuration.object.kind() == "MutatingWebhookConfiguration";
         let is_pod = request.group.is_empty() && request.resource == "pods";
         let matters = if is_pod { mutating } else { !kinds::is_built_in(object) };
-        let strength = if certain && matters { Strength::Required } else { Strength::Preferred };
+        let strength = match certain && matters {
+            true if is_pod => pod_strength(object),
+            true => Strength::Required,
+            false => Strength::Preferred,
+        };
         selected.then_some(strength)
     }
 }

@@ -37,6 +37,8 @@ pub enum Status {
 pub enum Strength {
     /// Out of order, the object is rejected, never gets ready, or runs wrongly.
     Required,
+    /// It must exist in time, but the object is applied and gets ready without it.
+    Eventual,
     /// Out of order, it works in most clusters or catches up by itself.
     Preferred,
     /// The object says that it can do without.
@@ -68,6 +70,11 @@ impl Edge {
     /// Whether it leads to the unit that applies this one's hand-written deployer.
     pub fn is_to_parent(&self) -> bool {
         self.cause.rule == super::wiring::PARENT_RULE
+    }
+
+    /// Whether it leads to an operator that OLM installs.
+    pub fn is_to_operator(&self) -> bool {
+        self.cause.provider.as_ref().is_some_and(|id| id.group == super::rules::olm::GROUP)
     }
 
     /// Whether a deployer or a setting declares it, whatever else is inferred.

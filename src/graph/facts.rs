@@ -51,7 +51,8 @@ impl Facts {
         let mut facts = Self::default();
         for rule in rules::ALL {
             let namespace = kinds.namespace(object);
-            (rule.describe)(object, &mut Recorder { facts: &mut facts, rule: rule.id, namespace });
+            let (facts, ceiling) = (&mut facts, Strength::Required);
+            (rule.describe)(object, &mut Recorder { facts, rule: rule.id, ceiling, namespace });
         }
         facts
     }
@@ -61,6 +62,7 @@ impl Facts {
 pub(super) struct Recorder<'a> {
     facts: &'a mut Facts,
     rule: &'static str,
+    ceiling: Strength,
     /// The object's own. Empty for a cluster-scoped kind.
     pub namespace: &'a str,
 }
@@ -71,9 +73,15 @@ impl Recorder<'_> {
         Target::object("", kind, self.namespace, name)
     }
 
+    /// Keeps the rule's further needs from being stronger than this.
+    pub fn at_most(&mut self, ceiling: Strength) {
+        self.ceiling = ceiling;
+    }
+
     /// Records a need. Of two for one target, the stronger counts.
     pub fn need(&mut self, strength: Strength, verb: &'static str, target: Option<Target>) {
         let Some(target) = target else { return };
+        let strength = strength.max(self.ceiling);
         match self.facts.needs.iter_mut().find(|need| need.target == target) {
             Some(need) => need.strength = need.strength.min(strength),
             None => self.facts.needs.push(Need { target, rule: self.rule, verb, strength }),

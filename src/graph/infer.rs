@@ -9,7 +9,7 @@ use super::admission::Webhooks;
 use super::catalog::{Catalog, Provider, UnitObject, is_in_every_cluster};
 use super::edge::{Edge, Evidence, Status, Strength, of_chart};
 use super::facts::{Facts, Need, Target};
-use crate::config::Provided;
+use super::{Premises, is_subscription};
 use crate::k8s::{Kinds, Object, ObjectId};
 use crate::model::Unit;
 
@@ -65,12 +65,17 @@ struct Context<'a> {
 pub(super) fn edges(
     units: &[Unit],
     kinds: &Kinds,
-    provided: &Provided,
+    premises: &Premises,
 ) -> (Vec<Edge>, Vec<Outside>) {
-    let facts: Vec<Vec<Facts>> = units
-        .par_iter()
-        .map(|unit| unit.with_expansions().map(|object| Facts::of(object, kinds)).collect())
-        .collect();
+    let facts_of = |object| {
+        let mut facts = Facts::of(object, kinds);
+        if !premises.reads_subscriptions && is_subscription(object) {
+            facts.products.clear();
+        }
+        facts
+    };
+    let facts: Vec<Vec<Facts>> =
+        units.par_iter().map(|unit| unit.with_expansions().map(facts_of).collect()).collect();
     // An object can only need what is on its own cluster.
     let mut clusters: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
     for (at, unit) in units.iter().enumerate() {
@@ -78,7 +83,7 @@ pub(super) fn edges(
     }
     let catalogs: BTreeMap<_, _> = clusters
         .iter()
-        .map(|(name, here)| (*name, Catalog::new(units, here, &facts, kinds, provided)))
+        .map(|(name, here)| (*name, Catalog::new(units, here, &facts, kinds, &premises.provided)))
         .collect();
     let webhooks = clusters.iter().zip(catalogs.values());
     let webhooks =

@@ -19,6 +19,7 @@ mod wiring;
 pub use edge::{Edge, Evidence, Status, Strength};
 pub use facts::{Target, may_change_edges};
 pub use infer::{Outside, User};
+pub use rules::olm::{installs_unknown, is_subscription};
 pub use rules::pod_template;
 pub use wiring::Declared;
 
@@ -26,6 +27,15 @@ use crate::config::Provided;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::k8s::Kinds;
 use crate::model::Unit;
+
+/// What the order is inferred from, besides the units.
+#[derive(Default)]
+pub struct Premises {
+    /// What comes from outside.
+    pub provided: Provided,
+    /// Whether an OLM Subscription provides its operator's APIs.
+    pub reads_subscriptions: bool,
+}
 
 /// The order of one stack's units, which are addressed by their index in the stack.
 #[derive(Clone, Debug, Default)]
@@ -40,8 +50,8 @@ pub struct Graph {
 impl Graph {
     /// Infers the order from the units' objects and settings. Fails on a cycle that dropping weak
     /// edges cannot break.
-    pub fn infer(units: &[Unit], kinds: &Kinds, provided: &Provided) -> Result<Self> {
-        let (mut edges, outside) = infer::edges(units, kinds, provided);
+    pub fn infer(units: &[Unit], kinds: &Kinds, premises: &Premises) -> Result<Self> {
+        let (mut edges, outside) = infer::edges(units, kinds, premises);
         let notices = cycles::resolve(units, &mut edges)?;
         let order = order::Order::of(units.len(), &edges);
         Ok(Self { edges, order, outside, notices })
@@ -49,8 +59,8 @@ impl Graph {
 
     /// Takes the order from the units' `dependsOn` and `wave` alone. Each unit needs all that it
     /// lists, and what is inferred is only shown.
-    pub fn declared(units: &[Unit], kinds: &Kinds, provided: &Provided) -> Result<Self> {
-        let (mut edges, outside) = infer::edges(units, kinds, provided);
+    pub fn declared(units: &[Unit], kinds: &Kinds, premises: &Premises) -> Result<Self> {
+        let (mut edges, outside) = infer::edges(units, kinds, premises);
         for edge in edges.iter_mut().filter(|edge| edge.is_kept() && !edge.is_declared()) {
             edge.status = Status::Undeclared;
         }

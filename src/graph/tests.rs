@@ -46,7 +46,7 @@ fn units<const N: usize>(objects: [Vec<Object>; N]) -> Vec<Unit> {
 
 fn infer(units: &[Unit]) -> Result<Graph> {
     let kinds = Kinds::of(units.iter().flat_map(|unit| &unit.objects));
-    Graph::infer(units, &kinds, &Provided::default())
+    Graph::infer(units, &kinds, &Premises::default())
 }
 
 /// How strongly a unit that holds `user` waits for one that holds `provider`.
@@ -244,7 +244,9 @@ fn lists_what_no_unit_provides() {
     units[1].settings.provides.api_groups.push("y.test".into());
     units[1].settings.depends_on.push("absent".into());
     let provided = Provided { namespaces: vec!["outer".into()], ..Provided::default() };
-    let graph = Graph::infer(&units, &Kinds::default(), &provided).unwrap();
+    let graph =
+        Graph::infer(&units, &Kinds::default(), &Premises { provided, ..Premises::default() })
+            .unwrap();
     let outside: Vec<_> =
         graph.outside().iter().map(|o| (o.target.to_string(), o.declared)).collect();
     assert_eq!(outside, [("Queue.x.test".into(), false), ("Namespace/outer".into(), true)]);

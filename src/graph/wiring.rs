@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 
 use super::cycles::{Adjacency, cyclic_components, path};
-use super::{Edge, Evidence, Graph, Status, Strength, infer, order};
-use crate::config::Provided;
+use super::{Edge, Evidence, Graph, Premises, Status, Strength, infer, order};
 use crate::k8s::Kinds;
 use crate::model::Unit;
 
@@ -26,10 +25,10 @@ impl Graph {
     pub fn of_wiring(
         units: &[Unit],
         kinds: &Kinds,
-        provided: &Provided,
+        premises: &Premises,
         declared: &[(usize, usize, Declared)],
     ) -> Self {
-        let (inferred, outside) = infer::edges(units, kinds, provided);
+        let (inferred, outside) = infer::edges(units, kinds, premises);
         let mut edges: BTreeMap<_, _> =
             inferred.into_iter().map(|edge| ((edge.unit, edge.dependency), edge)).collect();
         for &(unit, dependency, how) in declared {

@@ -78,6 +78,11 @@ impl Kinds {
         self.definition(object).map(|definition| &definition.crd)
     }
 
+    /// Whether one of the CRDs that were given defines the kind.
+    pub fn defines(&self, group: &str, kind: &str) -> bool {
+        self.defined.get(kind).is_some_and(|groups| groups.contains_key(group))
+    }
+
     fn definition(&self, object: &Object) -> Option<&Definition> {
         self.defined.get(object.kind())?.get(object.group())
     }

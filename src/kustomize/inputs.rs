@@ -24,6 +24,8 @@ pub struct Inputs {
     pub helm_charts: Vec<Location>,
     /// The first configuration of a plugin that is not part of kustomize.
     pub plugin: Option<Location>,
+    /// The first entry that names a file outside its kustomization's folder.
+    pub outside_file: Option<Location>,
 }
 
 impl Inputs {
@@ -35,6 +37,7 @@ impl Inputs {
         self.remotes.extend_from_slice(&other.remotes);
         self.helm_charts.extend_from_slice(&other.helm_charts);
         self.plugin = self.plugin.take().or(other.plugin.clone());
+        self.outside_file = self.outside_file.take().or(other.outside_file.clone());
     }
 }
 
@@ -160,6 +163,9 @@ impl InputScan {
         self.inputs.links.extend(found.link);
         if let Target::File(file) = &found.target {
             self.inputs.files.insert(file.path.clone());
+            if !file.path.is_within(&place.folder.path) {
+                self.inputs.outside_file.get_or_insert_with(at);
+            }
         }
         Some(found.target)
     }

@@ -81,6 +81,7 @@ pub struct ValuesRef {
     pub kind: String,
     pub namespace: String,
     pub name: String,
+    pub is_optional: bool,
 }
 
 /// Where a deployer's objects go.

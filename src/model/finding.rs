@@ -10,11 +10,13 @@ pub struct Finding {
     pub diagnostic: Diagnostic,
     pub unit: Option<String>,
     pub object: Option<ObjectId>,
+    /// What it shares with the findings that one edit mends too. They are reported as one.
+    pub cause: Option<String>,
 }
 
 impl From<Diagnostic> for Finding {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self { diagnostic, unit: None, object: None }
+        Self { diagnostic, unit: None, object: None, cause: None }
     }
 }
 
@@ -28,6 +30,11 @@ impl Finding {
             }
             entry => diagnostic.at(entry.clone()),
         };
-        Self { diagnostic, unit: Some(unit.name.clone()), object: None }
+        Self { unit: Some(unit.name.clone()), ..diagnostic.into() }
+    }
+
+    /// Sets its cause.
+    pub fn caused_by(self, cause: impl Into<String>) -> Self {
+        Self { cause: Some(cause.into()), ..self }
     }
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Format, print};
+use super::{Format, print, sarif};
 use crate::check::{Checked, Reported};
 use crate::diagnostic::{Diagnostic, DiagnosticJson, Result, Severity};
 use crate::{ci, markdown};
@@ -13,22 +13,29 @@ pub fn print(checked: &Checked, notices: Vec<Diagnostic>, format: Format) -> Res
     let unchecked: Vec<&str> = checked.unchecked.iter().map(|(name, _)| *name).collect();
     let total = total(checked, &unchecked);
     match format {
-        Format::Json => print::json(&json!({
-            "findings": Vec::from_iter(checked.findings.iter().map(JsonFinding::of)),
-            "silenced": checked.silenced,
-            "unchecked": unchecked,
-        }))?,
+        Format::Json => {
+            let mut report = json!({
+                "findings": Vec::from_iter(checked.findings.iter().map(JsonFinding::of)),
+                "silenced": checked.silenced,
+                "unchecked": unchecked,
+            });
+            if let Some(count) = checked.earlier {
+                report["earlier"] = count.into();
+            }
+            print::json(&report)?;
+        }
+        Format::Sarif => print::json(&sarif::log(checked))?,
         Format::Github => to_github(checked, &total)?,
         _ => print::styled(&text(checked))?,
     }
-    print::diagnostics(notices);
+    print::diagnostics(notices.into_iter().chain(checked.remarks.clone()));
     print::diagnostics(checked.unchecked.iter().map(|(_, error)| error.clone()));
     print::say(&total);
     Ok(())
 }
 
 fn total(checked: &Checked, unchecked: &[&str]) -> String {
-    let Checked { asked, silenced, ref findings, .. } = *checked;
+    let Checked { asked, silenced, earlier, ref findings, .. } = *checked;
     let mut parts = Vec::new();
     for (severity, noun) in
         [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")]
@@ -38,6 +45,9 @@ fn total(checked: &Checked, unchecked: &[&str]) -> String {
     }
     parts.extend(parts.is_empty().then(|| "no findings".to_owned()));
     parts.extend((silenced > 0).then(|| format!("{silenced} silenced")));
+    parts.extend(
+        earlier.filter(|count| *count > 0).map(|count| format!("{count} from before the change")),
+    );
     let checked = print::count(asked - unchecked.len(), "environment");
     let total = format!("Checked {checked}: {}.", parts.join(", "));
     match unchecked {

@@ -18,6 +18,7 @@ pub mod log;
 mod pins;
 pub mod print;
 pub mod render;
+mod sarif;
 pub mod switch;
 pub mod why;
 
@@ -29,6 +30,7 @@ pub enum Format {
     Json,
     Markdown,
     Github,
+    Sarif,
     Dot,
     Mermaid,
     Svg,

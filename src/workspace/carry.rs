@@ -166,7 +166,12 @@ fn variables(environment: &Environment, unit: &Unit, holders: &[Object]) -> Vari
         if !holders.iter().any(is_its) {
             from.clear();
         }
-        from.push(ValuesRef { kind, namespace: namespace.to_owned(), name });
+        from.push(ValuesRef {
+            kind,
+            namespace: namespace.to_owned(),
+            name,
+            is_optional: source.optional,
+        });
     }
     let (values, given) = (unit.settings.variables.clone(), environment.settings.variables.clone());
     Variables::of(&Substitution { values, from, given }, holders)

@@ -29,7 +29,7 @@ mod wiring;
 pub use history::{History, LiveDeployers};
 pub use options::Options;
 pub use reach::{ChangedFiles, Reach};
-pub use resolve::{Resolved, lock_entry, order};
+pub use resolve::{Resolved, lock_entry, order, setting_for};
 pub use view::StackView;
 pub use wiring::{ChartDepth, DeclaredChart, ENVIRONMENT_FOLDERS, Wired, compare_wired};
 

@@ -1,9 +1,9 @@
 //! From an environment to its units, checked against the stack and put in order.
 
 use super::Workspace;
-use crate::config::{Environment, Provided, SourceKind};
+use crate::config::{Environment, SourceKind};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::graph::{Edge, Graph};
+use crate::graph::{Edge, Graph, Premises};
 use crate::k8s::Kinds;
 use crate::kustomize::Unmatched;
 use crate::lock::LockedEnvironment;
@@ -29,7 +29,7 @@ pub struct Resolved {
     pub unknown: Vec<Diagnostic>,
     /// The charts that `inspectCharts` needs and cannot have. Each stops `generate`.
     pub uninspected: Vec<Diagnostic>,
-    /// The edges that `generate` does not write: only the charts' objects show them, or the order is declared.
+    /// The edges that `generate` does not write: only charts or Subscriptions show them, or the order is declared.
     pub unwritten: Vec<Edge>,
 }
 
@@ -140,7 +140,7 @@ impl Workspace {
 /// Infers the order of all of an environment's units, and tells each deployer what it waits for.
 #[tracing::instrument(skip_all)]
 pub fn order(environment: &Environment, units: &mut [Unit], kinds: &Kinds) -> Result<Graph> {
-    let graph = graph_of(environment, units, kinds)?;
+    let graph = graph_of(environment, units, kinds, &premises(environment, units))?;
     for index in 0..units.len() {
         let needs = graph.needs(index).iter().map(|&other| units[other].deployer.id.name.clone());
         let needs: Vec<_> = needs.collect();
@@ -153,20 +153,37 @@ pub fn order(environment: &Environment, units: &mut [Unit], kinds: &Kinds) -> Re
 }
 
 /// Makes the graph of a stack's units, in the way that the environment asks for.
-pub(super) fn graph_of(environment: &Environment, units: &[Unit], kinds: &Kinds) -> Result<Graph> {
+pub(super) fn graph_of(
+    environment: &Environment,
+    units: &[Unit],
+    kinds: &Kinds,
+    premises: &Premises,
+) -> Result<Graph> {
     let make = if environment.has_declared_order() { Graph::declared } else { Graph::infer };
-    make(units, kinds, &provided(environment, units))
+    make(units, kinds, premises)
 }
 
 /// Returns what the settings say comes from outside, with the namespaces that deployers create.
-pub(super) fn provided(environment: &Environment, units: &[Unit]) -> Provided {
-    let mut provided = environment.settings.provided.clone();
+/// Subscriptions change what is generated, and so count only where `platform` asks for that.
+pub(super) fn premises(environment: &Environment, units: &[Unit]) -> Premises {
+    let mut provided = environment.provided();
     for destination in units.iter().map(|unit| &unit.deployer.destination) {
         if destination.creates_namespace {
             provided.namespaces.extend(destination.namespace.clone());
         }
     }
-    provided
+    Premises { provided, reads_subscriptions: environment.settings.platform.is_some() }
+}
+
+/// Says what has `generate` write one of the [`Resolved::unwritten`] edges.
+pub fn setting_for(environment: &Environment, edge: &Edge) -> &'static str {
+    if environment.has_declared_order() {
+        "remove `order: declared`"
+    } else if edge.is_to_operator() && environment.settings.platform.is_none() {
+        "set the environment's `platform`"
+    } else {
+        "set `inspectCharts: true`"
+    }
 }
 
 /// Makes the lock's entry for an environment with these units and no handover.

@@ -8,7 +8,7 @@ use regex::Regex;
 const MODULES: &str = "cli output ci \
     init bump switch adopt apply check diff generate list render why \
     workspace safety engine graph stack model lock config kustomize helm \
-    forge registry cluster git http k8s tree yaml markdown diagnostic memo env";
+    forge registry cluster git http schema k8s tree yaml markdown diagnostic memo env";
 
 /// Lists each source file's top module, its path, and its code without comments and tests.
 fn sources() -> Vec<(String, String, String)> {

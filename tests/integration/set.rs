@@ -4,9 +4,10 @@ use crate::diff::dangers;
 use crate::support::{Project, config_map};
 
 const CLAIM: &str = "apiVersion: v1\nkind: PersistentVolumeClaim\n\
-    metadata: {name: data, namespace: default}\nspec: {storageClassName: slow}\n";
+    metadata: {name: data, namespace: default}\n\
+    spec: {storageClassName: slow, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}\n";
 const WORKLOAD: &str = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: run}\n\
-    spec: {template: {spec: {containers: [{name: a, image: 'web:1', args: ['${size}']}]}}}\n";
+    spec: {template: {spec: {containers: [{name: a, image: 'web:1', args: ['${size}']}], restartPolicy: Never}}}\n";
 
 /// The unit `db` has these manifests, and these fields in its deployer's `spec`.
 fn with_spec(engine: &str, manifests: &str, spec: &str) -> Project {

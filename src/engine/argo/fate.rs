@@ -1,6 +1,7 @@
 //! What Argo CD does with an object.
 
 use crate::config::OnRemoval;
+use crate::engine::ApplyMode;
 use crate::k8s::Object;
 use crate::k8s::kinds::is_crd;
 use crate::model::{Event, Fate, SyncPolicy};
@@ -104,16 +105,36 @@ impl Apply {
     /// the live object, and a server-side apply is never forced by a deletion.
     fn of(policy: &SyncPolicy, live: &Object, manifest: &Object) -> Self {
         let has = |option| has_option(live, option) || has_option(manifest, option);
-        let is_server_side = !has_option(manifest, "ServerSideApply=false")
-            && (policy.is_server_side || has_option(manifest, "ServerSideApply=true"));
         match (policy.replace || has("Replace=true"), has("Force=true")) {
             (true, true) if !is_crd(manifest) && !manifest.is("", "Namespace") => {
                 Self::ForcedReplace
             }
             (true, _) => Self::Replace,
-            (false, true) if !is_server_side => Self::ForcedPatch,
+            (false, true) if !is_server_side(policy, manifest) => Self::ForcedPatch,
             (false, _) => Self::Patch,
         }
+    }
+}
+
+fn is_server_side(policy: &SyncPolicy, manifest: &Object) -> bool {
+    !has_option(manifest, "ServerSideApply=false")
+        && (policy.is_server_side || has_option(manifest, "ServerSideApply=true"))
+}
+
+/// Says how the object is applied. A set makes its Applications from their Go type, and Helm's test and
+/// rollback hooks have no phase to run in (gitops-engine/pkg/sync/hook/helm/type.go).
+pub fn apply_mode(policy: &SyncPolicy, object: &Object) -> Option<ApplyMode> {
+    let is_never_run = match (object.annotation(HOOK), object.annotation(HELM_HOOK)) {
+        (Some(types), _) => types == "Skip",
+        (None, events) => {
+            events.is_some_and(|it| it.starts_with("test") || it.ends_with("rollback"))
+        }
+    };
+    let is_replaced = policy.replace || has_option(object, "Replace=true");
+    match is_server_side(policy, object) && !is_replaced {
+        _ if policy.is_set || is_never_run => None,
+        true => Some(ApplyMode::ServerSide),
+        false => Some(ApplyMode::ClientSide),
     }
 }
 

@@ -10,14 +10,17 @@ use crate::engine::fields::patch;
 use crate::engine::{Context, Deployment};
 use crate::k8s::json::{items, text};
 
-/// Fails if a unit's name would be too long on one of the listed clusters.
+/// Fails if a unit's name would be too long on one of the listed clusters, or under a selector, on any.
 pub fn check_names(deployment: &Deployment) -> Result<()> {
     let context = &deployment.context;
-    if let Some(ArgoClusters::Names(names)) = &context.environment.settings.argo.clusters {
-        for name in names {
-            for unit in deployment.units {
-                context.fleet_name(&unit.object_name, &normalized(name))?;
-            }
+    let clusters = match &context.environment.settings.argo.clusters {
+        None => Vec::new(),
+        Some(ArgoClusters::Names(names)) => names.iter().map(|name| normalized(name)).collect(),
+        Some(ArgoClusters::Selector(_)) => vec!["*".to_owned()],
+    };
+    for cluster in &clusters {
+        for unit in deployment.units {
+            context.fleet_name(&unit.object_name, cluster)?;
         }
     }
     Ok(())

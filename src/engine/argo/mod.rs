@@ -27,8 +27,8 @@ use super::follow::{Followed, Site};
 use super::native::ChartController;
 use super::rule::Rule;
 use super::{
-    Context, Controller, Deployment, Engine, Facts, Folders, HandWrittenSet, Output, Posture,
-    ReadContext, Shortfall, Wait,
+    ApplyMode, Context, Controller, Deployment, Engine, Facts, Folders, HandWrittenSet, Output,
+    Posture, ReadContext, Shortfall, Wait,
 };
 use crate::config::{Environment, Fields, Revision};
 use crate::diagnostic::Result;
@@ -98,6 +98,10 @@ impl Engine for Argo {
         fate::of(policy, live, event)
     }
 
+    fn apply_mode(&self, policy: &SyncPolicy, object: &Object) -> Option<ApplyMode> {
+        fate::apply_mode(policy, object)
+    }
+
     fn keep_marks(&self, object: &Object) -> Vec<(&'static str, String)> {
         fate::keep_marks(object)
     }
@@ -106,6 +110,11 @@ impl Engine for Argo {
         &[
             ("helm-chart", Rule::PerUnit(checks::helm_charts)),
             ("helm-hook", Rule::PerObject(checks::helm_hook)),
+            ("argo-load-restrictor", Rule::Once(checks::outside_files)),
+            ("argo-excluded-kind", Rule::Once(checks::excluded_kinds)),
+            ("argo-symlink", Rule::Once(checks::leaving_links)),
+            ("argo-revision", Rule::Once(checks::branches_read_as_ranges)),
+            ("argo-default-project", Rule::Once(checks::default_project)),
         ]
     }
 
@@ -124,6 +133,12 @@ impl Engine for Argo {
 
     fn waits_for_claims(&self, environment: &Environment) -> bool {
         self.waits_for_waves(environment)
+    }
+
+    /// RollingSync judges a changed Application by its status from before the change, and so takes it
+    /// for synced (applicationset/progressivesync/progressive_sync.go).
+    fn may_miss_own_changes(&self, environment: &Environment) -> bool {
+        *self == Self::ApplicationSet && application_set::is_rolling(environment)
     }
 
     fn provides(&self, _: &Environment, target: &Target) -> bool {

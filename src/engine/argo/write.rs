@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value as Json, json};
 
 use super::settings::SERVER_SIDE;
-use super::{FINALIZER, SYNC_WAVE, fleet, ignored, native, paths, settings as portable};
+use super::{FINALIZER, SYNC_WAVE, checks, fleet, ignored, native, paths, settings as portable};
 use crate::config::argo::OWN_CLUSTER_NAMES;
 use crate::config::{Environment, OnRemoval, Revision};
 use crate::diagnostic::Result;
@@ -46,7 +46,7 @@ impl Derived {
         Self {
             order,
             ignored_differences: ignored::differences(unit),
-            generate_paths: paths::of(&path, inputs),
+            generate_paths: paths::of(&path, inputs, deployment.submodules),
             needs_default_namespace: unit.built().iter().any(|o| deployment.lacks_namespace(o)),
         }
     }
@@ -65,6 +65,7 @@ pub fn files(
     if context.environment.settings.argo.project.is_none() {
         listed.push((PROJECT_FILE.to_owned(), project(context, deployment.units)?));
         by_hand.insert(0, PROJECT_FILE);
+        output.warnings.extend(checks::replaced_project(context.environment));
     }
     listed.extend(objects);
     output.add_listed(context, listed)?;

@@ -5,10 +5,12 @@ use std::sync::LazyLock;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::diagnostic::Diagnostic;
+use super::checks::source_spec;
+use crate::diagnostic::{Diagnostic, Location};
 use crate::engine::rule::Subject;
 use crate::model::{Finding, Unit};
 use crate::tree::{RepoPath, Tree};
+use crate::yaml::Node;
 
 const ALWAYS: &str = ".git/ .gitignore .gitmodules .gitattributes";
 /// Any pattern of the user's switches all of these off.
@@ -22,7 +24,7 @@ static IGNORED_BY_DEFAULT: LazyLock<Gitignore> =
 
 /// Finds the symbolic links, which Flux always drops (pkg artifact/storage/archive.go).
 pub fn symlinks(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
-    let is_read = subject.environment.builds_kustomizations();
+    let is_read = subject.is_built_by_engine(unit);
     let links = unit.inputs.links.iter().filter(|_| is_read).map(|path| {
         Diagnostic::error(format!("`{path}` is reached through a symbolic link, which Flux drops"))
             .fix("name the link's target instead, or set `source: rendered` for the environment")
@@ -30,31 +32,41 @@ pub fn symlinks(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
     links.collect()
 }
 
-/// Finds the files that a unit reads and an ignore pattern matches.
+/// Finds the files that Flux needs and an ignore pattern matches: the generated ones, and those that a
+/// unit reads.
 pub fn excluded_files(subject: &Subject) -> Vec<Finding> {
-    if !subject.environment.builds_kustomizations() {
-        return Vec::new();
-    }
-    let source = &subject.environment.settings.flux.set.git_repository;
-    let configured = source.get("spec").and_then(|spec| spec.get("ignore")?.as_str());
-    let mut findings = Vec::new();
-    let mut by_source = BTreeMap::new();
+    let (mut findings, mut by_source) = (Vec::new(), BTreeMap::new());
+    let (environment, context) = (subject.environment, &subject.context);
     for unit in subject.units {
-        let ignore = by_source.entry(&unit.deployer.source.object).or_insert_with_key(|name| {
-            let mut sources = subject.objects().filter(|object| object.kind() == "GitRepository");
-            let written = sources.find(|source| Some(source.name()) == name.as_deref());
-            let written = written.and_then(|source| source.node["spec"]["ignore"].text());
-            SourceIgnore::new(subject.tree, written.or(configured).unwrap_or_default())
+        let ignore = by_source.entry(&unit.deployer.source.object).or_insert_with(|| {
+            let spec = source_spec(subject, unit).unwrap_or(Node::NULL);
+            SourceIgnore::new(subject.tree, spec["ignore"].text().unwrap_or_default())
         });
-        for file in &unit.inputs.files {
+        let mut generated = Vec::new();
+        if unit.wiring.is_none() && environment.is_configured() {
+            generated.extend(environment.output.join(&context.unit_file(unit)));
+            let rendered = context.is_rendered(unit).then(|| context.source_of(unit).1);
+            generated.extend(rendered.map(|folder| folder.child("kustomization.yaml")));
+        }
+        let read = unit.inputs.files.iter().filter(|_| subject.is_built_by_engine(unit));
+        for file in generated.iter().chain(read) {
             let Some(pattern) = ignore.pattern(file) else { continue };
             let error = Diagnostic::error(format!("Flux leaves `{file}` out of its artifact"))
+                .at(line_of(subject.tree, &pattern))
                 .note(format!("it matches the pattern `{pattern}`"))
-                .fix(format!("add `!/{file}` to `.sourceignore` in the repository's root"));
-            findings.push(Finding::in_unit(unit, error));
+                .fix(format!("add `!/{file}` to `.sourceignore` in the repository's root, or do so for a folder above it"));
+            findings.push(Finding::in_unit(unit, error).caused_by(pattern));
         }
     }
     findings
+}
+
+/// Finds a pattern in the root's `.sourceignore`.
+fn line_of(tree: &dyn Tree, pattern: &str) -> Option<Location> {
+    let source = tree.source(&RepoPath::root().child(".sourceignore")).ok()??;
+    let lines = source.text.split_inclusive('\n');
+    let start: usize = lines.take_while(|line| line.trim() != pattern).map(str::len).sum();
+    (start < source.text.len()).then(|| source.locate(start..start + pattern.len()))
 }
 
 /// The patterns that keep files out of a source's artifact (pkg sourceignore/sourceignore.go).

@@ -70,6 +70,14 @@ impl Variables {
         self.values.contains_key(name)
     }
 
+    /// Lists the names that Flux refuses, whether or not any object uses them.
+    pub fn invalid_names(&self) -> impl Iterator<Item = &str> {
+        self.values.keys().map(String::as_str).filter(|name| {
+            name.starts_with(|c: char| c.is_ascii_digit())
+                || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        })
+    }
+
     /// Finds a variable that the object uses, and whose value is not known.
     pub fn first_unknown(&self, object: &Object) -> Option<String> {
         let mut texts = Vec::new();
@@ -274,6 +282,7 @@ mod tests {
             kind: kind.to_string(),
             namespace: String::new(),
             name: name.to_string(),
+            is_optional: false,
         });
         let values = values.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
         Variables::of(

@@ -2,7 +2,9 @@
 
 use super::{PRUNE, SSA};
 use crate::config::OnRemoval;
+use crate::engine::ApplyMode;
 use crate::k8s::Object;
+use crate::k8s::kinds::is_built_in;
 use crate::k8s::kinds::is_crd;
 use crate::model::{Event, Fate, SyncPolicy};
 
@@ -110,6 +112,24 @@ pub fn is_skipped(manifest: &Object) -> bool {
     [(SSA, "IfNotPresent"), (SSA, "Ignore"), (RECONCILE, "disabled")]
         .iter()
         .any(|(key, value)| has(manifest, key, value))
+}
+
+/// Says how the object is applied. Flux passes a kind of client-go's scheme through its Go type, but
+/// for the roles (pkg ssa/normalize/normalize.go).
+pub fn apply_mode(policy: &SyncPolicy, object: &Object) -> Option<ApplyMode> {
+    if policy.is_release {
+        let is_test = object.annotation("helm.sh/hook").is_some_and(|it| it.starts_with("test"));
+        return (!is_test).then_some(ApplyMode::Helm);
+    }
+    if has(object, SSA, "Ignore") || has(object, RECONCILE, "disabled") {
+        return None;
+    }
+    let is_typed = is_built_in(object)
+        && !matches!(
+            object.kind(),
+            "Role" | "ClusterRole" | "CustomResourceDefinition" | "APIService"
+        );
+    Some(if is_typed { ApplyMode::Normalized } else { ApplyMode::ServerSide })
 }
 
 /// A switch is a label or an annotation, with its value in any case (pkg ssa/utils/meta.go).

@@ -5,6 +5,7 @@
 mod adopt;
 mod artifact;
 mod chart;
+mod checks;
 pub mod envsubst;
 mod fate;
 mod fleet;
@@ -25,13 +26,13 @@ use serde_json::Value as Json;
 
 use super::follow::{Followed, Site};
 use super::native::ChartController;
-use super::rule::{self, Rule, Subject};
+use super::rule::Rule;
 use super::{
-    Context, Controller, Deployment, Engine, Facts, Folders, HandWrittenSet, Output, Posture,
-    ReadContext, Wait,
+    ApplyMode, Context, Controller, Deployment, Engine, Facts, Folders, HandWrittenSet, Output,
+    Posture, ReadContext, Wait,
 };
 use crate::config::{Environment, Fields};
-use crate::diagnostic::{Diagnostic, Result, Severity};
+use crate::diagnostic::{Result, Severity};
 use crate::graph::Target;
 use crate::k8s::Object;
 use crate::lock::handover::EngineObject;
@@ -52,7 +53,7 @@ impl Engine for Flux {
         &Facts {
             field_managers: &["kustomize-controller"],
             edits_after_build: true,
-            unreadable_files: &["flux-symlink", "flux-excluded-file"],
+            unreadable_files: &["flux-symlink", "flux-excluded-file", "flux-submodule"],
             sync_settings: &["wait", "force", "ignoreFields"],
             without_namespace: (Severity::Error, "Flux refuses the whole unit"),
             decryption_fix: Some("set `flux.sops` for the environment"),
@@ -77,16 +78,24 @@ impl Engine for Flux {
         fate::of(policy, live, event)
     }
 
+    fn apply_mode(&self, policy: &SyncPolicy, object: &Object) -> Option<ApplyMode> {
+        fate::apply_mode(policy, object)
+    }
+
     fn keep_marks(&self, _: &Object) -> Vec<(&'static str, String)> {
         vec![(PRUNE, "disabled".to_owned())]
     }
 
     fn rules(&self) -> &'static [(&'static str, Rule)] {
         &[
-            ("helm-chart", Rule::PerUnit(helm_charts)),
+            ("helm-chart", Rule::PerUnit(checks::helm_charts)),
             ("flux-symlink", Rule::PerUnit(artifact::symlinks)),
             ("flux-excluded-file", Rule::Once(artifact::excluded_files)),
+            ("flux-submodule", Rule::Once(checks::unfetched_submodules)),
+            ("flux-credentials", Rule::Once(checks::ssh_without_key)),
             ("flux-substitution", Rule::Once(substitution::unintended)),
+            ("flux-variables", Rule::Once(substitution::unusable)),
+            ("flux-pod-account", Rule::PerUnit(checks::pods_with_own_account)),
         ]
     }
 
@@ -216,11 +225,4 @@ impl Controller for Flux {
     fn unmark(&self) -> Json {
         live::unmark()
     }
-}
-
-/// Flux builds with kustomize's plugins off (pkg kustomize/kustomize_generator.go, `Build`).
-fn helm_charts(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
-    let found = Diagnostic::error("Flux cannot build `helmCharts`")
-        .fix("use a HelmRelease, or set `source: rendered` for the environment");
-    rule::helm_charts(subject, unit, &found)
 }

@@ -160,7 +160,8 @@ fn substitution(post_build: &Json, namespace: &str) -> Option<Substitution> {
     }
     for from in items(&post_build["substituteFrom"]) {
         let [kind, name] = ["kind", "name"].map(|key| text(&from[key]).to_owned());
-        found.from.push(ValuesRef { kind, namespace: namespace.to_owned(), name });
+        let is_optional = from["optional"] == true;
+        found.from.push(ValuesRef { kind, namespace: namespace.to_owned(), name, is_optional });
     }
     (found != Substitution::default() || post_build["substituteStrategy"] == "Always")
         .then_some(found)

@@ -1,10 +1,10 @@
-//! A `${x}` that Flux will replace although nothing gives it a value.
+//! Substitution that goes wrong: a `${x}` with no value, or variables that Flux cannot have.
 
 use super::envsubst::{self, DEFAULTS, SWITCH, Variables};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Location};
 use crate::engine::rule::{Subject, find_text};
 use crate::graph::pod_template;
-use crate::k8s::Object;
+use crate::k8s::{Object, ObjectId};
 use crate::model::{Finding, Unit};
 
 #[derive(Debug, PartialEq)]
@@ -16,7 +16,7 @@ enum Reference<'a> {
 
 /// Finds the references that Flux would turn into nothing, or fail on.
 pub fn unintended(subject: &Subject) -> Vec<Finding> {
-    let holders: Vec<Object> = subject.objects().cloned().collect();
+    let holders = holders(subject);
     let mut findings = Vec::new();
     for unit in subject.units {
         let Some(substitution) = &unit.deployer.source.edits.substitution else { continue };
@@ -30,20 +30,91 @@ pub fn unintended(subject: &Subject) -> Vec<Finding> {
     findings
 }
 
+/// Lists the objects that may hold variables.
+fn holders(subject: &Subject) -> Vec<Object> {
+    subject.objects().filter(|it| it.is("", "ConfigMap") || it.is("", "Secret")).cloned().collect()
+}
+
+/// Finds the units whose variables keep Flux from building them at all.
+pub fn unusable(subject: &Subject) -> Vec<Finding> {
+    let holders = holders(subject);
+    let mut findings = Vec::new();
+    for (at, unit) in subject.units.iter().enumerate() {
+        let Some(substitution) = &unit.deployer.source.edits.substitution else { continue };
+        for name in Variables::of(substitution, &holders).invalid_names() {
+            let found = Diagnostic::error(format!("Flux refuses the variable `{name}`"))
+                .at(setting(subject, unit, "substitute")
+                    .filter(|_| substitution.values.contains_key(name)))
+                .note(format!("it applies nothing of `{}`, even if no object uses it", unit.name))
+                .fix("use letters, digits and `_`, with no digit at the start");
+            findings.push(Finding::in_unit(unit, found).caused_by(name));
+        }
+        for from in substitution.from.iter().filter(|from| !from.is_optional) {
+            let id = ObjectId::new("", &from.kind, &from.namespace, &from.name);
+            if let Some(found) = deadlock(subject, at, &id) {
+                findings.push(Finding { object: Some(id), ..Finding::in_unit(unit, found) });
+            }
+        }
+    }
+    findings
+}
+
+/// Reports that the object with a unit's variables is applied only by that unit, or after it.
+fn deadlock(subject: &Subject, at: usize, id: &ObjectId) -> Option<Diagnostic> {
+    let unit = subject.units.get(at)?;
+    let holds = |other: &Unit| {
+        other.cluster() == unit.deployer.id.cluster
+            && other.objects.iter().any(|it| it.name() == id.name && it.id() == *id)
+    };
+    let (holder_at, holder) = subject.units.iter().enumerate().find(|(_, other)| holds(other))?;
+    let is_after = subject.graph.path(holder_at, at).is_some_and(|edges| {
+        holder.wiring.is_none() || edges.iter().all(|edge| edge.is_declared())
+    });
+    let is_made_by_hand = subject.environment.settings.provided.objects.contains(&id.to_string());
+    if holder_at != at && !is_after || is_made_by_hand {
+        return None;
+    }
+    let maker = if is_after {
+        format!("`{}` applies after it", holder.name)
+    } else {
+        "it applies itself".into()
+    };
+    let message = format!("`{}` has {id} under `substituteFrom`, which {maker}", unit.name);
+    Some(
+        Diagnostic::new(subject.severity_on_new_cluster(unit), message)
+            .at(setting(subject, unit, "substituteFrom"))
+            .note("on a new cluster Flux can never build the unit")
+            .fix(format!(
+                "mark the entry `optional: true` or leave it out for this unit; if you create the \
+                 object by hand first, write `{{objects: [{id}]}}` under the environment's `provided`"
+            )),
+    )
+}
+
+/// Finds where a generated environment has one of its `flux` settings.
+fn setting(subject: &Subject, unit: &Unit, key: &str) -> Option<Location> {
+    let keys = ["environments", &subject.environment.name, "flux", key];
+    subject.config.locate(&keys).filter(|_| unit.wiring.is_none())
+}
+
 fn in_object(
     subject: &Subject,
     unit: &Unit,
     object: &Object,
     variables: &Variables,
 ) -> Option<Diagnostic> {
-    let (path, reference) = find_text(&object.node, &[], &|text| {
+    let unmet = |text| {
         references(text).find(|reference| match reference {
             Reference::Unreadable => true,
             Reference::Variable(name) => {
                 !variables.has(name) && (variables.is_complete || is_for_a_shell(object, name))
             }
         })
-    })?;
+    };
+    let mut keys = Vec::new();
+    object.node.walk(&mut |node| keys.extend(node.entries().map(|(key, _)| key)));
+    let in_key = || keys.into_iter().find_map(|key| Some((key.to_owned(), unmet(key)?)));
+    let (path, reference) = find_text(&object.node, &[], &unmet).or_else(in_key)?;
     let what = match reference {
         Reference::Unreadable => "a `${` that Flux cannot read".to_owned(),
         // The name may be a piece of the secret.

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
 
-use super::{Deployment, Engine, Facts, Output};
+use super::{ApplyMode, Deployment, Engine, Facts, Output};
 use crate::diagnostic::{Diagnostic, Result, Severity, Source};
 use crate::k8s::Object;
 use crate::model::{Event, Fate, SyncPolicy};
@@ -38,6 +38,10 @@ impl Engine for Template {
             has_keep_marks: false,
             ..Facts::USUAL
         }
+    }
+
+    fn apply_mode(&self, _: &SyncPolicy, _: &Object) -> Option<ApplyMode> {
+        Some(ApplyMode::ClientSide)
     }
 
     fn write(&self, deployment: &Deployment) -> Result<Output> {

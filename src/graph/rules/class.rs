@@ -1,6 +1,6 @@
 //! Priority, runtime, storage, ingress and gateway classes before their users.
 
-use super::pod_template;
+use super::{pod_strength, pod_template};
 use crate::graph::Strength::{self, Preferred, Required};
 use crate::graph::Target;
 use crate::graph::facts::Recorder;
@@ -9,6 +9,7 @@ use crate::yaml::Node;
 
 pub(super) fn describe(object: &Object, out: &mut Recorder) {
     if let Some(pod) = pod_template(object).map(|template| &template["spec"]) {
+        out.at_most(pod_strength(object));
         uses(out, Required, "scheduling.k8s.io", "PriorityClass", &pod["priorityClassName"]);
         uses(out, Required, "node.k8s.io", "RuntimeClass", &pod["runtimeClassName"]);
     }

@@ -1,6 +1,6 @@
 //! Flux's sources, values and credentials before the releases that use them.
 
-use crate::graph::Strength::{Optional, Required};
+use crate::graph::Strength::{Eventual, Optional, Required};
 use crate::graph::Target;
 use crate::graph::facts::Recorder;
 use crate::k8s::Object;
@@ -10,6 +10,10 @@ const SOURCE: &str = "source.toolkit.fluxcd.io";
 
 pub(super) fn describe(object: &Object, out: &mut Recorder) {
     let spec = &object.node["spec"];
+    // No controller reconciles a suspended object, or a HelmRepository of the type `oci`.
+    if spec["suspend"].is_true() || spec["type"].text() == Some("oci") {
+        out.at_most(Eventual);
+    }
     match (object.group(), object.kind()) {
         ("helm.toolkit.fluxcd.io", "HelmRelease") => {
             source(&spec["chart"]["spec"]["sourceRef"], out);

@@ -6,11 +6,13 @@ mod class;
 mod flux;
 mod istio;
 mod namespace;
+pub mod olm;
 mod pod;
 mod role;
 mod secret_operator;
 mod webhook;
 
+pub(super) use pod::pod_strength;
 pub use pod::pod_template;
 
 use super::facts::Recorder;
@@ -24,6 +26,7 @@ pub(super) struct Rule {
 
 pub(super) const ALL: &[Rule] = &[
     Rule { id: "api", describe: api::describe },
+    Rule { id: "olm", describe: olm::describe },
     Rule { id: "namespace", describe: namespace::describe },
     Rule { id: "pod", describe: pod::describe },
     Rule { id: "class", describe: class::describe },

@@ -17,10 +17,20 @@ pub fn pod_template(object: &Object) -> Option<&Node> {
     template["spec"]["containers"].as_list().map(|_| template)
 }
 
+/// Says how much a workload depends on what its pods need. One that starts no pod now is ready at once.
+pub(in crate::graph) fn pod_strength(object: &Object) -> Strength {
+    let spec = &object.node["spec"];
+    let starts_none = object.is("batch", "CronJob")
+        || spec["suspend"].is_true()
+        || spec["replicas"].text() == Some("0");
+    if starts_none { Strength::Eventual } else { Strength::Required }
+}
+
 pub(super) fn describe(object: &Object, out: &mut Recorder) {
     let Some(template) = pod_template(object) else { return };
     let spec = &template["spec"];
     let account = spec["serviceAccountName"].text().or(spec["serviceAccount"].text());
+    out.at_most(pod_strength(object));
     out.need(Strength::Required, "runs as", out.beside("ServiceAccount", account));
 
     for volume in spec["volumes"].items() {

@@ -112,7 +112,7 @@ impl<'a> Edge<'a> {
 pub fn word(strength: Strength) -> &'static str {
     match strength {
         Strength::Required => "required",
-        Strength::Preferred => "preferred",
+        Strength::Eventual | Strength::Preferred => "preferred",
         Strength::Optional => "optional",
     }
 }

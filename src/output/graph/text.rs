@@ -56,7 +56,7 @@ fn users(drawing: &Drawing, outside: &Outside) -> String {
     let more = if more == 0 { String::new() } else { format!(" and {more} more") };
     let remark = match outside.strength() {
         _ if outside.declared => " (provided)".to_owned(),
-        Strength::Required => String::new(),
+        Strength::Required | Strength::Eventual => String::new(),
         weak => format!(" ({})", json::word(weak)),
     };
     format!("{DIM}for{DIM:#} {}{more}{remark}", names.join(", "))

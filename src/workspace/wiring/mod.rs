@@ -27,7 +27,7 @@ use super::{Resolved, Workspace};
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine;
-use crate::graph::Graph;
+use crate::graph::{Graph, is_subscription};
 use crate::k8s::{Kinds, Object};
 use crate::kustomize::Unmatched;
 use crate::model::{Unit, expanded, objects_of};
@@ -85,9 +85,11 @@ impl Workspace {
         } else {
             let mut resolved = self.resolve(environment)?;
             if !Wired::is_needed_for(&resolved.units, depth) {
-                if environment.has_declared_order() {
-                    resolved.unwritten =
-                        order::unwritten(&resolved.units, &resolved.graph, &resolved.graph);
+                let Resolved { units, kinds, graph: generated, .. } = &resolved;
+                if environment.has_declared_order() || objects_of(units).any(is_subscription) {
+                    let graph = order::graph(environment, units, kinds, generated);
+                    resolved.unwritten = order::unwritten(units, &graph, generated);
+                    resolved.graph = graph;
                 }
                 return Ok(resolved);
             }

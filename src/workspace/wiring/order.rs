@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::config::Environment;
-use crate::graph::{Declared, Edge, Graph, Status, Strength};
+use crate::graph::{Declared, Edge, Graph, Premises, Status, Strength};
 use crate::k8s::Kinds;
 use crate::model::{Unit, index_by_name};
-use crate::workspace::resolve::{graph_of, provided};
+use crate::workspace::resolve::{graph_of, premises};
 
 /// Puts the declared order beside the inferred one. A stack's units come first, and `generated` is
 /// the order that their deployers were given.
@@ -16,10 +16,10 @@ pub(super) fn graph(
     kinds: &Kinds,
     generated: &Graph,
 ) -> Graph {
-    let provided = provided(environment, units);
+    let premises = Premises { reads_subscriptions: true, ..premises(environment, units) };
     // With only releases below a stack, nothing is declared. A cycle of theirs is still drawn.
     if units.iter().all(|unit| unit.wiring.is_none())
-        && let Ok(graph) = graph_of(environment, units, kinds)
+        && let Ok(graph) = graph_of(environment, units, kinds, &premises)
     {
         return graph;
     }
@@ -46,7 +46,7 @@ pub(super) fn graph(
             }
         }
     }
-    Graph::of_wiring(units, kinds, &provided, &declared)
+    Graph::of_wiring(units, kinds, &premises, &declared)
 }
 
 /// Lists the required edges between a stack's units that the `generated` order does not cover.

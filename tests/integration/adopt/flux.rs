@@ -60,7 +60,7 @@ pub fn nested() -> Project {
 #[test]
 fn an_object_keeps_every_field_and_gains_only_our_labels() {
     let project = two_apps(
-        "dependsOn: [{name: db}]\ninterval: 1h\nsuspend: true\nlater: {field: 1}\ndeletionPolicy: WaitForTermination",
+        "dependsOn: [{name: db}]\nsuspend: true\nlater: {field: 1}\ndeletionPolicy: WaitForTermination",
     );
     let marks =
         "labels: {team: a}, annotations: {note: b}, finalizers: [example.test/c], name: web,";

@@ -9,6 +9,7 @@ mod engines;
 mod immutable;
 mod init;
 mod kubeflow_order;
+mod mutations;
 mod parity;
 mod pull_requests;
 mod schemas;

@@ -4,6 +4,7 @@ mod adoption;
 mod charts;
 mod deployers;
 mod engines;
+mod findings;
 mod fleets;
 mod flux_example;
 mod releases;

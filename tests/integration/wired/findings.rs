@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{NAMESPACE, application, kustomization};
+use super::{NAMESPACE, application, kustomization, source};
 use crate::support::{Project, config_map};
 
 /// `web` has an object in the namespace that `base` holds. Each has these lines in its `spec`.
@@ -123,8 +123,12 @@ fn what_runs_in_real_repositories_is_no_error() {
     let listing = format!("resources: [gotk-components.yaml]\n{patch}");
     project.write("clusters/prod/flux-system/kustomization.yaml", listing);
     let release = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\n\
-        metadata: {name: web, namespace: shop}\nspec: {values: {extraArgs: ['--zone=$(ZONE)']}}\n";
-    assert_eq!(project.app("apps/web", release).findings(), ["note unknown-objects"]);
+        metadata: {name: web, namespace: shop}\n\
+        spec: {interval: 1h, chartRef: {kind: OCIRepository, name: web}, values: {extraArgs: ['--zone=$(ZONE)']}}\n";
+    let chart =
+        source("OCIRepository", "web", "{interval: 1h, url: 'oci://charts.example.test/web'}");
+    project.app("apps/web", &(release.to_owned() + &chart.replace("flux-system", "shop")));
+    assert_eq!(project.findings(), ["note unknown-objects"]);
     project.replace("apps/web/objects.yaml", "$(ZONE)", "${ZONE}");
     assert_eq!(project.findings(), ["warning flux-substitution", "note unknown-objects"]);
 }

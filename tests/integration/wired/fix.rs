@@ -8,7 +8,11 @@ const FILE: &str = "clusters/prod/all.yaml";
 #[test]
 fn it_writes_in_the_style_that_is_there() {
     for (written, old, new) in [
-        ("# Kept.", "  path: ./apps/web", "  dependsOn:\n    - name: base\n  path: ./apps/web"),
+        (
+            "# Kept.",
+            "  interval: 1h\n  path: ./apps/web",
+            "  dependsOn:\n    - name: base\n  interval: 1h\n  path: ./apps/web",
+        ),
         ("dependsOn: []", "[]", "[{name: base}]"),
         ("dependsOn: [{name: other}] # Kept.", "[{name: o", "[{name: base}, {name: o"),
         ("dependsOn:\n- name: other", "  - name: other", "  - name: base\n  - name: other"),

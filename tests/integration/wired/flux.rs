@@ -92,7 +92,8 @@ fn another_repository_is_fetched_or_named_as_unknown() {
     let other = Project::new();
     other.app("apps/web", &config_map("theirs")).commit("Add the app");
     let url = format!("file://{}", other.root().display());
-    let project = with_git_source(&format!("{{url: '{url}', ref: {{branch: main}}}}"));
+    let project =
+        with_git_source(&format!("{{interval: 1h, url: '{url}', ref: {{branch: main}}}}"));
     project.run("render --entry clusters/prod").ok().prints("name: theirs");
     project.replace("clusters/prod/all.yaml", &url, "https://git.example.test/acme/other");
     project.on_entry("render").ok().says("is not read").says("`web`");

@@ -26,7 +26,7 @@ pub fn kustomization(name: &str, path: &str, rest: &str) -> String {
     format!(
         "---\napiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\n\
          metadata: {{name: {name}, namespace: flux-system}}\n\
-         spec:\n  path: ./{path}\n  prune: true\n  \
+         spec:\n  interval: 1h\n  path: ./{path}\n  prune: true\n  \
          sourceRef: {{kind: GitRepository, name: flux-system}}\n{rest}"
     )
 }

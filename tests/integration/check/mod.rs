@@ -1,7 +1,15 @@
 //! `check`.
 
+mod engines;
+mod fields;
+mod platforms;
+mod reports;
+
 use crate::graph::{configure, stack_of};
 use crate::support::Project;
+
+const FLUX: &str = "engine: flux";
+const ARGO: &str = "engine: argo-app-of-apps";
 
 fn object(kind: &str, metadata: &str, fields: &str) -> String {
     let (api, kind) = kind.split_once(' ').unwrap_or(("v1", kind));
@@ -14,6 +22,12 @@ fn named(kind: &str, fields: &str) -> String {
 
 fn pod(container: &str, spec: &str) -> String {
     named("Pod", &format!("spec: {{containers: [{{name: c, image: web, {container}}}], {spec}}}"))
+}
+
+fn job(annotation: &str, spec: &str) -> String {
+    let pods = "{spec: {restartPolicy: Never, containers: [{name: c, image: web}]}}";
+    let metadata = format!("name: x, namespace: default, annotations: {{{annotation}}}");
+    object("batch/v1 Job", &metadata, &format!("spec: {{template: {pods}, {spec}}}"))
 }
 
 fn app(objects: &[&str], settings: &str) -> Project {
@@ -43,7 +57,7 @@ fn without_helm_the_sample_has_only_a_note_on_its_chart() {
 
 #[test]
 fn each_faulty_object_has_its_finding_and_its_sound_twin_has_none() {
-    let (flux, argo) = ("engine: flux", "engine: argo-app-of-apps");
+    let (flux, argo) = (FLUX, ARGO);
     let substituting = "engine: flux, flux: {substitute: {region: eu}}";
     let role = "rbac.authorization.k8s.io/v1 ClusterRole";
     let scaler = named("autoscaling/v2beta2 HorizontalPodAutoscaler", "");
@@ -51,18 +65,22 @@ fn each_faulty_object_has_its_finding_and_its_sound_twin_has_none() {
     let script = |text: &str| named("ConfigMap", &format!("data: {{run: '{text}'}}"));
     let encrypted = named("Secret", "data: {a: 'ENC[AES256_GCM,data:x]'}, sops: {mac: x}");
     let mounting =
-        |more: &str| pod("", &format!("volumes: [{{secret: {{secretName: s, {more}}}}}]"));
-    let hook = |events: &str| {
-        let metadata =
-            format!("name: x, namespace: default, annotations: {{helm.sh/hook: {events}}}");
-        object("Pod", &metadata, "spec: {containers: []}")
-    };
+        |more: &str| pod("", &format!("volumes: [{{name: v, secret: {{secretName: s, {more}}}}}]"));
+    let hook = |events: &str| job(&format!("helm.sh/hook: {events}"), "");
+    let ports = "spec: {ports: [{port: 80}]}";
+    let release = "spec: {interval: 1h, chartRef: {kind: OCIRepository, name: x}}";
+    let release = named("helm.toolkit.fluxcd.io/v2 HelmRelease", release);
+    let with_source = "provided: {objects: [OCIRepository/default/x]}";
     let cases = [
         (object("Namespace", "name: a.b", ""), flux, "error invalid-name"),
         (object("Namespace", "name: $(team)", ""), flux, "error invalid-name"),
-        (object("Service", "name: 1a, namespace: default", ""), flux, "error invalid-name"),
+        (object("Service", "name: 1a, namespace: default", ports), flux, "error invalid-name"),
         (object(role, "name: 'system:Auth'", ""), flux, ""),
-        (named("Service", "spec: {externalName: $(db).svc}"), flux, "warning leftover-variable"),
+        (
+            named("Service", "spec: {type: ExternalName, externalName: $(db).svc}"),
+            flux,
+            "warning leftover-variable",
+        ),
         (pod("args: [--db=$(DB)]", ""), flux, "warning leftover-variable"),
         (pod("args: [--db=$(DB)], env: [{name: DB, value: a}]", ""), flux, ""),
         (script("$(date)"), flux, ""),
@@ -72,16 +90,12 @@ fn each_faulty_object_has_its_finding_and_its_sound_twin_has_none() {
         (scaler.clone(), flux, "error unserved-api"),
         (scaler, "engine: flux, kubernetesVersion: '1.25'", ""),
         (named("Secret", "data: {a: '<path:vault#key>'}"), flux, "error invalid-secret"),
-        (object("Service", "name: x, namespace: shop", ""), flux, "error missing-namespace"),
-        (object("Service", "name: x, namespace: flux-system", ""), flux, ""),
+        (object("Service", "name: x, namespace: shop", ports), flux, "error missing-namespace"),
+        (object("Service", "name: x, namespace: flux-system", ports), flux, ""),
         (named("x.test/v1 Queue", ""), flux, "error missing-kind"),
         (named("x.test/v1 Queue", ""), "engine: flux, provided: {apiGroups: [x.test]}", ""),
-        (named("helm.toolkit.fluxcd.io/v2 HelmRelease", ""), flux, "note unknown-objects"),
-        (
-            named("helm.toolkit.fluxcd.io/v2 HelmRelease", ""),
-            argo,
-            "error missing-kind, note unknown-objects",
-        ),
+        (release.clone(), &format!("{flux}, {with_source}"), "note unknown-objects"),
+        (release, &format!("{argo}, {with_source}"), "error missing-kind, note unknown-objects"),
         (mounting(""), flux, "error missing-object"),
         (mounting("optional: true"), flux, ""),
         (mounting(""), "engine: flux, provided: {objects: [Secret/default/s]}", ""),
@@ -145,14 +159,17 @@ fn a_remote_base_on_a_branch() {
 
 #[test]
 fn a_claim_whose_first_pod_comes_later() {
-    let consumer = pod("", "volumes: [{persistentVolumeClaim: {claimName: x}}]");
-    let claim = named("PersistentVolumeClaim", "spec: {storageClassName: disk}");
+    let consumer = pod("", "volumes: [{name: v, persistentVolumeClaim: {claimName: x}}]");
+    let claim = named(
+        "PersistentVolumeClaim",
+        "spec: {storageClassName: disk, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}",
+    );
     for (name, mode, expected) in [
         ("disk", "WaitForFirstConsumer", "error claim-before-consumer"),
         ("other", "Immediate", "warning claim-before-consumer"),
         ("disk", "Immediate", ""),
     ] {
-        let mode = format!("volumeBindingMode: {mode}");
+        let mode = format!("provisioner: disk, volumeBindingMode: {mode}");
         let class = object("storage.k8s.io/v1 StorageClass", &format!("name: {name}"), &mode);
         let project = stack_of(&[("storage", &[&claim, &class]), ("web", &[&consumer])]);
         configure(&project, "engine: flux", "");
@@ -255,9 +272,9 @@ fn github_gets_annotations_and_a_summary_with_no_secret_value() {
 
 #[test]
 fn a_unit_with_no_namespace_at_all_is_one_finding() {
-    let objects = ["ConfigMap", "Service", "Secret"].map(|kind| object(kind, "name: x", ""));
+    let objects = ["ConfigMap", "ServiceAccount", "Secret"].map(|kind| object(kind, "name: x", ""));
     let project = app(&objects.each_ref().map(String::as_str), "engine: plain");
-    project.run("check").ok().prints("and 2 more in web have no namespace").says("1 warning.");
+    project.run("check").ok().prints("likewise, Secret/x has no namespace").says("1 warning.");
 }
 
 #[test]

@@ -1,0 +1,152 @@
+//! Finds the line that wrote one field of a built object: in its manifest, a patch or a chart's values.
+//!
+//! A node keeps its span through a build, but not its file. So the unit's files are searched for a field
+//! of that name, and the one with the same span or else the same value wins.
+
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use rustc_hash::FxHashMap;
+
+use super::Subject;
+use crate::diagnostic::{Location, Source};
+use crate::k8s::Object;
+use crate::model::Unit;
+use crate::schema::Step;
+use crate::tree::RepoPath;
+use crate::yaml::{self, Entry, Node, Span};
+
+/// A field as one file has it.
+struct Written {
+    key_span: Span,
+    value: Node,
+    location: Location,
+}
+
+type Fields = FxHashMap<CompactString, Vec<Written>>;
+
+/// The fields of the files that have been searched so far, by the file's name.
+pub(super) struct Places<'a> {
+    subject: &'a Subject<'a>,
+    by_file: FxHashMap<String, Fields>,
+}
+
+impl<'a> Places<'a> {
+    pub fn new(subject: &'a Subject<'a>) -> Self {
+        Self { subject, by_file: FxHashMap::default() }
+    }
+
+    /// Finds the field at `path`, or if the object lacks that, the nearest above it.
+    pub fn find(
+        &mut self,
+        unit: Option<&Unit>,
+        object: &Object,
+        path: &[Step],
+    ) -> Option<Location> {
+        let wanted = deepest_entry(&object.node, path)?;
+        let mut best: Option<(u8, Location)> = None;
+        for name in self.read_files(unit, object) {
+            let fields = self.by_file.get(&name).and_then(|fields| fields.get(&wanted.key));
+            for written in fields.into_iter().flatten() {
+                // The spans of a chart's objects, and of the engine's own, are in no file.
+                let has_spans = object.chart.is_none() && unit.is_some();
+                let is_same =
+                    |one: Span, other: Span| has_spans && one == other && one != Span::default();
+                // A patch may give a scalar another value and leave its span. So does substitution.
+                let is_equal = written.value == wanted.value;
+                let is_own = is_equal || written.value.text().is_none_or(|text| text.contains('$'));
+                let score = 4 * u8::from(is_own && is_same(written.value.span, wanted.value.span))
+                    + 2 * u8::from(is_equal)
+                    + u8::from(is_same(written.key_span, wanted.key_span));
+                if score > best.as_ref().map_or(0, |(score, _)| *score) {
+                    best = Some((score, written.location.clone()));
+                }
+            }
+        }
+        best.map(|(_, location)| location)
+    }
+
+    /// Reads the files that may have written a field of the object, and names them, the likeliest first.
+    fn read_files(&mut self, unit: Option<&Unit>, object: &Object) -> Vec<String> {
+        let (tree, mut names) = (self.subject.tree, Vec::new());
+        let mut read = |name: String, source: &dyn Fn() -> Option<Arc<Source>>| {
+            self.by_file
+                .entry(name.clone())
+                .or_insert_with(|| source().map(|it| fields_of(&it)).unwrap_or_default());
+            names.push(name);
+        };
+        let known = [object.origin.as_ref(), unit.and_then(|unit| unit.location.as_ref())];
+        let known = known.into_iter().flatten().map(Location::source);
+        for source in known.chain(&self.subject.config.source) {
+            read(source.name.clone(), &|| Some(Arc::clone(source)));
+        }
+        if let Some(unit) = unit {
+            let files = unit.inputs.files.iter().chain(&unit.originals);
+            for file in files.filter(|file| is_yaml(file) && !unit.overlay.contains_key(file)) {
+                read(tree.name_of(file), &|| tree.source(file).ok()?);
+            }
+        }
+        names
+    }
+}
+
+fn is_yaml(file: &RepoPath) -> bool {
+    [".yaml", ".yml", ".json", "Kustomization"].iter().any(|end| file.name().ends_with(end))
+}
+
+/// Follows a path as far as it exists. An item of a list stands for its first field.
+fn deepest_entry<'a>(mut node: &'a Node, path: &[Step]) -> Option<&'a Entry> {
+    let mut deepest = None;
+    for step in path {
+        let (entry, below) = match step {
+            Step::Key(key) => {
+                let entry = node.map_entries().iter().find(|entry| entry.key == *key);
+                (entry, entry.map(|entry| &entry.value))
+            }
+            Step::Index(index) => {
+                let item = node.items().get(*index);
+                (item.and_then(|item| item.map_entries().first()), item)
+            }
+        };
+        let Some(below) = below else { break };
+        (deepest, node) = (entry.or(deepest), below);
+    }
+    deepest
+}
+
+/// Lists the fields of a file by their key, with those of its inline patches.
+fn fields_of(source: &Arc<Source>) -> Fields {
+    let (mut fields, mut patches) = (Fields::default(), Vec::new());
+    let documents = yaml::parse(source).unwrap_or_default();
+    for document in &documents {
+        add_fields(document, &|span| source.locate(span.bytes()), &mut fields);
+        document.walk(&mut |node| {
+            patches
+                .extend(node.get("patch").into_iter().chain(node["patchesStrategicMerge"].items()));
+        });
+    }
+    for holder in patches {
+        let text = holder.text().unwrap_or_default();
+        let locate =
+            |span| source.locate(yaml::span_within(&source.text, holder, text, span).bytes());
+        for patch in yaml::parse(&Source::new("", text)).unwrap_or_default() {
+            add_fields(&patch, &locate, &mut fields);
+        }
+    }
+    fields
+}
+
+fn add_fields(document: &Node, locate: &dyn Fn(Span) -> Location, fields: &mut Fields) {
+    document.walk(&mut |node| {
+        // An operation of a JSON patch writes the field at the end of its path.
+        let pointer = node["path"].text().filter(|_| node.get("op").is_some());
+        let written_key =
+            pointer.and_then(|it| it.rsplit('/').next()).map(|it| it.replace("~1", "/"));
+        for Entry { key, key_span, value, .. } in node.map_entries() {
+            let key = written_key.as_deref().filter(|_| key == "value").unwrap_or(key);
+            let written =
+                Written { key_span: *key_span, value: value.clone(), location: locate(*key_span) };
+            fields.entry(key.into()).or_default().push(written);
+        }
+    });
+}

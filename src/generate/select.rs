@@ -9,7 +9,9 @@ use super::environment::Planned;
 use super::stage::Job;
 use super::wanted::Wanted;
 use crate::diagnostic::Result;
-use crate::engine::{Connect, GeneratedFiles, Posture, ROOT_FILE, empty_listings, installer_of};
+use crate::engine::{
+    self, Connect, GeneratedFiles, Posture, ROOT_FILE, empty_listings, installer_of,
+};
 use crate::lock::LockedEnvironment;
 use crate::lock::charts::{ChartMoves, Installer};
 use crate::lock::handover::{Handover, Route, Step};
@@ -86,14 +88,22 @@ fn at_step(
 ) -> Result<Summary> {
     let Planned { mut summary, entry: goal, texts, overlays, units, kinds, .. } = planned;
     let mut new = GeneratedFiles::read_for(&goal, texts)?;
-    let expected = Expected::at(handover, entry, &new.objects(), OwnerIndex::of(&units, &kinds));
+    let mut expected =
+        Expected::at(handover, entry, &new.objects(), OwnerIndex::of(&units, &kinds));
     let ChartMoves { from, to } = &handover.charts;
     let holds = from.releases.iter().map(|it| (it, installer_of(it.object.kind).hold()));
     let holds: Vec<_> = holds.collect();
     if handover.has_new_files() {
         // In place, a new deployer may yet meet the old files, and must not wake their releases.
         let mut patches = if handover.route == Route::InPlace { holds.clone() } else { Vec::new() };
-        patches.extend(to.releases.iter().filter_map(|it| Some((it, softening(it, &units)?))));
+        let softened = to.releases.iter().filter_map(|it| Some((it, softening(it, &units)?)));
+        let is_last_chance = handover.route.after(handover.step) == Step::Arm
+            && engine::of(goal.engine).may_miss_own_changes(job.environment);
+        if is_last_chance {
+            expected.releases.armed = softened.map(|(it, _)| it.object.clone()).collect();
+        } else {
+            patches.extend(softened);
+        }
         new.set_posture(Posture::Adopting, &patches, Posture::Adopting)?;
         add(job, wanted, &entry.output, new.texts)?;
     }

@@ -6,7 +6,7 @@ use super::wanted::Wanted;
 use super::{Request, Summary, deployers, fleet, guard, neighbours, parity, select, unlocked};
 use crate::config::Environment;
 use crate::diagnostic::{Diagnostic, Result, Severity};
-use crate::engine::GeneratedFiles;
+use crate::engine::{self, GeneratedFiles};
 use crate::lock::LockedEnvironment;
 use crate::lock::charts::ChartMoves;
 use crate::lock::handover::Step;
@@ -173,6 +173,7 @@ impl<'a> Job<'a> {
             &recorded,
             planned.entry.clone(),
             request.action,
+            engine::of(environment.engine).may_miss_own_changes(environment),
             old_objects,
         )
         .map_err(|error| error.at(environment.location.clone()))?;

@@ -17,7 +17,7 @@ pub struct Expected {
     keeps_old_files: bool,
     adopted: Vec<EngineObject>,
     owners: OwnerIndex,
-    pub(super) gone: Vec<EngineObject>,
+    gone: Vec<EngineObject>,
     /// No controller reports on a plain apply, so the workloads themselves have to show it.
     pub needs_workloads: bool,
     pub releases: ExpectedReleases,
@@ -67,14 +67,26 @@ impl Expected {
         }
         waits.extend(self.releases.waits(live, self.absence));
         let root = self.old_root.as_ref();
-        waits.extend(live.until_gone(&self.gone, &self.adopted, root));
+        let (deployers, supports) = self.gone_in_turns();
+        waits.extend(live.until_gone(deployers, &self.adopted, root));
         if waits.is_empty() && self.keeps_old_files {
             waits.extend(root.and_then(|root| live.until_idle(root)));
         }
         if waits.is_empty() {
             waits = self.releases.until_gone(live);
         }
+        if waits.is_empty() {
+            waits = live.until_gone(supports, &self.adopted, None);
+        }
         waits
+    }
+
+    /// Splits the old objects into those that go before the releases' objects, and those that go after: a
+    /// project stays for as long as any Application names it.
+    pub(super) fn gone_in_turns(&self) -> (&[EngineObject], &[EngineObject]) {
+        let last_deployer = self.gone.iter().rposition(|it| it.kind.role != Role::Supports);
+        let at = last_deployer.filter(|_| self.releases.has_old_objects()).map(|at| at + 1);
+        self.gone.split_at(at.unwrap_or(self.gone.len()))
     }
 }
 

@@ -33,7 +33,7 @@ impl Progress {
                 (connect, [vec![stop], advice].concat())
             }
             (Step::Adopt, _) => (connect, advice),
-            (Step::Remove, _) => (delete_commands(&expected.gone), Vec::new()),
+            (Step::Remove, _) => (delete_commands(expected.gone_in_turns().0), Vec::new()),
         };
         let ChartMoves { from, to: arriving } = &handover.charts;
         let records = |side: &Installers| {
@@ -51,6 +51,9 @@ impl Progress {
         if handover.step == removes && !from.releases.is_empty() {
             commands.extend(delete_commands(&Vec::from_iter(from.objects().cloned())));
             commands.extend(records(from));
+            if handover.step == Step::Remove {
+                commands.extend(delete_commands(expected.gone_in_turns().1));
+            }
             advice.push(
                 "Never run `helm uninstall`: it would delete the objects, whoever has them now."
                     .to_owned(),

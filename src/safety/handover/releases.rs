@@ -13,6 +13,8 @@ pub struct ExpectedReleases {
     are_installed: bool,
     /// Whether the old objects have left git.
     pub(super) are_gone: bool,
+    /// The new objects that get their own settings for deleting at this step, and not at the last.
+    pub armed: Vec<EngineObject>,
 }
 
 impl ExpectedReleases {
@@ -23,7 +25,13 @@ impl ExpectedReleases {
             is_disarming: handover.step == Step::Disarm,
             are_installed: handover.has_new_files(),
             are_gone: !handover.keeps_old_files(),
+            armed: Vec::new(),
         }
+    }
+
+    /// Whether any release leaves an object of the old controller.
+    pub fn has_old_objects(&self) -> bool {
+        !self.moves.from.releases.is_empty()
     }
 
     /// Lists the objects to read from the cluster.
@@ -44,6 +52,12 @@ impl ExpectedReleases {
         for Installer { object, .. } in self.moves.to.releases.iter().filter(|_| self.are_installed)
         {
             waits.extend(match live.get(object) {
+                Some(found)
+                    if self.armed.contains(object)
+                        && installer_of(object.kind).may_delete(found).is_none() =>
+                {
+                    Some(Wait::new(object, "is not at this step yet"))
+                }
                 Some(found) => installer_of(object.kind).uninstalled(object, found),
                 None => Some(Wait::new(object, ABSENT)),
             });

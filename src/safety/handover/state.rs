@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::lock::LockedEnvironment;
-use crate::lock::charts::ChartMoves;
+use crate::lock::charts::{ChartMoves, Installers};
 use crate::lock::handover::{EngineObject, Handover, Route, Step};
 
 /// What to do about a handover.
@@ -22,12 +22,13 @@ pub enum HandoverAction {
 }
 
 /// Returns the entry to record, given the recorded one and the one that the settings ask for. `objects`
-/// reads the engine's objects from the files of `before`.
+/// reads the engine's objects from the files of `before`. `may_miss_changes` is that of the wanted engine.
 pub fn next(
     name: &str,
     before: &LockedEnvironment,
     wanted: LockedEnvironment,
     action: HandoverAction,
+    may_miss_changes: bool,
     objects: impl FnOnce() -> Result<Vec<EngineObject>>,
 ) -> Result<LockedEnvironment> {
     let finish_first = format!("finish it with `stackbridge switch {name} --continue`");
@@ -47,7 +48,7 @@ pub fn next(
         HandoverAction::Abort if handover.is_abort => {
             Err(Diagnostic::error(format!("`{name}` is going back already")).fix(finish_first))
         }
-        HandoverAction::Abort => abort(name, before, handover, wanted, objects),
+        HandoverAction::Abort => abort(name, before, handover, wanted, may_miss_changes, objects),
         // Nothing new exists yet, so the goal may still change.
         HandoverAction::Keep | HandoverAction::Continue
             if handover.step == Step::Disarm && !handover.is_abort =>
@@ -129,6 +130,7 @@ fn abort(
     before: &LockedEnvironment,
     handover: &Handover,
     wanted: LockedEnvironment,
+    may_miss_changes: bool,
     objects: impl FnOnce() -> Result<Vec<EngineObject>>,
 ) -> Result<LockedEnvironment> {
     let swapped = swapped_unit(&handover.from, &wanted).map(unit_change);
@@ -136,11 +138,15 @@ fn abort(
         return Err(Diagnostic::error(format!("`{name}` still changes {change}"))
             .fix(format!("undo that change, then run `stackbridge switch {name} --abort` again")));
     }
-    if handover.step == Step::Disarm {
+    // If the engine may not notice that the releases are no longer held, a step has to wait for that.
+    if handover.step == Step::Disarm && (handover.charts.is_empty() || !may_miss_changes) {
         return Ok(wanted);
     }
     let mut back = first_step(before, Route::between(before, &wanted), objects()?);
     (back.is_abort, back.charts) = (true, handover.charts.reversed());
+    if handover.step == Step::Disarm {
+        back.charts.from = Installers::default();
+    }
     // Nothing has to be stopped if the same root swaps the objects back, or if there are none. A
     // release always has to be.
     if back.route == Route::InPlace && back.charts.is_empty() || !handover.has_new_files() {

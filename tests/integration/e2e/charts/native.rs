@@ -95,6 +95,37 @@ fn a_release_is_stopped_before_it_is_taken_over_and_forgotten_after() {
 
 #[test]
 #[ignore = "needs helm"]
+fn a_project_is_deleted_after_the_applications_of_its_charts() {
+    let application = helm_application("web", "valuesObject: {password: fixed}");
+    let project = deployed("argo-app-of-apps", &application, &[]);
+    project.run("switch dev --offline --to flux --charts native").ok();
+    let said = project.finishes();
+    let turns = ["application.argoproj.io/dev-web", "application.argoproj.io/web", "appproject."];
+    assert!(turns.map(|name| said.find(name).unwrap()).is_sorted(), "{said}");
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn a_rolling_set_loses_its_patches_before_the_last_step() {
+    let project = deployed("flux", &helm_release(FIXED), &[]);
+    project.run(&NATIVE.replace("app-of-apps", "applicationset")).ok();
+    for is_patched in [true, false] {
+        project.commits_safely().run("switch dev --offline --continue --assume-live").ok();
+        let set = project.read("stacks/argo/dev/applicationset.yaml");
+        assert_eq!(set.contains("/metadata/finalizers"), is_patched, "{set}");
+    }
+    project.finishes();
+
+    let before = project.files();
+    project.run("switch dev --offline --to flux --charts native").ok();
+    project.commits_safely().run("switch dev --offline --abort").ok().says("step 2 of 3: adopt");
+    assert!(!project.read("stacks/argo/dev/applicationset.yaml").contains("patches"));
+    project.finishes();
+    assert!(project.files() == before);
+}
+
+#[test]
+#[ignore = "needs helm"]
 fn an_abort_from_each_step_leads_back_to_the_same_files() {
     for steps in 0..3 {
         let project = deployed("flux", &helm_release(FIXED), &[]);

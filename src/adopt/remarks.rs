@@ -20,9 +20,15 @@ pub fn of(draft: &Draft, edits: &Edits) -> Vec<Diagnostic> {
     let sets = names(written().filter(|unit| discovers(unit)).collect());
     if !sets.is_empty() {
         remarks.push(
-            Diagnostic::warning(format!("{} will list what the generators find today", listed(&sets)))
-                .note("a new folder or cluster is deployed once the stack lists it")
-                .fix("make sure that the cluster has no Application of these sets besides those above: it would be deleted"),
+            Diagnostic::warning(format!(
+                "{} will list what the generators find today",
+                listed(&sets)
+            ))
+            .note("a new folder or cluster is deployed once the stack lists it")
+            .fix(
+                "make sure that the cluster has no Application of these sets besides those \
+                    above: it would be deleted",
+            ),
         );
     }
     let parents = names(

@@ -139,9 +139,9 @@ fn describe(
         (Class::UnknownField, Normalized) => {
             Some("Flux drops the field without a word, and applies the rest")
         }
-        (Class::UnknownField, ClientSide) => {
-            Some("the API server drops the field, and takes the rest")
-        }
+        (Class::UnknownField, ClientSide) => Some(
+            "the API server drops the field and takes the rest, which Argo CD shows as out of sync",
+        ),
         (Class::Duplicate, ClientSide) => {
             Some("a client-side apply lets that pass, and may later patch the wrong one")
         }

@@ -51,8 +51,14 @@ pub(super) fn plugin(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
         return Vec::new();
     };
     let found = if subject.engine().facts().runs_plugins {
-        Diagnostic::new(Severity::Note, format!("`{engine}` runs a kustomize plugin only if it is told to"))
-            .fix("install it in the repo server, and add `--enable-alpha-plugins --enable-exec` to `kustomize.buildOptions` in argocd-cm")
+        Diagnostic::new(
+            Severity::Note,
+            format!("`{engine}` runs a kustomize plugin only if it is told to"),
+        )
+        .fix(
+            "install it in the repo server, and add `--enable-alpha-plugins --enable-exec` to \
+                `kustomize.buildOptions` in argocd-cm",
+        )
     } else {
         Diagnostic::error(format!("`{engine}` cannot run a kustomize plugin"))
             .fix("set `source: rendered` for the environment, or commit what the plugin makes")

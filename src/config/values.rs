@@ -21,7 +21,11 @@ impl TryFrom<Fields> for MergePatch {
         let renames = metadata
             .is_some_and(|m| !m.is_object() || m.get("name").or(m.get("namespace")).is_some());
         if renames || fields.contains_key("kind") {
-            return Err("`set` cannot change a kind, name or namespace: use `objectName`, `rootName` or `namespace`".to_owned());
+            return Err(
+                "`set` cannot change a kind, name or namespace: use `objectName`, `rootName` \
+                or `namespace`"
+                    .to_owned(),
+            );
         }
         Ok(Self(fields))
     }

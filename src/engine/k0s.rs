@@ -85,8 +85,14 @@ fn write(deployment: &Deployment) -> Result<Output> {
     let folder = deployment.context.shell_path("");
     output.connect.commands.push(format!("cp -R {folder}/. /var/lib/k0s/manifests/"));
     output.connect.advice = vec![
-        format!("Do that on every controller. It installs {} of the {} units.", chosen.len(), deployment.units.len()),
-        "k0s keeps no order between folders, cannot apply once, and deletes the objects of a file that is removed.".to_owned(),
+        format!(
+            "Do that on every controller. It installs {} of the {} units.",
+            chosen.len(),
+            deployment.units.len()
+        ),
+        "k0s keeps no order between folders, cannot apply once, and deletes the objects of a file \
+         that is removed."
+            .to_owned(),
     ];
     Ok(output)
 }

@@ -117,7 +117,11 @@ fn write(deployment: &Deployment) -> Result<Output> {
         deployment.context.shell_path(""),
         environment.name
     ));
-    output.connect.advice.push("Run it again for each change. Without `--abort-on-error`, Kluctl goes on past a failed wave.".to_owned());
+    output.connect.advice.push(
+        "Run it again for each change. Without `--abort-on-error`, Kluctl \
+        goes on past a failed wave."
+            .to_owned(),
+    );
     output.warnings.extend(standalone::once_warning(deployment, "Kluctl"));
     Ok(output)
 }

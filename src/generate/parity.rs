@@ -144,7 +144,8 @@ impl Pair<'_> {
         let (message, fix) = if let Some(reason) = opaque {
             (
                 format!("what `{name}` deploys is not known: it has {reason}"),
-                "move what that does into the app's kustomization, or name a plugin that only runs kustomize under `plugins`".to_owned(),
+                "move what that does into the app's kustomization, or name a plugin that only runs \
+                 kustomize under `plugins`".to_owned(),
             )
         } else if let Some(failure) = is.failure().or(was.failure()) {
             return Some(failure.clone());
@@ -276,7 +277,8 @@ impl Pair<'_> {
                 format!(
                     "{what} has a mark for which only one of `{old}` and `{new}` does not update it"
                 ),
-                "move it to a unit with `lifecycle: once`, or list it under `acceptDifferences` if git has what should be live",
+                "move it to a unit with `lifecycle: once`, or list it under `acceptDifferences` if \
+                 git has what should be live",
             )
         } else if was.substitution.is_some() != is.substitution.is_some()
             && !is_carried

@@ -230,8 +230,14 @@ impl Pair<'_> {
         for object in objects.iter().filter(|it| !it.is_helm_hook() && !is_accepted(&it.id())) {
             if matches!(object.kind(), "Secret" | "ConfigMap") && volatile::varies(object) {
                 errors.push(
-                    Diagnostic::error(format!("the chart of {name} would generate {} anew", object.id()))
-                        .fix("give the chart the value that is live, or the name of a Secret that holds it, and see that live first"),
+                    Diagnostic::error(format!(
+                        "the chart of {name} would generate {} anew",
+                        object.id()
+                    ))
+                    .fix(
+                        "give the chart the value that is live, or the name of a Secret that \
+                            holds it, and see that live first",
+                    ),
                 );
             }
         }
@@ -247,8 +253,12 @@ impl Pair<'_> {
             && self.render(0, |it| it.forbids_lookup = true).is_err()
         {
             errors.push(
-                Diagnostic::error(format!("the chart of {name} calls `lookup`, which only Flux answers")).fix(format!(
-                    "give it what it looks up as a value; if it finds nothing that counts, list `{name}` under `acceptDifferences`"
+                Diagnostic::error(format!(
+                    "the chart of {name} calls `lookup`, which only Flux answers"
+                ))
+                .fix(format!(
+                    "give it what it looks up as a value; if it finds nothing that counts, list \
+                     `{name}` under `acceptDifferences`"
                 )),
             );
         }

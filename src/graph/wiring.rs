@@ -21,7 +21,8 @@ pub enum Declared {
 }
 
 impl Graph {
-    /// Makes the graph of units whose order is given. No cycle fails it: the edge that would close one is dropped, an inferred one if there is any.
+    /// Makes the graph of units whose order is given. No cycle fails it: the edge that would close one
+    /// is dropped, an inferred one if there is any.
     pub fn of_wiring(
         units: &[Unit],
         kinds: &Kinds,

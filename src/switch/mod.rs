@@ -1,6 +1,7 @@
 //! Takes an environment through a handover, a step at a time.
 //!
-//! `preview` looks ahead and adopts a hand-wired environment, `gate` makes sure through `observe` that the last step is live, `clean_up` clears the old
+//! `preview` looks ahead and adopts a hand-wired environment, `gate` makes sure through `observe` that
+//! the last step is live, `clean_up` clears the old
 //! engine's `leftovers`, `engine_line` changes the configured engine,
 //! `generate` plans the step's files, and `instructions` says what is left to do by hand.
 

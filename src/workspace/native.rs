@@ -130,7 +130,7 @@ impl StackView<'_> {
 /// Whether the chart is declared for another engine, and is not to stay so.
 fn is_foreign(environment: &Environment, chart: &DeclaredChart) -> bool {
     let own = engine::of(environment.engine).controller();
-    !own.is_some_and(|own| own.groups() == chart.controller.groups())
+    own.is_none_or(|own| own.groups() != chart.controller.groups())
         && !environment.settings.charts_as_written.iter().any(|name| name.names(&chart.object.id()))
 }
 

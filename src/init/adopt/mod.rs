@@ -172,8 +172,12 @@ fn pair<'a>(
         let warning = Diagnostic::warning(format!("`{name}` deploys `{path}`, which {fault}"));
         let warning = warning.at(old.location.clone());
         drift.push(match similar {
-            Some(unit) => warning.note(format!("it will deploy `{}`, as the stack says", unit.entries.join(", "))),
-            None => warning.fix("add the folder to the stack, or keep this object by hand: removing it deletes what it deployed"),
+            Some(unit) => warning
+                .note(format!("it will deploy `{}`, as the stack says", unit.entries.join(", "))),
+            None => warning.fix(
+                "add the folder to the stack, or keep this object by hand: removing \
+                it deletes what it deployed",
+            ),
         });
     }
     drift.extend(free.into_iter().map(|unit| {

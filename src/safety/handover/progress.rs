@@ -42,7 +42,11 @@ impl Progress {
             )
         };
         if handover.step == Step::Disarm && !handover.charts.is_empty() {
-            advice.push("The deployers of the Helm releases go on syncing, without pruning, in order to stop those.".to_owned());
+            advice.push(
+                "The deployers of the Helm releases go on syncing, without pruning, in \
+                order to stop those."
+                    .to_owned(),
+            );
             if !handover.is_abort {
                 commands.extend(records(arriving));
             }

@@ -112,7 +112,8 @@ spec:
 
 #[test]
 fn a_fleet_has_a_path_or_values_for_each_cluster() {
-    let patch = "kustomize: {patches: [{target: {kind: ConfigMap}, patch: '- {op: add, path: /data/site, value: {{name}}}'}]}";
+    let patch = "kustomize: {patches: [{target: {kind: ConfigMap}, patch: '- {op: add, path: \
+        /data/site, value: {{name}}}'}]}";
     for (path, source) in [("sites/{{name}}", ""), ("apps/web", patch)] {
         let project = fleet(path, source);
         let before = project.run("render prod").ok().stdout;

@@ -78,7 +78,8 @@ fn a_claim_from_a_component_is_data_like_any_other() {
 
 #[test]
 fn a_variable_of_another_unit_reaches_the_one_that_uses_it() {
-    let settings = "    units:\n      db: {defaultNamespace: data, variablesFrom: [{kind: ConfigMap, name: values}]}\n      web: {targetNamespace: flux-system}\n";
+    let settings = "    units:\n      db: {defaultNamespace: data, variablesFrom: [{kind: \
+        ConfigMap, name: values}]}\n      web: {targetNamespace: flux-system}\n";
     let project = project("argo-app-of-apps", settings);
     project.app("apps/web/base", &homeless("values", "{size: big}")).run("generate").ok();
     project.commit("Deploy").app("apps/web/base", &homeless("values", "{size: huge}"));

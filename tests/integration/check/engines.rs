@@ -11,7 +11,8 @@ fn each_has_its_finding_only_where_it_bites() {
     let on_deletion = job("argocd.argoproj.io/hook: PostDelete", "");
     let template = "{metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: web}]}}";
     let scaled = [
-        named("apps/v1 Deployment", &format!("spec: {{replicas: 1, selector: {{matchLabels: {{a: b}}}}, template: {template}}}")),
+        named("apps/v1 Deployment", &format!("spec: {{replicas: 1, selector: {{matchLabels: {{a: \
+            b}}}}, template: {template}}}")),
         named(
             "autoscaling/v2 HorizontalPodAutoscaler",
             "spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: x}}",
@@ -178,7 +179,8 @@ fn a_fleet_by_selector_needs_room_for_a_clusters_name() {
     let settings = |length| {
         let name = "a".repeat(length);
         format!(
-            "engine: argo-applicationset, argo: {{clusters: {{selector: {{a: b}}}}}}, units: {{web: {{objectName: {name}}}}}"
+            "engine: argo-applicationset, argo: {{clusters: {{selector: {{a: b}}}}}}, units: {{web: \
+             {{objectName: {name}}}}}"
         )
     };
     plain_app(&settings(62), "").refuses("generate").says("longer than 63 characters");

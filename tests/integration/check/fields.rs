@@ -125,7 +125,8 @@ fn the_finding_is_at_the_line_that_wrote_the_field() {
     let merge = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web, namespace: default}\nspec:\n  template:\n    spec:\n      \
                  containers:\n      - name: web\n        imagePullPolicy: always\n";
     let inline: String = merge.lines().map(|line| format!("    {line}\n")).collect();
-    let operation = "- target: {kind: Deployment}\n  patch: |\n    - op: add\n      path: /spec/replicas\n      value: two\n";
+    let operation = "- target: {kind: Deployment}\n  patch: |\n    - op: add\n      path: \
+        /spec/replicas\n      value: two\n";
     for (fields, expected) in [
         ("patches:\n- path: patch.yaml\n".to_owned(), "apps/web/base/patch.yaml:9".to_owned()),
         (format!("patches:\n- patch: |\n{inline}"), format!("{KUSTOMIZATION}:12")),

@@ -124,7 +124,8 @@ fn each_faulty_object_has_its_finding_and_its_sound_twin_has_none() {
 
 #[test]
 fn a_version_that_the_crd_does_not_serve() {
-    let spec = "spec: {group: x.test, names: {kind: Queue}, versions: [{name: v1, served: false}, {name: v2, served: true}]}";
+    let spec = "spec: {group: x.test, names: {kind: Queue}, versions: [{name: v1, served: false}, \
+        {name: v2, served: true}]}";
     let crd =
         object("apiextensions.k8s.io/v1 CustomResourceDefinition", "name: queues.x.test", spec);
     let project = app(&[&crd, &named("x.test/v1 Queue", "")], "engine: flux");

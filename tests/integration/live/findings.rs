@@ -3,7 +3,8 @@
 use super::rig::{APP_OF_APPS, FLUX, Rig, isolated};
 
 const MISSPELT: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: misspelt, namespace: default}, dat: {a: b}}";
-const ROLE: &str = "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: role, namespace: default}, rule: []}";
+const ROLE: &str = "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: role, \
+    namespace: default}, rule: []}";
 const POD: &str = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: pod, namespace: default}}\n---\n\
     {apiVersion: v1, kind: Pod, metadata: {name: pod, namespace: default}, \
     spec: {serviceAccountName: pod, containers: [{name: c, image: web}]}}";
@@ -39,10 +40,14 @@ fn play(engine: &str, rows: &[Row]) {
             let mut owners = rig.owners().into_iter();
             let owner = owners.find(|it| it["metadata"]["labels"]["stackbridge/unit"] == *name);
             let status = owner.unwrap_or_default()["status"].to_string();
-            let has_failed = ["ReconciliationFailed", "BuildFailed", "SyncFailed"]
+            let has_failed = ["ReconciliationFailed", "BuildFailed", "failed to apply"]
                 .iter()
                 .any(|it| status.contains(it));
-            if is_error { has_failed } else { rig.is_ready(name) == Some(true) }
+            if is_error {
+                has_failed
+            } else {
+                rig.is_ready(name) == Some(true) || status.contains("successfully synced")
+            }
         });
         let is_there = !rig.identities(&objects.replace("misspelt", name)).is_empty();
         assert_eq!(is_there, *is_applied, "{name}");

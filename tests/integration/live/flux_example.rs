@@ -42,10 +42,28 @@ fn bootstrap(rig: &Rig, url: &str, host: &str) {
     rig.project.copy_in(&supplied("flux-example"), ".");
     rig.project
         .write("clusters/staging/flux-system/gotk-sync.yaml", &sync)
-        .replace("apps/base/podinfo/repository.yaml", "https://stefanprodan.github.io/podinfo", &format!("http://{host}"))
-        .replace("infrastructure/controllers/cert-manager.yaml", "oci://quay.io/jetstack/charts/cert-manager", &artifact("cert-manager"))
-        .replace("infrastructure/controllers/envoy-gateway.yaml", "oci://docker.io/envoyproxy/gateway-helm", &artifact("shop"))
-        .write("stackbridge.yaml", format!("version: 1\nrepository: {url}\nenvironments:\n  staging: {{entry: clusters/staging}}\n"));
+        .replace(
+            "apps/base/podinfo/repository.yaml",
+            "https://stefanprodan.github.io/podinfo",
+            &format!("http://{host}"),
+        )
+        .replace(
+            "infrastructure/controllers/cert-manager.yaml",
+            "oci://quay.io/jetstack/charts/cert-manager",
+            &artifact("cert-manager"),
+        )
+        .replace(
+            "infrastructure/controllers/envoy-gateway.yaml",
+            "oci://docker.io/envoyproxy/gateway-helm",
+            &artifact("shop"),
+        )
+        .write(
+            "stackbridge.yaml",
+            format!(
+                "version: 1\nrepository: {url}\nenvironments:\n  \
+            staging: {{entry: clusters/staging}}\n"
+            ),
+        );
     rig.push("Bootstrap");
     rig.cluster.kubectl_with("apply", &sync).ok();
     let registry = json!({

@@ -145,7 +145,11 @@ fn nested_kustomizations_go_to_argo_cd_and_back() {
             .write("clusters/dev/flux-system/gotk-sync.yaml", &bootstrap)
             .write("clusters/dev/apps.yaml", at_home("apps", "apps") + &at_home("tools", "tools"))
             .app("tools", &settings.replace("name: settings", "name: tools, namespace: default"))
-            .write("parts/backup/kustomization.yaml", "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\nresources: [map.yaml]\n")
+            .write(
+                "parts/backup/kustomization.yaml",
+                "apiVersion: \
+                kustomize.config.k8s.io/v1alpha1\nkind: Component\nresources: [map.yaml]\n",
+            )
             .write("parts/backup/map.yaml", settings.replace("settings", "backup"));
         let web = "  dependsOn: [{name: db, namespace: data}]\n  \
                    postBuild: {substitute: {tier: gold}, substituteFrom: [{kind: ConfigMap, name: settings}]}\n";

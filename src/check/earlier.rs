@@ -32,8 +32,12 @@ pub(super) fn subtract(now: Findings, earlier: &Findings) -> Findings {
 }
 
 fn identity(id: &str, finding: &Finding) -> String {
-    let text = format!("{id} {:?} {}", finding.diagnostic.severity, finding.diagnostic.message);
-    UNSTABLE.as_ref().map_or(text.clone(), |unstable| unstable.replace_all(&text, "").into_owned())
+    let found = &finding.diagnostic;
+    let text = format!("{id} {:?} {}", found.severity, found.message);
+    let text = UNSTABLE.as_ref().map_or(text.clone(), |it| it.replace_all(&text, "").into_owned());
+    // Without its index, only its line tells one item of a list from the next.
+    let place = found.location.as_ref().filter(|_| found.message.contains('['));
+    text + place.map_or("", |place| place.written_line().trim())
 }
 
 fn file(finding: &Finding) -> Option<String> {

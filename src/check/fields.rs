@@ -42,14 +42,14 @@ pub(super) fn invalid(subject: &Subject) -> Vec<Finding> {
 
     let (mut places, mut findings) = (Places::new(subject), Vec::new());
     for (unit, object, fault, diagnostic) in judged.collect::<Vec<_>>() {
-        let diagnostic = diagnostic.at(places.find(Some(unit), object, &fault.path));
+        let diagnostic = diagnostic.placed(places.find(Some(unit), object, &fault.path));
         findings.push(with_cause(subject.finding(unit, object, diagnostic), object, &fault));
     }
     for object in subject.generated {
         let Verdict { faults, stand_in } = judge.verdict("", object, &|_| false);
         for fault in faults {
             let found = describe(object, &fault, ApplyMode::ServerSide, stand_in.as_deref());
-            let found = found.map(|it| it.at(places.find(None, object, &fault.path)));
+            let found = found.map(|it| it.placed(places.find(None, object, &fault.path)));
             findings.extend(found.map(|found| with_cause(found.into(), object, &fault)));
         }
     }
@@ -91,6 +91,13 @@ impl<'a> Judge<'a> {
                 !["data.", "stringData."].iter().any(|map| it.field(true).starts_with(map))
             });
         }
+        // A repeated name that no way of applying forgives needs no second finding.
+        let refused: Vec<_> = faults
+            .iter()
+            .filter(|it| it.class == Class::Invalid)
+            .map(|it| it.path.clone())
+            .collect();
+        faults.retain(|it| it.class != Class::Duplicate || !refused.contains(&it.path));
         let described = faults.into_iter().filter_map(|fault| {
             let diagnostic = describe(object, &fault, mode, stand_in.as_deref())?;
             Some((fault, diagnostic))

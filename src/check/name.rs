@@ -11,7 +11,8 @@ const LABEL: &str = "at most 63 lower-case letters, digits and `-`";
 
 pub(super) fn invalid(subject: &Subject, unit: &Unit, object: &Object) -> Option<Diagnostic> {
     // Only a hook is created with a name that the API server completes.
-    if object.name().is_empty() && object.chart.is_some() {
+    let is_hook = object.chart.is_some() || object.annotation("argocd.argoproj.io/hook").is_some();
+    if object.name().is_empty() && is_hook {
         return None;
     }
     let namespace = subject.kinds.namespace(object);
@@ -43,6 +44,10 @@ fn broken_rule(object: &Object) -> Option<&'static str> {
         }
         "Namespace" | "Service" | "StatefulSet" => (is_label(name), LABEL),
         "CronJob" => (is_subdomain(52), "at most 52 lower-case letters, digits, `-` and `.`"),
+        // The name becomes a label of its pods.
+        "Job" if !object.node["spec"]["manualSelector"].is_true() => {
+            (is_subdomain(63), "at most 63 lower-case letters, digits, `-` and `.`")
+        }
         "Role"
         | "RoleBinding"
         | "ClusterRole"

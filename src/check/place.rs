@@ -1,7 +1,7 @@
 //! Finds the line that wrote one field of a built object: in its manifest, a patch or a chart's values.
 //!
 //! A node keeps its span through a build, but not its file. So the unit's files are searched for a field
-//! of that name, and the one with the same span or else the same value wins.
+//! of that name. The same span counts most, then the same value, and then a document that names the object.
 
 use std::sync::Arc;
 
@@ -20,10 +20,25 @@ use crate::yaml::{self, Entry, Node, Span};
 struct Written {
     key_span: Span,
     value: Node,
+    /// The kind and the name of its document, where that has them.
+    owner: (CompactString, CompactString),
     location: Location,
 }
 
-type Fields = FxHashMap<CompactString, Vec<Written>>;
+/// An operation of a JSON patch.
+struct Operation {
+    pointer: Vec<String>,
+    /// `None` if it removes.
+    value: Option<Node>,
+    location: Location,
+}
+
+/// What one file writes.
+#[derive(Default)]
+struct Fields {
+    by_key: FxHashMap<CompactString, Vec<Written>>,
+    operations: Vec<Operation>,
+}
 
 /// The fields of the files that have been searched so far, by the file's name.
 pub(super) struct Places<'a> {
@@ -43,11 +58,16 @@ impl<'a> Places<'a> {
         object: &Object,
         path: &[Step],
     ) -> Option<Location> {
+        let names = self.read_files(unit, object);
+        let files = || names.iter().filter_map(|name| self.by_file.get(name));
+        let mut operations = files().flat_map(|fields| &fields.operations);
+        if let Some(operation) = operations.find(|it| it.has_made(&object.node, path)) {
+            return Some(operation.location.clone());
+        }
         let wanted = deepest_entry(&object.node, path)?;
         let mut best: Option<(u8, Location)> = None;
-        for name in self.read_files(unit, object) {
-            let fields = self.by_file.get(&name).and_then(|fields| fields.get(&wanted.key));
-            for written in fields.into_iter().flatten() {
+        for fields in files() {
+            for written in fields.by_key.get(&wanted.key).into_iter().flatten() {
                 // The spans of a chart's objects, and of the engine's own, are in no file.
                 let has_spans = object.chart.is_none() && unit.is_some();
                 let is_same =
@@ -55,10 +75,17 @@ impl<'a> Places<'a> {
                 // A patch may give a scalar another value and leave its span. So does substitution.
                 let is_equal = written.value == wanted.value;
                 let is_own = is_equal || written.value.text().is_none_or(|text| text.contains('$'));
-                let score = 4 * u8::from(is_own && is_same(written.value.span, wanted.value.span))
-                    + 2 * u8::from(is_equal)
-                    + u8::from(is_same(written.key_span, wanted.key_span));
-                if score > best.as_ref().map_or(0, |(score, _)| *score) {
+                let evidence =
+                    4 * u8::from(is_own && is_same(written.value.span, wanted.value.span))
+                        + 2 * u8::from(is_equal)
+                        + u8::from(is_same(written.key_span, wanted.key_span));
+                // An overlay may have put something around the name.
+                let (kind, name) = &written.owner;
+                let nearness =
+                    u8::from(kind == object.kind() && object.name().contains(name.as_str()))
+                        + u8::from(name == object.name());
+                let score = 3 * evidence + nearness;
+                if evidence > 0 && score > best.as_ref().map_or(0, |(score, _)| *score) {
                     best = Some((score, written.location.clone()));
                 }
             }
@@ -87,6 +114,32 @@ impl<'a> Places<'a> {
             }
         }
         names
+    }
+}
+
+impl Operation {
+    /// Whether it is about the field at `path` or one just below, and the object is as it would leave it.
+    fn has_made(&self, object: &Node, path: &[Step]) -> bool {
+        if !(path.len()..=path.len() + 2).contains(&self.pointer.len()) {
+            return false;
+        }
+        let mut node = Some(object);
+        for (at, token) in self.pointer.iter().enumerate() {
+            node = match (path.get(at), node) {
+                (Some(Step::Key(key)), _) if key != token => return false,
+                (Some(Step::Index(index)), Some(list))
+                    if token == "-" || *token == index.to_string() =>
+                {
+                    list.items().get(*index)
+                }
+                (Some(Step::Index(_)), _) | (_, None) => return false,
+                (_, Some(list)) if token == "-" => list.items().last(),
+                (_, Some(node)) => node
+                    .get(token)
+                    .or(token.parse().ok().and_then(|it: usize| node.items().get(it))),
+            };
+        }
+        node == self.value.as_ref()
     }
 }
 
@@ -137,16 +190,28 @@ fn fields_of(source: &Arc<Source>) -> Fields {
 }
 
 fn add_fields(document: &Node, locate: &dyn Fn(Span) -> Location, fields: &mut Fields) {
+    let text = |node: &Node| CompactString::from(node.text().unwrap_or_default());
+    let owner = (text(&document["kind"]), text(&document["metadata"]["name"]));
     document.walk(&mut |node| {
-        // An operation of a JSON patch writes the field at the end of its path.
-        let pointer = node["path"].text().filter(|_| node.get("op").is_some());
-        let written_key =
-            pointer.and_then(|it| it.rsplit('/').next()).map(|it| it.replace("~1", "/"));
         for Entry { key, key_span, value, .. } in node.map_entries() {
-            let key = written_key.as_deref().filter(|_| key == "value").unwrap_or(key);
-            let written =
-                Written { key_span: *key_span, value: value.clone(), location: locate(*key_span) };
-            fields.entry(key.into()).or_default().push(written);
+            let (value, owner, location) = (value.clone(), owner.clone(), locate(*key_span));
+            let written = Written { key_span: *key_span, value, owner, location };
+            fields.by_key.entry(key.clone()).or_default().push(written);
         }
+        fields.operations.extend(operation(node, locate));
     });
+}
+
+fn operation(node: &Node, locate: &dyn Fn(Span) -> Location) -> Option<Operation> {
+    let shown = match node["op"].text()? {
+        "add" | "replace" => "value",
+        "remove" => "path",
+        _ => return None,
+    };
+    let tokens = node["path"].text()?.split('/').skip(1);
+    Some(Operation {
+        pointer: tokens.map(|it| it.replace("~1", "/").replace("~0", "~")).collect(),
+        value: node.get("value").filter(|_| shown == "value").cloned(),
+        location: locate(node.map_entries().iter().find(|entry| entry.key == shown)?.key_span),
+    })
 }

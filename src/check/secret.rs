@@ -23,13 +23,14 @@ pub(super) fn invalid(subject: &Subject, unit: &Unit, object: &Object) -> Option
     }
     if let Some((key, _)) = object.node["stringData"].entries().find(|(_, value)| is_retyped(value))
     {
-        let message = format!("the value of `{key}` in {} is not a string", object.id());
+        let message = format!("the value of `{}` in {} is not a string", shown(key), object.id());
         return Some(Diagnostic::error(message).fix("put it in quotes"));
     }
     let mut texts = object.node["data"].entries().filter_map(|(key, it)| Some((key, it.text()?)));
     let (key, text) =
         texts.find(|(_, it)| decode(it).is_none() && !is_filled_in_later(unit, it))?;
-    let found = Diagnostic::error(format!("the value of `{key}` in {} is not base64", object.id()));
+    let message = format!("the value of `{}` in {} is not base64", shown(key), object.id());
+    let found = Diagnostic::error(message);
     // With a bare `--stack`, nothing says whether a plugin runs.
     Some(if text.starts_with(PLACEHOLDER) && !subject.environment.is_configured() {
         found.with_severity(Severity::Warning).fix("deploy it with the plugin that fills it in")
@@ -63,6 +64,11 @@ pub(super) fn undecrypted(subject: &Subject, unit: &Unit, object: &Object) -> Op
         Diagnostic::error(message)
             .fix(subject.engine().facts().decryption_fix.unwrap_or(elsewhere)),
     )
+}
+
+/// Hides a key into which a slip may have put the value, as in `password=hunter2`.
+fn shown(key: &str) -> &str {
+    if key.contains([':', '=', ' ']) { "<hidden>" } else { key }
 }
 
 fn is_retyped(value: &Node) -> bool {

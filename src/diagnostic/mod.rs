@@ -73,6 +73,12 @@ impl Diagnostic {
         self
     }
 
+    /// Sets the location of a message that quotes no value, and so has nothing to hide.
+    pub fn placed(mut self, location: Option<Location>) -> Self {
+        self.0.location = location;
+        self
+    }
+
     /// Adds a line of context.
     pub fn note(mut self, note: impl AsRef<str>) -> Self {
         self.0.notes.push(redact_urls(note.as_ref()));

@@ -85,6 +85,11 @@ impl Location {
         excerpt::without_hidden_quotes(message, &self.source, self.line_start())
     }
 
+    /// Returns the line as the file has it. It may hold a secret, so it is only for comparing.
+    pub fn written_line(&self) -> &str {
+        self.source.text[self.line_start()..].lines().next().unwrap_or_default()
+    }
+
     fn line_start(&self) -> usize {
         self.source.text[..self.bytes.start].rfind('\n').map_or(0, |at| at + 1)
     }

@@ -23,7 +23,9 @@ pub fn check(node: &Node, schema: &Node, is_custom: bool, faults: &mut Faults) {
             format!("use one of {}", listed(&words)),
         );
     }
-    if let Some(format) = schema["format"].text().filter(|it| !has_format(node, it)) {
+    // Only Go's own types run over.
+    let format = schema["format"].text().filter(|it| !is_custom || *it != "int32");
+    if let Some(format) = format.filter(|it| !has_format(node, it)) {
         faults.refuse(format!("must have the format `{format}`"));
     }
     if !is_custom {
@@ -36,13 +38,19 @@ pub fn check(node: &Node, schema: &Node, is_custom: bool, faults: &mut Faults) {
     }
     check_size(node, schema, faults);
     if let Some((text, pattern)) = string(node).zip(schema["pattern"].text())
+        && !reads_otherwise(pattern)
         && !matches(pattern, text)
     {
         faults.refuse(format!("must match `{pattern}`"));
     }
     let has_alternatives =
         ["allOf", "anyOf", "oneOf", "not"].iter().any(|key| schema.get(key).is_some());
-    if has_alternatives && !faults.has_open(node) && !fits_alternatives(node, schema) {
+    if has_alternatives
+        && !faults.has_open(node)
+        && !fits_alternatives(node, schema)
+        && !has_lenient_part(&schema["oneOf"])
+        && !has_lenient_part(&schema["not"])
+    {
         let fix = "give it exactly one of the forms that its CRD allows";
         faults.add(Class::Invalid, "has none of the allowed forms, or several", fix);
     }
@@ -95,6 +103,24 @@ fn check_size(node: &Node, schema: &Node, faults: &mut Faults) {
     ) {
         faults.refuse("must lie strictly within its limits");
     }
+}
+
+/// Whether a schema has a format or a pattern that anything is taken to match. That errs on the safe
+/// side only until a match is what makes a value wrong.
+fn has_lenient_part(schema: &Node) -> bool {
+    let mut found = false;
+    schema.walk(&mut |part| {
+        found |=
+            part["format"].text().is_some() || part["pattern"].text().is_some_and(reads_otherwise);
+    });
+    found
+}
+
+/// Whether the pattern may mean something else in Rust than in Go: it has a set operation, a word
+/// boundary, or letters beyond ASCII.
+fn reads_otherwise(pattern: &str) -> bool {
+    !pattern.is_ascii()
+        || ["&&", "~~", "--", "\\<", "\\>"].iter().any(|sign| pattern.contains(sign))
 }
 
 /// Whether the text matches. A pattern that only Go can read matches anything.

@@ -218,8 +218,8 @@ pub fn unmet_type(node: &Node, schema: &Node) -> Option<&'static str> {
         Some("object") => (node.as_map().is_some(), "a mapping"),
         Some("array") => (node.as_list().is_some(), "a list"),
         Some("string") => (kind == Some(Kind::String), "a string"),
-        // kubectl reads a bare `yes` or `on` as a boolean.
-        Some("boolean") => (scalar.and_then(|it| it.as_old_bool()).is_some(), "`true` or `false`"),
+        // A bare `yes` is a boolean by now wherever it is read as one. kustomize quotes it.
+        Some("boolean") => (scalar.and_then(|it| it.as_bool()).is_some(), "`true` or `false`"),
         Some("integer") => (is_integer, "an integer"),
         Some("number") => (matches!(kind, Some(Kind::Int | Kind::Float)), "a number"),
         _ => return None,

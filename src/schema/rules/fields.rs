@@ -68,13 +68,11 @@ pub fn of(name: &str) -> &'static [(&'static str, Form)] {
         | "HorizontalPodAutoscaler"
         | "JobTemplateSpec"
         | "PodTemplateSpec" => &[("spec", Given)],
-        "DeploymentSpec" | "StatefulSetSpec" | "DaemonSetSpec" | "ReplicaSetSpec" => &[
-            ("replicas minReadySeconds revisionHistoryLimit progressDeadlineSeconds", NATURAL),
-            ("serviceName", DnsLabel),
-        ],
-        "RollingUpdateDeployment" | "RollingUpdateDaemonSet" => {
-            &[("maxSurge maxUnavailable", Share)]
+        "DeploymentSpec" | "DaemonSetSpec" | "ReplicaSetSpec" => {
+            &[("replicas minReadySeconds revisionHistoryLimit progressDeadlineSeconds", NATURAL)]
         }
+        "StatefulSetSpec" => &[("replicas minReadySeconds", NATURAL), ("serviceName", DnsLabel)],
+        "RollingUpdateDeployment" => &[("maxSurge maxUnavailable", Share)],
         "RollingUpdateStatefulSetStrategy" => &[("partition", NATURAL)],
         "JobSpec" => &[(
             "parallelism completions backoffLimit activeDeadlineSeconds ttlSecondsAfterFinished",

@@ -15,7 +15,8 @@ const NOT_REQUIRED: &str = "RoleRef.apiGroup StatefulSetSpec.serviceName HTTPHea
     PreferredSchedulingTerm.preference PriorityClass.value LimitRangeSpec.limits SleepAction.seconds \
     CustomResourceDefinitionVersion.served CustomResourceDefinitionVersion.storage CSIDriver.spec \
     NetworkPolicySpec.podSelector EndpointSlice.endpoints ProjectedVolumeSource.sources \
-    PodFailurePolicy.rules PodFailurePolicyOnPodConditionsPattern.status ResourceFieldSelector.divisor";
+    PodFailurePolicy.rules PodFailurePolicyOnPodConditionsPattern.status ResourceFieldSelector.divisor \
+    TokenRequest.audience PersistentVolumeClaimVolumeSource.claimName";
 
 /// Runs the rules of the type with this definition.
 pub fn run(definition: &str, node: &Node, schema: &Node, faults: &mut Faults) {

@@ -13,6 +13,9 @@ pub fn run(name: &str, node: &Node, faults: &mut Faults) {
             faults.require("rules")
         }
         "IngressBackend" => one_of(node, "service resource", true, faults),
+        "ServiceBackendPort" if node["number"].text() == Some("0") => {
+            one_of(node, "name", true, faults)
+        }
         "ServiceBackendPort" => one_of(node, "name number", true, faults),
         "HTTPIngressPath" => match word(&node["path"], faults) {
             Some(path) if !path.starts_with('/') => faults.refuse_at("path", "must start with `/`"),

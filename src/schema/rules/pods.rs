@@ -1,5 +1,6 @@
 //! Rules between the fields of pods, and of the workloads that run them.
 
+use super::forms::Form;
 use super::{is_given, one_of, unique, word};
 use crate::schema::fault::Faults;
 use crate::schema::spelling::quantity;
@@ -26,6 +27,15 @@ pub fn run(name: &str, node: &Node, faults: &mut Faults) {
             if ["maxSurge", "maxUnavailable"].iter().all(|key| is_zero(&node[*key])) =>
         {
             faults.refuse_at("maxUnavailable", "may not be 0 while `maxSurge` is");
+        }
+        "DaemonSetUpdateStrategy" if node["type"].text() != Some("OnDelete") => {
+            faults.below("rollingUpdate", |faults| {
+                for key in ["maxSurge", "maxUnavailable"] {
+                    faults.below(key, |faults| {
+                        Form::Share.check(&node["rollingUpdate"][key], faults)
+                    });
+                }
+            });
         }
         "PodSpec" => {
             let mut names = Vec::new();
@@ -77,7 +87,8 @@ pub fn run(name: &str, node: &Node, faults: &mut Faults) {
             );
         }
         "Toleration"
-            if word(&node["operator"], faults) == Some("Exists") && is_given(&node["value"]) =>
+            if word(&node["operator"], faults) == Some("Exists")
+                && word(&node["value"], faults).is_some() =>
         {
             faults.refuse_at("value", "may not be set with `operator: Exists`");
         }
@@ -145,8 +156,19 @@ fn template(spec: &Node, policies: &[&str], faults: &mut Faults) {
     });
 }
 
-/// Refuses each mount that names no volume, and none of a StatefulSet's `claims`.
+/// Refuses each mount that names no volume, and none of a StatefulSet's `claims`. Those take the place
+/// of a volume with their name, which then needs no claim of its own.
 fn mounts(pod: &Node, claims: &[Node], faults: &mut Faults) {
+    for (index, volume) in pod["volumes"].items().iter().enumerate() {
+        let claim = &volume["persistentVolumeClaim"];
+        let is_replaced = claims.iter().any(|it| it["metadata"]["name"] == volume["name"]);
+        if claim.as_map().is_some() && !is_given(&claim["claimName"]) && !is_replaced {
+            let depth = faults.path.len();
+            faults.path.extend(["volumes".into(), index.into(), "persistentVolumeClaim".into()]);
+            faults.require("claimName");
+            faults.path.truncate(depth);
+        }
+    }
     let volumes = pod["volumes"].items().iter().map(|volume| &volume["name"]);
     let names: Vec<_> =
         volumes.chain(claims.iter().map(|claim| &claim["metadata"]["name"])).collect();

@@ -214,3 +214,109 @@ fn an_api_that_the_cluster_does_not_serve() {
         assert!(finding["fix"].as_str().unwrap().contains(fix), "{finding}");
     }
 }
+
+/// A CRD whose `spec` has one field, `it`, with this schema.
+fn with_schema(schema: &str) -> String {
+    let (start, _) = WIDGETS.split_once("            required").unwrap();
+    format!("{start}            properties:\n              it: {schema}\n")
+}
+
+#[test]
+fn what_the_server_accepts_of_a_custom_resource_is_no_fault() {
+    let ruled = |fields: &str, rule: &str| {
+        format!("{{{fields}, x-kubernetes-validations: [{{rule: \"{rule}\"}}]}}")
+    };
+    let pair = |field: &str| format!("type: object, properties: {{a: {field}, b: {field}}}");
+    let set = "{type: array, items: {type: string}, x-kubernetes-list-type: set}";
+    let numbers = "type: array, items: {type: integer}";
+    for (schema, value) in [
+        (
+            ruled("type: object, properties: {namespace: {type: string}}", "has(self.namespace)"),
+            "{namespace: a}".into(),
+        ),
+        (
+            ruled(&pair("{type: string, nullable: true}"), "!(has(self.a) && has(self.b))"),
+            "{a: null, b: x}".into(),
+        ),
+        (ruled(&pair(set), "self.a == self.b"), "{a: [p, q], b: [q, p]}".into()),
+        (ruled("type: number", "self == 1.0"), "1".into()),
+        (ruled("type: string", "self.size() <= 2"), "éé".into()),
+        (ruled("type: string", "url(self).getPort() == '443'"), "'https://a.b:443'".into()),
+        (ruled("type: integer", &format!("{}self > 0", "1+".repeat(1900))), "1".into()),
+        (
+            ruled("type: integer", &format!("{}self > 0{}", "(".repeat(1900), ")".repeat(1900))),
+            "1".into(),
+        ),
+        (
+            ruled(numbers, "self.all(a, self.all(b, self.all(c, a + b + c > 0)))"),
+            format!("{:?}", [1; 2000]),
+        ),
+        ("{type: string, oneOf: [{format: ipv4}, {format: hostname}]}".into(), "1.2.3.4".into()),
+        ("{type: string, not: {format: uuid}}".into(), "a".into()),
+        ("{type: string, pattern: '^[a-z&&]+$'}".into(), "a".into()),
+        ("{type: integer, format: int32}".into(), "3000000000".into()),
+    ] {
+        let widget = named("x.test/v1 Widget", &format!("spec: {{it: {value}}}"));
+        let project = app(&[&with_schema(&schema), &widget], "engine: flux");
+        assert_eq!(findings(&project), [""; 0], "{schema:.200}");
+    }
+}
+
+#[test]
+fn kustomize_makes_a_text_of_a_bare_yes() {
+    let finding = only(&app(&[&pod("tty: yes", "")], "engine: plain"));
+    assert!(
+        finding["message"].as_str().unwrap().ends_with("must be `true` or `false`"),
+        "{finding}"
+    );
+}
+
+#[test]
+fn a_finding_points_at_the_patch_that_is_about_its_object() {
+    let project = app(&[WEB, &WEB.replace("name: web,", "name: api,")], "engine: plain");
+    let start = "resources: [../../apps/web/base]\npatches:\n";
+    for name in ["web", "api"] {
+        let patch = format!(
+            "apiVersion: apps/v1\nkind: Deployment\nmetadata: {{name: {name}, namespace: default}}\nspec: {{replica: 2}}\n"
+        );
+        project.write(&format!("stacks/dev/{name}.yaml"), &patch);
+    }
+    project.write(
+        "stacks/dev/kustomization.yaml",
+        &format!("{start}- path: web.yaml\n- path: api.yaml\n"),
+    );
+    project.run("check").exits(1).prints("stacks/dev/web.yaml:4").prints("stacks/dev/api.yaml:4");
+    for operation in [
+        "{op: remove, path: /spec/template/spec/containers/0/image}",
+        "{op: replace, path: /spec/selector/matchLabels/app, value: other}",
+        "{op: add, path: /spec/template/spec/containers/-, value: {name: web, image: web}}",
+    ] {
+        let patch = format!("- target: {{name: web}}\n  patch: |\n    - {operation}\n");
+        project.write("stacks/dev/kustomization.yaml", &format!("{start}{patch}"));
+        assert_eq!(place(&only(&project)), "stacks/dev/kustomization.yaml:5", "{operation}");
+    }
+}
+
+#[test]
+fn a_secrets_key_that_may_hold_its_value_is_hidden() {
+    let secret = named("v1 Secret", "stringData: {password=hunter2: 12}");
+    let outcome = app(&[&secret], "engine: plain").run("check").exits(1).prints("is not a string");
+    assert!(!(outcome.stdout + &outcome.stderr).contains("hunter2"));
+}
+
+#[test]
+fn a_new_fault_in_a_list_is_not_taken_for_an_old_one() {
+    let with = |variable: &str| format!("{WEB}        env:\n        - {variable}\n");
+    let project = app(&[&with("{name: OLD, value: 1}")], "engine: plain");
+    project.commit("first");
+    project.run("check --base HEAD").exits(0);
+    project.write("apps/web/base/all.yaml", &with("{name: NEW, value: 2}"));
+    project.run("check --base HEAD").exits(1);
+}
+
+#[test]
+fn an_openshift_project_brings_its_namespace() {
+    let project = object("project.openshift.io/v1 Project", "name: shop", "");
+    let web = WEB.replace("namespace: default", "namespace: shop");
+    assert_eq!(findings(&app(&[&project, &web], "engine: flux, platform: openshift")), [""; 0]);
+}

@@ -49,7 +49,9 @@ fn play(engine: &str, rows: &[Row]) {
                 rig.is_ready(name) == Some(true) || status.contains("successfully synced")
             }
         });
-        let is_there = !rig.identities(&objects.replace("misspelt", name)).is_empty();
+        // kubectl takes a stream that starts with `{` for JSON.
+        let manifests = format!("---\n{}", objects.replace("misspelt", name));
+        let is_there = !rig.identities(&manifests).is_empty();
         assert_eq!(is_there, *is_applied, "{name}");
         println!("{engine}, {name}: {finding}; applied: {is_there}");
     }

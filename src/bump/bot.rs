@@ -261,7 +261,7 @@ impl Bot<'_> {
             return Ok((title, Outcome::Waiting("its release notes cannot be read just now")));
         }
         let (branch, body) = (branch.to_owned(), format!("{}\n{body}", marker.line()));
-        let proposal = Proposal { branch, edits, title, body, is_draft: breaks };
+        let proposal = Proposal { branch, edits, title, body, is_draft: breaks, may_merge: false };
         let published = self.publisher.propose(&proposal)?;
         Ok((proposal.title, Outcome::Published(published)))
     }

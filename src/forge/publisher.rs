@@ -28,6 +28,8 @@ pub struct Proposal {
     /// Markdown of at most 65,000 characters.
     pub body: String,
     pub is_draft: bool,
+    /// Whether the forge is to merge it by itself once its checks pass.
+    pub may_merge: bool,
 }
 
 /// What became of a proposal.

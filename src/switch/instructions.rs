@@ -66,7 +66,7 @@ pub fn advice(progress: &Progress) -> Vec<String> {
 pub fn proposal(workspace: &Workspace, summary: &Summary, edits: Edits) -> Proposal {
     let (title, body) = describe(workspace, summary);
     let branch = format!("stackbridge-switch/{}", summary.name);
-    Proposal { branch, edits, title, body, is_draft: false }
+    Proposal { branch, edits, title, body, is_draft: false, may_merge: false }
 }
 
 /// Builds the pull request of the adoption with which a switch starts.
@@ -87,6 +87,7 @@ pub fn adoption_proposal(adoption: &Adoption) -> Proposal {
         title: format!("Adopt {name}"),
         body: Vec::from_iter(paragraphs).join("\n\n"),
         is_draft: false,
+        may_merge: false,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::chart_lock;
 use super::edit::edits;
 use super::inventory::Reach;
 use super::pin::Move;
@@ -25,6 +26,7 @@ impl Applied {
     /// Edits the pins, and regenerates the environments that they reach.
     pub fn of(before: &Workspace, reach: &Reach, moves: &[Move]) -> Result<Self> {
         let mut edits = edits(moves)?;
+        chart_lock::add_edits(&**before.tree(), &mut edits)?;
         let workspace = before.with_edits(edits.clone())?;
         let reached = moves.iter().flat_map(|moved| reach.environments(&moved.pin));
         let environments: BTreeSet<String> = reached.map(str::to_owned).collect();

@@ -24,6 +24,8 @@ pub struct PreparedBump {
     pub body: String,
     /// Whether something stops working, which makes the pull request a draft.
     pub breaks: bool,
+    /// Whether the forge is to merge it once its checks pass.
+    pub may_merge: bool,
     pub notes: NotesState,
 }
 
@@ -250,7 +252,8 @@ impl Bot<'_> {
     }
 
     fn propose(&self, branch: &str, group: &BumpGroup) -> Result<(String, Outcome)> {
-        let PreparedBump { edits, title, body, breaks, notes } = self.describer.prepare(group)?;
+        let PreparedBump { edits, title, body, breaks, may_merge, notes } =
+            self.describer.prepare(group)?;
         let marker = VersionMarker {
             to: group.moves.iter().map(entry).collect(),
             notes: notes == NotesState::Shown,
@@ -261,7 +264,7 @@ impl Bot<'_> {
             return Ok((title, Outcome::Waiting("its release notes cannot be read just now")));
         }
         let (branch, body) = (branch.to_owned(), format!("{}\n{body}", marker.line()));
-        let proposal = Proposal { branch, edits, title, body, is_draft: breaks, may_merge: false };
+        let proposal = Proposal { branch, edits, title, body, is_draft: breaks, may_merge };
         let published = self.publisher.propose(&proposal)?;
         Ok((proposal.title, Outcome::Published(published)))
     }

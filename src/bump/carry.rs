@@ -222,6 +222,11 @@ impl Promotion<'_> {
     /// Adapts `target` to what `pin` can hold, unless nobody would want it there.
     pub fn fit(&self, pin: &Pin, mut target: Target) -> Result<Target, Skip> {
         let (from, to, version) = (&self.from.name, &self.to.name, target.version.clone());
+        if pin.kind == Kind::Components && version != pin.version {
+            return skip(format!(
+                "it is built from its release; use `bump --only flux2 --to {version}`"
+            ));
+        }
         match (&pin.digest, &target.digest) {
             (Some(_), None) if version == pin.version => return Ok(pin.current()),
             (Some(_), None) => return skip(format!("{from} has {version}, but no digest for it")),

@@ -1,5 +1,7 @@
 //! Picks the next version from a list.
 
+use std::collections::BTreeSet;
+
 use super::version::Version;
 
 /// The newest tags that a pin may move to.
@@ -33,16 +35,19 @@ pub fn choose<'a>(
     });
     family.sort_by(|(a, a_tag), (b, b_tag)| a.compare(b).then(a_tag.cmp(b_tag)));
     let (mut choice, mut last_major) = (Choice::default(), current.major());
+    let majors: BTreeSet<u64> = family.iter().map(|(version, _)| version.major()).collect();
     for (version, tag) in family {
-        let slot = if choice.other_scheme.is_some() || is_leap(current, last_major, &version) {
-            &mut choice.other_scheme
-        } else if range.is_some_and(|range| !version.is_in(range)) {
-            &mut choice.out_of_range
-        } else if version.is_major_step_from(current) {
-            &mut choice.major
-        } else {
-            &mut choice.minor
-        };
+        let is_lone = !majors.contains(&version.major().saturating_add(1));
+        let slot =
+            if choice.other_scheme.is_some() || is_leap(current, last_major, &version, is_lone) {
+                &mut choice.other_scheme
+            } else if range.is_some_and(|range| !version.is_in(range)) {
+                &mut choice.out_of_range
+            } else if version.is_major_step_from(current) {
+                &mut choice.major
+            } else {
+                &mut choice.minor
+            };
         *slot = Some(tag.to_owned());
         last_major = version.major();
     }
@@ -50,12 +55,12 @@ pub fn choose<'a>(
 }
 
 /// Whether `next` seems to be numbered in another way. Projects count their major versions one by
-/// one: a far higher number is a year or a build.
-fn is_leap(current: &Version, last_major: u64, next: &Version) -> bool {
-    const MAX_STEP: u64 = 9;
+/// one: a far higher number is a year or a build. One that no further major follows is doubted sooner.
+fn is_leap(current: &Version, last_major: u64, next: &Version, is_lone: bool) -> bool {
+    let max_step: u64 = if is_lone { 4 } else { 9 };
     let step = next.major().saturating_sub(last_major);
     let starts_months = next.is_padded && !current.is_padded && current.major() < 1000;
-    step > MAX_STEP.max(last_major) || (starts_months && step > 1)
+    step > max_step.max(last_major) || (starts_months && step > 1)
 }
 
 #[cfg(test)]
@@ -86,6 +91,8 @@ mod tests {
     fn a_calendar_tag_does_not_beat_real_releases() {
         let expected = Choice { other_scheme: Some("19.04.2".into()), ..minor("3.2.0") };
         assert_eq!(pick("3.1.0", "3.2.0 19.04.2"), expected);
+        assert_eq!(pick("5.2.3", "5.2.4 14.3.9 20.04.1").major, None);
+        assert_eq!(pick("5.2.3", "14.3.9 15.0.0").major.unwrap(), "15.0.0");
         assert_eq!(pick("12.1.0", "19.04.2").major, None);
         assert_eq!(pick("2025.09.1", "2025.10.0"), minor("2025.10.0"));
         assert_eq!(pick("23.10", "24.01").major.unwrap(), "24.01");

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::applied::Applied;
+use super::automerge::Evidence;
 use super::bot::{NotesState, PreparedBump};
 use super::group::BumpGroup;
 use super::impact::{Impact, subjects};
@@ -71,7 +72,7 @@ impl<'a> Describer<'a> {
         let stale = applied.stale.clone().into_iter().flat_map(Diagnostic::flatten);
         let stale: BTreeSet<_> = stale.map(|error| error.to_string()).collect();
         let (updates, notes) = self.updates(moves);
-        let facts = TemplateContext {
+        let mut facts = TemplateContext {
             title: group.title.clone(),
             is_major: group.topic.is_major,
             updates,
@@ -83,9 +84,18 @@ impl<'a> Describer<'a> {
             not_regenerated: stale.into_iter().collect(),
             is_dangerous: report.dangers().next().is_some(),
             diff: diff::markdown(&report, Detail::Brief, MAX_DIFF_BYTES),
+            automerge: false,
+            not_automerged: None,
         };
+        if group.wants_automerge {
+            let evidence =
+                Evidence { moves, reach: self.reach, before: old, after: new, report: &report };
+            facts.not_automerged = evidence.obstacle(&facts);
+            facts.automerge = facts.not_automerged.is_none();
+        }
         let (title, body) = text::render(&facts, self.template.as_ref())?;
-        Ok(PreparedBump { edits: applied.edits, title, body, breaks: facts.breaks(), notes })
+        let (breaks, may_merge) = (facts.breaks(), facts.automerge);
+        Ok(PreparedBump { edits: applied.edits, title, body, breaks, may_merge, notes })
     }
 
     fn updates(&self, moves: &[Move]) -> (Vec<Update>, NotesState) {

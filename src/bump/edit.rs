@@ -22,9 +22,14 @@ pub struct Replacement {
 /// Rewrites the files that `moves` change.
 pub fn edits<'a>(moves: impl IntoIterator<Item = &'a Move>) -> Result<Edits> {
     let mut by_file: BTreeMap<&RepoPath, (&Arc<Source>, Vec<Replacement>)> = BTreeMap::new();
+    let mut edits = Edits::new();
     for Move { pin, to } in moves {
-        let mut texts =
-            [&to.version].into_iter().filter(|text| **text != pin.version).chain(&to.digest);
+        if let Some(text) = &to.file {
+            edits.insert(pin.file.clone(), Some(text.as_bytes().to_vec()));
+            continue;
+        }
+        let version = [&to.version].into_iter().filter(|text| **text != pin.version);
+        let mut texts = version.chain(&to.digest).chain(&to.followed);
         if let Some(text) = texts.find(|text| !is_writable(text)) {
             return Err(Diagnostic::error(format!("{text:?} cannot be written as a version"))
                 .at(pin.location.clone())
@@ -33,7 +38,6 @@ pub fn edits<'a>(moves: impl IntoIterator<Item = &'a Move>) -> Result<Edits> {
         let entry = by_file.entry(&pin.file).or_insert((pin.location.source(), Vec::new()));
         entry.1.extend(pin.replacements(to));
     }
-    let mut edits = Edits::new();
     for (file, (source, replacements)) in by_file {
         let text = rewrite(source, replacements, is_yaml(file))?;
         edits.insert(file.clone(), Some(text.into_bytes()));
@@ -41,7 +45,12 @@ pub fn edits<'a>(moves: impl IntoIterator<Item = &'a Move>) -> Result<Edits> {
     Ok(edits)
 }
 
-fn rewrite(source: &Arc<Source>, mut changes: Vec<Replacement>, is_yaml: bool) -> Result<String> {
+/// Makes the replacements in a file, with quotes where YAML needs them.
+pub fn rewrite(
+    source: &Arc<Source>,
+    mut changes: Vec<Replacement>,
+    is_yaml: bool,
+) -> Result<String> {
     changes.sort_by_key(|change| change.bytes.start);
     changes.dedup();
     let at = changes.first().map(|change| source.locate(change.bytes.clone()));
@@ -150,7 +159,7 @@ mod tests {
     use crate::bump::pin::Target;
 
     fn set(name: &str, text: &str, version: &str) -> Result<String> {
-        let to = Target { version: version.into(), digest: None };
+        let to = Target::of(version);
         let pins = pins_in(&[(name, text)]);
         let moves: Vec<_> = pins.into_iter().map(|pin| Move { pin, to: to.clone() }).collect();
         Ok(String::from_utf8(edits(&moves)?.into_values().next().unwrap().unwrap()).unwrap())

@@ -25,6 +25,8 @@ pub struct BumpGroup {
     pub topic: Topic,
     pub title: String,
     pub moves: Vec<Move>,
+    /// Whether the rules ask for `automerge` for each of the moves.
+    pub wants_automerge: bool,
 }
 
 impl Topic {
@@ -36,7 +38,7 @@ impl Topic {
 }
 
 impl BumpGroup {
-    fn of(topic: Topic, moves: Vec<Move>) -> Self {
+    fn of(topic: Topic, moves: Vec<Move>, rules: &[Rule]) -> Self {
         let versions =
             Vec::from_iter(BTreeSet::from_iter(moves.iter().map(|moved| moved.shown().1)));
         let title = match topic {
@@ -46,7 +48,10 @@ impl BumpGroup {
             Topic { is_major: true, .. } => format!("Bump the {} group (major)", topic.name),
             Topic { .. } => format!("Bump the {} group", topic.name),
         };
-        Self { topic, title, moves }
+        let mut policies = moves.iter().map(|moved| Policy::of(rules, &moved.pin.name));
+        let wants_automerge =
+            policies.all(|it| it.automerge && (it.automerge_major || !topic.is_major));
+        Self { topic, title, moves, wants_automerge }
     }
 }
 
@@ -79,7 +84,7 @@ pub fn group_moves(findings: &[PinFinding], rules: &[Rule]) -> Vec<BumpGroup> {
             }
         }
     }
-    by_topic.into_iter().map(|(topic, moves)| BumpGroup::of(topic, moves)).collect()
+    by_topic.into_iter().map(|(topic, moves)| BumpGroup::of(topic, moves, rules)).collect()
 }
 
 /// Picks one move for each pin of `groups`: the major one if it is wanted and there is one.

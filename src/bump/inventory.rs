@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::find::{find, revision_pins};
+use super::find::{Rename, find, revision_pins};
+use super::follow;
 use super::pin::{Kind, Pin};
 use super::request::{Policy, unused_rules};
 use crate::config::Config;
 use crate::config::bump::{BumpSettings, Pattern};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::kustomize::Renderer;
+use crate::registry::Catalog;
 use crate::tree::{Item, RepoPath};
 use crate::workspace::{ChartDepth, Workspace};
 
@@ -105,7 +107,10 @@ impl Inventory {
             }
         }
         for pin in &mut pins {
-            if let Some(allowed) = Policy::of(&settings.rules, &pin.name).environments
+            let policy = Policy::of(&settings.rules, &pin.name);
+            heed_renames(pin, &found.renames, &workspace.renderer, reach);
+            follow::resolve(pin, &policy);
+            if let Some(allowed) = policy.environments
                 && !allowed.iter().any(|name| reach.environments(pin).contains(&name.as_str()))
             {
                 pin.hold(format!("a rule keeps it to {}", allowed.join(", ")));
@@ -114,6 +119,29 @@ impl Inventory {
         let at = config.locate(&["bump", "rules"]);
         Ok(Self { warnings: unused_rules(&settings.rules, &pins, at), pins, faults })
     }
+}
+
+/// Has an image looked up under each name that it runs with. It keeps its own for rules and branches.
+fn heed_renames(pin: &mut Pin, renames: &[Rename], renderer: &Renderer, reach: &Reach) {
+    let (Kind::Image, Ok(Catalog::Oci(image))) = (&pin.kind, &pin.catalog) else { return };
+    let mut renames: Vec<_> =
+        renames.iter().filter(|it| it.name == *image && it.file != pin.file).collect();
+    // What a deployer renames is known only by the environments that reach both.
+    renames.retain(|it| match it.is_kustomization {
+        true => renderer.inputs(&it.file.parent()).files.contains(&pin.file),
+        false => {
+            reach.0.is_empty()
+                || reach.0.values().any(|all| all.contains(&it.file) && all.contains(&pin.file))
+        }
+    });
+    let mut names: BTreeSet<_> = renames.iter().map(|it| it.new_name.clone()).collect();
+    let mut reaching = reach.0.values().filter(|files| files.contains(&pin.file));
+    if !reaching.any(|files| renames.iter().all(|it| !files.contains(&it.file)))
+        && let Some(first) = names.pop_first()
+    {
+        pin.catalog = Ok(Catalog::Oci(first));
+    }
+    pin.also_in = names.into_iter().collect();
 }
 
 fn is_selected(settings: &BumpSettings, environment: &str) -> bool {

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::choose::{Choice, choose};
+use super::newest::{Newest, spelled};
 use super::pin::{Kind, Pin, Skip, Spelling, Target};
 use super::request::Policy;
+use super::target;
 use super::version::{Family, Version, names_a_commit};
-use crate::config::bump::Rule;
+use crate::config::bump::{Age, Rule};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::git::remote_cache::is_commit_hash;
-use crate::registry::{Catalog, ImageReference, Listing, Registries};
+use crate::registry::{Catalog, ImageReference, Registries};
 
 /// How many dependencies are looked up at once. Lookups wait for the network, not for a core, and
 /// more would only meet rate limits sooner.
@@ -47,6 +48,8 @@ pub struct Lookup<'a> {
     /// The client, or `None` when offline.
     pub registries: Option<&'a Registries>,
     pub rules: &'a [Rule],
+    /// The age that holds where no rule sets one.
+    pub minimum_age: Option<&'a Age>,
     /// A version picked by hand.
     pub to: Option<&'a str>,
 }
@@ -97,49 +100,15 @@ impl Lookup<'_> {
     }
 
     fn newest(&self, pin: &Pin, catalog: &Catalog, policy: &Policy) -> Result<Verdict> {
-        let current = Version::parse(&pin.version);
-        let follows_tag = pin.digest.is_some() && ImageReference::is_tag(&pin.version);
-        if current.is_none() && !follows_tag {
+        let has_fixed_tag = pin.digest.is_some() && ImageReference::is_tag(&pin.version);
+        if Version::parse(&pin.version).is_none() && !has_fixed_tag && pin.follows.is_none() {
             return Ok(skipped(why_unordered(&pin.version)));
         }
         let Some(registries) = self.registries else { return Ok(Verdict::NotLookedUp) };
-        let mut offer = Offer::default();
-        if let Some(current) = current {
-            let listing = registries.list(catalog)?;
-            if listing.branches.contains(&pin.version) && !listing.versions.contains(&pin.version) {
-                return Ok(skipped("follows a branch"));
-            }
-            let tags = spelled(pin, &listing);
-            let on_unstable =
-                tags.get(&pin.version).is_some_and(|tag| listing.unstable.contains(*tag));
-            let offered =
-                tags.iter().filter(|(_, tag)| on_unstable || !listing.unstable.contains(**tag));
-            let offered = offered.map(|(version, _)| version.as_str());
-            let Some(choice) = choose(&current, offered, policy.range) else {
-                return Ok(skipped("no listed version has this form"));
-            };
-            offer.notes = passed_over(&choice);
-            for (version, slot) in
-                [(choice.minor, &mut offer.next), (choice.major, &mut offer.major)]
-            {
-                let Some((version, tag)) = version.and_then(|key| tags.get_key_value(&key)) else {
-                    continue;
-                };
-                match self.target(pin, catalog, version, tag)? {
-                    Ok(target) => *slot = Some(target),
-                    Err(Skip(reason)) => offer.notes.push(reason),
-                }
-            }
-            if offer.next.is_none() && offer.major.is_none() && is_missing_a_file(&offer) {
-                return Ok(skipped(offer.notes.join("; ")));
-            }
-        }
-        // The publisher may have pushed the same tag again.
-        if offer.next.is_none() && follows_tag {
-            let same_tag = self.target(pin, catalog, &pin.version, &pin.version)?;
-            offer.next = same_tag.ok().filter(|target| *target != pin.current());
-        }
-        Ok(Verdict::Known(offer))
+        let minimum_age = policy.minimum_age.or(self.minimum_age).filter(|it| !it.length.is_zero());
+        let catalog = pin.follows.as_ref().map_or(catalog, |follows| &follows.catalog);
+        let newest = Newest { registries, pin, catalog, range: policy.range, minimum_age };
+        Ok(newest.offer()?.map_or_else(Verdict::Skipped, Verdict::Known))
     }
 
     fn by_hand(&self, pin: &Pin, catalog: &Catalog, to: &str) -> Result<Verdict> {
@@ -160,7 +129,7 @@ impl Lookup<'_> {
                         || (matches!(catalog, Catalog::Git(_)) && is_commit_hash(to))
                 }
                 Kind::Revision(_) => is_commit_hash(to),
-                Kind::Image | Kind::Chart | Kind::Source => false,
+                Kind::Image | Kind::Chart | Kind::Source | Kind::Components => false,
             };
             match spelled(pin, &listing).remove(&version) {
                 Some(listed) => tag = listed.to_owned(),
@@ -171,7 +140,7 @@ impl Lookup<'_> {
                 }
             }
         }
-        Ok(match self.target(pin, catalog, &version, &tag)? {
+        Ok(match target::of_version(self.registries, pin, catalog, &version, &tag)? {
             Ok(target) => {
                 let next = Some(target).filter(|target| *target != pin.current());
                 Verdict::Known(Offer { next, ..Offer::default() })
@@ -179,53 +148,15 @@ impl Lookup<'_> {
             Err(skip) => Verdict::Skipped(skip),
         })
     }
-
-    /// Completes a version with its digest, and makes sure that a download has its file.
-    fn target(
-        &self,
-        pin: &Pin,
-        catalog: &Catalog,
-        version: &str,
-        tag: &str,
-    ) -> Result<Result<Target, Skip>> {
-        let digest = match (&pin.digest, catalog, self.registries) {
-            (None, ..) => None,
-            (Some(_), Catalog::Oci(image), Some(registries)) => {
-                Some(registries.digest(image, tag)?)
-            }
-            (Some(_), ..) => return Ok(Err(Skip::new("its new digest cannot be looked up"))),
-        };
-        let target = Target { version: version.to_owned(), digest };
-        match pin.url_after(&target).zip(self.registries) {
-            Some((url, registries)) if !registries.exists(&url)? => {
-                Ok(Err(Skip::new(format!("{version} {NO_FILE}"))))
-            }
-            _ => Ok(Ok(target)),
-        }
-    }
-}
-
-const NO_FILE: &str = "has no such file";
-
-fn is_missing_a_file(offer: &Offer) -> bool {
-    offer.notes.iter().any(|note| note.ends_with(NO_FILE))
-}
-
-/// Maps the way that `pin` would write each listed tag to that tag.
-fn spelled<'a>(pin: &Pin, listing: &'a Listing) -> BTreeMap<String, &'a str> {
-    listing.versions.iter().filter_map(|tag| Some((pin.spell(tag)?, tag.as_str()))).collect()
-}
-
-fn passed_over(choice: &Choice) -> Vec<String> {
-    let range = choice.out_of_range.iter().map(|tag| format!("{tag} is outside the range"));
-    let scheme = choice.other_scheme.iter().map(|tag| format!("{tag} looks like another scheme"));
-    range.chain(scheme).collect()
 }
 
 fn why_unordered(version: &str) -> &'static str {
     match version {
-        "" => "pinned by digest alone",
-        _ if names_a_commit(version) => "names a commit, which has no order",
+        "" => "pinned by digest alone; name a tag to `follow`",
+        _ if names_a_commit(version) => {
+            "names a commit, which has no order; name a branch or a tag to `follow`"
+        }
+        _ if version.contains(['{', '$']) || version.contains("<<") => "set by a variable",
         _ if version.contains(['^', '~', '>', '<', '*']) || version.ends_with(".x") => {
             "a range, which moves by itself"
         }

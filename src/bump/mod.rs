@@ -7,22 +7,28 @@
 //!    that does, and [`bot`] keeps the pull requests in step.
 
 mod applied;
+mod automerge;
 mod bot;
 mod carry;
+mod chart_lock;
 mod choose;
+mod components;
 mod delivery;
 mod describe;
 mod edit;
 mod find;
+mod follow;
 mod fragment;
 mod group;
 mod impact;
 mod inventory;
 mod lookup;
+mod newest;
 mod pin;
 mod promote;
 mod request;
 mod run;
+mod target;
 mod text;
 mod upstream;
 mod version;

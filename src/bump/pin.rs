@@ -1,6 +1,7 @@
 //! A version written in a file.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use regex::Regex;
 
@@ -8,7 +9,7 @@ use super::edit::Replacement;
 use super::version::{Family, starts_with_digit};
 use crate::diagnostic::Location;
 use crate::git::remote_cache::is_commit_hash;
-use crate::registry::Catalog;
+use crate::registry::{Catalog, ImageName};
 use crate::tree::RepoPath;
 
 /// One place where a dependency's version is written.
@@ -27,6 +28,20 @@ pub struct Pin {
     pub slots: Vec<Slot>,
     pub digest: Option<Digest>,
     pub spelling: Spelling,
+    /// What a commit or a digest on its own follows, if a rule or a comment says.
+    pub follows: Option<Follow>,
+    /// The other names under which some environment runs the image. Each must have a new tag.
+    pub also_in: Vec<ImageName>,
+}
+
+/// A branch or a tag that a pin follows.
+#[derive(Clone, Debug)]
+pub struct Follow {
+    pub name: String,
+    /// Where the name is listed.
+    pub catalog: Catalog,
+    /// Its bytes in a comment. There it can move on to a newer version.
+    pub slot: Option<Range<usize>>,
 }
 
 /// What a pin is the version of.
@@ -42,8 +57,10 @@ pub enum Kind {
     },
     Image,
     Chart,
-    /// A Flux GitRepository or OCIRepository.
+    /// A Flux GitRepository or OCIRepository, or such a source of an Argo CD Application.
     Source,
+    /// Flux's own `gotk-components.yaml`.
+    Components,
     /// A value under a `# renovate:` comment.
     Annotated,
     /// A `revision` in the settings.
@@ -66,6 +83,7 @@ impl Kind {
             Self::Image => "image",
             Self::Chart => "chart",
             Self::Source => "source",
+            Self::Components => "flux",
             Self::Annotated => "annotated",
             Self::Revision(_) => "revision",
         }
@@ -96,6 +114,8 @@ pub enum Form {
 pub struct Digest {
     pub value: String,
     pub bytes: Range<usize>,
+    /// Whether the file leaves out the `sha256:`.
+    pub is_bare: bool,
 }
 
 /// How a listed tag is written in the pin.
@@ -119,11 +139,15 @@ impl Skip {
 }
 
 /// What a pin is to become.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Target {
     pub version: String,
     /// Set whenever the pin has a digest: the two change together or not at all.
     pub digest: Option<String>,
+    /// The newer tag that the pin's comment is to name.
+    pub followed: Option<String>,
+    /// The whole new text, for a file that a release generates.
+    pub file: Option<Arc<str>>,
 }
 
 /// A pin, and the version that it is to get.
@@ -134,13 +158,19 @@ pub struct Move {
 }
 
 impl Target {
+    /// A version and nothing else.
+    pub fn of(version: impl Into<String>) -> Self {
+        Self { version: version.into(), ..Self::default() }
+    }
+
     /// The version, with the start of the digest where the version alone does not tell.
     pub fn shown_beside(&self, other: &Self) -> String {
         const SHORT: usize = "sha256:".len() + 12;
-        match self.digest.as_ref().filter(|_| self.version == other.version) {
+        let shown = match self.digest.as_ref().filter(|_| self.version == other.version) {
             Some(digest) => format!("{}@{}", self.version, digest.get(..SHORT).unwrap_or(digest)),
             None => self.version.clone(),
-        }
+        };
+        self.followed.as_ref().map_or(shown.clone(), |tag| format!("{tag} ({shown})"))
     }
 }
 
@@ -153,10 +183,33 @@ impl Move {
 }
 
 impl Pin {
+    /// A pin of this version at `location`, with no way yet to edit it.
+    pub fn new(
+        kind: Kind,
+        catalog: Catalog,
+        file: &RepoPath,
+        location: Location,
+        version: &str,
+    ) -> Self {
+        Self {
+            kind,
+            name: catalog.name(),
+            catalog: Ok(catalog),
+            file: file.clone(),
+            location,
+            version: version.to_owned(),
+            slots: Vec::new(),
+            digest: None,
+            spelling: Spelling::Exact,
+            follows: None,
+            also_in: Vec::new(),
+        }
+    }
+
     /// The version and digest as they are written now.
     pub fn current(&self) -> Target {
         let digest = self.digest.as_ref().map(|digest| digest.value.clone());
-        Target { version: self.version.clone(), digest }
+        Target { digest, ..Target::of(&self.version) }
     }
 
     /// Keeps the pin where it is, whatever the catalog holds.
@@ -200,8 +253,13 @@ impl Pin {
         });
         let version = version.filter(|_| to.version != self.version);
         let digest = self.digest.as_ref().zip(to.digest.clone());
-        let digest = digest.map(|(old, text)| Replacement { bytes: old.bytes.clone(), text });
-        version.chain(digest).collect()
+        let digest = digest.map(|(old, new)| {
+            let text = if old.is_bare { new.trim_start_matches("sha256:").to_owned() } else { new };
+            Replacement { bytes: old.bytes.clone(), text }
+        });
+        let comment = self.follows.as_ref().and_then(|it| it.slot.clone()).zip(to.followed.clone());
+        let comment = comment.map(|(bytes, text)| Replacement { bytes, text });
+        version.chain(digest).chain(comment).collect()
     }
 
     /// The URL that a download would have after the move.

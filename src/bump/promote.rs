@@ -62,7 +62,8 @@ impl Promote<'_> {
         };
         let title = format!("Promote {name}");
         let topic = Topic { is_major: false, name, is_group: false };
-        let group = BumpGroup { topic: topic.clone(), title, moves: moves.clone() };
+        let group =
+            BumpGroup { topic: topic.clone(), title, moves: moves.clone(), wants_automerge: false };
         let groups = if is_empty { Vec::new() } else { vec![group] };
         let delivered = job.deliver(groups, &moves, Scope::Promotion(topic), None)?;
         Ok(PromoteReport { from, to, findings, delivered, warnings, is_empty })
@@ -251,7 +252,7 @@ impl Promote<'_> {
         let own = unit.and_then(|unit| self.from.units.get(unit)?.revision.clone());
         let revision = own.or(self.from.revision.clone()).unwrap_or(self.own_branch());
         let Revision::Branch(branch) = &revision else {
-            return Ok(Ok(Target { version: revision.name().to_owned(), digest: None }));
+            return Ok(Ok(Target::of(revision.name())));
         };
         // The engine sees the remote's branch, so that one comes first.
         let repo = self.workspace.repo.as_ref().filter(|_| self.from.settings.manifests.is_none());
@@ -265,7 +266,7 @@ impl Promote<'_> {
         };
         // Each promotion is a commit on the branch too, and must not call for the next.
         let is_same = self.deploys_the_same(&pin.version, &tip)?;
-        Ok(Ok(if is_same { pin.current() } else { Target { version: tip, digest: None } }))
+        Ok(Ok(if is_same { pin.current() } else { Target::of(tip) }))
     }
 
     fn deploys_the_same(&self, old: &str, commit: &str) -> Result<bool> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::delivery::Mode;
 use super::pin::Pin;
 use super::version::is_writable;
-use crate::config::bump::{Pattern, Rule};
+use crate::config::bump::{Age, Pattern, Rule};
 use crate::diagnostic::{Diagnostic, Location, Result, suggest};
 
 /// What the rules say about one dependency.
@@ -15,6 +15,11 @@ pub struct Policy<'a> {
     pub range: Option<&'a semver::VersionReq>,
     pub group: Option<&'a str>,
     pub environments: Option<&'a [String]>,
+    pub minimum_age: Option<&'a Age>,
+    pub automerge: bool,
+    pub automerge_major: bool,
+    pub follow: Option<&'a str>,
+    pub repository: Option<&'a str>,
 }
 
 impl<'a> Policy<'a> {
@@ -26,6 +31,11 @@ impl<'a> Policy<'a> {
             range: rule.range.as_ref().map(|range| &range.0).or(earlier.range),
             group: rule.group.as_deref().or(earlier.group),
             environments: rule.environments.as_deref().or(earlier.environments),
+            minimum_age: rule.minimum_age.as_ref().or(earlier.minimum_age),
+            automerge: rule.automerge.unwrap_or(earlier.automerge),
+            automerge_major: rule.automerge_major.unwrap_or(earlier.automerge_major),
+            follow: rule.follow.as_deref().or(earlier.follow),
+            repository: rule.repository.as_deref().or(earlier.repository),
         })
     }
 }

@@ -34,7 +34,8 @@ pub fn run(job: &Job, request: &BumpRequest, report: fn(Vec<Diagnostic>)) -> Res
     let registries = (!workspace.is_offline())
         .then(|| Registries::new(workspace.config.settings.all_mirrors(), workspace.root.clone()))
         .transpose()?;
-    let findings = Lookup { registries: registries.as_ref(), rules, to }.run(pins)?;
+    let minimum_age = settings.minimum_age.as_ref();
+    let findings = Lookup { registries: registries.as_ref(), rules, minimum_age, to }.run(pins)?;
     report(failures(&findings));
     if to.is_some() {
         check_some_can_move(&findings)?;

@@ -38,6 +38,10 @@ pub struct TemplateContext {
     pub not_regenerated: Vec<String>,
     /// Whether the diff holds a change that loses data or that the API server refuses.
     pub is_dangerous: bool,
+    /// Whether the forge is to merge it once its checks pass.
+    pub automerge: bool,
+    /// Why not, if a rule asks for that.
+    pub not_automerged: Option<String>,
     /// The rendered diff, as Markdown.
     pub diff: String,
 }

@@ -111,8 +111,13 @@ pub fn is_writable(text: &str) -> bool {
 
 /// Whether any part of `text` looks like a commit's hash, which has no order.
 pub fn names_a_commit(text: &str) -> bool {
-    text.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| {
-        let word = word.strip_prefix('g').unwrap_or(word);
+    commit_in(text).is_some()
+}
+
+/// Finds the first part of `text` that looks like a commit's hash.
+pub fn commit_in(text: &str) -> Option<&str> {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric());
+    words.map(|word| word.strip_prefix('g').unwrap_or(word)).find(|word| {
         let is_time = match word.len() {
             8 | 12 | 14 => word.starts_with("20"),
             10 => word.starts_with('1') || word.starts_with("20"),

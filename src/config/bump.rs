@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use globset::{Glob, GlobMatcher};
+use jiff::{SignedDuration, Span, SpanRelativeTo};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -18,6 +19,8 @@ pub struct BumpSettings {
     pub exclude: Vec<Pattern>,
     /// Settings by dependency. Where several rules set one key, the last wins.
     pub rules: Vec<Rule>,
+    /// How old a version must be before it is offered, such as `3d`. A rule may set another.
+    pub minimum_age: Option<Age>,
     /// The most bump pull requests that may be open at once.
     pub pull_request_limit: usize,
     /// A MiniJinja file that replaces the text of pull requests.
@@ -33,6 +36,7 @@ impl Default for BumpSettings {
             include: Vec::new(),
             exclude: Vec::new(),
             rules: Vec::new(),
+            minimum_age: None,
             pull_request_limit: 10,
             template: None,
             mirrors: BTreeMap::new(),
@@ -54,6 +58,38 @@ pub struct Rule {
     pub group: Option<String>,
     /// Bump it only in files that these environments reach.
     pub environments: Option<Vec<String>>,
+    /// How old a version must be before it is offered, such as `3d`.
+    pub minimum_age: Option<Age>,
+    /// Let the forge merge its pull request once the checks pass, if the change is known to be safe.
+    pub automerge: Option<bool>,
+    /// Let `automerge` hold for a new major version too.
+    pub automerge_major: Option<bool>,
+    /// The branch or tag that a pinned commit follows, or the tag that a digest on its own does.
+    pub follow: Option<String>,
+    /// The git repository to `follow`, for an image whose tag holds a commit.
+    pub repository: Option<String>,
+}
+
+/// A length of time, such as `12h`, `3d` or `2w`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct Age {
+    pub length: SignedDuration,
+    pub text: String,
+}
+
+impl TryFrom<String> for Age {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let length =
+            text.parse().and_then(|it: Span| it.to_duration(SpanRelativeTo::days_are_24_hours()));
+        match length {
+            Ok(length) if !length.is_negative() => Ok(Self { length, text }),
+            _ => Err(format!("`{text}` is not an age such as `12h`, `3d` or `2w`")),
+        }
+    }
 }
 
 /// Text in which `*` matches anything.

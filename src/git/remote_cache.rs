@@ -19,18 +19,7 @@ const FIXED: &str = "refs/fixed";
 /// Offline, a repository on this machine is still read, and any other comes from the cache.
 pub fn fetch(url: &str, reference: Option<&str>, offline: bool) -> Result<CommitTree> {
     let reference = reference.unwrap_or("HEAD");
-    // git would read these as a refspec that writes, or as an option.
-    if reference.contains([':', '*']) || reference.starts_with(['-', '+', '^']) {
-        return Err(Diagnostic::error(format!("`{reference}` is no branch, tag or commit"))
-            .fix("correct the `ref` in the URL"));
-    }
-    let folder = entry("git", url)?;
-    let _lock = lock(&folder).map_err(|error| unusable(&folder, &error))?;
-    if Repo::open(&folder).is_err() {
-        let mut options = git2::RepositoryInitOptions::new();
-        git2::Repository::init_opts(&folder, options.bare(true).external_template(false))
-            .map_err(|error| unusable(&folder, &error.message()))?;
-    }
+    let (folder, _lock) = open(url, reference)?;
     let name = digest(reference);
     if let Some(tree) = cached(&folder, FIXED, &name) {
         return Ok(tree);
@@ -53,6 +42,37 @@ pub fn fetch(url: &str, reference: Option<&str>, offline: bool) -> Result<Commit
             .note(&error.message)
             .fix("check the URL and its `ref`, and that `git ls-remote` can read the repository")),
     }
+}
+
+/// Fetches a tag or a branch, and returns when it was made, in seconds since 1970. An annotated tag has a
+/// time of its own, and anything else that of its commit.
+pub fn made_at(url: &str, reference: &str) -> Result<i64> {
+    let (folder, _lock) = open(url, reference)?;
+    let (commit, _) = download(&folder, url, reference, false)?;
+    let repo = Repo::open(&folder)?;
+    let repository = repo.lock();
+    let commit =
+        repository.find_commit(commit).map_err(|error| unusable(&folder, &error.message()))?;
+    let tag = repository.revparse_single("FETCH_HEAD").ok().and_then(|it| it.into_tag().ok());
+    let tagged = tag.and_then(|tag| Some(tag.tagger()?.when().seconds()));
+    Ok(commit.time().seconds().max(tagged.unwrap_or_default()))
+}
+
+/// Makes the cache of `url` ready to fetch `reference`. It is this run's for as long as the file is open.
+fn open(url: &str, reference: &str) -> Result<(PathBuf, fs::File)> {
+    // git would read these as a refspec that writes, or as an option.
+    if reference.contains([':', '*']) || reference.starts_with(['-', '+', '^']) {
+        return Err(Diagnostic::error(format!("`{reference}` is no branch, tag or commit"))
+            .fix("correct the `ref` in the URL"));
+    }
+    let folder = entry("git", url)?;
+    let held = lock(&folder).map_err(|error| unusable(&folder, &error))?;
+    if Repo::open(&folder).is_err() {
+        let mut options = git2::RepositoryInitOptions::new();
+        git2::Repository::init_opts(&folder, options.bare(true).external_template(false))
+            .map_err(|error| unusable(&folder, &error.message()))?;
+    }
+    Ok((folder, held))
 }
 
 /// Waits until no other run uses `folder`, and holds it for as long as the file is open.

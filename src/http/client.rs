@@ -5,6 +5,7 @@ use std::io::Read;
 use http::Method;
 use reqwest::blocking::{ClientBuilder, RequestBuilder};
 use reqwest::redirect::Policy;
+use reqwest::{Certificate, Identity};
 use url::Url;
 
 use super::{CONNECT_TIMEOUT, REQUEST_TIMEOUT, Response, root_cause, with_retries};
@@ -26,6 +27,26 @@ impl Client {
     /// Sets up TLS and reads the proxy variables.
     pub fn new() -> Result<Self> {
         Ok(Self { remote: secure(builder())?, local: secure(builder().no_proxy())? })
+    }
+
+    /// Like [`Self::new`], for a server with a private CA or one that wants a client's certificate. Both are
+    /// PEM, and `identity` holds the key too.
+    pub fn with_certificates(authorities: Option<&[u8]>, identity: Option<&[u8]>) -> Result<Self> {
+        let unusable = |error: reqwest::Error| {
+            Diagnostic::error(format!("cannot use the certificate: {}", root_cause(&error)))
+        };
+        let prepared = || -> Result<ClientBuilder> {
+            let mut builder = builder();
+            if let Some(pem) = authorities {
+                builder =
+                    builder.tls_certs_merge(Certificate::from_pem_bundle(pem).map_err(unusable)?);
+            }
+            if let Some(pem) = identity {
+                builder = builder.identity(Identity::from_pem(pem).map_err(unusable)?);
+            }
+            Ok(builder)
+        };
+        Ok(Self { remote: secure(prepared()?)?, local: secure(prepared()?.no_proxy())? })
     }
 
     /// Sends a request, with retries. `prepare` adds headers, and runs once for each attempt.

@@ -64,7 +64,12 @@ pub fn join<'a>(mut base: Url, segments: impl IntoIterator<Item = &'a str>) -> U
 
 /// Builds the error for a server that gave no response. It names only the origin.
 pub fn unreachable(url: &Url, cause: &str) -> Diagnostic {
-    Diagnostic::error(format!("{UNREACHABLE} {}: {cause}", url.origin().ascii_serialization()))
+    let origin = url.origin().ascii_serialization();
+    let error = Diagnostic::error(format!("{UNREACHABLE} {origin}: {cause}"));
+    match cause.contains("UnknownIssuer") {
+        true => error.note("to trust a private CA, add it to the file that `SSL_CERT_FILE` names"),
+        false => error,
+    }
 }
 
 /// Whether the error is one of [`unreachable`].

@@ -70,11 +70,12 @@ struct Preview {
     title: String,
     body: String,
     draft: bool,
+    automerge: bool,
 }
 
 impl Preview {
-    fn of(PreparedBump { title, body, breaks, .. }: &PreparedBump) -> Self {
-        Self { title: title.clone(), body: body.clone(), draft: *breaks }
+    fn of(PreparedBump { title, body, breaks, may_merge, .. }: &PreparedBump) -> Self {
+        Self { title: title.clone(), body: body.clone(), draft: *breaks, automerge: *may_merge }
     }
 
     fn markdown(&self) -> String {
@@ -84,7 +85,7 @@ impl Preview {
 
 impl VersionReport {
     fn of(target: &Target, current: &Target) -> Self {
-        let Target { version, digest } = target.clone();
+        let Target { version, digest, .. } = target.clone();
         Self { version, digest, shown: target.shown_beside(current) }
     }
 }

@@ -2,7 +2,6 @@
 
 use http::Method;
 use reqwest::blocking::RequestBuilder;
-use serde::de::DeserializeOwned;
 use url::Url;
 
 use crate::diagnostic::{Diagnostic, Result};
@@ -32,21 +31,23 @@ pub fn error_for_status(response: Response) -> Result<Response> {
     })
 }
 
-/// Calls `get` for `url` and for every page that follows it.
-pub fn pages<T: DeserializeOwned>(
-    mut url: Url,
-    get: impl Fn(&Url) -> Result<Response>,
-) -> Result<Vec<T>> {
-    let mut pages = Vec::new();
-    while pages.len() < MAX_PAGES {
-        let response = error_for_status(get(&url)?)?;
-        pages.push(response.json()?);
-        match response.next_page()? {
-            None => return Ok(pages),
-            Some(next) if next != url && may_redirect(&url, &next) => url = next,
-            Some(_) => return Err(response.error("links to a next page that cannot be used")),
-        }
+/// Follows the link from the page at `url` to the next, if there is one.
+pub fn next_page(url: &Url, response: &Response) -> Result<Option<Url>> {
+    let Some(mut next) = response.next_page()? else { return Ok(None) };
+    // A mirror passes on the link of the registry behind it, where the list has another address.
+    if [url, &next].iter().all(|it| it.path().ends_with("/tags/list")) {
+        let query = next.query().map(str::to_owned);
+        next = url.clone();
+        next.set_query(query.as_deref());
     }
-    Err(Diagnostic::error(format!("the list has more than {MAX_PAGES} pages"))
-        .fix("ignore this dependency under `bump.rules`"))
+    match next != *url && may_redirect(url, &next) {
+        true => Ok(Some(next)),
+        false => Err(response.error("links to a next page that cannot be used")),
+    }
+}
+
+/// Builds the error for a list that does not end within [`MAX_PAGES`].
+pub fn too_many_pages() -> Diagnostic {
+    Diagnostic::error(format!("the list has more than {MAX_PAGES} pages"))
+        .fix("ignore this dependency under `bump.rules`")
 }

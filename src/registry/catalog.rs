@@ -1,6 +1,8 @@
 //! Places that list versions.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
 
 use super::ImageName;
 use crate::git::GitUrl;
@@ -28,6 +30,12 @@ pub struct Listing {
     pub unstable: BTreeSet<String>,
     /// A git repository's branches, which can look like versions.
     pub branches: BTreeSet<String>,
+    /// The commit of each of a git repository's tags and branches. Of two with one name, the tag's.
+    pub commits: BTreeMap<String, String>,
+    /// When each version came out, where the list says so.
+    pub published: BTreeMap<String, Timestamp>,
+    /// Whether the server may have more versions than it gives.
+    pub is_partial: bool,
 }
 
 impl Listing {

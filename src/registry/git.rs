@@ -16,15 +16,21 @@ pub fn list(folder: &Path, url: &str) -> Result<Listing> {
     let refs = GitCommand::new(folder, "ls-remote")
         .timeout(REQUEST_TIMEOUT)
         .config(&[("remote.stackbridge-lookup.url", url)])
-        .args(["--refs", "--tags", "--heads", "stackbridge-lookup"])
+        .args(["--tags", "--heads", "stackbridge-lookup"])
         .run()
         .map_err(|error| {
             error.fix("check that `git ls-remote` can read it, or ignore it under `bump.rules`")
         })?;
     let mut listing = Listing::default();
-    for (_, name) in refs.lines().filter_map(|line| line.split_once('\t')) {
-        listing.versions.extend(name.strip_prefix("refs/tags/").map(str::to_owned));
-        listing.branches.extend(name.strip_prefix("refs/heads/").map(str::to_owned));
+    for (commit, name) in refs.lines().filter_map(|line| line.split_once('\t')) {
+        if let Some(branch) = name.strip_prefix("refs/heads/") {
+            listing.branches.insert(branch.to_owned());
+            listing.commits.entry(branch.to_owned()).or_insert(commit.to_owned());
+        } else if let Some(tag) = name.strip_prefix("refs/tags/") {
+            // An annotated tag has a second line, with the commit that it points at.
+            listing.versions.extend((!tag.ends_with("^{}")).then(|| tag.to_owned()));
+            listing.commits.insert(tag.trim_end_matches("^{}").to_owned(), commit.to_owned());
+        }
     }
     Ok(listing)
 }

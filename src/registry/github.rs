@@ -5,11 +5,11 @@ use serde::Deserialize;
 use url::Url;
 
 use super::Listing;
-use super::api::{error_for_status, pages, send};
+use super::api::{error_for_status, next_page, send, too_many_pages};
 use crate::diagnostic::Result;
 use crate::env::variable;
 use crate::http::github::github_token_for;
-use crate::http::{Client, Response, join, secure_url};
+use crate::http::{Client, MAX_PAGES, Response, join, secure_url};
 
 #[derive(Deserialize)]
 struct Release {
@@ -17,21 +17,33 @@ struct Release {
     body: Option<String>,
     draft: bool,
     prerelease: bool,
+    published_at: Option<String>,
 }
 
 /// Lists the tags of the published releases.
 pub fn list(client: &Client, api: &str, repository: &str) -> Result<Listing> {
     let mut url = releases(api, repository)?;
     url.set_query(Some("per_page=100"));
-    let pages: Vec<Vec<Release>> = pages(url, |url| get(client, url))?;
     let mut listing = Listing::default();
-    for release in pages.into_iter().flatten().filter(|release| !release.draft) {
-        if release.prerelease {
-            listing.unstable.insert(release.tag_name.clone());
+    for page in 0..MAX_PAGES {
+        let response = get(client, &url)?;
+        // GitHub gives the newest thousand, and refuses the page after them.
+        if page > 0 && response.status == StatusCode::UNPROCESSABLE_ENTITY {
+            return Ok(Listing { is_partial: true, ..listing });
         }
-        listing.versions.push(release.tag_name);
+        let response = error_for_status(response)?;
+        for release in response.json::<Vec<Release>>()?.into_iter().filter(|it| !it.draft) {
+            if release.prerelease {
+                listing.unstable.insert(release.tag_name.clone());
+            }
+            let time = release.published_at.and_then(|text| text.parse().ok());
+            listing.published.extend(time.map(|time| (release.tag_name.clone(), time)));
+            listing.versions.push(release.tag_name);
+        }
+        let Some(next) = next_page(&url, &response)? else { return Ok(listing) };
+        url = next;
     }
-    Ok(listing)
+    Err(too_many_pages())
 }
 
 /// Fetches the text of the release at `tag`, if there is any.

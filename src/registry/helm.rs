@@ -1,23 +1,23 @@
 //! A Helm repository's `index.yaml`.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use http::Method;
+use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use url::Url;
 
+use super::Listing;
 use super::api::{error_for_status, send};
-use crate::diagnostic::{Diagnostic, Result, Source, suggest};
-use crate::env::variable;
+use super::logins::{self, RepositoryAccess, first_document};
+use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::http::{Client, Response, may_redirect, secure_url};
-use crate::yaml::{self, Duplicates, Node};
+use crate::yaml::Node;
 
 /// A repository's charts.
 pub struct Index {
     url: Url,
-    /// The user's name and password.
-    login: Option<(String, String)>,
+    access: RepositoryAccess,
     charts: BTreeMap<String, Vec<Release>>,
 }
 
@@ -28,15 +28,16 @@ pub struct Release {
     pub url: String,
     /// The archive's SHA-256, if the index has it.
     digest: Option<String>,
+    created: Option<Timestamp>,
 }
 
 impl Index {
     /// Downloads and parses the index of `repository`.
     pub fn fetch(client: &Client, repository: &str) -> Result<Self> {
         let mut url = secure_url(repository)?;
-        let login = saved_login(&url)?;
+        let access = logins::of_repository(&url)?;
         url.set_path(&format!("{}/index.yaml", url.path().trim_end_matches('/')));
-        let mut index = Self { url, login, charts: BTreeMap::new() };
+        let mut index = Self { url, access, charts: BTreeMap::new() };
         let mut response = index.get(client, &index.url)?;
         let document = first_document(response.location(), std::mem::take(&mut response.body))?
             .filter(|document| document["entries"].as_map().is_some())
@@ -49,8 +50,13 @@ impl Index {
     }
 
     /// Lists the versions of `chart`.
-    pub fn versions(&self, chart: &str) -> Result<Vec<String>> {
-        Ok(self.releases(chart)?.iter().map(|release| release.version.clone()).collect())
+    pub fn versions(&self, chart: &str) -> Result<Listing> {
+        let mut listing = Listing::default();
+        for Release { version, created, .. } in self.releases(chart)? {
+            listing.versions.push(version.clone());
+            listing.published.extend(created.map(|time| (version.clone(), time)));
+        }
+        Ok(listing)
     }
 
     /// Finds one version of `chart`.
@@ -83,9 +89,11 @@ impl Index {
         })
     }
 
-    /// Only the repository's own server gets the login.
+    /// Only the repository's own server gets the login, and is held to its certificates.
     fn get(&self, client: &Client, url: &Url) -> Result<Response> {
-        let login = self.login.as_ref().filter(|_| url.origin() == self.url.origin());
+        let access = Some(&self.access).filter(|_| url.origin() == self.url.origin());
+        let login = access.and_then(|access| access.login.as_ref());
+        let client = access.and_then(|access| access.client.as_ref()).unwrap_or(client);
         error_for_status(send(client, Method::GET, url, |request| match login {
             Some((user, password)) => request.basic_auth(user, Some(password)),
             None => request,
@@ -99,30 +107,9 @@ impl Release {
             version: entry["version"].text()?.to_owned(),
             url: entry["urls"].texts().next().unwrap_or_default().to_owned(),
             digest: entry["digest"].text().filter(|text| !text.is_empty()).map(str::to_owned),
+            created: entry["created"].text().and_then(|text| text.parse().ok()),
         })
     }
-}
-
-/// Reads what `helm repo add --username` saved for this very repository.
-fn saved_login(repository: &Url) -> Result<Option<(String, String)>> {
-    let default = dirs::preference_dir().map(|folder| folder.join("helm/repositories.yaml"));
-    let path =
-        variable("HELM_REPOSITORY_CONFIG").map(PathBuf::from).or(default).unwrap_or_default();
-    let Ok(bytes) = std::fs::read(&path) else { return Ok(None) };
-    let wanted = repository.as_str().trim_end_matches('/');
-    Ok(first_document(path.display().to_string(), bytes)?.and_then(|saved| {
-        let entry = saved["repositories"].items().iter().find(|entry| {
-            entry["url"].text().is_some_and(|url| url.trim_end_matches('/') == wanted)
-        })?;
-        let user = entry["username"].text().filter(|user| !user.is_empty())?;
-        Some((user.to_owned(), entry["password"].text()?.to_owned()))
-    }))
-}
-
-/// Parses the first YAML document, if there is one. Bytes that are not text are an error.
-fn first_document(name: String, bytes: Vec<u8>) -> Result<Option<Node>> {
-    let documents = yaml::parse_with(&Source::from_bytes(name, bytes)?, Duplicates::LastWins);
-    Ok(documents.unwrap_or_default().into_iter().next())
 }
 
 #[cfg(test)]

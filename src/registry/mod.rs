@@ -3,10 +3,12 @@
 
 mod api;
 mod catalog;
+mod challenge;
 mod git;
 mod github;
 mod helm;
 mod image;
+mod logins;
 mod oci;
 
 pub use catalog::{Catalog, Listing};
@@ -17,9 +19,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use http::{Method, StatusCode};
+use jiff::Timestamp;
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::git::GitUrl;
+use crate::git::{GitUrl, remote_cache};
 use crate::http::github::GITHUB_API;
 use crate::http::{Client, secure_url};
 use crate::memo::OnceMemo;
@@ -50,15 +53,13 @@ impl Registries {
         Ok(Self { client: Client::new()?, mirrors, folder, listings, indexes, sessions })
     }
 
-    /// Lists every version, or fails: it never returns a part of the list.
+    /// Lists the versions. A list that breaks off is a failure, and one that the server cuts short says so.
     pub fn list(&self, catalog: &Catalog) -> Result<Arc<Listing>> {
         self.listings.once(catalog.clone(), || {
             let listing = match catalog {
                 Catalog::Git(url) => git::list(&self.folder, &self.mirrored(url))?,
-                Catalog::Oci(image) => Listing::of(self.oci(image)?.tags(&self.client)?),
-                Catalog::Helm { repository, chart } => {
-                    Listing::of(self.index(repository)?.versions(chart)?)
-                }
+                Catalog::Oci(image) => self.oci(image)?.tags(&self.client)?,
+                Catalog::Helm { repository, chart } => self.index(repository)?.versions(chart)?,
                 Catalog::GitHubReleases(repository) => {
                     github::list(&self.client, &self.mirrored(GITHUB_API), repository)?
                 }
@@ -91,9 +92,28 @@ impl Registries {
         Ok(ChartArchive { bytes, manifest_digest: None })
     }
 
-    /// Looks up the digest that `tag` points at now.
-    pub fn digest(&self, image: &ImageName, tag: &str) -> Result<String> {
+    /// Looks up the digest that `tag` points at now, if there is that tag.
+    pub fn digest(&self, image: &ImageName, tag: &str) -> Result<Option<String>> {
         self.oci(image)?.digest(&self.client, tag)
+    }
+
+    /// Looks up when a version came out, or a branch's last commit, as far as its publisher says.
+    pub fn published(&self, catalog: &Catalog, tag: &str) -> Result<Option<Timestamp>> {
+        match catalog {
+            Catalog::Oci(image) => self.oci(image)?.created(&self.client, tag),
+            Catalog::Git(url) => {
+                Ok(Timestamp::from_second(remote_cache::made_at(&self.mirrored(url), tag)?).ok())
+            }
+            Catalog::Helm { .. } | Catalog::GitHubReleases(_) => {
+                Ok(self.list(catalog)?.published.get(tag).copied())
+            }
+        }
+    }
+
+    /// Downloads the file at `url`.
+    pub fn download(&self, url: &str) -> Result<Vec<u8>> {
+        let url = secure_url(&self.mirrored(url))?;
+        Ok(api::error_for_status(api::send(&self.client, Method::GET, &url, |it| it)?)?.body)
     }
 
     /// Whether there is a file at `url`.

@@ -1,19 +1,20 @@
-//! One repository in an OCI registry: its tags, their digests and charts, and signing in.
+//! One repository in an OCI registry: its tags, their digests and dates, and its charts.
 
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
 
-use base64::Engine;
-use docker_credential::{CredentialRetrievalError, DockerCredential};
 use http::{Method, StatusCode};
-use http_auth::{ChallengeParser, ChallengeRef};
+use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use super::api::{self, error_for_status, pages};
-use super::{ChartArchive, ImageReference};
+use super::api::{self, error_for_status, next_page, too_many_pages};
+use super::challenge::Challenge;
+use super::{ChartArchive, ImageReference, Listing, logins};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::http::{Client, REQUEST_TIMEOUT, Response, may_redirect, secure_url};
+use crate::http::{Client, MAX_PAGES, Response, secure_url};
 
 /// The manifests that we accept. With the index types, a multi-platform image gives the digest that
 /// `docker pull` prints.
@@ -23,7 +24,10 @@ const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json";
 
 const CHART_TYPE: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
-const FORM_TYPE: &str = "application/x-www-form-urlencoded";
+/// How many tags are asked for at once.
+const PAGE_SIZE: usize = 1000;
+/// A registry that gives fewer has a limit of its own, which is a multiple of this.
+const ROUND_SIZE: usize = 50;
 
 /// A session with one repository of a registry.
 pub struct Repository {
@@ -41,31 +45,77 @@ impl Repository {
         Ok(Self { registry, path, authorization: Mutex::default() })
     }
 
-    /// Lists every tag.
-    pub fn tags(&self, client: &Client) -> Result<Vec<String>> {
+    /// Lists the tags.
+    pub fn tags(&self, client: &Client) -> Result<Listing> {
         #[derive(Deserialize)]
         struct Page {
             // Null is an empty list, but a reply without the key is no list at all.
             #[serde(deserialize_with = "Option::deserialize")]
             tags: Option<Vec<String>>,
         }
-        let mut url = self.route("tags/list");
-        url.set_query(Some("n=1000"));
-        let pages: Vec<Page> = pages(url, |url| self.send(client, Method::GET, url, "*/*"))?;
-        Ok(pages.into_iter().filter_map(|page| page.tags).flatten().collect())
+        let mut first = self.route("tags/list");
+        first.set_query(Some(&format!("n={PAGE_SIZE}")));
+        let (mut url, mut tags) = (first.clone(), BTreeSet::new());
+        let listing =
+            |tags, is_partial| Listing { is_partial, ..Listing::of(Vec::from_iter(tags)) };
+        for _ in 0..MAX_PAGES {
+            let response = error_for_status(self.send(client, Method::GET, &url, "*/*")?)?;
+            let page = response.json::<Page>()?.tags.unwrap_or_default();
+            let known = tags.len();
+            tags.extend(page.iter().cloned());
+            // The specification lets a registry leave the link out, even after a full page.
+            let may_be_full = page.len() <= PAGE_SIZE && page.len().is_multiple_of(ROUND_SIZE);
+            url = match (next_page(&url, &response)?, page.last()) {
+                (Some(next), _) => next,
+                // The same page again: the registry does not heed `last`.
+                (None, Some(_)) if tags.len() == known => {
+                    return Ok(listing(tags, page.len() == PAGE_SIZE));
+                }
+                (None, Some(last)) if may_be_full => {
+                    let mut next = first.clone();
+                    next.query_pairs_mut().append_pair("last", last);
+                    next
+                }
+                (None, _) => return Ok(listing(tags, false)),
+            };
+        }
+        Err(too_many_pages())
     }
 
-    /// Looks up the digest of the manifest at `tag`.
-    pub fn digest(&self, client: &Client, tag: &str) -> Result<String> {
+    /// Looks up the digest of the manifest at `tag`, if there is that tag.
+    pub fn digest(&self, client: &Client, tag: &str) -> Result<Option<String>> {
         let url = self.route(&format!("manifests/{tag}"));
         // Docker Hub counts a GET as a pull, but not a HEAD.
-        let response = error_for_status(self.send(client, Method::HEAD, &url, MANIFEST_TYPES)?)?;
+        let response = self.send(client, Method::HEAD, &url, MANIFEST_TYPES)?;
+        if response.status == StatusCode::NOT_FOUND {
+            return Ok(None);
+        }
+        let response = error_for_status(response)?;
         let stated = response.header("docker-content-digest");
         if let Some(digest) = stated.filter(|digest| ImageReference::is_digest(digest)) {
-            return Ok(digest.to_owned());
+            return Ok(Some(digest.to_owned()));
         }
         let manifest = error_for_status(self.send(client, Method::GET, &url, MANIFEST_TYPES)?)?;
-        Ok(digest_of(&manifest.body))
+        Ok(Some(digest_of(&manifest.body)))
+    }
+
+    /// Reads when a chart or an image says that it was made. An index speaks through its first image.
+    pub fn created(&self, client: &Client, tag: &str) -> Result<Option<Timestamp>> {
+        let read = |kind, reference: &str| {
+            self.get(client, kind, reference, MANIFEST_TYPES)?.json::<Json>()
+        };
+        let annotated =
+            |it: &Json| plausible_time(&it["annotations"]["org.opencontainers.image.created"]);
+        let mut manifest = read("manifests", tag)?;
+        if let (None, Some(first)) =
+            (annotated(&manifest), manifest["manifests"][0]["digest"].as_str())
+        {
+            manifest = read("manifests", first)?;
+        }
+        match (annotated(&manifest), manifest["config"]["digest"].as_str()) {
+            (None, Some(config)) => Ok(plausible_time(&read("blobs", config)?["created"])),
+            (time, _) => Ok(time),
+        }
     }
 
     /// Downloads the chart at a tag or a digest.
@@ -109,151 +159,49 @@ impl Repository {
         url
     }
 
-    /// Sends a request, and once more if the registry challenges it and there is an answer.
+    /// Sends a request. If the registry challenges it, it tries each saved login, and then none.
     fn send(&self, client: &Client, method: Method, url: &Url, accept: &str) -> Result<Response> {
         let mut authorization = self.authorization.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut has_answered = false;
-        loop {
-            let response =
-                api::send(client, method.clone(), url, |request| match &*authorization {
-                    Some(value) if url.origin() == self.registry.origin() => {
-                        request.header("accept", accept).header("authorization", value)
-                    }
-                    _ => request.header("accept", accept),
-                })?;
-            // A challenge from the end of a redirect is a stranger's.
-            let is_own = response.url.origin() == self.registry.origin();
-            if has_answered || !is_own || response.status != StatusCode::UNAUTHORIZED {
-                return Ok(response);
-            }
-            *authorization =
-                self.answer(client, response.header("www-authenticate").unwrap_or(""))?;
-            if authorization.is_none() {
-                return Ok(response);
-            }
-            has_answered = true;
-        }
-    }
-
-    /// Builds the `Authorization` header that answers a `WWW-Authenticate` header.
-    fn answer(&self, client: &Client, header: &str) -> Result<Option<String>> {
-        let credential = saved_credential(&self.registry)?;
-        if let Some(Ok(challenge)) = ChallengeParser::new(header).next()
-            && challenge.scheme.eq_ignore_ascii_case("bearer")
-        {
-            return Ok(Some(format!("Bearer {}", self.token(client, &challenge, credential)?)));
-        }
-        let Some(DockerCredential::UsernamePassword(user, password)) = credential else {
-            return Ok(None);
-        };
-        let pair = base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}"));
-        Ok(Some(format!("Basic {pair}")))
-    }
-
-    fn token(
-        &self,
-        client: &Client,
-        challenge: &ChallengeRef,
-        credential: Option<DockerCredential>,
-    ) -> Result<String> {
-        #[derive(Deserialize)]
-        struct Grant {
-            token: Option<String>,
-            access_token: Option<String>,
-        }
-        let realm = parameter(challenge, "realm").and_then(|realm| self.registry.join(&realm).ok());
-        let mut realm =
-            realm.filter(|realm| may_redirect(&self.registry, realm)).ok_or_else(|| {
-                Diagnostic::error("the registry names no HTTPS address that gives out its tokens")
-            })?;
-        let mut wanted = vec![("scope", format!("repository:{}:pull", self.path))];
-        wanted.extend(parameter(challenge, "service").map(|service| ("service", service)));
-        let credential = credential.filter(|_| shares_a_domain(&self.registry, &realm));
-        let response = if let Some(DockerCredential::IdentityToken(secret)) = &credential {
-            let mut form = url::form_urlencoded::Serializer::new(String::new());
-            form.extend_pairs([("grant_type", "refresh_token"), ("client_id", "stackbridge")]);
-            let form = form.append_pair("refresh_token", secret).extend_pairs(wanted).finish();
-            api::send(client, Method::POST, &realm, |request| {
-                request.header("content-type", FORM_TYPE).body(form.clone())
-            })
-        } else {
-            realm.query_pairs_mut().extend_pairs(wanted);
-            api::send(client, Method::GET, &realm, |request| match &credential {
-                Some(DockerCredential::UsernamePassword(user, password)) => {
-                    request.basic_auth(user, Some(password))
+        let send = |authorization: &Option<String>| {
+            api::send(client, method.clone(), url, |request| match authorization {
+                Some(value) if url.origin() == self.registry.origin() => {
+                    request.header("accept", accept).header("authorization", value)
                 }
-                _ => request,
+                _ => request.header("accept", accept),
             })
         };
-        let response = error_for_status(response?)?;
-        let grant: Grant = response.json()?;
-        let token = grant.token.into_iter().chain(grant.access_token).find(|text| !text.is_empty());
-        token.ok_or_else(|| response.error("gave no token"))
+        let refusal = send(&authorization)?;
+        // A challenge from the end of a redirect is a stranger's.
+        if refusal.url.origin() != self.registry.origin()
+            || refusal.status != StatusCode::UNAUTHORIZED
+        {
+            return Ok(refusal);
+        }
+        let header = refusal.header("www-authenticate").unwrap_or("");
+        let challenge = Challenge { registry: &self.registry, path: &self.path, header };
+        let mut first_failure = None;
+        for login in logins::of_registry(&self.registry)?.iter().map(Some).chain([None]) {
+            let answer = challenge.answer(client, login);
+            let Some(answer) = answer.transpose() else { continue };
+            let outcome = answer.and_then(|value| {
+                *authorization = Some(value);
+                send(&authorization)
+            });
+            if outcome.as_ref().is_ok_and(|it| !matches!(it.status.as_u16(), 401 | 403)) {
+                return outcome;
+            }
+            first_failure.get_or_insert(outcome);
+        }
+        first_failure.unwrap_or(Ok(refusal))
     }
 }
 
-fn parameter(challenge: &ChallengeRef, name: &str) -> Option<String> {
-    let (_, value) = challenge.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
-    Some(value.to_unescaped())
-}
-
-/// Whether the token service is the registry itself, its parent domain or a sibling, as
-/// `auth.docker.io` is for `registry-1.docker.io`.
-fn shares_a_domain(registry: &Url, realm: &Url) -> bool {
-    let Some((ours, theirs)) = registry.domain().zip(realm.domain()) else {
-        return registry.origin() == realm.origin();
-    };
-    let parent = ours.split_once('.').map(|(_, rest)| rest).filter(|rest| rest.contains('.'));
-    let domain = parent.unwrap_or(ours);
-    theirs == domain || theirs.ends_with(&format!(".{domain}"))
+/// Reads a time. A reproducible build gives 1970 or 1980, which says nothing.
+fn plausible_time(value: &Json) -> Option<Timestamp> {
+    const YEAR_2000: i64 = 946_684_800;
+    value.as_str()?.parse().ok().filter(|time: &Timestamp| time.as_second() >= YEAR_2000)
 }
 
 fn digest_of(bytes: &[u8]) -> String {
     format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
-}
-
-/// Reads the login from Docker's configuration, or from the helper that it names.
-fn saved_credential(registry: &Url) -> Result<Option<DockerCredential>> {
-    let server = match &registry[url::Position::BeforeHost..url::Position::AfterPort] {
-        "registry-1.docker.io" => "https://index.docker.io/v1/".to_owned(),
-        host => host.to_owned(),
-    };
-    // A helper may wait for a keychain to be unlocked.
-    let (sender, receiver) = mpsc::channel();
-    let asked = server.clone();
-    std::thread::spawn(move || sender.send(docker_credential::get_credential(&asked)));
-    let reason = match receiver.recv_timeout(REQUEST_TIMEOUT) {
-        Ok(Err(CredentialRetrievalError::CredentialDecodingError)) => "`auth` is not valid",
-        // Helpers also fail to say "none saved". Their output is never shown: it may hold a secret.
-        Ok(credential) => return Ok(credential.ok()),
-        Err(_) => "the helper did not answer",
-    };
-    Err(Diagnostic::error(format!("cannot get Docker's credentials for {server}: {reason}"))
-        .fix("run `docker login`, or point DOCKER_CONFIG at an empty folder"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn shares(registry: &str, realm: &str) -> bool {
-        shares_a_domain(&registry.parse().unwrap(), &realm.parse().unwrap())
-    }
-
-    #[test]
-    fn credentials_stay_within_the_registrys_domain() {
-        assert!(shares("https://registry.a.test", "https://auth.a.test/token"));
-        assert!(shares("https://registry.a.test", "https://a.test/jwt"));
-        assert!(!shares("https://a.test", "https://b.test"));
-        assert!(!shares("https://registry.a.test", "https://nota.test"));
-        assert!(!shares("http://127.0.0.1:1", "http://127.0.0.1:2"));
-    }
-
-    #[test]
-    fn reads_a_challenge_whose_values_hold_commas() {
-        let challenge = r#"Bearer scope="repository:a:pull,push",realm="https://a.test",service=s"#;
-        let challenge = ChallengeParser::new(challenge).next().unwrap().unwrap();
-        assert_eq!(parameter(&challenge, "realm").unwrap(), "https://a.test");
-        assert_eq!(parameter(&challenge, "service").unwrap(), "s");
-    }
 }

@@ -19,11 +19,16 @@ impl EditedTree {
     }
 
     /// Creates a tree of just these files.
+    pub fn alone(edits: Edits) -> Self {
+        Self { base: None, edits }
+    }
+
+    /// Like [`Self::alone`], from paths and texts.
     #[cfg(test)]
     pub fn of(files: &[(&str, &str)]) -> Self {
         let edits =
             files.iter().map(|&(path, text)| (RepoPath::new(path).unwrap(), Some(text.into())));
-        Self { base: None, edits: edits.collect() }
+        Self::alone(edits.collect())
     }
 
     /// Returns the paths of added or changed files below `folder`, each without that prefix.

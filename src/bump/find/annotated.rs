@@ -108,8 +108,14 @@ fn pin(file: &RepoPath, source: &Arc<Source>, settings: &Settings, value: Range<
         location: source.locate(version.clone().map_or(value.clone(), shift)),
         version: written.to_owned(),
         slots: slots.map(|(bytes, form)| Slot { bytes: shift(bytes), form }).collect(),
-        digest: digest.map(|at| Digest { value: text[at.clone()].to_owned(), bytes: shift(at) }),
+        digest: digest.map(|at| Digest {
+            value: text[at.clone()].to_owned(),
+            bytes: shift(at),
+            is_bare: false,
+        }),
         spelling,
+        follows: None,
+        also_in: Vec::new(),
     };
     if version.is_none() {
         pin.hold("no version follows the comment");
@@ -148,6 +154,10 @@ fn catalog(settings: &Settings) -> Result<Catalog, Skip> {
     match settings.get("datasource").copied().unwrap_or_default() {
         "docker" => {
             let host = registry.and_then(|url| url.rsplit("://").next());
+            // A name may have its registry's host already.
+            let host = host.filter(|_| {
+                !name.split_once('/').is_some_and(|(first, _)| first.contains(['.', ':']))
+            });
             let image = host.map_or(name.to_owned(), |host| format!("{host}/{name}"));
             ImageName::parse(&image).map(Catalog::Oci).ok_or_else(|| missing("depName"))
         }
@@ -158,7 +168,7 @@ fn catalog(settings: &Settings) -> Result<Catalog, Skip> {
         "github-releases" | "github-tags" => Ok(git("https://github.com")),
         "gitlab-tags" => Ok(git("https://gitlab.com")),
         "gitea-tags" => Ok(git("https://gitea.com")),
-        "git-tags" => Ok(Catalog::Git(name.to_owned())),
+        "git-tags" | "git-refs" => Ok(Catalog::Git(name.to_owned())),
         other => Err(Skip::new(format!("the datasource `{other}` is not supported"))),
     }
 }

@@ -1,28 +1,74 @@
-//! The published charts that Argo CD's Applications name.
+//! The sources of Argo CD's Applications: their revisions, and the images that they override.
 
+use super::join::{self, Identity, Part, Role, UNRESOLVED, own_or_joined, text};
 use super::scan::Scan;
-use crate::bump::pin::{Kind, Pin, Spelling};
-use crate::registry::Catalog;
+use super::{Found, Rename, images, kustomization, patch};
+use crate::bump::pin::{Kind, Pin, Skip, Spelling};
+use crate::registry::{Catalog, ImageName, ImageReference};
+use crate::yaml::Node;
 
-/// Finds the `targetRevision` of each source that is a chart, if the document is an Application.
-pub fn pins(scan: &Scan) -> Vec<Pin> {
-    let (document, mut pins) = (scan.document, Vec::new());
-    if document["kind"].text() != Some("Application")
-        || !document["apiVersion"].text().is_some_and(|api| api.starts_with("argoproj.io/"))
+/// Adds what an Application pins, or a patch of one.
+pub fn scan(scan: &Scan, identity: &Identity, spec: &Node, found: &mut Found) {
+    let listed = spec["sources"].items().iter().enumerate().map(|(at, it)| (Some(at), it));
+    for (index, source) in listed.chain([(None, &spec["source"])]) {
+        found.parts.push(Part {
+            url: text(&source["repoURL"]),
+            chart: text(&source["chart"]),
+            pin: scan.whole(Kind::Source, UNRESOLVED, &source["targetRevision"]),
+            ..Part::new(scan, identity, Role::ArgoSource(index))
+        });
+        for entry in source["kustomize"]["images"].items() {
+            image(scan, entry, found);
+        }
+        kustomization::scan_patches(scan, &source["kustomize"]["patches"], found);
+
+        // Each source has a chart of its own, and so values of its own.
+        let name = identity.name.as_deref().unwrap_or_default();
+        let owner =
+            Identity::of_values(index.map_or(name.to_owned(), |at| format!("{name}[{at}]")));
+        let helm = &source["helm"];
+        scan.inside(&helm["values"], |values| images::scan(values, &owner, values.document, found));
+        let mut parameters = Node::null().clone();
+        for parameter in helm["parameters"].items() {
+            let path: Vec<_> = parameter["name"].text().unwrap_or_default().split('.').collect();
+            patch::set(&mut parameters, &path, &parameter["value"]);
+        }
+        images::scan(scan, &owner, &parameters, found);
+        images::scan(scan, &owner, &helm["valuesObject"], found);
+    }
+}
+
+/// Reads `name:tag`, which may follow an `old=`.
+fn image(scan: &Scan, entry: &Node, found: &mut Found) {
+    let text = entry.text().unwrap_or_default();
+    let (old, new) = text.split_once('=').unwrap_or(("", text));
+    let pin = images::reference_from(scan, entry, text.len() - new.len());
+    if let (None, Some(name), Some(new)) = (&pin, ImageName::parse(old), ImageReference::parse(new))
     {
-        return pins;
+        found.renames.push(Rename {
+            file: scan.file.clone(),
+            is_kustomization: false,
+            name,
+            new_name: new.name,
+        });
     }
-    let spec = &document["spec"];
-    for source in spec["sources"].items().iter().chain([&spec["source"]]) {
-        let (Some(url), Some(chart)) = (source["repoURL"].text(), source["chart"].text()) else {
-            continue;
-        };
-        // A registry's address has no scheme.
-        let url = if url.contains("://") { url.to_owned() } else { format!("oci://{url}") };
-        let catalog = Catalog::chart(&url, chart).filter(|_| !url.contains(['$', '{']));
-        let pin =
-            catalog.and_then(|catalog| scan.whole(Kind::Chart, catalog, &source["targetRevision"]));
-        pins.extend(pin.map(|pin| Pin { spelling: Spelling::Semantic, ..pin }));
-    }
-    pins
+    found.pins.extend(pin);
+}
+
+/// Finds the catalog of a source's revision, and tells the pin if that is a chart's.
+pub fn resolve(pin: &mut Pin, parts: &[Part], part: &Part) -> Result<Catalog, Skip> {
+    let url = own_or_joined(parts, part, |it| &it.url)?;
+    // Only a patch leaves out the URL, and may then leave out the chart too.
+    let chart = match (
+        &part.url,
+        parts.iter().any(|it| it.url.as_ref() == Some(&url) && it.chart.is_some()),
+    ) {
+        (None, true) => Some(own_or_joined(parts, part, |it| &it.chart)?),
+        _ => part.chart.clone(),
+    };
+    let Some(chart) = chart else { return join::catalog(&url, None) };
+    (pin.kind, pin.spelling) = (Kind::Chart, Spelling::Semantic);
+    // A registry's address has no scheme.
+    let url = if url.contains("://") { url } else { format!("oci://{url}") };
+    join::catalog(&url, Some(&chart))
 }

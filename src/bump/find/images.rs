@@ -1,27 +1,59 @@
 //! Images in manifests, patches and charts' values.
 
+use super::Found;
+use super::join::{Identity, Part, Role, text};
 use super::scan::Scan;
 use crate::bump::pin::{Kind, Pin};
 use crate::registry::{Catalog, ImageName, ImageReference};
 use crate::yaml::Node;
 
-/// Adds the pin of every image below `root`.
-pub fn scan(scan: &Scan, root: &Node, pins: &mut Vec<Pin>) {
-    root.walk(&mut |node| {
-        for (key, value) in node.entries() {
-            if matches!(key, "image" | "imageName") || key.ends_with("Image") {
-                pins.extend(reference(scan, value).or_else(|| in_parts(scan, value)));
-            }
-        }
-        if node["path"].text().is_some_and(|path| path.ends_with("/image")) {
-            pins.extend(reference(scan, &node["value"]));
-        }
-    });
+/// Adds the pin of every image below `root`, which is `owner` or its values.
+pub fn scan(scan: &Scan, owner: &Identity, root: &Node, found: &mut Found) {
+    visit(scan, owner, root, &mut Vec::new(), found);
+}
+
+fn visit<'a>(
+    scan: &Scan,
+    owner: &Identity,
+    node: &'a Node,
+    path: &mut Vec<&'a str>,
+    found: &mut Found,
+) {
+    let key = path.last().copied().unwrap_or_default();
+    let is_image = key == "imageName" || key.ends_with("Image") || key.ends_with("image");
+    if is_image {
+        found.pins.extend(reference(scan, node));
+    }
+    let is_among_images = || {
+        path.iter().any(|key| key.ends_with("images") || key.ends_with("Images") || *key == "image")
+    };
+    if node.as_map().is_some()
+        && (is_image || node.get("repository").is_some() && is_among_images())
+    {
+        in_parts(scan, owner, node, path, found);
+    }
+    if node["path"].text().is_some_and(|path| path.ends_with("/image")) {
+        found.pins.extend(reference(scan, &node["value"]));
+    }
+    // An item of a list goes by its name, since a patch may have it elsewhere.
+    let items = node.items().iter().map(|item| (item["name"].text().unwrap_or("-"), item));
+    for (key, value) in node.entries().chain(items) {
+        path.push(key);
+        visit(scan, owner, value, path, found);
+        path.pop();
+    }
 }
 
 /// Reads `name:tag@digest`. An image with neither pins nothing.
 pub fn reference(scan: &Scan, node: &Node) -> Option<Pin> {
-    let ImageReference { name, tag, digest } = ImageReference::parse(node.text()?.trim_end())?;
+    reference_from(scan, node, 0)
+}
+
+/// Like [`reference`], for the node's text from byte `start` on.
+pub fn reference_from(scan: &Scan, node: &Node, start: usize) -> Option<Pin> {
+    let ImageReference { name, tag, digest } =
+        ImageReference::parse(node.text()?.get(start..)?.trim_end())?;
+    let [tag, digest] = [tag, digest].map(|part| part.map(|it| start + it.start..start + it.end));
     let no_tag = digest.as_ref().map(|digest| digest.start..digest.start);
     let mut pin = scan.part(Kind::Image, Catalog::Oci(name), node, tag.or(no_tag)?);
     if let Some(digest) = digest {
@@ -30,14 +62,25 @@ pub fn reference(scan: &Scan, node: &Node) -> Option<Pin> {
     Some(pin)
 }
 
-/// Reads the `registry`, `repository`, `tag` and `digest` that charts ask for.
-fn in_parts(scan: &Scan, image: &Node) -> Option<Pin> {
-    let repository = image["repository"].text()?;
-    let name = match image["registry"].text().filter(|registry| !registry.is_empty()) {
-        Some(registry) => ImageName::parse(&format!("{registry}/{repository}")),
-        None => ImageName::parse(repository),
+/// Reads the `registry`, `repository`, `tag` and `digest` that charts ask for, under any of their usual
+/// names. Another file may have the repository of a tag.
+fn in_parts(scan: &Scan, owner: &Identity, image: &Node, path: &[&str], found: &mut Found) {
+    let first = |keys: &[&str]| {
+        keys.iter().map(|key| &image[*key]).find(|it| text(it).is_some()).unwrap_or(Node::null())
     };
-    tag_and_digest(scan, Kind::Image, name?, &image["tag"], &image["digest"])
+    let name = text(&image["repository"]).map(|repository| match text(&image["registry"]) {
+        Some(registry) => format!("{registry}/{repository}"),
+        None => repository,
+    });
+    let tag = if name.is_some() { first(&["tag", "version"]) } else { &image["tag"] };
+    let digest = first(&["digest", "sha", "sha256"]);
+    let pin = |name: &str| tag_and_digest(scan, Kind::Image, ImageName::parse(name)?, tag, digest);
+    let mut part = Part::new(scan, owner, Role::Image(path.join(".")));
+    match name.as_deref().and_then(pin) {
+        Some(pin) => found.pins.push(pin),
+        None => part.pin = pin("unknown"),
+    }
+    found.parts.push(Part { url: name, ..part });
 }
 
 /// Reads two fields, of which either may be missing. People also write `tag@digest` in the first.

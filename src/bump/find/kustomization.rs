@@ -1,9 +1,10 @@
 //! What a kustomization pins: remote bases, URLs, `images`, `helmCharts` and inline patches.
 
+use super::join::Identity;
 use super::scan::Scan;
-use super::{Found, images, urls};
+use super::{Found, images, is_kustomization, object, urls};
 use crate::bump::pin::{Kind, Pin, Spelling};
-use crate::registry::{Catalog, ImageName};
+use crate::registry::{Catalog, ImageName, ImageReference};
 use crate::tree::RepoPath;
 use crate::yaml::Node;
 
@@ -15,41 +16,71 @@ pub struct Override {
     sets_version: bool,
 }
 
+/// An entry that gives an image another name, and leaves its tag to the manifests.
+pub struct Rename {
+    pub file: RepoPath,
+    /// Otherwise the file has a deployer, whose folder may be anywhere.
+    pub is_kustomization: bool,
+    pub name: ImageName,
+    pub new_name: ImageName,
+}
+
 /// Adds what a kustomization pins.
 pub fn scan(scan: &Scan, found: &mut Found) {
-    for (key, list) in scan.document.entries() {
-        for item in list.items() {
-            match key {
-                "resources" | "bases" | "components" | "crds" | "generators" | "transformers" => {
-                    found.pins.extend(urls::pin(scan, item));
-                }
-                "images" | "imageTags" => image(scan, item, found),
-                "helmCharts" => {
-                    found.pins.extend(chart(scan, item));
-                    images::scan(scan, &item["valuesInline"], &mut found.pins);
-                }
-                "patches" | "patchesJson6902" | "patchesStrategicMerge" => {
-                    found.pins.extend(urls::pin(scan, &item["path"]));
-                    let text = item.get("patch").unwrap_or(item);
-                    scan.inside(text, |patch| super::manifest(patch, found));
-                }
-                _ => {}
-            }
-        }
+    for key in ["resources", "bases", "components", "crds", "generators", "transformers"] {
+        found.pins.extend(scan.document[key].items().iter().filter_map(|it| urls::pin(scan, it)));
+    }
+    for item in scan.document["helmCharts"].items() {
+        found.pins.extend(chart(scan, item));
+        let owner = Identity::of_values(item["name"].text().unwrap_or_default());
+        images::scan(scan, &owner, &item["valuesInline"], found);
+    }
+    scan_edits(scan, scan.document, found);
+}
+
+/// Adds the `images` and the patches of a kustomization, or of a deployer that has the same fields.
+pub fn scan_edits(scan: &Scan, edits: &Node, found: &mut Found) {
+    for entry in edits["images"].items().iter().chain(edits["imageTags"].items()) {
+        image(scan, entry, found);
+    }
+    for key in ["patches", "patchesJson6902", "patchesStrategicMerge"] {
+        scan_patches(scan, &edits[key], found);
+    }
+}
+
+/// Adds what inline patches pin, and notes the target of each patch in a file.
+pub fn scan_patches(scan: &Scan, patches: &Node, found: &mut Found) {
+    for item in patches.items() {
+        let target = item.get("target").map(Identity::of);
+        found.pins.extend(urls::pin(scan, &item["path"]));
+        let file = item["path"].text().and_then(|path| scan.file.parent().join(path));
+        found.targets.extend(file.zip(target.clone()));
+        let text = item.get("patch").unwrap_or(item);
+        scan.inside(text, |patch| object::scan(patch, patch.document, target.as_ref(), found));
     }
 }
 
 fn image(scan: &Scan, entry: &Node, found: &mut Found) {
+    // A name may come with the tag that it matches.
     let [name, new_name] =
-        ["name", "newName"].map(|key| entry[key].text().and_then(ImageName::parse));
+        ["name", "newName"].map(|key| Some(ImageReference::parse(entry[key].text()?)?.name));
     let effective = if entry["newName"].is_null() { name.clone() } else { new_name.clone() };
     let pin = effective
         .and_then(|name| {
             images::tag_and_digest(scan, Kind::Image, name, &entry["newTag"], &entry["digest"])
         })
         .or_else(|| images::reference(scan, &entry["newName"]));
-    let (file, sets_version) = (scan.file.clone(), pin.is_some());
-    found.overrides.extend(name.map(|name| Override { file, name, new_name, sets_version }));
+    let (file, sets_version, is_kustomization) =
+        (scan.file.clone(), pin.is_some(), is_kustomization(scan.file));
+    if let Some((name, new_name)) = name.clone().zip(new_name.clone()).filter(|_| !sets_version) {
+        found.renames.push(Rename { file: file.clone(), is_kustomization, name, new_name });
+    }
+    found.overrides.extend(name.filter(|_| is_kustomization).map(|name| Override {
+        file,
+        name,
+        new_name,
+        sets_version,
+    }));
     found.pins.extend(pin);
 }
 

@@ -2,33 +2,50 @@
 
 mod annotated;
 mod argo;
+mod charts;
 mod flux;
 mod images;
+mod join;
 mod kustomization;
+mod object;
+mod patch;
 mod revisions;
 mod scan;
+mod template;
 #[cfg(test)]
 pub mod tests;
 mod urls;
 
+pub use kustomization::Rename;
 pub use revisions::revision_pins;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::chart_lock::lock_of;
 use super::fragment::Fragment;
 use super::pin::Pin;
 use crate::diagnostic::{Diagnostic, Severity, Source};
 use crate::k8s::Object;
 use crate::kustomize::Kustomization;
 use crate::tree::{RepoPath, Tree};
+use join::Identity;
 use scan::Scan;
 
 /// The words of which a manifest with a pin holds one. Any other is not worth parsing.
-const PIN_KEYWORDS: [&str; 7] =
-    ["image", "Image", "HelmRelease", "HelmChart", "Repository", "targetRevision", "renovate:"];
+const PIN_KEYWORDS: [&str; 8] = [
+    "image",
+    "Image",
+    "HelmRelease",
+    "HelmChart",
+    "Repository",
+    "argoproj.io/",
+    "FluxInstance",
+    "renovate:",
+];
 
 /// The pins of some files.
 #[derive(Default)]
@@ -36,30 +53,67 @@ pub struct Found {
     pub pins: Vec<Pin>,
     /// Files whose pins are unknown.
     pub faults: Vec<Diagnostic>,
-    flux: Vec<flux::Object>,
+    pub renames: Vec<Rename>,
+    parts: Vec<join::Part>,
     overrides: Vec<kustomization::Override>,
+    /// Each patch in a file of its own, with the objects that it is for.
+    targets: Vec<(RepoPath, Identity)>,
 }
 
 /// Finds the pins of `files`, in the order of the files and of their lines.
 pub fn find(tree: &dyn Tree, files: &[RepoPath]) -> Found {
     let mut all = Found::default();
-    for found in files.par_iter().map(|file| in_file(tree, file)).collect::<Vec<_>>() {
-        all.pins.extend(found.pins);
-        all.faults.extend(found.faults);
-        all.flux.extend(found.flux);
-        all.overrides.extend(found.overrides);
-    }
+    let (kustomizations, others): (Vec<_>, Vec<_>) =
+        files.iter().partition(|it| is_kustomization(it));
+    let found: Vec<_> = kustomizations.par_iter().map(|file| in_file(tree, file, None)).collect();
+    found.into_iter().for_each(|found| all.append(found));
+    let targets = one_target_each(&all.targets);
+    let found: Vec<_> =
+        others.par_iter().map(|file| in_file(tree, file, targets.get(file))).collect();
+    found.into_iter().for_each(|found| all.append(found));
+
     let (annotated, mut others): (Vec<_>, Vec<_>) =
         all.pins.drain(..).partition(|pin| pin.kind == super::pin::Kind::Annotated);
-    others.extend(flux::pins(&all.flux));
+    others.extend(join::pins(&all.parts));
     kustomization::apply_overrides(&all.overrides, &mut others);
-    all.pins = annotated::merge(annotated, others);
+    all.pins = annotated::merge(annotated, distinct(others));
     all.pins.sort_by_cached_key(|pin| (pin.file.clone(), pin.location.bytes().start));
-    // An alias leads to the same bytes twice.
-    all.pins.dedup_by(|a, b| {
-        a.file == b.file && a.location.bytes() == b.location.bytes() && a.name == b.name
-    });
     all
+}
+
+impl Found {
+    fn append(&mut self, other: Self) {
+        self.pins.extend(other.pins);
+        self.faults.extend(other.faults);
+        self.renames.extend(other.renames);
+        self.parts.extend(other.parts);
+        self.overrides.extend(other.overrides);
+        self.targets.extend(other.targets);
+    }
+}
+
+/// Gives each patch one target. A patch that is used for several names is for none in particular.
+fn one_target_each(targets: &[(RepoPath, Identity)]) -> BTreeMap<RepoPath, Identity> {
+    let mut by_file = BTreeMap::new();
+    for (file, target) in targets {
+        let known = by_file.entry(file.clone()).or_insert(target.clone());
+        known.name.take_if(|name| target.name.as_ref() != Some(name));
+    }
+    by_file
+}
+
+/// Drops the pins that an alias or a template leads to twice. Bytes that stand for the versions of several
+/// dependencies are held, since no one version may suit them all.
+fn distinct(mut pins: Vec<Pin>) -> Vec<Pin> {
+    let place = |pin: &Pin| (pin.file.clone(), pin.location.bytes().start);
+    pins.sort_by_cached_key(|pin| (place(pin), pin.name.clone()));
+    pins.dedup_by(|a, b| place(a) == place(b) && a.name == b.name && a.version == b.version);
+    for sharing in pins.chunk_by_mut(|a, b| place(a) == place(b)).filter(|it| it.len() > 1) {
+        for pin in sharing.iter_mut().filter(|pin| pin.catalog.is_ok()) {
+            pin.hold("one value is the version of several dependencies");
+        }
+    }
+    pins
 }
 
 /// Finds the images in a rendered object, and in the charts' values that a ConfigMap holds.
@@ -73,16 +127,21 @@ pub fn rendered_images(object: &Object) -> Vec<Pin> {
     if !matches!(object.kind(), "Secret" | "CustomResourceDefinition") {
         texts.extend(serde_json::to_string_pretty(&object.node).ok());
     }
-    let (file, mut pins) = (RepoPath::root(), Vec::new());
+    let (file, owner, mut found) = (RepoPath::root(), Identity::default(), Found::default());
     for text in texts.into_iter().filter(|text| PIN_KEYWORDS.iter().any(|word| text.contains(word)))
     {
         let Ok(source) = Source::from_bytes(object.name(), text.into_bytes()) else { continue };
         let Ok(fragment) = Fragment::parse(&source, 0..source.text.len()) else { continue };
         for document in &fragment.nodes {
-            images::scan(&Scan::new(&file, &source, &fragment, document), document, &mut pins);
+            images::scan(
+                &Scan::new(&file, &source, &fragment, document),
+                &owner,
+                document,
+                &mut found,
+            );
         }
     }
-    pins
+    found.pins
 }
 
 /// Whether the file's name says that it is YAML or JSON.
@@ -96,12 +155,15 @@ pub fn is_kustomization(file: &RepoPath) -> bool {
     Kustomization::FILE_NAMES.contains(&file.name())
 }
 
-fn in_file(tree: &dyn Tree, file: &RepoPath) -> Found {
+/// Reads one file, which may be a patch with a `target`.
+fn in_file(tree: &dyn Tree, file: &RepoPath, target: Option<&Identity>) -> Found {
     let mut found = Found::default();
     // Only a kustomization is sure to be meant as YAML, and to matter.
     let severity = if is_kustomization(file) { Severity::Error } else { Severity::Warning };
     let source = match tree.bytes(file).and_then(|bytes| Source::from_bytes(file.as_str(), bytes)) {
-        Ok(source) if is_generated(&source.text) => return found,
+        Ok(source) if is_generated(&source.text) => {
+            return Found { pins: Vec::from_iter(flux::components(file, &source)), ..found };
+        }
         Ok(source) => source,
         Err(error) => {
             found.faults.extend(is_yaml(file).then(|| error.with_severity(severity)));
@@ -109,7 +171,13 @@ fn in_file(tree: &dyn Tree, file: &RepoPath) -> Found {
         }
     };
     let mut fragments = Vec::new();
-    for bytes in if is_yaml(file) { worth_parsing(file, &source.text) } else { Vec::new() } {
+    let is_chart = lock_of(file).is_some();
+    let is_wanted = is_kustomization(file) || is_chart || target.is_some();
+    // The values files of a chart in this repository speak of the same images.
+    let is_values = file.name().starts_with("values")
+        && tree.item(&file.parent().child("Chart.yaml")).is_some();
+    let values = is_values.then(|| Identity::of_values(file.parent().as_str()));
+    for bytes in if is_yaml(file) { worth_parsing(&source.text, is_wanted) } else { Vec::new() } {
         let is_template = ["{{", "{%"].iter().any(|mark| source.text[bytes.clone()].contains(mark));
         match Fragment::parse(&source, bytes) {
             Ok(fragment) => fragments.push(fragment),
@@ -124,23 +192,16 @@ fn in_file(tree: &dyn Tree, file: &RepoPath) -> Found {
             let scan = Scan::new(file, &source, fragment, document);
             if is_kustomization(file) {
                 kustomization::scan(&scan, &mut found);
+            } else if is_chart {
+                found.pins.extend(charts::pins(&scan, tree));
             } else {
-                manifest(&scan, &mut found);
+                object::scan(&scan, document, target.or(values.as_ref()), &mut found);
             }
         }
     }
     found.pins.extend(annotated::pins(file, &source, &fragments));
     hold_if_encrypted(&source, &mut found);
     found
-}
-
-/// Scans an object, a patch or a chart's values.
-fn manifest(scan: &Scan, found: &mut Found) {
-    if !matches!(scan.document["kind"].text(), Some("Secret" | "CustomResourceDefinition")) {
-        images::scan(scan, scan.document, &mut found.pins);
-        found.pins.extend(argo::pins(scan));
-        found.flux.extend(flux::Object::read(scan));
-    }
 }
 
 fn is_generated(text: &str) -> bool {
@@ -152,23 +213,25 @@ fn is_generated(text: &str) -> bool {
 
 /// Holds the pins of a SOPS file, which signs the values that it leaves readable too.
 fn hold_if_encrypted(source: &Arc<Source>, found: &mut Found) {
-    let has_pins = !found.pins.is_empty() || !found.flux.is_empty();
+    let has_pins = !found.pins.is_empty() || !found.parts.is_empty();
     if has_pins && source.text.contains("ENC[AES256_GCM,") {
-        let in_flux = found.flux.iter_mut().filter_map(|object| object.pin.as_mut());
-        found.pins.iter_mut().chain(in_flux).for_each(|pin| pin.hold("the file is signed by SOPS"));
+        let in_parts = found.parts.iter_mut().filter_map(|part| part.pin.as_mut());
+        found
+            .pins
+            .iter_mut()
+            .chain(in_parts)
+            .for_each(|pin| pin.hold("the file is signed by SOPS"));
     }
 }
 
 /// The documents that may hold a pin. Most of a large repository's bytes are CRDs, which do not.
-fn worth_parsing(file: &RepoPath, text: &str) -> Vec<Range<usize>> {
+fn worth_parsing(text: &str, is_wanted: bool) -> Vec<Range<usize>> {
     let markers = text.match_indices("\n---").map(|(at, _)| at + 1);
     let markers =
         markers.filter(|at| text[at + 3..].chars().next().is_none_or(char::is_whitespace));
     let bounds: Vec<usize> = [0].into_iter().chain(markers).chain([text.len()]).collect();
     let documents = bounds.iter().zip(bounds.iter().skip(1)).map(|(start, end)| *start..*end);
-    documents
-        .filter(|bytes| is_kustomization(file) || may_hold_a_pin(&text[bytes.clone()]))
-        .collect()
+    documents.filter(|bytes| is_wanted || may_hold_a_pin(&text[bytes.clone()])).collect()
 }
 
 fn may_hold_a_pin(document: &str) -> bool {

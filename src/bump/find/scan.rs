@@ -4,11 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::bump::fragment::Fragment;
-use crate::bump::pin::{Digest, Form, Kind, Pin, Skip, Slot, Spelling};
+use crate::bump::pin::{Digest, Form, Kind, Pin, Skip, Slot};
 use crate::diagnostic::Source;
 use crate::registry::Catalog;
 use crate::tree::RepoPath;
 use crate::yaml::Node;
+
+const SHA256_DIGITS: usize = 64;
 
 /// One document of a file.
 pub struct Scan<'a> {
@@ -49,17 +51,10 @@ impl<'a> Scan<'a> {
     pub fn part(&self, kind: Kind, catalog: Catalog, node: &Node, part: Range<usize>) -> Pin {
         let bytes = self.bytes(node, part.clone());
         let span = self.fragment.span(node).unwrap_or(self.fallback.clone());
-        let mut pin = Pin {
-            kind,
-            name: catalog.name(),
-            catalog: Ok(catalog),
-            file: self.file.clone(),
-            location: self.source.locate(bytes.clone().unwrap_or(span)),
-            version: node.text().and_then(|text| text.get(part)).unwrap_or_default().to_owned(),
-            slots: bytes.iter().map(|at| Slot { bytes: at.clone(), form: Form::Whole }).collect(),
-            digest: None,
-            spelling: Spelling::Exact,
-        };
+        let location = self.source.locate(bytes.clone().unwrap_or(span));
+        let version = node.text().and_then(|text| text.get(part)).unwrap_or_default();
+        let mut pin = Pin::new(kind, catalog, self.file, location, version);
+        pin.slots.extend(bytes.iter().map(|at| Slot { bytes: at.clone(), form: Form::Whole }));
         if let Err(Skip(reason)) = bytes {
             pin.hold(reason);
         }
@@ -73,13 +68,21 @@ impl<'a> Scan<'a> {
             pin.hold(reason);
             0..0
         });
-        pin.digest = Some(Digest { value: value.to_owned(), bytes });
+        let is_bare = value.len() == SHA256_DIGITS && !value.contains(':');
+        let value = if is_bare { format!("sha256:{value}") } else { value.to_owned() };
+        pin.digest = Some(Digest { value, bytes, is_bare });
     }
 
     /// Where a part of the node's text is in the file, if it is safe to change there.
     pub fn bytes(&self, node: &Node, part: Range<usize>) -> Result<Range<usize>, Skip> {
         let start = self.fragment.start_of(node);
-        let start = start.ok_or_else(|| Skip::new("written with escapes or across lines"))?;
+        let start = start.ok_or_else(|| {
+            let written = self.fragment.span(node).and_then(|span| self.source.text.get(span));
+            match written.is_some_and(|text| text.contains("{{") || text.contains("<<")) {
+                true => Skip::new("put together by a template"),
+                false => Skip::new("written with escapes or across lines"),
+            }
+        })?;
         let mut uses = 0;
         self.document.walk(&mut |other| {
             uses += usize::from(other.span == node.span && other.as_scalar().is_some());

@@ -25,7 +25,7 @@ fn listed(files: &[(&str, &str)]) -> Vec<String> {
 }
 
 fn moved(name: &str, text: &str, version: &str) -> String {
-    let to = Target { version: version.into(), digest: None };
+    let to = Target::of(version);
     let pins = pins_in(&[(name, text)]).into_iter();
     let moves: Vec<_> = pins.map(|pin| Move { pin, to: to.clone() }).collect();
     String::from_utf8(edits(&moves).unwrap().into_values().next().unwrap().unwrap()).unwrap()

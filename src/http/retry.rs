@@ -18,6 +18,8 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
 
 /// Calls `attempt` again after a rate limit, a server error or no response, and returns the last
 /// result. A POST is repeated only if it was rate-limited: one that failed may still have happened.
+/// A rate limit that names no time to wait is not tried again: it lasts a minute or hours, and
+/// asking sooner prolongs it.
 pub fn with_retries(
     method: &Method,
     url: &Url,
@@ -32,9 +34,12 @@ pub fn with_retries(
         let status = response.map(|response| response.status.as_u16());
         tracing::debug!(%method, host = url.host_str(), status, "http");
         let is_transient = response.is_none_or(|response| response.status.is_server_error());
-        let may_retry =
-            response.is_some_and(is_rate_limited) || (is_transient && method != Method::POST);
-        match delays.next().map(|delay| response.and_then(Response::retry_after).unwrap_or(delay)) {
+        let named_delay = response.and_then(Response::retry_after);
+        let may_retry = match response.is_some_and(is_rate_limited) {
+            true => named_delay.is_some(),
+            false => is_transient && method != Method::POST,
+        };
+        match delays.next().map(|delay| named_delay.unwrap_or(delay)) {
             Some(delay) if may_retry && delay <= MAX_DELAY => std::thread::sleep(delay),
             _ => return result,
         }
@@ -70,6 +75,14 @@ mod tests {
         assert_eq!(attempts(Method::GET, Some(403), &[]), 1);
         assert_eq!(attempts(Method::GET, None, &[]), MAX_ATTEMPTS);
         assert_eq!(attempts(Method::POST, None, &[]), 1);
+    }
+
+    #[test]
+    fn a_rate_limit_that_names_no_time_is_not_tried_again() {
+        for method in [Method::GET, Method::POST] {
+            assert_eq!(attempts(method.clone(), Some(429), &[]), 1);
+            assert_eq!(attempts(method, Some(403), &[("x-ratelimit-remaining", "0")]), 1);
+        }
     }
 
     #[test]

@@ -8,8 +8,11 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use crate::diagnostic::{Diagnostic, Result};
+use crate::markdown::printable;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_SERVER_LINES: usize = 12;
+const MAX_SERVER_LINE_CHARS: usize = 300;
 
 /// A `git` call that never prompts and never hangs. Put `--` before a URL or ref from a user's file.
 pub struct GitCommand {
@@ -17,6 +20,7 @@ pub struct GitCommand {
     verb: &'static str,
     timeout: Duration,
     input: Option<String>,
+    secrets: Vec<String>,
 }
 
 impl GitCommand {
@@ -29,7 +33,7 @@ impl GitCommand {
         for inherited in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
             command.env_remove(inherited);
         }
-        Self { command, verb, timeout: DEFAULT_TIMEOUT, input: None }
+        Self { command, verb, timeout: DEFAULT_TIMEOUT, input: None, secrets: Vec::new() }
     }
 
     /// Adds arguments.
@@ -54,6 +58,11 @@ impl GitCommand {
             self.command.env("GIT_CONFIG_COUNT", (index + 1).to_string());
         }
         self
+    }
+
+    /// Names text that no error may show.
+    pub fn secrets(self, secrets: &[String]) -> Self {
+        Self { secrets: secrets.to_vec(), ..self }
     }
 
     /// Sets how long git may take.
@@ -86,14 +95,37 @@ impl GitCommand {
             return Ok(output);
         }
         let complaint = stderr.recv_timeout(Duration::from_secs(1)).unwrap_or_default();
+        Err(self.failure(&complaint))
+    }
+
+    /// Builds the error from what git wrote. A server's own words, which say why it refused, become
+    /// notes.
+    fn failure(&self, complaint: &str) -> Diagnostic {
+        let rejection = complaint.lines().find_map(|line| line.strip_prefix(" ! "));
+        let rejection = rejection.map(|line| Vec::from_iter(line.split_whitespace()).join(" "));
         let reason = complaint
             .lines()
             .find_map(|line| line.strip_prefix("fatal: ").or(line.strip_prefix("error: ")));
-        Err(self.error(reason.unwrap_or(complaint.trim())))
+        let Some(reason) = rejection.as_deref().or(reason) else {
+            return self.error(complaint.trim());
+        };
+        let mut error = self.error(reason);
+        let remote = complaint.lines().filter_map(|line| line.strip_prefix("remote:"));
+        let said = remote.filter(|line| line.contains(char::is_alphanumeric));
+        for line in said.take(MAX_SERVER_LINES) {
+            let line: String = self.hide(line.trim()).chars().take(MAX_SERVER_LINE_CHARS).collect();
+            error = error.note(format!("the server says: {}", printable(&line)));
+        }
+        error
+    }
+
+    /// Strikes out the secrets, which a server may echo.
+    fn hide(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "<hidden>"))
     }
 
     fn error(&self, reason: &str) -> Diagnostic {
-        Diagnostic::error(format!("`git {}` failed: {reason}", self.verb))
+        Diagnostic::error(format!("`git {}` failed: {}", self.verb, self.hide(reason)))
     }
 }
 

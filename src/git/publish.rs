@@ -24,23 +24,42 @@ pub struct Tip {
     pub change: Option<String>,
 }
 
+/// How git signs in to a forge over HTTP.
+#[derive(Clone, Copy)]
+pub struct Login<'a> {
+    pub user: &'a str,
+    pub token: &'a str,
+    /// Whether the server redirects an address that lacks `.git`. The token follows no redirect.
+    pub needs_git_suffix: bool,
+}
+
+impl Login<'_> {
+    fn encoded(self) -> String {
+        base64::engine::general_purpose::STANDARD.encode(format!("{}:{}", self.user, self.token))
+    }
+}
+
 /// The remote `origin` of a local repository.
 pub struct Origin {
     repo: Repo,
     folder: PathBuf,
     /// Git settings that carry the token.
     settings: Vec<(String, String)>,
+    /// The token in each form that a server could echo.
+    secrets: Vec<String>,
     /// The branches as first listed. Pushes are leased against these.
     branches: BTreeMap<String, CommitId>,
 }
 
 impl Origin {
-    /// Lists the remote's branches. With a `token`, git uses it for `url` in place of its own
+    /// Lists the remote's branches. With a `login`, git uses it for `url` in place of its own
     /// credentials: on GitHub, whose token pushes decides whether CI starts.
-    pub fn connect(repo: &Repo, url: &str, token: Option<&str>) -> Result<Self> {
+    pub fn connect(repo: &Repo, url: &str, login: Option<Login>) -> Result<Self> {
         let folder = repo.work_tree().unwrap_or_else(|| repo.lock().path().to_owned());
-        let settings = token.map(|token| token_settings(url, token)).unwrap_or_default();
-        let mut origin = Self { repo: repo.clone(), folder, settings, branches: BTreeMap::new() };
+        let settings = login.map(|login| token_settings(url, login)).unwrap_or_default();
+        let secrets = login.iter().flat_map(|it| [it.token.to_owned(), it.encoded()]).collect();
+        let mut origin =
+            Self { repo: repo.clone(), folder, settings, secrets, branches: BTreeMap::new() };
         let listing = origin.git("ls-remote").args(["--heads", "origin"]).run()?;
         for (id, name) in listing.lines().filter_map(|line| line.split_once("\trefs/heads/")) {
             origin.branches.extend(id.parse().map(|id| (name.to_owned(), id)));
@@ -102,9 +121,13 @@ impl Origin {
         let refspec = format!("{}:refs/heads/{branch}", hex(new));
         let options = ["--quiet", "--no-follow-tags", "--recurse-submodules=no", &lease];
         self.git("push").args(options).args(["origin", &refspec]).run().map(drop).map_err(|error| {
-            error
-                .note(format!("`{branch}` was left as it is"))
-                .fix("run again if someone has just pushed to it; else check your right to push")
+            let fix = if error.message.contains("stale info") {
+                "run again: someone has just pushed to it"
+            } else {
+                "let the token push to branches under `stackbridge/`, and exempt them from any \
+                 rule that the server names; no branch may be called `stackbridge`"
+            };
+            error.note(format!("`{branch}` was left as it is")).fix(fix)
         })
     }
 
@@ -122,20 +145,26 @@ impl Origin {
     }
 
     fn git(&self, verb: &'static str) -> GitCommand {
-        GitCommand::new(&self.folder, verb).config(&self.settings)
+        GitCommand::new(&self.folder, verb).config(&self.settings).secrets(&self.secrets)
     }
 }
 
-fn token_settings(url: &str, token: &str) -> Vec<(String, String)> {
-    let basic = base64::engine::general_purpose::STANDARD.encode(format!("x-access-token:{token}"));
-    let section = format!("http.{}", without_credentials(url));
-    vec![
+fn token_settings(url: &str, login: Login) -> Vec<(String, String)> {
+    let basic = login.encoded();
+    let (mut address, mut settings) = (without_credentials(url), Vec::new());
+    if login.needs_git_suffix && !address.trim_end_matches('/').ends_with(".git") {
+        address = format!("{}.git", address.trim_end_matches('/'));
+        settings.push((format!("url.{address}.insteadOf"), url.to_owned()));
+    }
+    let section = format!("http.{address}");
+    settings.extend([
         // An empty value drops the header that a CI checkout left in the configuration.
         (format!("{section}.extraHeader"), String::new()),
         (format!("{section}.extraHeader"), format!("Authorization: Basic {basic}")),
         // Git would carry the header to wherever a redirect leads.
         (format!("{section}.followRedirects"), "false".to_owned()),
-    ]
+    ]);
+    settings
 }
 
 /// Commits `edits` on `base`. `None` if the edits change nothing.

@@ -1,4 +1,4 @@
-//! What GitHub Actions reads from a step, and what it tells one.
+//! What GitHub Actions reads from a step, and what it and GitLab CI tell one.
 
 use std::io::Write;
 
@@ -65,7 +65,8 @@ fn append(file_variable: &str, text: &str) -> Result<()> {
 
 /// Returns the number of the pull request that started this job.
 pub fn pull_request() -> Option<u64> {
-    pull_request_of_event().or_else(|| {
+    let merge_request = || variable("CI_MERGE_REQUEST_IID")?.parse().ok();
+    pull_request_of_event().or_else(merge_request).or_else(|| {
         variable("GITHUB_REF")?.strip_prefix("refs/pull/")?.split('/').next()?.parse().ok()
     })
 }

@@ -1,6 +1,7 @@
 //! GitHub-flavoured Markdown in which users' text stays text: no markup, link or mention.
 
-/// The most characters that GitHub takes in a comment or a pull request's body.
+/// The most characters that GitHub takes in a comment or a pull request's body. GitLab takes a
+/// million.
 pub const COMMENT_LIMIT: usize = 65_536;
 
 /// Escapes `text` into one line that cannot move a terminal's cursor or reorder what stands around
@@ -53,13 +54,28 @@ fn escape(text: &str) -> String {
         match c {
             // GitHub finds mentions and references after it has undone backslashes.
             '@' | '#' => escaped.extend(["\\", c.encode_utf8(&mut [0; 4]), "&#8203;"]),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '&' | '~' | '$' | ':' => {
+            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '&' | '~' | '$' | ':' | '!' => {
                 escaped.extend(['\\', c]);
             }
             _ => escaped.push(c),
         }
     }
     escaped.replace("www.", "www\\.")
+}
+
+/// Puts a space of no width before each `/` that starts a line, which GitLab would run as a command
+/// with the token's rights. Code blocks get it too: its versions differ on where one ends.
+pub fn without_quick_actions(markdown: &str) -> String {
+    let (mut harmless, mut starts_line) = (String::with_capacity(markdown.len()), true);
+    for c in markdown.chars() {
+        if c == '/' && starts_line {
+            harmless.push('\u{200b}');
+        }
+        harmless.push(c);
+        let is_blank = c.is_whitespace() || c.is_control() || c == '\u{feff}';
+        starts_line = matches!(c, '\n' | '\r') || (starts_line && is_blank);
+    }
+    harmless
 }
 
 /// Formats a table's row, with its line end, from cells that are already Markdown.
@@ -99,6 +115,16 @@ mod tests {
     fn prose_has_code_and_no_other_markup() {
         assert_eq!(prose("`a_b` <i> @c ` [d]"), "`a_b` \\<i\\> \\@&#8203;c \\` \\[d\\]");
         assert_eq!(prose("`a``<b>`"), "`a` `<b>`");
+    }
+
+    #[test]
+    fn no_line_is_a_quick_action() {
+        let harmless = without_quick_actions("/merge\na /b\r\n\r/close\n```\n  /label x");
+        assert_eq!(
+            harmless.replace('\u{200b}', "_"),
+            "_/merge\na /b\r\n\r_/close\n```\n  _/label x"
+        );
+        assert_eq!(without_quick_actions(&harmless), harmless);
     }
 
     #[test]

@@ -104,7 +104,10 @@ impl Comparison {
     /// Keeps `body` in this comparison's one comment on the pull request.
     pub fn comment(&self, workspace: &Workspace, number: u64, body: &str) -> Result<Commented> {
         let origin = workspace.repo.as_ref().and_then(|repo| repo.remote_url("origin"));
-        let forge = Forge::connect(&workspace.config.settings.forge, &origin.unwrap_or_default())?;
+        // A fork's pipeline on GitLab clones the fork, but the number is the target project's.
+        let is_from_fork = variable("CI_MERGE_REQUEST_PROJECT_PATH") != variable("CI_PROJECT_PATH");
+        let url = variable("CI_MERGE_REQUEST_PROJECT_URL").filter(|_| is_from_fork).or(origin);
+        let forge = Forge::connect(&workspace.config.settings.forge, &url.unwrap_or_default())?;
         forge.upsert_comment(number, &self.marker, body)
     }
 }
@@ -114,7 +117,8 @@ fn merge_base(workspace: &Workspace, repo: &Repo, revision: Option<&str>) -> Res
     if let Some(revision) = revision {
         return repo.merge_base(Base::Revision(revision), offline);
     }
-    if let Some(target) = variable("GITHUB_BASE_REF") {
+    let targets = ["GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME"];
+    if let Some(target) = targets.into_iter().find_map(variable) {
         return repo.merge_base(Base::Branch(&target), offline);
     }
     repo.merge_base(Base::Branch(&workspace.config.settings.branch), offline).or_else(|error| {

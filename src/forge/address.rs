@@ -4,17 +4,21 @@ use url::Url;
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::forge::settings::{ForgeKind, ForgeSettings};
-use crate::git::GitUrl;
+use crate::forge::site::Site;
 use crate::http::{join, secure_url};
 
 /// A reader of environment variables, which tests replace.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// Asks a server whether an API of this dialect has its root at the URL.
+pub type Probe<'a> = &'a dyn Fn(Dialect, &Url) -> Result<bool>;
 
 /// Which API a forge speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     GitHub,
     Gitea,
+    GitLab,
 }
 
 /// A repository, and the root of the API that serves it.
@@ -22,53 +26,41 @@ pub enum Dialect {
 pub struct Address {
     pub dialect: Dialect,
     pub api: Url,
+    /// The account, or on GitLab the path of groups.
     pub owner: String,
     pub name: String,
 }
 
 impl Address {
     /// Finds the API from the settings, the CI run or the host. As a last resort, `answers` asks
-    /// the server whether it has a route.
+    /// the server.
     pub fn find(
         settings: &ForgeSettings,
         repository_url: &str,
         variable: Variables,
-        answers: &dyn Fn(&Url) -> bool,
+        answers: Probe,
     ) -> Result<Self> {
-        let remote = Site::of(repository_url);
-        let run = Site::of_run(variable);
-        // A remote that is a mirror or a local path says nothing about where the run's forge is.
-        let site = match (remote, run) {
-            (Some(remote), Some(run))
-                if settings.api_url.is_none() && !remote.is_known(variable) =>
-            {
-                run
-            }
-            (Some(site), _) | (None, Some(site)) => site,
-            (None, None) => {
-                let message = format!("`{repository_url}` does not name a repository on a forge");
-                return Err(Diagnostic::error(message).fix(
-                    "point the remote `origin` at a URL such as https://github.com/OWNER/NAME",
-                ));
-            }
-        };
+        let site = Site::choose(repository_url, settings.api_url.is_some(), variable);
+        let site = site.ok_or_else(|| {
+            Diagnostic::error(format!("`{repository_url}` does not name a repository on a forge"))
+                .fix("point the remote `origin` at a URL such as https://github.com/OWNER/NAME")
+        })?;
         let stated = settings.kind.map(|kind| match kind {
             ForgeKind::GitHub => Dialect::GitHub,
             ForgeKind::Gitea | ForgeKind::Forgejo => Dialect::Gitea,
+            ForgeKind::GitLab => Dialect::GitLab,
         });
-        let api = settings
-            .api_url
-            .clone()
-            .or_else(|| variable("GITHUB_API_URL").filter(|_| site.is_run(variable)))
-            .or_else(|| site.well_known());
-        let api = match (api, stated) {
+        let api = match (settings.api_url.clone().or_else(|| site.known_api(variable)), stated) {
             (Some(api), _) => secure_url(&api)?,
             (None, Some(dialect)) => secure_url(&site.api(dialect))?,
-            (None, None) => site.probe(answers)?,
+            (None, None) => probe(&site, answers)?,
         };
-        let is_gitea = api.path().trim_end_matches('/').ends_with("/api/v1");
-        let dialect = stated.unwrap_or(if is_gitea { Dialect::Gitea } else { Dialect::GitHub });
-        Ok(Self { dialect, api, owner: site.owner, name: site.name })
+        let dialect = stated.unwrap_or(match api.path().trim_end_matches('/') {
+            path if path.ends_with("/api/v1") => Dialect::Gitea,
+            path if path.ends_with("/api/v4") => Dialect::GitLab,
+            _ => Dialect::GitHub,
+        });
+        Ok(Self { dialect, owner: site.owner(dialect, &api), api, name: site.name })
     }
 
     /// A route below the API's root.
@@ -76,8 +68,12 @@ impl Address {
         join(self.api.clone(), segments.iter().copied())
     }
 
-    /// A route below this repository.
+    /// A route below this repository. GitLab takes a project's whole path as one segment.
     pub fn repository(&self, segments: &[&str]) -> Url {
+        if self.dialect == Dialect::GitLab {
+            let project = format!("{}/{}", self.owner, self.name);
+            return self.url(&[&["projects", &project], segments].concat());
+        }
         self.url(&[&["repos", &self.owner, &self.name], segments].concat())
     }
 
@@ -98,74 +94,22 @@ impl Address {
     }
 }
 
-/// A repository as a browser would reach it.
-struct Site {
-    /// The forge's URL, with no slash at the end. It has a path when the forge is served below one.
-    root: String,
-    host: String,
-    owner: String,
-    name: String,
-}
-
-impl Site {
-    fn of(remote: &str) -> Option<Self> {
-        let url = GitUrl::new(remote);
-        let (host, address) = (url.host()?, url.address());
-        let host = if host == "ssh.github.com" { "github.com".to_owned() } else { host };
-        let (rest, name) = address.trim_end_matches('/').rsplit_once('/')?;
-        let (root, owner) = rest.rsplit_once('/')?;
-        // An SSH port or path is not the web's.
-        let root =
-            url.web_scheme().map_or(format!("https://{host}"), |web| format!("{web}://{root}"));
-        let name = name.strip_suffix(".git").unwrap_or(name).to_owned();
-        Some(Self { root, host, owner: owner.to_owned(), name })
-    }
-
-    fn of_run(variable: Variables) -> Option<Self> {
-        Self::of(&format!("{}/{}", run_server(variable), variable("GITHUB_REPOSITORY")?))
-    }
-
-    fn is_run(&self, variable: Variables) -> bool {
-        Url::parse(&run_server(variable)).is_ok_and(|url| url.host_str() == Some(&self.host))
-    }
-
-    fn is_known(&self, variable: Variables) -> bool {
-        self.well_known().is_some() || self.is_run(variable)
-    }
-
-    fn well_known(&self) -> Option<String> {
-        match self.host.as_str() {
-            "codeberg.org" | "gitea.com" => Some(self.api(Dialect::Gitea)),
-            host if host == "github.com" || host.ends_with(".ghe.com") => {
-                Some(format!("https://api.{host}"))
-            }
-            _ => None,
+fn probe(site: &Site, answers: Probe) -> Result<Url> {
+    let mut failure = None;
+    for (dialect, api) in site.possible_apis() {
+        let api = secure_url(&api)?;
+        match answers(dialect, &api) {
+            Ok(true) => return Ok(api),
+            Ok(false) => {}
+            Err(error) => failure = Some(error),
         }
     }
-
-    fn api(&self, dialect: Dialect) -> String {
-        match dialect {
-            Dialect::GitHub => format!("{}/api/v3", self.root),
-            Dialect::Gitea => format!("{}/api/v1", self.root),
-        }
-    }
-
-    fn probe(&self, answers: &dyn Fn(&Url) -> bool) -> Result<Url> {
-        for (dialect, route) in [(Dialect::Gitea, "version"), (Dialect::GitHub, "meta")] {
-            let api = self.api(dialect);
-            if answers(&secure_url(&format!("{api}/{route}"))?) {
-                return secure_url(&api);
-            }
-        }
-        Err(Diagnostic::error(format!("cannot tell which forge serves {}", self.root))
-            .note("pull requests work on GitHub, GitHub Enterprise, Gitea and Forgejo")
-            .fix("set `forge.kind`, and `forge.apiUrl` if the API is at another address"))
-    }
-}
-
-fn run_server(variable: Variables) -> String {
-    let server = variable("GITHUB_SERVER_URL");
-    server.as_deref().unwrap_or("https://github.com").trim_end_matches('/').to_owned()
+    // A proxy or a certificate that is in the way is the thing to fix.
+    Err(failure.unwrap_or_else(|| {
+        Diagnostic::error(format!("cannot tell which forge serves {}", site.root()))
+            .note("pull requests work on GitHub, GitHub Enterprise, GitLab, Gitea and Forgejo")
+            .fix("set `forge.kind`, and `forge.apiUrl` if the API is at another address")
+    }))
 }
 
 #[cfg(test)]
@@ -176,7 +120,9 @@ mod tests {
         let variable = |name: &str| {
             variables.iter().find(|(key, _)| *key == name).map(|(_, value)| (*value).to_owned())
         };
-        Address::find(&ForgeSettings::default(), remote, &variable, &|url| url.path() == route)
+        Address::find(&ForgeSettings::default(), remote, &variable, &|_, api| {
+            Ok(api.path() == route)
+        })
     }
 
     #[test]
@@ -193,10 +139,10 @@ mod tests {
 
     #[test]
     fn asks_an_unknown_host_what_it_is() {
-        let gitea = find("https://a.test/git/o/r", &[], "/git/api/v1/version").unwrap();
+        let gitea = find("https://a.test/git/o/r", &[], "/git/api/v1").unwrap();
         assert_eq!(gitea.dialect, Dialect::Gitea);
         assert_eq!(gitea.repository(&[]).as_str(), "https://a.test/git/api/v1/repos/o/r");
-        let enterprise = find("ssh://git@a.test:2222/o/r", &[], "/api/v3/meta").unwrap();
+        let enterprise = find("ssh://git@a.test:2222/o/r", &[], "/api/v3").unwrap();
         assert_eq!(enterprise.graphql().as_str(), "https://a.test/api/graphql");
         assert!(find("https://a.test/o/r", &[], "").is_err());
     }
@@ -212,6 +158,30 @@ mod tests {
         assert_eq!(route("https://a.test/o/r"), "https://a.test/api/v3/repos/o/r");
         assert_eq!(route("/srv/mirror.git"), "https://a.test/api/v3/repos/ci/run");
         assert_eq!(route("https://github.com/o/r"), "https://api.github.com/repos/o/r");
+    }
+
+    #[test]
+    fn a_gitlab_project_is_its_whole_path_below_the_server() {
+        for (remote, api, root) in [
+            ("https://gitlab.com/a/b/c.git", "", "https://gitlab.com"),
+            ("ssh://git@altssh.gitlab.com:443/a/b/c", "", "https://gitlab.com"),
+            ("git@a.test:a/b/c.git", "/api/v4", "https://a.test"),
+            ("https://a.test:8443/lab/a/b/c", "/lab/api/v4", "https://a.test:8443/lab"),
+        ] {
+            let route = find(remote, &[], api).unwrap().repository(&[]);
+            assert_eq!(route.as_str(), format!("{root}/api/v4/projects/a%2Fb%2Fc"));
+        }
+    }
+
+    #[test]
+    fn a_gitlab_job_names_its_own_project_and_no_other_forge() {
+        let run = [("CI_SERVER_URL", "https://a.test/lab"), ("CI_PROJECT_PATH", "a/b/c")];
+        let route = |remote| find(remote, &run, "/api/v1").unwrap().repository(&[]).to_string();
+        for remote in ["", "https://ci:secret@a.test/lab/a/b/c.git", "http://inner/lab/a/b/c.git"] {
+            assert_eq!(route(remote), "https://a.test/lab/api/v4/projects/a%2Fb%2Fc");
+        }
+        assert_eq!(route("git@a.test:lab/r"), "https://a.test/lab/api/v4/projects/lab%2Fr");
+        assert_eq!(route("https://b.test/o/r"), "https://b.test/api/v1/repos/o/r");
     }
 
     #[test]

@@ -22,12 +22,21 @@ struct Comment {
     id: u64,
     body: Option<String>,
     /// The author, missing once the account is deleted.
+    #[serde(alias = "author")]
     user: Option<User>,
 }
 
 #[derive(Deserialize)]
 struct User {
-    login: String,
+    login: Option<String>,
+    /// GitLab's word for it. Gitea sends both.
+    username: Option<String>,
+}
+
+impl User {
+    fn name(&self) -> Option<&str> {
+        self.login.as_deref().or(self.username.as_deref())
+    }
 }
 
 impl Forge {
@@ -37,17 +46,26 @@ impl Forge {
     pub fn upsert_comment(&self, pull_request: u64, marker: &str, body: &str) -> Result<Commented> {
         let text =
             if body.starts_with(marker) { body.to_owned() } else { format!("{marker}\n{body}") };
-        let comments = self.address.repository(&["issues", &pull_request.to_string(), "comments"]);
+        let text = self.harmless(&text);
+        let is_gitlab = self.address.dialect == Dialect::GitLab;
+        let comments = match is_gitlab {
+            true => self.merge_request_url(pull_request, &["notes"]),
+            false => self.address.repository(&["issues", &pull_request.to_string(), "comments"]),
+        };
         let mut marked: Vec<Comment> = self.api.list(&self.with_full_pages(comments.clone()))?;
         marked.retain(|comment| comment.body.as_ref().is_some_and(|body| body.starts_with(marker)));
         let login = if marked.is_empty() { None } else { Some(self.login()?) };
         let own = marked.into_iter().find(|comment| {
-            comment.user.as_ref().is_some_and(|user| Some(&user.login) == login.as_ref())
+            comment.user.as_ref().is_some_and(|user| user.name() == login.as_deref())
         });
         let payload = json!({"body": text});
         let (reply, outcome) = match own {
             Some(own) if same_text(own.body.as_deref().unwrap_or_default(), &text) => {
                 return Ok(Commented::Unchanged);
+            }
+            Some(own) if is_gitlab => {
+                let url = self.merge_request_url(pull_request, &["notes", &own.id.to_string()]);
+                (self.api.put(&url, &payload)?, Commented::Updated)
             }
             Some(own) => {
                 let url = self.address.repository(&["issues", "comments", &own.id.to_string()]);
@@ -66,14 +84,16 @@ impl Forge {
             return Ok(login.clone());
         }
         let reply = self.api.get(&self.address.url(&["user"]))?;
-        if !reply.is_denied() || self.address.dialect == Dialect::Gitea {
-            let user: Result<User> = reply.json();
-            return user.map(|user| user.login).map_err(|e| e.fix("let the token read its user"));
+        if !reply.is_denied() || self.address.dialect != Dialect::GitHub {
+            let user: User = reply.json().map_err(|e| e.fix("let the token read its user"))?;
+            return Ok(user.name().unwrap_or_default().to_owned());
         }
         // An App's token, the default one in Actions included, has no user. GraphQL still names it.
-        let query = json!({"query": "{ viewer { login } }"});
-        let viewer: Value =
-            self.api.post(&self.address.graphql(), &query)?.json().unwrap_or_default();
+        let viewer: Value = match self.graphql("{ viewer { login } }", json!({}))?.json() {
+            Ok(viewer) => viewer,
+            Err(_) if self.session.is_default_token => Value::Null,
+            Err(error) => return Err(error),
+        };
         let name = viewer["data"]["viewer"]["login"].as_str().unwrap_or("github-actions");
         Ok(format!("{}[bot]", name.trim_end_matches("[bot]")))
     }

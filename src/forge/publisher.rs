@@ -4,18 +4,18 @@
 use std::cell::OnceCell;
 
 use super::Forge;
+use super::address::Dialect;
+use super::align::{AUTO_MERGE_MARK, Marks, Wanted};
+use super::auto_merge::{AutoMerge, Merge};
 use super::comments::same_text;
 use super::pulls::{Content, PullRequest};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::forge::settings::ForgeSettings;
-use crate::git::publish::{Origin, Tip};
+use crate::forge::settings::{ForgeSettings, MergeMethod};
+use crate::git::publish::{Login, Origin, Tip};
 use crate::git::{CommitId, Repo};
 use crate::tree::Edits;
 
-/// Records that we asked for a draft, so that a person's "ready for review" is not undone.
-const DRAFT_MARK: &str = "\n<!-- stackbridge: draft -->";
-/// Marks a pull request whose labels, which take a second call, are not set yet.
-const UNLABELLED_MARK: &str = "\n<!-- stackbridge: unlabelled -->";
+/// With a draft prefix, this is within the 255 characters that every forge takes.
 const MAX_TITLE_CHARS: usize = 200;
 
 /// A pull request to open or update.
@@ -42,6 +42,16 @@ pub enum Published {
     LeftAlone(Option<PullRequest>),
 }
 
+impl Published {
+    /// The pull request, unless someone else's branch has none.
+    pub fn pull_request(&self) -> Option<&PullRequest> {
+        match self {
+            Self::Opened(pull) | Self::Updated(pull) | Self::Unchanged(pull) => Some(pull),
+            Self::LeftAlone(pull) => pull.as_ref(),
+        }
+    }
+}
+
 /// Proposes changes to one branch of `origin`. The working tree and the index are never touched.
 pub struct Publisher {
     forge: Forge,
@@ -49,6 +59,7 @@ pub struct Publisher {
     base_branch: String,
     base: CommitId,
     labels: Vec<String>,
+    merge_method: Option<MergeMethod>,
     open: Vec<PullRequest>,
     /// Every closed pull request, for a forge that can only list them all.
     closed: OnceCell<Vec<PullRequest>>,
@@ -64,12 +75,18 @@ impl Publisher {
         })?;
         let forge = Forge::connect(settings, &url)?;
         let token_goes_there = url.parse().is_ok_and(|url| forge.address.hosts(&url));
-        let token = token_goes_there.then_some(forge.session.token.as_str());
-        let origin = Origin::connect(repo, &url, token)?;
+        let is_gitlab = forge.address.dialect == Dialect::GitLab;
+        let login = token_goes_there.then_some(Login {
+            user: if is_gitlab { "oauth2" } else { "x-access-token" },
+            token: &forge.session.token,
+            needs_git_suffix: is_gitlab,
+        });
+        let origin = Origin::connect(repo, &url, login)?;
         let base = origin.fetch_base(base_branch)?;
         let open = forge.pull_requests("open", base_branch, None)?;
         let (base_branch, labels) = (base_branch.to_owned(), settings.labels.clone());
-        Ok(Self { forge, origin, base_branch, base, labels, open, closed: OnceCell::new() })
+        let (merge_method, closed) = (settings.merge_method, OnceCell::new());
+        Ok(Self { forge, origin, base_branch, base, labels, merge_method, open, closed })
     }
 
     /// The commit that proposals are made on: the base branch as `origin` has it.
@@ -110,34 +127,63 @@ impl Publisher {
     /// Commits the edits, pushes them with a lease, and opens or updates the pull request.
     #[tracing::instrument(skip_all)]
     pub fn propose(&self, proposal: &Proposal) -> Result<Published> {
+        // A push would leave the text behind if the forge takes no more calls.
+        self.forge.api.require_quota()?;
         let branch = proposal.branch.as_str();
         let open = self.open_from(branch);
         let tip = self.origin.tip(branch)?;
         if self.is_someone_elses(branch, tip.as_ref())? {
-            return Ok(Published::LeftAlone(open.cloned()));
+            return Ok(Published::LeftAlone(open.map(|pull| self.hold(pull)).transpose()?));
         }
         let title: String =
             proposal.title.chars().filter(|c| !c.is_control()).take(MAX_TITLE_CHARS).collect();
         let commit = self.origin.commit(self.base, &proposal.edits, &title)?;
         // A base that moved elsewhere is no reason to push and start CI again.
-        let must_push = tip.as_ref().is_none_or(|tip| tip.change != commit.change);
+        let kept = tip.as_ref().filter(|tip| tip.change == commit.change).map(|tip| tip.id);
+        let must_push = kept.is_none();
+        let may_merge = proposal.may_merge && !proposal.is_draft;
+        let mut after_cancelling = None;
+        if let Some(open) = open {
+            let had = Marks::of(open);
+            let becomes_draft = proposal.is_draft && !had.is_draft;
+            if must_push || becomes_draft || (had.may_merge && !may_merge) {
+                after_cancelling = Some(self.cancel_auto_merge(open)?);
+            }
+        }
         if must_push {
             self.origin.push(branch, Some(commit.id), tip.map(|tip| tip.id))?;
         }
-        let mark = if proposal.is_draft { DRAFT_MARK } else { "" };
-        let body = format!("{}{mark}", proposal.body.trim_end());
+        let body = self.forge.harmless(proposal.body.trim_end());
         let content = Content { title: title.trim(), body: &body, is_draft: proposal.is_draft };
-        let Some(open) = open else {
-            let mark = if self.labels.is_empty() { "" } else { UNLABELLED_MARK };
-            let first = Content { body: &format!("{body}{mark}"), ..content };
-            let opened = self.forge.open(branch, &self.base_branch, first)?;
-            return Ok(Published::Opened(self.align(&opened, content)?.unwrap_or(opened)));
+        let wanted = Wanted { content, labels: &self.labels, may_merge };
+        let (mut pull, is_edited) = match open {
+            Some(open) => self.forge.align(open, Marks::of(open), &wanted)?,
+            None => (self.open_new(branch, &wanted)?, true),
         };
-        Ok(match self.align(open, content)? {
-            Some(updated) => Published::Updated(updated),
-            None if must_push => Published::Updated(open.clone()),
-            None => Published::Unchanged(open.clone()),
+        pull.auto_merge = after_cancelling.unwrap_or(pull.auto_merge);
+        if may_merge && !pull.is_draft {
+            self.start_auto_merge(
+                &mut pull,
+                kept.unwrap_or(commit.id),
+                must_push || open.is_none(),
+            );
+        }
+        Ok(match open {
+            None => Published::Opened(pull),
+            Some(_) if must_push || is_edited => Published::Updated(pull),
+            Some(_) => Published::Unchanged(pull),
         })
+    }
+
+    /// Turns off the auto-merge that stackbridge asked for, if it did, and returns the pull request
+    /// as it then is. One that a person turns on afterwards is theirs.
+    pub fn hold(&self, pull: &PullRequest) -> Result<PullRequest> {
+        if !Marks::of(pull).may_merge {
+            return Ok(pull.clone());
+        }
+        let auto_merge = self.cancel_auto_merge(pull)?;
+        let held = self.forge.set_text(pull, &pull.body.replace(AUTO_MERGE_MARK, ""))?;
+        Ok(PullRequest { auto_merge, ..held })
     }
 
     /// Closes a pull request, replacing its text with `reason`, and deletes its branch. Does
@@ -145,7 +191,7 @@ impl Publisher {
     pub fn withdraw(&self, pull: &PullRequest, reason: &str) -> Result<bool> {
         let tip = self.origin.tip(&pull.branch)?;
         if self.is_someone_elses(&pull.branch, tip.as_ref())? {
-            return Ok(false);
+            return self.hold(pull).map(|_| false);
         }
         // Deleting the branch first would close it too, and look like a person's decision.
         self.forge.close(pull, reason)?;
@@ -171,17 +217,37 @@ impl Publisher {
         Ok(())
     }
 
-    /// Makes the pull request say `content`. `None` if it already does.
-    fn align(&self, pull: &PullRequest, content: Content) -> Result<Option<PullRequest>> {
-        if pull.title == content.title && same_text(&pull.body, content.body) {
-            return Ok(None);
+    fn open_new(&self, branch: &str, wanted: &Wanted) -> Result<PullRequest> {
+        let Wanted { content, labels, may_merge } = *wanted;
+        let marks =
+            Marks { is_draft: content.is_draft, is_unlabelled: !labels.is_empty(), may_merge };
+        let first = Content { body: &marks.after(content.body), ..content };
+        let opened = self.forge.open(branch, &self.base_branch, first)?;
+        // A forge without drafts has opened an ordinary one, whatever the mark says.
+        let had = Marks { is_draft: content.is_draft && opened.is_draft, ..Marks::of(&opened) };
+        self.forge.align(&opened, had, wanted).map(|(pull, _)| pull)
+    }
+
+    fn start_auto_merge(&self, pull: &mut PullRequest, commit: CommitId, is_fresh: bool) {
+        let (base, commit, method) = (&self.base_branch, &commit.to_string(), self.merge_method);
+        match self.forge.start_auto_merge(Merge { pull, base, commit, method, is_fresh }) {
+            Ok(state) => pull.auto_merge = state,
+            Err(warning) => {
+                pull.auto_merge = AutoMerge::Refused;
+                pull.warnings.push(warning);
+            }
         }
-        if pull.body.contains(UNLABELLED_MARK) && !self.labels.is_empty() {
-            self.forge.add_labels(pull, &self.labels)?;
-        }
-        let verdict_changed = pull.body.contains(DRAFT_MARK) != content.is_draft;
-        let is_draft = if verdict_changed { content.is_draft } else { pull.is_draft };
-        self.forge.update(pull, Content { is_draft, ..content }).map(Some)
+        pull.is_merged |= pull.auto_merge == AutoMerge::Merged;
+    }
+
+    fn cancel_auto_merge(&self, pull: &PullRequest) -> Result<AutoMerge> {
+        let was_on =
+            self.forge.cancel_auto_merge(pull, Marks::of(pull).may_merge).map_err(|error| {
+                error
+                    .note("auto-merge could not be cancelled, so nothing was pushed")
+                    .fix(format!("turn auto-merge off at {} if it is on, then run again", pull.url))
+            })?;
+        Ok(if was_on { AutoMerge::Cancelled } else { AutoMerge::Off })
     }
 
     /// Whether the branch holds a person's work. One that was merged as it stands holds nothing

@@ -13,6 +13,8 @@ pub struct ForgeSettings {
     pub api_url: Option<String>,
     /// Labels for the pull requests that stackbridge opens.
     pub labels: Vec<String>,
+    /// How auto-merge merges. Default: a method that the repository allows.
+    pub merge_method: Option<MergeMethod>,
 }
 
 // No doc comment: it would become part of the published schema.
@@ -25,4 +27,29 @@ pub enum ForgeKind {
     Gitea,
     /// Forgejo, which is driven through Gitea's API.
     Forgejo,
+    /// GitLab, hosted or self-managed.
+    GitLab,
+}
+
+// No doc comment: it would become part of the published schema.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum MergeMethod {
+    /// A merge commit.
+    Merge,
+    /// One new commit on the base branch.
+    Squash,
+    /// The pull request's commit, moved onto the base branch.
+    Rebase,
+}
+
+impl MergeMethod {
+    /// The word for it in the settings, which is also GitHub's and Gitea's.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Merge => "merge",
+            Self::Squash => "squash",
+            Self::Rebase => "rebase",
+        }
+    }
 }

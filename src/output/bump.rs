@@ -1,10 +1,14 @@
 //! What `bump` and `promote` print.
 
+use serde_json::{Value, json};
+
 use super::Format;
 use super::pins::Report;
 use super::print::{self, count};
 use crate::bump::{BumpReport, Delivered, Outcome, PinFinding, PromoteReport, Reach};
 use crate::diagnostic::Result;
+use crate::forge::{AutoMerge, PullRequest};
+use crate::markdown::printable;
 
 /// Prints the result of `bump`.
 pub fn print_bump(report: &BumpReport, reach: &Reach, format: Format) -> Result<()> {
@@ -36,7 +40,10 @@ fn print_delivered(
 ) -> Result<()> {
     print_errors(delivered);
     let report = Report::of(findings, delivered, reach);
-    if format == Format::Json { print::json(&report) } else { print::data(&report.text()) }?;
+    match format {
+        Format::Json => print::json(&with_forge_states(json!(report), delivered))?,
+        _ => print::data(&(report.text() + &auto_merge_lines(delivered)))?,
+    }
     if let Delivered::Written { pins, files, stale } = delivered {
         let (pins, files) = (count(*pins, "pin"), count(files.len(), "file"));
         print::say(&format!("Moved {pins} and wrote {files}."));
@@ -47,13 +54,58 @@ fn print_delivered(
     Ok(())
 }
 
+/// The pull request that a step left open.
+fn published(outcome: &Outcome) -> Option<&PullRequest> {
+    match outcome {
+        Outcome::Published(published) => published.pull_request(),
+        _ => None,
+    }
+}
+
+/// Adds `autoMerge` and `warnings` to each of the report's pull requests.
+fn with_forge_states(mut report: Value, delivered: &Delivered) -> Value {
+    let Delivered::PullRequests(steps) = delivered else { return report };
+    for (entry, step) in report["pullRequests"].as_array_mut().into_iter().flatten().zip(steps) {
+        let pull = published(&step.outcome);
+        entry["autoMerge"] = json!(pull.map(|pull| match pull.auto_merge {
+            AutoMerge::Off => "off",
+            AutoMerge::On => "on",
+            AutoMerge::Cancelled => "cancelled",
+            AutoMerge::Refused => "refused",
+            AutoMerge::Merged => "merged",
+        }));
+        let warnings = pull.into_iter().flat_map(|pull| &pull.warnings);
+        entry["warnings"] = warnings.map(|warning| json!(warning.to_json())).collect();
+    }
+    report
+}
+
+/// Says what becomes of each pull request for which auto-merge is on, or was asked for.
+fn auto_merge_lines(delivered: &Delivered) -> String {
+    let Delivered::PullRequests(steps) = delivered else { return String::new() };
+    let mut lines = String::new();
+    for pull in steps.iter().filter_map(|step| published(&step.outcome)) {
+        let state = match pull.auto_merge {
+            AutoMerge::Off => continue,
+            AutoMerge::On => "auto-merge is on, so it merges once its checks pass",
+            AutoMerge::Cancelled => "auto-merge is cancelled",
+            AutoMerge::Refused => "auto-merge could not be turned on",
+            AutoMerge::Merged => "merged, as its checks had passed",
+        };
+        lines += &format!("{}: {state}\n", printable(&pull.title));
+    }
+    if lines.is_empty() { lines } else { format!("\n{lines}") }
+}
+
 fn print_errors(delivered: &Delivered) {
     match delivered {
         Delivered::Written { stale, .. } => print::diagnostics(stale.iter().cloned()),
         Delivered::PullRequests(steps) => {
             for step in steps {
+                let note = format!("while working on `{}`", step.branch);
+                let warnings = published(&step.outcome).into_iter().flat_map(|it| &it.warnings);
+                print::diagnostics(warnings.map(|warning| warning.clone().note(&note)));
                 if let Outcome::Failed(error) = &step.outcome {
-                    let note = format!("while working on `{}`", step.branch);
                     print::diagnostics([error.clone().note(note)]);
                 }
             }

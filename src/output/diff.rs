@@ -55,8 +55,8 @@ impl Page<'_> {
             return Ok(());
         }
         print::diagnostics([Diagnostic::warning("the token may not comment on the pull request")
-            .note("in a CI job, the report is in the job's summary instead")
-            .fix("grant `pull-requests: write`; a pull request from a fork never gets it")]);
+            .note("in an Actions job, the report is in the job's summary instead")
+            .fix("grant `pull-requests: write`, which a fork never gets, or on GitLab the `api` scope")]);
         if self.format == Format::Github {
             return Ok(());
         }

@@ -215,7 +215,7 @@ impl Switch<'_> {
             _ if plan.edits.is_empty() => {}
             Some(publisher) => {
                 let proposal = instructions::proposal(self.workspace, &summary, plan.edits);
-                self.report.pull_request = Some(propose(publisher, &proposal)?);
+                self.report.pull_request = Some(propose(publisher, &proposal, self.notify)?);
             }
             None => tree::write_edits(&self.workspace.root, &plan.edits)?,
         }
@@ -271,8 +271,16 @@ fn at_origin(
     Ok((workspace.at_commit(publisher.base())?, publisher))
 }
 
-fn propose(publisher: &Publisher, proposal: &Proposal) -> Result<(&'static str, String)> {
-    match publisher.propose(proposal)? {
+fn propose(
+    publisher: &Publisher,
+    proposal: &Proposal,
+    notify: &mut dyn FnMut(Event),
+) -> Result<(&'static str, String)> {
+    let published = publisher.propose(proposal)?;
+    notify(Event::Warnings(
+        published.pull_request().map(|it| it.warnings.clone()).unwrap_or_default(),
+    ));
+    match published {
         Published::Opened(pull) => Ok(("Opened", pull.url)),
         Published::Updated(pull) => Ok(("Updated", pull.url)),
         Published::Unchanged(pull) => Ok(("Already open:", pull.url)),

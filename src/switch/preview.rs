@@ -97,7 +97,7 @@ impl Switch<'_> {
         match publisher {
             Some(publisher) => {
                 let proposal = instructions::adoption_proposal(&adoption);
-                self.report.pull_request = Some(propose(publisher, &proposal)?);
+                self.report.pull_request = Some(propose(publisher, &proposal, self.notify)?);
             }
             None => tree::write_edits(&self.workspace.root, &adoption.edits)?,
         }

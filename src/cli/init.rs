@@ -6,7 +6,7 @@ use super::Outcome;
 use super::options::{Access, Format, Global};
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result, without_credentials};
-use crate::init::{self, Proposal, Wishes};
+use crate::init::{self, CiSystem, Proposal, Wishes};
 use crate::output::{self, init::Workflows};
 use crate::tree;
 
@@ -15,7 +15,7 @@ use crate::tree;
 #[command(after_help = "Examples:
   stackbridge init                                          Find the stacks, or start from nothing
   stackbridge init --stack example --engine argo-app-of-apps
-  stackbridge init --workflows                              Add the GitHub workflows too")]
+  stackbridge init --workflows                              Add the CI workflows too")]
 pub struct Args {
     /// Use this stack in place of those that would be found. May be repeated
     #[arg(long, value_name = "DIR")]
@@ -29,9 +29,12 @@ pub struct Args {
     /// Take no hand-written objects over: make each hand-wired cluster an `entry` environment
     #[arg(long)]
     keep_wiring: bool,
-    /// Write GitHub workflows for review and for version bumps
+    /// Write CI workflows for review and for version bumps
     #[arg(long)]
     workflows: bool,
+    /// The CI system that the workflows are for [default: that of the remote, or github]
+    #[arg(long, value_enum, requires = "workflows", value_name = "SYSTEM")]
+    ci: Option<CiSystem>,
 }
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
@@ -55,7 +58,8 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
         }
     };
     if args.workflows {
-        proposal.files.extend(init::workflows(&workspace));
+        let system = args.ci.unwrap_or_else(|| CiSystem::of(&workspace, args.repo_url.as_deref()));
+        proposal.files.extend(init::workflows(&workspace, system));
     }
     tree::write_edits(&workspace.root, &proposal.files)?;
     match format {

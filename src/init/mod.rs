@@ -8,6 +8,9 @@ mod scaffold;
 mod stacks;
 mod survey;
 mod trial;
+mod workflows;
+
+pub use workflows::{CiSystem, GITLAB_JOBS, GITLAB_PIPELINE, workflows};
 
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result, Severity};
@@ -18,11 +21,6 @@ use adopt::Group;
 use draft::{Draft, DraftEnvironment};
 use entries::Entry;
 use survey::Survey;
-
-const WORKFLOWS: [(&str, &str); 2] = [
-    (".github/workflows/stackbridge.yaml", include_str!("templates/ci.yaml")),
-    (".github/workflows/stackbridge-bump.yaml", include_str!("templates/bump.yaml")),
-];
 
 pub struct Wishes {
     /// The stacks to use in place of those that would be found.
@@ -179,11 +177,4 @@ fn add_entries(entries: &[Entry], draft: &mut Draft, proposal: &mut Proposal) {
             is_entry: true,
         });
     }
-}
-
-/// Returns the CI and bump workflows that the repository does not have yet.
-pub fn workflows(workspace: &Workspace) -> Edits {
-    let files = WORKFLOWS.iter().map(|(path, text)| (RepoPath::root().child(path), text));
-    let missing = files.filter(|(path, _)| workspace.tree().item(path).is_none());
-    missing.map(|(path, text)| (path, Some(text.as_bytes().to_vec()))).collect()
 }

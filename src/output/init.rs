@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::print;
 use crate::diagnostic::Diagnostic;
-use crate::init::Proposal;
+use crate::init::{GITLAB_JOBS, GITLAB_PIPELINE, Proposal};
 
-/// Whether the GitHub workflows were asked for.
+/// Whether the CI workflows were asked for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Workflows {
     Included,
@@ -39,6 +39,12 @@ pub fn explain(proposal: &Proposal, workflows: Workflows) {
             "\nIn the workflows, replace YOUR_ORG with the owner of the stackbridge repository you use.",
         );
     }
+    let wrote = |file: &str| proposal.files.keys().any(|path| path.as_str() == file);
+    if wrote(GITLAB_JOBS) && !wrote(GITLAB_PIPELINE) {
+        print::say(&format!(
+            "In {GITLAB_PIPELINE}, add `- local: {GITLAB_JOBS}` under `include:`."
+        ));
+    }
     if proposal.environments.is_empty() {
         return;
     }
@@ -48,9 +54,7 @@ pub fn explain(proposal: &Proposal, workflows: Workflows) {
     }
     print::say("  stackbridge check              find what would fail on the cluster");
     if workflows == Workflows::Omitted {
-        print::say(
-            "  stackbridge init --workflows   review pull requests and bump versions on GitHub",
-        );
+        print::say("  stackbridge init --workflows   review pull requests and bump versions in CI");
     }
 }
 

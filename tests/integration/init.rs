@@ -54,6 +54,28 @@ fn it_never_overwrites() {
 }
 
 #[test]
+fn a_gitlab_remote_or_the_flag_chooses_gitlabs_jobs() {
+    let project = Project::two_apps();
+    project.git(&[
+        "remote",
+        "set-url",
+        "origin",
+        "git@gitlab.example.test:acme/infra/platform.git",
+    ]);
+    project.run("init --workflows").ok();
+    let included = project.yaml(".gitlab-ci.yml")["include"][0]["local"].clone();
+    let jobs = project.yaml(included.as_str().unwrap());
+    assert_eq!(jobs["stackbridge-bump"]["script"], json!(["stackbridge bump --pr"]));
+    let review = jobs["stackbridge-review"]["script"].as_array().unwrap();
+    assert!(review.iter().all(Value::is_string) && !project.has(".github"));
+
+    let project = Project::two_apps();
+    project.write(".gitlab-ci.yml", "mine").write(".github/workflows/mine.yaml", "");
+    project.run("init --workflows --ci gitlab").ok().says("- local: .gitlab/stackbridge.yml");
+    assert_eq!(project.read(".gitlab-ci.yml"), "mine");
+}
+
+#[test]
 fn it_finds_stacks_and_roots_in_other_layouts() {
     for (stack, root, roots) in [
         ("example", "applications", json!(["applications"])),

@@ -2,6 +2,7 @@
 
 mod edits;
 mod github;
+mod gitlab;
 mod lookups;
 mod promote;
 mod settings;

@@ -1,11 +1,15 @@
 //! `bump --pr` against the stand-in for GitHub. The life of a pull request on a real forge is
 //! tested in `e2e/pull_requests.rs`.
 
+use std::io::{BufRead, BufReader, Write};
+
 use serde_json::json;
 
 use crate::support::Project;
 use crate::support::forges::fixtures::{UPSTREAM, platform, upstream};
-use crate::support::forges::{GitHub, Pull, Registry, Server, reply};
+use crate::support::forges::{
+    AUTO_MERGE, GitHub, Pull, Registry, Server, auto_merge_states, reply,
+};
 
 struct Scene {
     registry: Registry,
@@ -216,7 +220,7 @@ fn what_breaks_is_named_in_a_draft_that_becomes_ready_once_nothing_does() {
 fn where_drafts_are_refused_with_422_it_opens_an_ordinary_one() {
     let (scene, _upstream) = using_upstream();
     scene.github.state().no_drafts = true;
-    scene.project.run("bump --pr").ok();
+    scene.project.run("bump --pr").ok().says("should be a draft");
     assert_eq!(scene.titles(), ["Bump vendor/tools to v1.1.0"]);
     scene.assert_settled();
 }
@@ -278,4 +282,142 @@ fn a_strangers_comment_with_our_marker_is_not_taken_for_ours() {
     let authors: Vec<_> =
         scene.github.state().comments.iter().map(|it| it.author.clone()).collect();
     assert_eq!(authors, ["stranger", "stranger", "stranger", GitHub::DEFAULT_LOGIN]);
+}
+
+#[test]
+fn a_draft_that_graphql_refuses_is_a_warning_and_is_tried_again() {
+    let (scene, upstream) = using_upstream();
+    upstream.git(&["tag", "v1.2.0", "v1.0.0"]);
+    scene.project.run("bump --pr").ok();
+    upstream.git(&["tag", "v1.3.0", "v1.1.0"]);
+    scene.github.state().refused_call = Some("convertPullRequestToDraft");
+    scene.project.run("bump --pr").ok().says("not accessible").says("should be a draft");
+    assert_eq!(scene.titles(), ["Bump vendor/tools to v1.3.0"]);
+    scene.assert_settled();
+    scene.github.state().refused_call = None;
+    scene.project.run("bump --pr").ok();
+    assert!(scene.github.state().pulls[0].draft);
+}
+
+#[test]
+fn a_refused_label_does_not_hold_back_the_text() {
+    let scene = Scene::new(&["web"], "forge: {labels: [deps]}\n");
+    for (version, status, code) in [("1.1.0", 403, 0), ("1.2.0", 403, 0), ("1.3.0", 502, 2)] {
+        scene.registry.set("web", version);
+        scene.github.fail_once("POST issues", status, "No labels");
+        scene.project.run("bump --pr").exits(code).says("No labels");
+        assert_eq!(scene.titles(), [format!("Bump web to {version}")]);
+    }
+    scene.project.run("bump --pr").ok();
+    assert_eq!(scene.github.state().pulls[0].labels, ["deps"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_refused_push_gives_the_servers_reason() {
+    use std::os::unix::fs::PermissionsExt;
+    let scene = Scene::new(&["web"], "");
+    scene.project.git(&["push", "-q", "origin", "HEAD:refs/heads/stackbridge"]);
+    scene.project.run("bump --pr").exits(2).says("'refs/heads/stackbridge' exists");
+    let hook = scene.project.home().join("pre-receive");
+    std::fs::write(&hook, "#!/bin/sh\necho 'Sign your commits' >&2\nexit 1\n").unwrap();
+    std::fs::set_permissions(&hook, PermissionsExt::from_mode(0o755)).unwrap();
+    let hooks = scene.project.home().display().to_string();
+    scene.project.git(&["config", "--global", "core.hooksPath", &hooks]);
+    scene.project.run("bump --pr").exits(2).says("hook declined").says("Sign your commits");
+}
+
+#[test]
+fn after_a_rate_limit_that_names_no_time_the_run_asks_no_more() {
+    let scene = Scene::new(&["a", "b"], "");
+    scene.github.fail_once("POST pulls", 403, "You have exceeded a secondary rate limit.");
+    scene.project.run("bump --pr").exits(2).says("once the rate limit has passed");
+    assert_eq!(scene.titles(), [""; 0]);
+    scene.project.run("bump --pr").ok();
+    assert_eq!(scene.titles().len(), 2);
+}
+
+#[test]
+fn the_forge_is_reached_through_the_proxy() {
+    let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", proxy.local_addr().unwrap());
+    let (sender, asked) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        for mut stream in proxy.incoming().map(Result::unwrap) {
+            let head = BufReader::new(&stream).lines().map(Result::unwrap);
+            let head: Vec<_> = head.take_while(|line| !line.is_empty()).collect();
+            let _ = sender.send(head[0].clone());
+            let _ = stream.write_all(b"HTTP/1.1 403 Forbidden\r\n\r\n");
+        }
+    });
+    let project = platform("r.test", &["web"], "")
+        .with_variable("STACKBRIDGE_TOKEN", "token")
+        .with_variable("HTTPS_PROXY", address);
+    project.run("bump --pr").exits(2).says("cannot reach https://git.example.test");
+    assert_eq!(asked.try_recv().unwrap(), "CONNECT git.example.test:443 HTTP/1.1");
+}
+
+#[test]
+fn auto_merge_needs_a_required_check_and_a_method_that_is_allowed() {
+    let scene = Scene::new(&["web"], &format!("{AUTO_MERGE}forge: {{mergeMethod: rebase}}\n"));
+    let bump = || scene.project.run("bump --pr").ok();
+    bump().says("requires no check").prints("auto-merge could not be turned on");
+    let checks = json!({"required_status_checks": [{"context": "ci"}]});
+    scene.github.state().rules = vec![
+        json!({"type": "required_status_checks", "parameters": checks}),
+        json!({"type": "pull_request", "parameters": {"allowed_merge_methods": ["merge"]}}),
+    ];
+    bump().says("Allow auto-merge");
+    scene.github.state().allows_auto_merge = true;
+    bump().says("the merge method `rebase`");
+    scene.project.replace("stackbridge.yaml", "mergeMethod: rebase", "");
+    scene.push();
+    scene.github.state().refused_call = Some("enablePullRequestAutoMerge");
+    bump().says("not accessible");
+    assert_eq!(scene.github.state().writes, ["POST pulls"]);
+    scene.github.state().refused_call = None;
+    bump().prints("auto-merge is on");
+    assert_eq!(scene.github.state().pulls[0].auto_merge.clone().unwrap().1, "MERGE");
+    scene.assert_settled();
+}
+
+fn merging_by_itself() -> Scene {
+    let scene = Scene::new(&["web"], AUTO_MERGE);
+    scene.github.state().protects_main = true;
+    scene.github.state().allows_auto_merge = true;
+    assert_eq!(auto_merge_states(&scene.project.run("bump --pr --format json").ok()), ["on"]);
+    scene
+}
+
+#[test]
+fn auto_merge_is_cancelled_before_a_push_or_nothing_is_pushed() {
+    let scene = merging_by_itself();
+    let branches = || scene.project.git(&["ls-remote", "origin"]);
+    let before = branches();
+    scene.registry.set("web", "1.2.0");
+    scene.github.state().refused_call = Some("disablePullRequestAutoMerge");
+    scene.project.run("bump --pr").exits(2).says("nothing was pushed");
+    assert_eq!(branches(), before);
+    scene.github.state().refused_call = None;
+    scene.project.run("bump --pr").ok();
+    let (commit, method) = scene.github.state().pulls[0].auto_merge.clone().unwrap();
+    assert!(branches().contains(&commit) && !before.contains(&commit) && method == "SQUASH");
+
+    scene.project.replace("stackbridge.yaml", "automerge: true", "automerge: false");
+    scene.push();
+    scene.project.run("bump --pr").ok().prints("auto-merge is cancelled");
+    // What a person turns on for this commit is their decision.
+    assert_eq!(scene.github.state().pulls[0].auto_merge.replace((commit, method)), None);
+    scene.assert_settled();
+}
+
+#[test]
+fn a_persons_commit_does_not_inherit_auto_merge() {
+    let scene = merging_by_itself();
+    let branch = scene.github.state().pulls[0].branch.clone();
+    scene.project.write("fix.txt", "").commit("A person's fix");
+    scene.project.git(&["push", "-qf", "origin", &format!("HEAD:{branch}")]);
+    scene.project.run("bump --pr").ok().prints("left alone").prints("auto-merge is cancelled");
+    assert_eq!(scene.github.state().pulls[0].auto_merge, None);
+    scene.assert_settled();
 }

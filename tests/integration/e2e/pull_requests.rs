@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::support::forges::fixtures::{UPSTREAM, platform, upstream};
-use crate::support::forges::{GitHub, Gitea, Registry};
+use crate::support::forges::{AUTO_MERGE, GitHub, Gitea, Registry, auto_merge_states};
 use crate::support::{Outcome, Project, program};
 
 const MANIFEST: &str = "apps/web/base/deployment.yaml";
@@ -140,6 +140,66 @@ fn a_breaking_bump_from_a_shallow_clone_is_a_draft() {
     upstream.git(&["tag", "v1.2.0", "v1.0.0"]);
     project.run("bump --pr").ok();
     assert_eq!(states(&gitea), ["open: Bump vendor/tools to v1.2.0"]);
+}
+
+/// Each time that auto-merge was turned on or off for a pull request.
+fn auto_merge_events(gitea: &Gitea, number: u64) -> Vec<Value> {
+    let timeline = gitea.api("GET", &format!("/issues/{number}/timeline"), None);
+    let kinds = timeline.as_array().into_iter().flatten().map(|event| event["type"].clone());
+    kinds.filter(|kind| kind.as_str().unwrap().contains("scheduled_merge")).collect()
+}
+
+#[test]
+#[ignore = "needs gitea"]
+fn auto_merge_waits_for_a_required_check_of_the_last_commit() {
+    let (gitea, registry) = (Gitea::start(), Registry::start(&[("web", "1.1.0")]));
+    let settings = format!("{AUTO_MERGE}forge: {{labels: [unknown]}}\n");
+    let project = gitea.host(platform(&registry.host(), &["web"], &settings));
+    let bump = || project.run("bump --pr --format json").ok();
+    let set_rule = |old, new| {
+        project.replace("stackbridge.yaml", old, new).commit("Change the rule");
+        gitea.git(&project, &["push", "-q", "origin", "HEAD:main"]);
+    };
+    let first = bump().says("requires no check").says("did not set the labels `unknown`");
+    assert_eq!(auto_merge_states(&first), ["refused"]);
+    gitea.require_check("ci");
+    assert_eq!(auto_merge_states(&bump()), ["on"]);
+    assert_settled(&gitea, &project).prints("auto-merge is on");
+
+    set_rule("automerge: true", "automerge: false");
+    assert_eq!(auto_merge_states(&bump()), ["cancelled"]);
+    gitea.post_status(1, "ci", "success");
+    assert_settled(&gitea, &project);
+
+    // The earlier commit's success does not count for the next.
+    set_rule("automerge: false", "automerge: true");
+    for version in ["1.2.0", "1.3.0"] {
+        registry.set("web", version);
+        assert_eq!(auto_merge_states(&bump()), ["on"]);
+    }
+    let (on, off) = ("pull_scheduled_merge", "pull_cancel_scheduled_merge");
+    assert_eq!(auto_merge_events(&gitea, 1), [on, off, on, off, on]);
+    gitea.post_status(1, "ci", "pending");
+    assert_settled(&gitea, &project);
+    assert!(!gitea.is_merged(1));
+    gitea.post_status(1, "ci", "success");
+    gitea.wait_until_merged(1);
+    gitea.git(&project, &["pull", "-q", "origin", "main"]);
+    assert!(project.read(MANIFEST).contains("web:1.3.0"));
+}
+
+/// This is why stackbridge turns auto-merge on only where a check is required.
+#[test]
+#[ignore = "needs gitea"]
+fn without_a_required_check_giteas_auto_merge_does_not_wait() {
+    let (gitea, registry) = (Gitea::start(), Registry::start(&[("web", "1.1.0")]));
+    let project = gitea.host(platform(&registry.host(), &["web"], ""));
+    project.run("bump --pr").ok();
+    gitea.post_status(1, "ci", "pending");
+    let schedule = json!({"Do": "squash", "merge_when_checks_succeed": true});
+    gitea.api("POST", "/pulls/1/merge", Some(schedule));
+    gitea.wait_until_merged(1);
+    assert_eq!(states(&gitea), ["closed: Bump web to 1.1.0"]);
 }
 
 #[test]

@@ -92,6 +92,36 @@ impl Gitea {
         });
     }
 
+    /// Protects `main`, so that a pull request needs the status `check`. Pushes stay allowed.
+    pub fn require_check(&self, check: &str) {
+        let rule = json!({
+            "rule_name": "main", "enable_push": true,
+            "enable_status_check": true, "status_check_contexts": [check],
+        });
+        self.api("POST", "/branch_protections", Some(rule));
+    }
+
+    /// Gives a pull request's last commit a status, such as `pending` or `success`.
+    pub fn post_status(&self, number: u64, check: &str, state: &str) {
+        let pull = || self.api("GET", &format!("/pulls/{number}"), None);
+        // A status that comes while Gitea looks for conflicts starts no merge.
+        wait_until("the pull request is checked", || {
+            let pull = pull();
+            pull["mergeable"] == true || pull["draft"] == true
+        });
+        let route = format!("/statuses/{}", pull()["head"]["sha"].as_str().unwrap());
+        self.api("POST", &route, Some(json!({"context": check, "state": state})));
+    }
+
+    pub fn is_merged(&self, number: u64) -> bool {
+        self.api("GET", &format!("/pulls/{number}"), None)["merged"] == true
+    }
+
+    /// Waits for a merge that Gitea does by itself, a moment after the last check has passed.
+    pub fn wait_until_merged(&self, number: u64) {
+        wait_until("the pull request merges by itself", || self.is_merged(number));
+    }
+
     pub fn request(&self, method: &str, path: &str) -> reqwest::blocking::RequestBuilder {
         let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
         client.request(method.parse().unwrap(), format!("http://{}/{path}", self.host))

@@ -3,13 +3,13 @@
 //! Replies hold only the fields that stackbridge reads. `check_transcript.py` checks the exchanges
 //! against GitHub's OpenAPI description.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
 use wiremock::{Request, ResponseTemplate};
 
+use super::server::{parameter, record};
 use super::{Server, reply};
 use crate::support::Project;
 
@@ -34,6 +34,13 @@ pub struct State {
     pub read_only: bool,
     /// Refuse drafts, as for a private repository on the free plan.
     pub no_drafts: bool,
+    /// Whether branch protection requires a check on `main`.
+    pub protects_main: bool,
+    /// What the rulesets demand of `main`.
+    pub rules: Vec<Value>,
+    pub allows_auto_merge: bool,
+    /// GraphQL calls that hold this word are refused inside a 200.
+    pub refused_call: Option<&'static str>,
     faults: Vec<(String, Answer)>,
     /// Holds the branches.
     bare: PathBuf,
@@ -49,6 +56,8 @@ pub struct Pull {
     pub closed: bool,
     pub from_fork: bool,
     pub labels: Vec<String>,
+    /// The commit and the method that auto-merge is on for.
+    pub auto_merge: Option<(String, String)>,
 }
 
 #[derive(Clone, Debug)]
@@ -140,10 +149,10 @@ impl State {
             None if is_write && self.read_only => denied(),
             None => self.answer(request, route, &sent),
         };
-        if is_write && answer.status < 300 {
+        if is_write && answer.status < 300 && answer.body.get("errors").is_none() {
             self.writes.push(line);
         }
-        record(request, path, &sent, &answer);
+        record("GITHUB_TRANSCRIPT", request, path, answer.status, &answer.body);
         reply(answer.status, answer.body).append_headers(answer.header)
     }
 
@@ -171,6 +180,14 @@ impl State {
             ("GET", ["user"]) => ok(json!({"login": login})),
             ("POST", ["graphql"]) => self.graphql(login, sent),
             ("GET", ["pulls"]) => self.list_pulls(request),
+            ("GET", ["pulls", number]) => ok(self.pull(index(number))),
+            ("GET", ["rules", "branches", "main"]) => ok(json!(self.rules)),
+            ("GET", ["branches", "main"]) => {
+                let contexts = Vec::from_iter(self.protects_main.then_some("ci"));
+                let required =
+                    json!({"enforcement_level": "everyone", "contexts": contexts, "checks": []});
+                ok(json!({"protection": {"required_status_checks": required}}))
+            }
             ("POST", ["pulls"]) => self.open_pull(sent),
             ("PATCH", ["pulls", number]) => {
                 let pull = &mut self.pulls[index(number)];
@@ -202,11 +219,33 @@ impl State {
     }
 
     fn graphql(&mut self, login: &str, sent: &Value) -> Answer {
-        let Some(id) = sent["variables"]["id"].as_str() else {
+        let (query, variables) = (sent["query"].as_str().unwrap(), &sent["variables"]);
+        let refuse = |message: &str| ok(json!({"data": null, "errors": [{"message": message}]}));
+        let makes_draft = query.contains("convertPullRequestToDraft");
+        if self.refused_call.is_some_and(|word| query.contains(word)) {
+            return refuse("Resource not accessible by integration");
+        } else if makes_draft && self.no_drafts {
+            return refuse("Draft pull requests are not supported in this repository.");
+        } else if query.contains("viewer") {
             return ok(json!({"data": {"viewer": {"login": login}}}));
-        };
-        let draft = sent["query"].as_str().unwrap().contains("convertPullRequestToDraft");
-        self.pulls[id.trim_start_matches("PR_").parse::<usize>().unwrap()].draft = draft;
+        } else if query.contains("autoMergeAllowed") {
+            return ok(json!({"data": {"repository": {
+                "autoMergeAllowed": self.allows_auto_merge, "squashMergeAllowed": true,
+                "rebaseMergeAllowed": false, "mergeCommitAllowed": true,
+            }}}));
+        }
+        let text = |key: &str| variables[key].as_str().unwrap().to_owned();
+        let at: usize = text("id").trim_start_matches("PR_").parse().unwrap();
+        if query.contains("enablePullRequestAutoMerge") {
+            if self.head(&self.pulls[at].branch) != Some(text("commit")) {
+                return refuse("Head branch was modified.");
+            }
+            self.pulls[at].auto_merge = Some((text("commit"), text("method")));
+        } else if query.contains("disablePullRequestAutoMerge") {
+            self.pulls[at].auto_merge = None;
+        } else {
+            self.pulls[at].draft = makes_draft;
+        }
         ok(json!({"data": {}}))
     }
 
@@ -251,6 +290,7 @@ impl State {
             "number": at + 1, "node_id": format!("PR_{at}"), "title": pull.title,
             "html_url": format!("https://git.example.test/acme/platform/pull/{}", at + 1),
             "body": pull.body, "draft": pull.draft, "merged_at": null,
+            "auto_merge": pull.auto_merge.as_ref().map(|(_, how)| json!({"merge_method": how.to_lowercase()})),
             "state": if pull.closed { "closed" } else { "open" },
             "head": end(label(pull), &pull.branch, if pull.from_fork { 2 } else { 1 }),
             "base": end(format!("acme:{}", pull.base), &pull.base, 1),
@@ -265,10 +305,6 @@ impl State {
 
 fn label(pull: &Pull) -> String {
     format!("{}:{}", if pull.from_fork { "stranger" } else { "acme" }, pull.branch)
-}
-
-fn parameter(request: &Request, name: &str) -> Option<String> {
-    request.url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
 }
 
 fn page(request: &Request, items: impl Iterator<Item = Value>) -> Answer {
@@ -302,14 +338,4 @@ fn invalid(reason: &str) -> Answer {
     answer.body["errors"] =
         json!([{"resource": "PullRequest", "code": "custom", "message": reason}]);
     answer
-}
-
-fn record(request: &Request, path: &str, sent: &Value, answer: &Answer) {
-    let Some(file) = std::env::var_os("GITHUB_TRANSCRIPT") else { return };
-    let exchange = json!({
-        "method": request.method.as_str(), "path": path, "query": request.url.query(),
-        "sent": sent, "status": answer.status, "reply": answer.body,
-    });
-    let mut file = std::fs::File::options().create(true).append(true).open(file).unwrap();
-    file.write_all(format!("{exchange}\n").as_bytes()).unwrap();
 }

@@ -1,7 +1,8 @@
 //! Decides whether a change is known to be safe enough to merge with nobody looking.
 
+use super::chart_lock::lock_of;
 use super::inventory::Reach;
-use super::pin::Move;
+use super::pin::{Kind, Move};
 use super::text::TemplateContext;
 use crate::check;
 use crate::diff::{Report, Version};
@@ -33,9 +34,25 @@ impl Evidence<'_> {
             Some(format!("no environment reaches `{}`, so its effect is unknown", pin.file))
         } else if self.report.environments.iter().all(|it| it.units.is_empty()) {
             Some("no rendered object changes, so its effect is unknown".into())
+        } else if let Some(moved) = self.moves.iter().find(|moved| self.is_only_named(moved)) {
+            Some(format!(
+                "what `{}` holds was not rendered, so its effect is unknown",
+                moved.pin.name
+            ))
         } else {
             self.new_finding()
         }
+    }
+
+    /// Whether the diff has only the new version of a chart or a source, and not the objects in it.
+    fn is_only_named(&self, Move { pin, to }: &Move) -> bool {
+        let bare = |version: &str| version.trim_start_matches('v').replace('_', "+");
+        let units = self.report.environments.iter().flat_map(|it| &it.units);
+        let mut charts = units.flat_map(|unit| &unit.charts);
+        // A chart's own dependencies are rendered with it, or reported as a problem.
+        matches!(pin.kind, Kind::Chart | Kind::Source)
+            && lock_of(&pin.file).is_none()
+            && !charts.any(|chart| bare(&chart.after).starts_with(&bare(&to.version)))
     }
 
     fn new_finding(&self) -> Option<String> {

@@ -252,8 +252,11 @@ impl Bot<'_> {
     }
 
     fn propose(&self, branch: &str, group: &BumpGroup) -> Result<(String, Outcome)> {
-        let PreparedBump { edits, title, body, breaks, may_merge, notes } =
-            self.describer.prepare(group)?;
+        // An open pull request that is not brought up to date must not merge on an earlier verdict.
+        let hold =
+            || self.publisher.open_from(branch).map(|it| self.publisher.hold(it)).transpose();
+        let prepared = self.describer.prepare(group).or_else(|error| hold().and(Err(error)));
+        let PreparedBump { edits, title, body, breaks, may_merge, notes } = prepared?;
         let marker = VersionMarker {
             to: group.moves.iter().map(entry).collect(),
             notes: notes == NotesState::Shown,
@@ -261,6 +264,7 @@ impl Bot<'_> {
         let earlier =
             self.publisher.open_from(branch).and_then(VersionMarker::of).unwrap_or_default();
         if notes == NotesState::Unreachable && earlier.notes && earlier.to == marker.to {
+            hold()?;
             return Ok((title, Outcome::Waiting("its release notes cannot be read just now")));
         }
         let (branch, body) = (branch.to_owned(), format!("{}\n{body}", marker.line()));

@@ -23,9 +23,7 @@ const MAX_BYTES: u64 = 32 << 20;
 const CONTAINER: &str = "/spec/template/spec/containers/0";
 
 /// The file as it is.
-struct Installed<'a> {
-    /// The comments above the first object.
-    header: &'a str,
+struct Installed {
     objects: Vec<Json>,
 }
 
@@ -36,10 +34,11 @@ pub fn at_version(
     version: &str,
 ) -> Result<Result<String, Skip>> {
     let source = pin.location.source();
+    // The comments above the first object name the version.
     let header = &source.text[..source.text.find("\napiVersion:").map_or(0, |end| end + 1)];
     let documents = yaml::parse(source)?;
     let objects = documents.iter().filter(|it| !it.is_null()).map(|it| json!(it)).collect();
-    let installed = Installed { header, objects };
+    let installed = Installed { objects };
     let release = |version| {
         installed.build(
             &registries.download(&format!("{RELEASES}/{version}/manifests.tar.gz"))?,
@@ -52,13 +51,16 @@ pub fn at_version(
             "it is not as `flux install` writes it; move any edit into a patch",
         )));
     }
-    let mut objects = installed.with_options(release(version)?, &old);
-    objects.iter_mut().for_each(Json::sort_all_objects);
-    let objects = objects.iter().map(yaml::to_string).collect::<Result<Vec<_>>>()?;
+    // In Flux's own layout, so that the change shows only what is new.
+    let written = |it: &Json| {
+        yaml::to_go_string(it).map_or_else(|| yaml::to_string(it), |text| Ok(text + "\n"))
+    };
+    let objects = installed.with_options(release(version)?, &old);
+    let objects = objects.iter().map(written).collect::<Result<Vec<_>>>()?;
     Ok(Ok(header.replace(&pin.version, version) + &objects.join("---\n")))
 }
 
-impl Installed<'_> {
+impl Installed {
     /// Builds a release's manifests with the same components, and in the same namespace.
     fn build(&self, archive: &[u8], version: &str) -> Result<Vec<Json>> {
         let namespace = self.of_kind("Namespace").find_map(|it| it["metadata"]["name"].as_str());

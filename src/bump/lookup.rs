@@ -160,6 +160,7 @@ fn why_unordered(version: &str) -> &'static str {
         _ if version.contains(['^', '~', '>', '<', '*']) || version.ends_with(".x") => {
             "a range, which moves by itself"
         }
+        "HEAD" => "follows a branch",
         _ => "not a version number",
     }
 }

@@ -19,7 +19,7 @@ const BREAK: &str = "\u{200b}";
 
 /// A closing keyword before a reference. In a squashed commit's message it works even in code.
 static CLOSES: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"(?i)\b(clos|fi|resolv|reope)([a-z]{1,3}:?\s*\S*(?:[#!]|gh-|/issues/|/pulls?/)\d)")
+    Regex::new(r"(?i)\b(clos|fi|resolv|reope|implemen)([a-z]{1,4}:?\s*\S*(?:[#!]|gh-|/issues/|/pulls?/)\d)")
         .ok()
 });
 
@@ -158,6 +158,7 @@ mod tests {
             "RESOLVED GH-3",
             "fix https://git.test/acme/platform/issues/4",
             "reopens !5",
+            "implementing #6",
         ] {
             assert_eq!(defuse(text).matches(BREAK).count(), 1, "{text}");
             assert_eq!(defuse(text).replace(BREAK, ""), text);

@@ -1,5 +1,6 @@
 //! YAML as Kubernetes' tools read it: nodes with spans, scalar rules, and output.
 
+mod as_go;
 mod dialect;
 mod differ;
 pub mod edit;
@@ -11,6 +12,7 @@ mod scalar;
 mod typed;
 mod write;
 
+pub use as_go::{float_text, to_go_string};
 pub use dialect::Oddity;
 pub use differ::{FieldDiff, differing_fields};
 pub use embedded::span_within;

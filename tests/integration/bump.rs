@@ -1,9 +1,12 @@
 //! `bump` and `promote`, against servers on loopback.
 
+mod components;
 mod edits;
+mod following;
 mod github;
 mod gitlab;
 mod lookups;
+mod policy;
 mod promote;
 mod settings;
 

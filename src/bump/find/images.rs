@@ -1,7 +1,7 @@
 //! Images in manifests, patches and charts' values.
 
 use super::Found;
-use super::join::{Identity, Part, Role, text};
+use super::join::{Identity, Part, Role, UNRESOLVED, text};
 use super::scan::Scan;
 use crate::bump::pin::{Kind, Pin};
 use crate::registry::{Catalog, ImageName, ImageReference};
@@ -79,6 +79,13 @@ fn in_parts(scan: &Scan, owner: &Identity, image: &Node, path: &[&str], found: &
     match name.as_deref().and_then(pin) {
         Some(pin) => found.pins.push(pin),
         None => part.pin = pin("unknown"),
+    }
+    if let Some(empty) =
+        image.get("tag").filter(|_| name.is_some() && [tag, digest].iter().all(|it| it.is_null()))
+    {
+        let mut pin = scan.part(Kind::Image, UNRESOLVED, empty, 0..0);
+        pin.hold("its `tag` is empty, so the chart decides");
+        part.pin = Some(pin);
     }
     found.parts.push(Part { url: name, ..part });
 }

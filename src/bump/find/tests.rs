@@ -200,3 +200,154 @@ fn a_broken_document_is_reported_at_its_line_and_the_rest_is_read() {
     assert_eq!(found.pins.len(), 1);
     assert_eq!(found.faults[0].location.as_ref().unwrap().to_string(), "a.yaml:4");
 }
+
+#[test]
+fn an_application_pins_its_sources_and_their_images() {
+    let application = "
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: web}
+spec:
+  sources:
+  - repoURL: r.test/charts
+    chart: a
+    targetRevision: 1.0.0
+    helm:
+      valuesObject: {image: {repository: r.test/b}}
+      parameters: [{name: image.tag, value: 2.0.0}]
+  - repoURL: https://g.test/o/c.git
+    targetRevision: v3.0.0
+    kustomize: {images: ['old=r.test/d:4']}
+";
+    let patches = "
+patches:
+- target: {kind: Application, name: web}
+  patch: '[{op: replace, path: /spec/sources/0/targetRevision, value: 1.1.0}]'
+- {target: {kind: Application, name: web}, path: second.yaml}
+";
+    let second = "- {op: add, path: /spec/sources/1/targetRevision, value: v3.1.0}";
+    let expected = [
+        "r.test/charts/a 1.0.0",
+        "r.test/b 2.0.0",
+        "g.test/o/c v3.0.0",
+        "r.test/d 4",
+        "r.test/charts/a 1.1.0",
+        "g.test/o/c v3.1.0",
+    ];
+    assert_eq!(
+        listed(&[("a.yaml", application), (KUSTOMIZATION, patches), ("second.yaml", second)]),
+        expected
+    );
+}
+
+#[test]
+fn a_sets_template_leads_to_the_values_that_fill_it() {
+    let set = |elements: &str, version: &str| {
+        let text = format!(
+            "apiVersion: argoproj.io/v1alpha1\nkind: ApplicationSet\nmetadata: {{name: all}}\nspec:\n  \
+             generators: [{{matrix: {{generators: [{{clusters: {{values: {{host: c.test}}}}}}, {{list: {{elements: [{elements}]}}}}]}}}}]\n  \
+             template: {{spec: {{source: {{repoURL: 'https://{{{{values.host}}}}', chart: '{{{{name}}}}', targetRevision: '{version}'}}}}}}"
+        );
+        let mut all = listed(&[("a.yaml", &text)]);
+        all.retain(|line| !line.starts_with("all "));
+        all
+    };
+    assert_eq!(
+        set("{name: a, at: 1.0.0}, {name: b, at: 2.0.0}", "{{at}}"),
+        ["c.test/a 1.0.0", "c.test/b 2.0.0"]
+    );
+    assert_eq!(
+        set("{name: a, at: 1.0.0}", "v{{at}}"),
+        ["c.test/a v1.0.0 (put together by a template)"]
+    );
+    let shared = ["a", "b"]
+        .map(|it| format!("c.test/{it} 1.0.0 (one value is the version of several dependencies)"));
+    assert_eq!(set("{name: a}, {name: b}", "1.0.0"), shared);
+}
+
+#[test]
+fn a_resource_set_pins_through_its_inputs() {
+    let text = "
+apiVersion: fluxcd.controlplane.io/v1
+kind: ResourceSet
+metadata: {name: all}
+spec:
+  inputs: [{name: a, at: 1.0.0}]
+  resources:
+  - apiVersion: source.toolkit.fluxcd.io/v1
+    kind: OCIRepository
+    spec: {url: 'oci://r.test/<< inputs.name >>', ref: {tag: << inputs.at | quote >>}}
+  resourcesTemplate: |
+    <<- range $it := inputs.all >>
+    kind: OCIRepository
+    <<- end >>
+";
+    let expected =
+        ["r.test/a 1.0.0", "all  (its `resourcesTemplate` is not YAML until it is filled in)"];
+    assert_eq!(listed(&[("a.yaml", text)]), expected);
+}
+
+#[test]
+fn a_tag_on_its_own_takes_the_repository_from_the_values_that_it_overrides() {
+    let hash = "a".repeat(64);
+    let files = [
+        ("a/Chart.yaml", "name: a"),
+        ("a/values-prod.yaml", &format!("image: {{tag: 1.0.0, sha: {hash}}}")),
+        ("a/values.yaml", "image: {repository: r.test/a, tag: ''}"),
+        ("b/values-prod.yaml", "image: {tag: 2.0.0}"),
+    ];
+    let expected = [
+        &format!("r.test/a 1.0.0@sha256:{hash}"),
+        "r.test/a  (its `tag` is empty, so the chart decides)",
+        "b/values-prod.yaml: image 2.0.0 (no `repository` names its image; add a `# renovate:` comment)",
+    ];
+    assert_eq!(listed(&files), expected);
+}
+
+#[test]
+fn of_sources_with_one_name_the_nearest_counts() {
+    let app = |url: &str| {
+        object("HelmRepository", "charts", &format!("{{url: '{url}'}}"))
+            + &release("web", "chart: web, version: 1.0.0, sourceRef: {name: charts}")
+    };
+    let lost = release("lost", "chart: web, version: 1.0.0, sourceRef: {name: charts}");
+    let files = [
+        ("a/all.yaml", &*app("https://a.test")),
+        ("b/all.yaml", &app("https://b.test")),
+        ("c/all.yaml", &lost),
+    ];
+    let expected = [
+        "a.test/web 1.0.0",
+        "b.test/web 1.0.0",
+        "lost 1.0.0 (several HelmRepositorys are named `charts`)",
+    ];
+    assert_eq!(listed(&files), expected);
+}
+
+#[test]
+fn a_charts_dependencies_move_only_where_helm_would_follow() {
+    let chart = "dependencies:
+- {name: a, version: 1.0.0, repository: 'oci://r.test'}
+- {name: b, version: 1.0.0, repository: '@saved'}
+- {name: c, version: 1.0.0, repository: 'file://../c'}
+- {name: d, version: 1.0.0, repository: 'https://c.test'}";
+    let expected = [
+        "r.test/a 1.0.0",
+        "b 1.0.0 (its repository is an alias; write the URL)",
+        "c 1.0.0 (a chart of this repository)",
+        "c.test/d 1.0.0 (`charts/` has a copy of it; use `helm dependency update`)",
+    ];
+    assert_eq!(listed(&[("Chart.yaml", chart), ("charts/d-1.0.0.tgz", "")]), expected);
+    let stale = listed(&[("Chart.yaml", chart), ("Chart.lock", "digest: sha256:aa")]);
+    assert_eq!(
+        stale[0],
+        "r.test/a 1.0.0 (its lock file is out of date; run `helm dependency update`)"
+    );
+}
+
+#[test]
+fn a_comments_registry_is_not_doubled() {
+    let text =
+        "# renovate: datasource=docker depName=r.test/web registryUrl=https://r.test\nat: 1.0.0";
+    assert_eq!(listed(&[("a.yaml", text)]), ["r.test/web 1.0.0"]);
+}

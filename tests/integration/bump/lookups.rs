@@ -148,7 +148,7 @@ fn a_credential_goes_to_no_other_server_and_into_no_output() {
         assert!(!output.contains("hunter2") && !output.contains(LOGIN), "{output}");
     }
     let seen = other.requests();
-    assert_eq!(seen.iter().map(authorization).collect::<Vec<_>>(), [""; 6]);
+    assert_eq!(seen.iter().map(authorization).collect::<Vec<_>>(), [""; 8]);
 }
 
 #[test]
@@ -159,4 +159,90 @@ fn a_mirror_is_asked_in_place_of_the_registry() {
         format!("version: 1\nbump: {{mirrors: {{r.test: '{}/hub'}}}}", registry.server.url());
     project.write("stackbridge.yaml", settings).run("bump --write").ok();
     assert_eq!(project.read(KUSTOMIZATION), image_entry("r.test", "team/web", "1.1.0"));
+}
+
+fn query(request: &Request, key: &str) -> String {
+    request
+        .url
+        .query_pairs()
+        .find(|(name, _)| name == key)
+        .map(|(_, it)| it.into())
+        .unwrap_or_default()
+}
+
+/// What is offered for `web` 1.0.0 with this registry as the mirror, below `/hub`.
+fn through_mirror(answer: impl Fn(&Request) -> ResponseTemplate + Send + Sync + 'static) -> String {
+    let (server, project) =
+        (Server::start(answer), with_kustomization(&image_entry("r.test", "web", "1.0.0")));
+    project.write("stackbridge.yaml", format!("mirrors: {{r.test: '{}/hub'}}", server.url()));
+    pins(&project.run("bump --format json").ok(), &["/status", "/next/version"]).remove(0)
+}
+
+#[test]
+fn a_full_page_is_not_taken_for_the_whole_list() {
+    let page = |request: &Request, size: usize| {
+        let all = (0..999).map(|it| format!("0.0.{it:03}")).chain(["1.0.0".into(), "1.1.0".into()]);
+        let last = query(request, "last");
+        reply(200, json!({"tags": Vec::from_iter(all.filter(|tag| *tag > last).take(size))}))
+    };
+    for size in [100, 1000] {
+        assert_eq!(through_mirror(move |request| page(request, size)), "web outdated 1.1.0");
+    }
+    let linked = move |request: &Request| match (request.url.path(), &*query(request, "last")) {
+        ("/v2/hub/web/tags/list", "") => {
+            page(request, 7).insert_header("link", "</v2/web/tags/list?last=1.0>; rel=next")
+        }
+        ("/v2/hub/web/tags/list", _) => page(request, 7),
+        _ => ResponseTemplate::new(404),
+    };
+    assert_eq!(through_mirror(linked), "web outdated 1.1.0");
+    let same = Vec::from_iter((0..1000).map(|it| format!("0.0.{it}")));
+    assert_eq!(through_mirror(move |_| reply(200, json!({"tags": same}))), "web skipped -");
+}
+
+#[test]
+fn a_token_is_asked_for_with_the_challenges_scope() {
+    let offer = through_mirror(|request| match (request.url.path(), authorization(request)) {
+        ("/token", _) => reply(200, json!({"token": query(request, "scope")})),
+        (_, "Bearer repository:web:metadata_read") => tags(&["1.1.0"]),
+        _ => challenge("Bearer realm=\"/token\",scope=\"repository:web:metadata_read\""),
+    });
+    assert_eq!(offer, "web outdated 1.1.0");
+}
+
+#[test]
+fn helms_login_is_tried_when_dockers_is_empty_or_refused() {
+    let server = Server::start(|request| match authorization(request).strip_prefix("Basic ") {
+        Some(LOGIN) => tags(&["1.1.0"]),
+        _ => challenge("Basic realm=\"r\""),
+    });
+    let project = with_kustomization(&image_entry(&server.host(), "web", "1.0.0"));
+    let file = project.home().join("helm.json");
+    let project = project.with_variable("HELM_REGISTRY_CONFIG", file.display());
+    let config = |login: &str| json!({"auths": {server.host(): {"auth": login}}}).to_string();
+    std::fs::write(file, config(LOGIN)).unwrap();
+    for login in ["", "b2xkOm9sZA=="] {
+        project
+            .write("../home/.docker/config.json", config(login))
+            .run("bump")
+            .ok()
+            .prints("1.1.0");
+    }
+}
+
+#[test]
+fn releases_past_githubs_limit_are_never_called_up_to_date() {
+    let server = Server::start(|request| match &*query(request, "page") {
+        "" => reply(200, json!([{"tag_name": "v1.5.0", "draft": false, "prerelease": false}]))
+            .insert_header("link", "<?page=2>; rel=next"),
+        _ => reply(422, json!({})),
+    });
+    for (version, expected) in [("v1.4.0", "web outdated"), ("v1.5.0", "web skipped")] {
+        let project = with_kustomization(&format!(
+            "# renovate: datasource=github-releases depName=o/web\nat: {version}"
+        ));
+        project
+            .write("stackbridge.yaml", format!("mirrors: {{api.github.com: '{}'}}", server.url()));
+        assert_eq!(pins(&project.run("bump --format json").ok(), &["/status"]), [expected]);
+    }
 }

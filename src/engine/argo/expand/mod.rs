@@ -23,7 +23,6 @@ mod syntax;
 mod templates;
 #[cfg(test)]
 mod tests;
-mod to_yaml;
 mod value;
 
 use std::sync::Arc;

@@ -172,7 +172,7 @@ impl fmt::Display for Value {
             Self::Missing | Self::Null => f.write_str("<nil>"),
             Self::Bool(flag) => write!(f, "{flag}"),
             Self::Int(number) => write!(f, "{number}"),
-            Self::Float(number) => f.write_str(&float_text(*number)),
+            Self::Float(number) => f.write_str(&crate::yaml::float_text(*number)),
             Self::Text(text) => f.write_str(text),
             Self::List(list) => {
                 let items: Vec<_> = list.items.iter().map(Self::to_string).collect();
@@ -183,15 +183,5 @@ impl fmt::Display for Value {
                 write!(f, "map[{}]", pairs.join(" "))
             }
         }
-    }
-}
-
-/// Prints a float as Go's `%g` does, so that a million is `1e+06`.
-pub fn float_text(number: f64) -> String {
-    let scientific = format!("{number:e}");
-    let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
-    match exponent.parse::<i32>() {
-        Ok(exponent) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
-        _ => number.to_string(),
     }
 }

@@ -1,6 +1,7 @@
 //! Charts, rendered by the real helm.
 
 mod argo;
+mod bumps;
 pub mod changes;
 mod fetching;
 mod findings;

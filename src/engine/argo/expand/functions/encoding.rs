@@ -6,9 +6,9 @@ use sha2::{Digest, Sha256};
 
 use super::super::formats::{plain_json, read_yaml, to_json, to_pretty_json};
 use super::super::stop::Outcome;
-use super::super::to_yaml::to_yaml;
 use super::super::value::{Fields, Value};
 use super::{Call, Function};
+use crate::yaml::to_go_string;
 
 pub const FUNCTIONS: &[Function] = &[
     ("toJson", 1..=1, |c| Ok(to_json(c.value(0), true).into())),
@@ -17,7 +17,9 @@ pub const FUNCTIONS: &[Function] = &[
     ("toPrettyJson", 1..=1, |c| Ok(to_pretty_json(c.value(0)).into())),
     ("fromJson", 1..=1, |c| Ok(from_json(c.text(0)?).unwrap_or(Value::Missing))),
     ("mustFromJson", 1..=1, |c| from_json(c.text(0)?).ok_or_else(|| c.wrong(0, "JSON"))),
-    ("toYaml", 1..=1, |c| Ok(to_yaml(&plain_json(c.value(0))).ok_or_else(|| c.unknown())?.into())),
+    ("toYaml", 1..=1, |c| {
+        Ok(to_go_string(&plain_json(c.value(0))).ok_or_else(|| c.unknown())?.into())
+    }),
     ("fromYaml", 1..=1, |c| from_yaml(c, Value::map(Fields::new()))),
     ("fromYamlArray", 1..=1, |c| from_yaml(c, Value::list(Vec::new()))),
     ("b64enc", 1..=1, |c| Ok(BASE64_STANDARD.encode(c.text(0)?).into())),

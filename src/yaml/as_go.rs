@@ -1,12 +1,11 @@
-//! Writes YAML byte for byte as go-yaml 2 does, because the text may end up in a Helm `values`.
+//! Writes YAML byte for byte as go-yaml 2 does, for text that Helm, Argo CD or Flux would have written.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value as Json;
 
-use super::value::float_text;
-use crate::yaml::{Kind, Scalar};
+use super::{Kind, Scalar};
 
 /// The column after which a scalar breaks at its next space.
 const WIDTH: usize = 80;
@@ -22,10 +21,20 @@ static DATE_OR_BASE_60: LazyLock<Option<Regex>> = LazyLock::new(|| {
 
 /// Writes a document without its last line end. Returns `None` for the rare text whose form is not
 /// known here: control characters, emoji, and keys that are long or have several lines.
-pub fn to_yaml(value: &Json) -> Option<String> {
+pub fn to_go_string(value: &Json) -> Option<String> {
     let mut writer = Writer::default();
     writer.node(value, 0)?;
     Some(writer.text.strip_suffix('\n').unwrap_or(&writer.text).to_owned())
+}
+
+/// Prints a float as Go's `%g` does, so that a million is `1e+06`.
+pub fn float_text(number: f64) -> String {
+    let scientific = format!("{number:e}");
+    let (digits, exponent) = scientific.split_once('e').unwrap_or_default();
+    match exponent.parse::<i32>() {
+        Ok(exponent) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
+        _ => number.to_string(),
+    }
 }
 
 #[derive(Default)]

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::chart_lock;
 use super::edit::edits;
-use super::inventory::Reach;
 use super::pin::Move;
+use super::reach::Reach;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::generate::{self, Request};
 use crate::tree::Edits;

@@ -207,8 +207,10 @@ impl Promotion<'_> {
         let outermost = sources.iter().map(|source| self.rank(source)).min()?;
         sources.retain(|source| self.rank(source) == outermost);
         prefer(&mut sources, |source| Family::of(&source.version) == Family::of(&pin.version));
-        let mut targets: BTreeSet<Target> = sources.into_iter().map(Pin::current).collect();
-        let target = targets.pop_first()?;
+        let mut targets: BTreeSet<Target> = sources.iter().map(|it| it.current()).collect();
+        let mut target = targets.pop_first()?;
+        target.followed =
+            sources.iter().find_map(|it| it.commented()).map(|(name, _)| name.to_owned());
         Some(if targets.is_empty() { Ok(target) } else { Err(self.several_versions()) })
     }
 
@@ -222,6 +224,22 @@ impl Promotion<'_> {
     /// Adapts `target` to what `pin` can hold, unless nobody would want it there.
     pub fn fit(&self, pin: &Pin, mut target: Target) -> Result<Target, Skip> {
         let (from, to, version) = (&self.from.name, &self.to.name, target.version.clone());
+        let named = target
+            .followed
+            .take()
+            .or_else(|| Some(version.clone()))
+            .filter(|it| Version::parse(it).is_some());
+        if let Some((name, old)) = pin.commented().filter(|_| target != pin.current()) {
+            match named.as_deref().and_then(Version::parse) {
+                None => {
+                    return skip(format!("its comment names {name}, and {from} names no version"));
+                }
+                Some(new) if new.compare(&old).is_lt() && !self.allow_downgrade => {
+                    return skip(format!("{to} is ahead of {from}; pass `--allow-downgrade`"));
+                }
+                Some(_) => target.followed = named.filter(|new| new != name),
+            }
+        }
         if pin.kind == Kind::Components && version != pin.version {
             return skip(format!(
                 "it is built from its release; use `bump --only flux2 --to {version}`"

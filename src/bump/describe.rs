@@ -8,8 +8,8 @@ use super::automerge::Evidence;
 use super::bot::{NotesState, PreparedBump};
 use super::group::BumpGroup;
 use super::impact::{Impact, subjects};
-use super::inventory::Reach;
 use super::pin::{Kind, Move};
+use super::reach::Reach;
 use super::text::{self, Moved, TemplateContext, Update};
 use super::upstream::{changed_images, missing_folders};
 use crate::diagnostic::{Diagnostic, Result, Source};
@@ -88,8 +88,14 @@ impl<'a> Describer<'a> {
             not_automerged: None,
         };
         if group.wants_automerge {
-            let evidence =
-                Evidence { moves, reach: self.reach, before: old, after: new, report: &report };
+            let evidence = Evidence {
+                moves,
+                reach: self.reach,
+                before: old,
+                after: new,
+                report: &report,
+                registries: self.registries,
+            };
             facts.not_automerged = evidence.obstacle(&facts);
             facts.automerge = facts.not_automerged.is_none();
         }

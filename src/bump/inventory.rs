@@ -1,53 +1,21 @@
-//! Every pin of a workspace, and the environments that each one reaches.
+//! Every pin of a workspace.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::find::{Rename, find, revision_pins};
+use super::find::{Context, find, revision_pins};
 use super::follow;
-use super::pin::{Kind, Pin};
+use super::pin::Pin;
+use super::reach::Reach;
 use super::request::{Policy, unused_rules};
 use crate::config::Config;
 use crate::config::bump::{BumpSettings, Pattern};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::kustomize::Renderer;
-use crate::registry::Catalog;
 use crate::tree::{Item, RepoPath};
 use crate::workspace::{ChartDepth, Workspace};
 
 /// Kubeflow's name for a copy of another project's manifests, which a script replaces whole.
 const VENDORED: &str = "upstream";
-
-/// The files of this repository that each environment's stack reads.
-pub struct Reach(BTreeMap<String, BTreeSet<RepoPath>>);
-
-impl Reach {
-    /// Collects the inputs of every stack.
-    pub fn of(workspace: &Workspace) -> Self {
-        let mut by_environment = BTreeMap::new();
-        for environment in &workspace.config.environments {
-            let files = match environment.settings.manifests {
-                Some(_) => BTreeSet::new(),
-                // `Inventory::of` reports an entry that cannot be followed.
-                None if environment.is_entry() => workspace
-                    .wire(environment, ChartDepth::Wiring)
-                    .map(|wired| wired.files())
-                    .unwrap_or_default(),
-                None => workspace.renderer.inputs(&environment.stack).files,
-            };
-            by_environment.insert(environment.name.clone(), files);
-        }
-        Self(by_environment)
-    }
-
-    /// Lists the environments that `pin` can change.
-    pub fn environments(&self, pin: &Pin) -> Vec<&str> {
-        let reached = self.0.iter().filter(|(name, files)| match &pin.kind {
-            Kind::Revision(owner) => owner.environment.as_ref().is_none_or(|own| own == *name),
-            _ => files.contains(&pin.file),
-        });
-        reached.map(|(name, _)| name.as_str()).collect()
-    }
-}
 
 /// The pins that `bump` may move.
 pub struct Inventory {
@@ -71,7 +39,7 @@ impl Inventory {
             if !is_selected(settings, &environment.name) {
                 continue;
             }
-            let reached = reach.0.get(&environment.name).into_iter().flatten();
+            let reached = reach.files.get(&environment.name).into_iter().flatten();
             files.extend(reached.filter(|file| !is_vendored(file)).cloned());
             if environment.is_entry() {
                 let wired = workspace.wire(environment, ChartDepth::Wiring)?;
@@ -88,7 +56,8 @@ impl Inventory {
             }));
         }
         files.retain(|file| !matches_any(config, &settings.exclude, file));
-        let found = find(&**workspace.tree(), &Vec::from_iter(files));
+        let context = Context { config: Some(config), reached: reach.files.values().collect() };
+        let found = find(&**workspace.tree(), &Vec::from_iter(files), &context);
 
         // Asking git costs more than reading, so only the files that matter are asked about.
         let mut ignored: BTreeSet<_> = found.pins.iter().map(|pin| pin.file.clone()).collect();
@@ -101,14 +70,14 @@ impl Inventory {
         let mut seen = BTreeSet::new();
         faults.retain(|fault| seen.insert(fault.to_string()));
 
-        for pin in revision_pins(config, workspace.repository().as_deref())? {
-            if reach.environments(&pin).iter().any(|name| is_selected(settings, name)) {
-                pins.push(pin);
-            }
-        }
+        pins.extend(revision_pins(config, workspace.repository().as_deref())?);
+        pins.retain(|pin| {
+            let is_wanted = reach.environments(pin).iter().any(|name| is_selected(settings, name));
+            is_wanted || pin.file != config.path || config.environments.is_empty()
+        });
         for pin in &mut pins {
             let policy = Policy::of(&settings.rules, &pin.name);
-            heed_renames(pin, &found.renames, &workspace.renderer, reach);
+            reach.heed_renames(pin, &found.renames, &workspace.renderer);
             follow::resolve(pin, &policy);
             if let Some(allowed) = policy.environments
                 && !allowed.iter().any(|name| reach.environments(pin).contains(&name.as_str()))
@@ -119,29 +88,6 @@ impl Inventory {
         let at = config.locate(&["bump", "rules"]);
         Ok(Self { warnings: unused_rules(&settings.rules, &pins, at), pins, faults })
     }
-}
-
-/// Has an image looked up under each name that it runs with. It keeps its own for rules and branches.
-fn heed_renames(pin: &mut Pin, renames: &[Rename], renderer: &Renderer, reach: &Reach) {
-    let (Kind::Image, Ok(Catalog::Oci(image))) = (&pin.kind, &pin.catalog) else { return };
-    let mut renames: Vec<_> =
-        renames.iter().filter(|it| it.name == *image && it.file != pin.file).collect();
-    // What a deployer renames is known only by the environments that reach both.
-    renames.retain(|it| match it.is_kustomization {
-        true => renderer.inputs(&it.file.parent()).files.contains(&pin.file),
-        false => {
-            reach.0.is_empty()
-                || reach.0.values().any(|all| all.contains(&it.file) && all.contains(&pin.file))
-        }
-    });
-    let mut names: BTreeSet<_> = renames.iter().map(|it| it.new_name.clone()).collect();
-    let mut reaching = reach.0.values().filter(|files| files.contains(&pin.file));
-    if !reaching.any(|files| renames.iter().all(|it| !files.contains(&it.file)))
-        && let Some(first) = names.pop_first()
-    {
-        pin.catalog = Ok(Catalog::Oci(first));
-    }
-    pin.also_in = names.into_iter().collect();
 }
 
 fn is_selected(settings: &BumpSettings, environment: &str) -> bool {

@@ -26,6 +26,7 @@ mod lookup;
 mod newest;
 mod pin;
 mod promote;
+mod reach;
 mod request;
 mod run;
 mod target;
@@ -35,9 +36,9 @@ mod version;
 
 pub use bot::{Outcome, PreparedBump, PullRequestStep};
 pub use delivery::{Delivered, Job, Mode};
-pub use inventory::Reach;
 pub use lookup::{PinFinding, Verdict};
 pub use pin::Target;
 pub use promote::{Promote, PromoteReport};
+pub use reach::Reach;
 pub use request::BumpRequest;
 pub use run::{BumpReport, run};

@@ -11,10 +11,11 @@ use super::target;
 use super::version::Version;
 use crate::config::bump::Age;
 use crate::diagnostic::Result;
+use crate::git::remote_cache::is_full_version;
 use crate::registry::{Catalog, ImageReference, Listing, Registries};
 
-/// How many versions are asked for their age before the search ends. Each costs requests.
-const MAX_TOO_YOUNG: usize = 20;
+/// How many versions are asked for their age, where each costs requests, before the search ends.
+const MAX_TOO_YOUNG: usize = 50;
 
 /// Each version as the pin would write it, with its tag.
 type Tags<'a> = BTreeMap<String, &'a str>;
@@ -57,6 +58,14 @@ impl Newest<'_> {
         if offer.next.is_none() && (follows.is_some() || has_fixed_tag) {
             match self.target(name, name)? {
                 Ok(target) if target == pin.current() => {}
+                // A release's tag does not move, so this commit was picked by hand.
+                Ok(_)
+                    if pin.digest.is_none()
+                        && pin.commented().is_some()
+                        && is_full_version(name) =>
+                {
+                    doubts.push(format!("it is not the commit of {name}"));
+                }
                 Ok(target) => match self.why_too_young(name)? {
                     Some(Skip(reason)) => offer.notes.push(reason),
                     None => offer.next = Some(target),
@@ -105,12 +114,20 @@ impl Newest<'_> {
     fn fill(&self, offer: &mut Offer, current: &Version, mut tags: Tags) -> Result<Vec<String>> {
         let mut doubts = Vec::new();
         for is_major in [true, false] {
-            for turn in 0..MAX_TOO_YOUNG {
+            for turn in 0.. {
                 let choice = self.choose(current, &tags).unwrap_or_default();
                 let version = if is_major { choice.major } else { choice.minor };
                 let Some((version, tag)) = version.and_then(|it| tags.remove_entry(&it)) else {
                     break;
                 };
+                if turn == MAX_TOO_YOUNG
+                    && matches!(self.catalog, Catalog::Oci(_) | Catalog::Git(_))
+                {
+                    doubts.push(format!(
+                        "the age of {tag} and of earlier versions was not asked for"
+                    ));
+                    break;
+                }
                 if let Some(Skip(reason)) = self.why_too_young(tag)? {
                     offer.notes.extend((turn == 0).then_some(reason));
                     continue;

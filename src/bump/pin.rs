@@ -6,7 +6,7 @@ use std::sync::Arc;
 use regex::Regex;
 
 use super::edit::Replacement;
-use super::version::{Family, starts_with_digit};
+use super::version::{Family, Version, starts_with_digit};
 use crate::diagnostic::Location;
 use crate::git::remote_cache::is_commit_hash;
 use crate::registry::{Catalog, ImageName};
@@ -210,6 +210,12 @@ impl Pin {
     pub fn current(&self) -> Target {
         let digest = self.digest.as_ref().map(|digest| digest.value.clone());
         Target { digest, ..Target::of(&self.version) }
+    }
+
+    /// The version that the comment beside a commit or a digest names.
+    pub fn commented(&self) -> Option<(&str, Version)> {
+        let name = &self.follows.as_ref().filter(|it| it.slot.is_some())?.name;
+        Some((name, Version::parse(name)?))
     }
 
     /// Keeps the pin where it is, whatever the catalog holds.

@@ -5,11 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::bot::Scope;
 use super::carry::{Carried, EnvironmentPins, Promotion};
 use super::delivery::{Delivered, Job};
+use super::find::Context;
 use super::find::{find, rendered_images, revision_pins};
+use super::follow;
 use super::group::{BumpGroup, Topic};
 use super::inventory::unread;
 use super::lookup::{Offer, PinFinding, Verdict};
 use super::pin::{Kind, Move, Pin, RevisionOwner, Skip, Target};
+use super::request::Policy;
 use crate::config::{Environment, Revision};
 use crate::diagnostic::{Diagnostic, Result, Severity, suggest};
 use crate::git::CommitId;
@@ -287,7 +290,10 @@ fn is_error(fault: &Diagnostic) -> bool {
 }
 
 fn pins_of(renderer: &Renderer, files: &BTreeSet<RepoPath>) -> Result<Vec<Pin>> {
-    let found = find(&**renderer.tree(), &Vec::from_iter(files.iter().cloned()));
+    let mut found =
+        find(&**renderer.tree(), &Vec::from_iter(files.iter().cloned()), &Context::default());
+    // A comment that names a commit's tag is carried with the commit.
+    found.pins.iter_mut().for_each(|pin| follow::resolve(pin, &Policy::default()));
     Diagnostic::fail_on(found.faults.into_iter().filter(is_error))?;
     Ok(found.pins)
 }

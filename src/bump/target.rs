@@ -30,6 +30,11 @@ pub fn of_version(
         },
         _ => return skip("its new digest cannot be looked up".into()),
     }
+    for image in pin.also_in.iter().filter(|_| target.digest.is_some()) {
+        if registries.map(|it| it.digest(image, tag)).transpose()?.flatten() != target.digest {
+            return skip(format!("{image} has another digest for {tag}"));
+        }
+    }
     match pin.url_after(&target).zip(registries) {
         Some((url, registries)) if !registries.exists(&url)? => {
             skip(format!("{version} has no such file"))

@@ -16,7 +16,7 @@ mod view;
 
 pub use command::{Baseline, Comparison, Selection};
 pub use images::images;
-pub use report::Report;
+pub use report::{Report, UnitDiff};
 pub use view::{Detail, json, markdown, text};
 
 use std::collections::BTreeSet;

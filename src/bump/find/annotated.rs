@@ -64,7 +64,13 @@ pub fn merge(mut annotated: Vec<Pin>, mut others: Vec<Pin>) -> Vec<Pin> {
         });
         let Some(other) = overlapping.map(|at| others.swap_remove(at)) else { continue };
         // The other knows more of the syntax: a digest on the next line, or the URL to check.
-        if !other.slots.is_empty() && (other.digest.is_some() || other.version == pin.version) {
+        if let (Err(Skip(reason)), true) = (&other.catalog, other.slots.is_empty())
+            && (other.kind == Kind::Chart || other.digest.is_some())
+        {
+            pin.hold(reason);
+        } else if !other.slots.is_empty()
+            && (other.digest.is_some() || other.version == pin.version)
+        {
             let (name, catalog) = (pin.name.clone(), pin.catalog.clone());
             let is_own_spelling =
                 other.kind == Kind::Chart && matches!(pin.spelling, Spelling::Exact);

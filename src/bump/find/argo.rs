@@ -1,6 +1,6 @@
 //! The sources of Argo CD's Applications: their revisions, and the images that they override.
 
-use super::join::{self, Identity, Part, Role, UNRESOLVED, own_or_joined, text};
+use super::join::{self, Identity, Part, Parts, Role, UNRESOLVED, text};
 use super::scan::Scan;
 use super::{Found, Rename, images, kustomization, patch};
 use crate::bump::pin::{Kind, Pin, Skip, Spelling};
@@ -14,6 +14,7 @@ pub fn scan(scan: &Scan, identity: &Identity, spec: &Node, found: &mut Found) {
         found.parts.push(Part {
             url: text(&source["repoURL"]),
             chart: text(&source["chart"]),
+            has_path: source.get("path").or(source.get("ref")).is_some(),
             pin: scan.whole(Kind::Source, UNRESOLVED, &source["targetRevision"]),
             ..Part::new(scan, identity, Role::ArgoSource(index))
         });
@@ -56,16 +57,15 @@ fn image(scan: &Scan, entry: &Node, found: &mut Found) {
 }
 
 /// Finds the catalog of a source's revision, and tells the pin if that is a chart's.
-pub fn resolve(pin: &mut Pin, parts: &[Part], part: &Part) -> Result<Catalog, Skip> {
-    let url = own_or_joined(parts, part, |it| &it.url)?;
-    // Only a patch leaves out the URL, and may then leave out the chart too.
-    let chart = match (
-        &part.url,
-        parts.iter().any(|it| it.url.as_ref() == Some(&url) && it.chart.is_some()),
-    ) {
-        (None, true) => Some(own_or_joined(parts, part, |it| &it.chart)?),
-        _ => part.chart.clone(),
-    };
+pub fn resolve(pin: &mut Pin, parts: &Parts, part: &Part) -> Result<Catalog, Skip> {
+    let url = parts.own_or_joined(part, |it| &it.url)?;
+    // A patch may leave out the chart. Its source is one if any source of that name is.
+    let mut alike = parts
+        .all
+        .iter()
+        .filter(|it| it.role == part.role && it.identity.name == part.identity.name);
+    let is_chart = part.chart.is_some() || !part.has_path && alike.any(|it| it.chart.is_some());
+    let chart = is_chart.then(|| parts.own_or_joined(part, |it| &it.chart)).transpose()?;
     let Some(chart) = chart else { return join::catalog(&url, None) };
     (pin.kind, pin.spelling) = (Kind::Chart, Spelling::Semantic);
     // A registry's address has no scheme.

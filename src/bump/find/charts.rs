@@ -6,6 +6,8 @@ use crate::bump::chart_lock;
 use crate::bump::pin::{Kind, Pin, Skip, Spelling};
 use crate::tree::Tree;
 
+const LOCAL: &str = "a chart of this repository";
+
 /// Finds the pins of a `Chart.yaml` or a `requirements.yaml`.
 pub fn pins(scan: &Scan, tree: &dyn Tree) -> Vec<Pin> {
     let (mut pins, stale) = (Vec::new(), chart_lock::obstacle(tree, scan.file, scan.document));
@@ -15,9 +17,7 @@ pub fn pins(scan: &Scan, tree: &dyn Tree) -> Vec<Pin> {
             continue;
         };
         let catalog = match dependency["repository"].text().unwrap_or_default() {
-            url if url.is_empty() || url.starts_with("file://") => {
-                Err(Skip::new("a chart of this repository"))
-            }
+            url if url.is_empty() || url.starts_with("file://") => Err(Skip::new(LOCAL)),
             url if !url.contains("://") => {
                 Err(Skip::new("its repository is an alias; write the URL"))
             }
@@ -29,10 +29,14 @@ pub fn pins(scan: &Scan, tree: &dyn Tree) -> Vec<Pin> {
         let is_copied = [scan.file.parent().child("charts").child(name), archive]
             .iter()
             .any(|it| tree.item(it).is_some());
-        match (&catalog, &stale) {
-            (Err(Skip(reason)), _) | (_, Some(Skip(reason))) => pin.hold(reason),
-            _ if is_copied => pin.hold("`charts/` has a copy of it; use `helm dependency update`"),
-            _ => pin.catalog = pin.catalog.and(catalog),
+        pin.catalog = pin.catalog.and(catalog);
+        match &stale {
+            _ if pin.catalog.as_ref().is_err_and(|skip| skip.0 == LOCAL) => {}
+            Some(Skip(reason)) => pin.hold(reason),
+            None if is_copied => {
+                pin.hold("`charts/` has a copy of it; use `helm dependency update`")
+            }
+            None => {}
         }
         pins.push(Pin { spelling: Spelling::Semantic, ..pin });
     }

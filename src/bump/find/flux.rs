@@ -7,7 +7,7 @@ use super::scan::Scan;
 use super::{Found, images, kustomization};
 use crate::bump::pin::{Form, Kind, Pin, Slot, Spelling};
 use crate::diagnostic::Source;
-use crate::registry::{Catalog, ImageName};
+use crate::registry::Catalog;
 use crate::tree::RepoPath;
 use crate::yaml::Node;
 
@@ -73,8 +73,13 @@ fn provisional_pin(scan: &Scan, kind: &str, spec: &Node) -> Option<Pin> {
         "OCIRepository" => semantic(scan, Kind::Source, &reference["semver"])
             .filter(|_| reference["digest"].is_null())
             .or_else(|| {
-                let (name, tag) = (ImageName::parse("unknown")?, &reference["tag"]);
-                images::tag_and_digest(scan, Kind::Source, name, tag, &reference["digest"])
+                images::tag_and_digest(
+                    scan,
+                    Kind::Source,
+                    UNRESOLVED,
+                    &reference["tag"],
+                    &reference["digest"],
+                )
             }),
         _ => None,
     }

@@ -4,7 +4,7 @@ use super::Found;
 use super::join::{Identity, Part, Role, UNRESOLVED, text};
 use super::scan::Scan;
 use crate::bump::pin::{Kind, Pin};
-use crate::registry::{Catalog, ImageName, ImageReference};
+use crate::registry::{Catalog, ImageReference};
 use crate::yaml::Node;
 
 /// Adds the pin of every image below `root`, which is `owner` or its values.
@@ -68,37 +68,32 @@ fn in_parts(scan: &Scan, owner: &Identity, image: &Node, path: &[&str], found: &
     let first = |keys: &[&str]| {
         keys.iter().map(|key| &image[*key]).find(|it| text(it).is_some()).unwrap_or(Node::null())
     };
-    let name = text(&image["repository"]).map(|repository| match text(&image["registry"]) {
-        Some(registry) => format!("{registry}/{repository}"),
-        None => repository,
-    });
-    let tag = if name.is_some() { first(&["tag", "version"]) } else { &image["tag"] };
-    let digest = first(&["digest", "sha", "sha256"]);
-    let pin = |name: &str| tag_and_digest(scan, Kind::Image, ImageName::parse(name)?, tag, digest);
-    let mut part = Part::new(scan, owner, Role::Image(path.join(".")));
-    match name.as_deref().and_then(pin) {
-        Some(pin) => found.pins.push(pin),
-        None => part.pin = pin("unknown"),
+    let (url, registry) = (text(&image["repository"]), text(&image["registry"]));
+    let tag = if url.is_some() { first(&["tag", "version"]) } else { &image["tag"] };
+    let mut pin =
+        tag_and_digest(scan, Kind::Image, UNRESOLVED, tag, first(&["digest", "sha", "sha256"]));
+    if let Some(empty) = image.get("tag").filter(|_| url.is_some() && pin.is_none()) {
+        let held = pin.insert(scan.part(Kind::Image, UNRESOLVED, empty, 0..0));
+        held.hold("its `tag` is empty, so the chart decides");
     }
-    if let Some(empty) =
-        image.get("tag").filter(|_| name.is_some() && [tag, digest].iter().all(|it| it.is_null()))
-    {
-        let mut pin = scan.part(Kind::Image, UNRESOLVED, empty, 0..0);
-        pin.hold("its `tag` is empty, so the chart decides");
-        part.pin = Some(pin);
+    if url.is_some() || registry.is_some() || pin.is_some() {
+        found.parts.push(Part {
+            url,
+            registry,
+            pin,
+            ..Part::new(scan, owner, Role::Image(path.join(".")))
+        });
     }
-    found.parts.push(Part { url: name, ..part });
 }
 
 /// Reads two fields, of which either may be missing. People also write `tag@digest` in the first.
 pub fn tag_and_digest(
     scan: &Scan,
     kind: Kind,
-    name: ImageName,
+    catalog: Catalog,
     tag: &Node,
     digest: &Node,
 ) -> Option<Pin> {
-    let catalog = Catalog::Oci(name);
     let own_digest = digest.text().filter(|text| !text.is_empty());
     let Some(text) = tag.text().filter(|text| !text.is_empty()) else {
         let mut pin = scan.part(kind, catalog, digest, 0..0);

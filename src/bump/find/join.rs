@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use super::Rename;
 use super::scan::Scan;
 use crate::bump::pin::{Pin, Skip};
 use crate::registry::{Catalog, ImageName};
@@ -39,7 +40,11 @@ pub struct Part {
     pub file: RepoPath,
     /// A repository's URL, or an image's name.
     pub url: Option<String>,
+    /// The host of an image, where the values have that apart.
+    pub registry: Option<String>,
     pub chart: Option<String>,
+    /// Whether an Application's source is a folder or a `ref`, and so no chart.
+    pub has_path: bool,
     /// The Flux source of a chart.
     pub source: Option<Identity>,
     /// The pin, whose name and catalog are provisional.
@@ -64,7 +69,17 @@ impl Part {
     /// A part that says nothing yet.
     pub fn new(scan: &Scan, identity: &Identity, role: Role) -> Self {
         let (identity, file) = (identity.clone(), scan.file.clone());
-        Self { identity, role, file, url: None, chart: None, source: None, pin: None }
+        Self {
+            identity,
+            role,
+            file,
+            url: None,
+            registry: None,
+            chart: None,
+            has_path: false,
+            source: None,
+            pin: None,
+        }
     }
 }
 
@@ -73,26 +88,11 @@ pub fn text(node: &Node) -> Option<String> {
     node.text().filter(|text| !text.is_empty()).map(str::to_owned)
 }
 
-/// Gives each part's pin the name and the catalog that all the parts lead to.
-pub fn pins(parts: &[Part]) -> Vec<Pin> {
-    let mut pins = Vec::new();
-    for part in parts {
-        let Some(mut pin) = part.pin.clone() else { continue };
-        let catalog = match &part.role {
-            Role::Flux => flux_catalog(parts, part),
-            Role::ArgoSource(_) => super::argo::resolve(&mut pin, parts, part),
-            Role::Image(_) => image_catalog(parts, part),
-        };
-        let owner = part.identity.name.as_ref().unwrap_or(&part.identity.kind);
-        pin.name = match (&catalog, &part.role) {
-            (Ok(catalog), _) => catalog.name(),
-            (Err(_), Role::Image(path)) => format!("{owner}: {path}"),
-            (Err(_), _) => owner.clone(),
-        };
-        pin.catalog = pin.catalog.and(catalog);
-        pins.push(pin);
-    }
-    pins
+/// The parts of all files.
+pub struct Parts<'a> {
+    pub all: &'a [Part],
+    /// The files that each environment reaches.
+    pub reached: &'a [&'a BTreeSet<RepoPath>],
 }
 
 /// Turns a source's URL into a catalog: of this chart, or else of a git repository or an artifact.
@@ -106,62 +106,124 @@ pub fn catalog(url: &str, chart: Option<&str>) -> Result<Catalog, Skip> {
     catalog.ok_or_else(|| Skip::new("its URL is not one that can be looked up"))
 }
 
-fn flux_catalog(parts: &[Part], part: &Part) -> Result<Catalog, Skip> {
-    if matches!(&*part.identity.kind, "GitRepository" | "OCIRepository") {
-        return catalog(&own_or_joined(parts, part, |it| &it.url)?, None);
+impl Parts<'_> {
+    /// Gives each part's pin the name and the catalog that all the parts lead to.
+    pub fn pins(&self) -> Vec<Pin> {
+        let mut pins = Vec::new();
+        for part in self.all {
+            let Some(mut pin) = part.pin.clone() else { continue };
+            let catalog = match &part.role {
+                Role::Flux => self.flux_catalog(part),
+                Role::ArgoSource(_) => super::argo::resolve(&mut pin, self, part),
+                Role::Image(_) => self.image(part).map(Catalog::Oci),
+            };
+            let owner = part.identity.name.as_ref().unwrap_or(&part.identity.kind);
+            pin.name = match (&catalog, &part.role) {
+                (Ok(catalog), _) => catalog.name(),
+                (Err(_), Role::Image(path)) => format!("{owner}: {path}"),
+                (Err(_), _) => owner.clone(),
+            };
+            pin.catalog = pin.catalog.and(catalog);
+            pins.push(pin);
+        }
+        pins
     }
-    let chart = own_or_joined(parts, part, |it| &it.chart)?;
-    let source = own_or_joined(parts, part, |it| &it.source)?;
-    if source.kind != "HelmRepository" {
-        return Err(Skip::new(format!(
-            "Flux ignores the version of a chart from a {}",
-            source.kind
-        )));
+
+    /// Lists the values that give an image another name and leave its tag to other values.
+    pub fn renames(&self) -> Vec<Rename> {
+        let mut renames = Vec::new();
+        for part in
+            self.all.iter().filter(|it| matches!(it.role, Role::Image(_)) && it.pin.is_none())
+        {
+            let Ok(new_name) = self.image(part) else { continue };
+            let tagged = self.seen_by(part, &part.identity).filter(|it| it.pin.is_some());
+            for name in tagged.filter_map(|it| self.image(it).ok()).filter(|it| *it != new_name) {
+                let (file, new_name) = (part.file.clone(), new_name.clone());
+                renames.push(Rename { file, is_kustomization: false, name, new_name });
+            }
+        }
+        renames
     }
-    catalog(&joined(parts, part, &source, |it| &it.url)?, Some(&chart))
-}
 
-fn image_catalog(parts: &[Part], part: &Part) -> Result<Catalog, Skip> {
-    let name = own_or_joined(parts, part, |it| &it.url).ok().and_then(|it| ImageName::parse(&it));
-    name.map(Catalog::Oci)
-        .ok_or_else(|| Skip::new("no `repository` names its image; add a `# renovate:` comment"))
-}
+    fn flux_catalog(&self, part: &Part) -> Result<Catalog, Skip> {
+        if matches!(&*part.identity.kind, "GitRepository" | "OCIRepository") {
+            return catalog(&self.own_or_joined(part, |it| &it.url)?, None);
+        }
+        let chart = self.own_or_joined(part, |it| &it.chart)?;
+        let source = self.own_or_joined(part, |it| &it.source)?;
+        if source.kind != "HelmRepository" {
+            return Err(Skip(format!(
+                "Flux ignores the version of a chart from a {}",
+                source.kind
+            )));
+        }
+        catalog(&self.joined(part, &source, |it| &it.url)?, Some(&chart))
+    }
 
-/// Returns a field of the part, or else of the other parts of its object.
-pub fn own_or_joined<T: Clone + Ord>(
-    parts: &[Part],
-    part: &Part,
-    get: impl Fn(&Part) -> &Option<T>,
-) -> Result<T, Skip> {
-    get(part).clone().map_or_else(|| joined(parts, part, &part.identity, get), Ok)
-}
+    fn image(&self, part: &Part) -> Result<ImageName, Skip> {
+        let unnamed =
+            || Skip::new("no one `repository` names its image; add a `# renovate:` comment");
+        let repository = self.own_or_joined(part, |it| &it.url).map_err(|_| unnamed())?;
+        // A name with a host of its own is whole, and another file's `registry` is not for it.
+        let has_host =
+            repository.split_once('/').is_some_and(|(first, _)| first.contains(['.', ':']));
+        let registry = part.registry.clone().or_else(|| {
+            self.joined(part, &part.identity, |it| &it.registry).ok().filter(|_| !has_host)
+        });
+        let name = registry.map_or(repository.clone(), |host| format!("{host}/{repository}"));
+        ImageName::parse(&name).ok_or_else(unnamed)
+    }
 
-/// Returns the one value that the parts of an object give. A kustomization may set the namespace later, so
-/// it only breaks ties. So does lying in a folder nearer to the `asker`.
-fn joined<T: Clone + Ord>(
-    parts: &[Part],
-    asker: &Part,
-    Identity { kind, name, namespace }: &Identity,
-    get: impl Fn(&Part) -> &Option<T>,
-) -> Result<T, Skip> {
-    let mut named: Vec<_> =
-        parts.iter().filter(|it| it.role == asker.role && it.identity.kind == *kind).collect();
-    named.retain(|it| get(it).is_some() && (name.is_none() || it.identity.name == *name));
-    let rank = |it: &Part| {
-        let shared =
-            it.file.segments().zip(asker.file.segments()).take_while(|(a, b)| a == b).count();
-        name.is_some().then_some((it.identity.namespace == *namespace, shared))
-    };
-    let best = named.iter().map(|it| rank(it)).max();
-    let values: BTreeSet<&T> = named
-        .iter()
-        .filter(|it| Some(rank(it)) == best)
-        .filter_map(|it| get(it).as_ref())
-        .collect();
-    Err(Skip(match (values.first(), values.len(), name) {
-        (Some(&value), 1, _) => return Ok(value.clone()),
-        (_, _, None) => format!("its patch is for no one {kind}"),
-        (None, _, Some(name)) => format!("no {kind} `{name}` found; add it to `bump.include`"),
-        (_, _, Some(name)) => format!("several {kind}s are named `{name}`"),
-    }))
+    /// Returns a field of the part, or else of the other parts of its object.
+    pub fn own_or_joined<T: Clone + Ord>(
+        &self,
+        part: &Part,
+        get: impl Fn(&Part) -> &Option<T>,
+    ) -> Result<T, Skip> {
+        get(part).clone().map_or_else(|| self.joined(part, &part.identity, get), Ok)
+    }
+
+    /// Lists an object's parts, without those that only other environments than the asker's reach.
+    fn seen_by(&self, asker: &Part, object: &Identity) -> impl Iterator<Item = &Part> {
+        let is_reached = |part: &Part| self.reached.iter().any(|files| files.contains(&part.file));
+        self.all.iter().filter(move |it| {
+            it.role == asker.role
+                && it.identity.kind == object.kind
+                && (object.name.is_none() || it.identity.name == object.name)
+                && (!is_reached(asker)
+                    || !is_reached(it)
+                    || self
+                        .reached
+                        .iter()
+                        .any(|files| files.contains(&asker.file) && files.contains(&it.file)))
+        })
+    }
+
+    /// Returns the one value that the parts of an object give. A kustomization may set the namespace later,
+    /// so it only breaks ties. So does lying in the asker's own folder, or in the nearest above it.
+    fn joined<T: Clone + Ord>(
+        &self,
+        asker: &Part,
+        object: &Identity,
+        get: impl Fn(&Part) -> &Option<T>,
+    ) -> Result<T, Skip> {
+        let Identity { kind, name, namespace } = object;
+        let named: Vec<_> = self.seen_by(asker, object).filter(|it| get(it).is_some()).collect();
+        let rank = |it: &Part| {
+            let folder = Some(it.file.parent()).filter(|folder| asker.file.is_within(folder));
+            name.is_some().then(|| (it.identity.namespace == *namespace, folder))
+        };
+        let best = named.iter().map(|it| rank(it)).max();
+        let values: BTreeSet<&T> = named
+            .iter()
+            .filter(|it| Some(rank(it)) == best)
+            .filter_map(|it| get(it).as_ref())
+            .collect();
+        Err(Skip(match (values.first(), values.len(), name) {
+            (Some(&value), 1, _) => return Ok(value.clone()),
+            (_, _, None) => format!("its patch is for no one {kind}"),
+            (None, _, Some(name)) => format!("no {kind} `{name}` found; add it to `bump.include`"),
+            (_, _, Some(name)) => format!("several {kind}s are named `{name}`"),
+        }))
+    }
 }

@@ -19,7 +19,7 @@ pub struct Override {
 /// An entry that gives an image another name, and leaves its tag to the manifests.
 pub struct Rename {
     pub file: RepoPath,
-    /// Otherwise the file has a deployer, whose folder may be anywhere.
+    /// Whether it edits only what its own folder's kustomization includes. Otherwise that may be anything.
     pub is_kustomization: bool,
     pub name: ImageName,
     pub new_name: ImageName,
@@ -67,12 +67,21 @@ fn image(scan: &Scan, entry: &Node, found: &mut Found) {
     let effective = if entry["newName"].is_null() { name.clone() } else { new_name.clone() };
     let pin = effective
         .and_then(|name| {
-            images::tag_and_digest(scan, Kind::Image, name, &entry["newTag"], &entry["digest"])
+            images::tag_and_digest(
+                scan,
+                Kind::Image,
+                Catalog::Oci(name),
+                &entry["newTag"],
+                &entry["digest"],
+            )
         })
         .or_else(|| images::reference(scan, &entry["newName"]));
     let (file, sets_version, is_kustomization) =
         (scan.file.clone(), pin.is_some(), is_kustomization(scan.file));
     if let Some((name, new_name)) = name.clone().zip(new_name.clone()).filter(|_| !sets_version) {
+        // A component edits the objects of whoever includes it.
+        let is_kustomization =
+            is_kustomization && scan.document["kind"].text() != Some("Component");
         found.renames.push(Rename { file: file.clone(), is_kustomization, name, new_name });
     }
     found.overrides.extend(name.filter(|_| is_kustomization).map(|name| Override {

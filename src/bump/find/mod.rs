@@ -9,17 +9,17 @@ mod join;
 mod kustomization;
 mod object;
 mod patch;
-mod revisions;
 mod scan;
+mod settings;
 mod template;
 #[cfg(test)]
 pub mod tests;
 mod urls;
 
 pub use kustomization::Rename;
-pub use revisions::revision_pins;
+pub use settings::revision_pins;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -28,11 +28,12 @@ use rayon::prelude::*;
 use super::chart_lock::lock_of;
 use super::fragment::Fragment;
 use super::pin::Pin;
+use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Severity, Source};
 use crate::k8s::Object;
 use crate::kustomize::Kustomization;
 use crate::tree::{RepoPath, Tree};
-use join::Identity;
+use join::{Identity, Parts};
 use scan::Scan;
 
 /// The words of which a manifest with a pin holds one. Any other is not worth parsing.
@@ -60,13 +61,23 @@ pub struct Found {
     targets: Vec<(RepoPath, Identity)>,
 }
 
+/// What a search knows besides its files.
+#[derive(Default)]
+pub struct Context<'a> {
+    /// The settings, whose units may have `images` and `patches`.
+    pub config: Option<&'a Config>,
+    /// The files that each environment reaches.
+    pub reached: Vec<&'a BTreeSet<RepoPath>>,
+}
+
 /// Finds the pins of `files`, in the order of the files and of their lines.
-pub fn find(tree: &dyn Tree, files: &[RepoPath]) -> Found {
+pub fn find(tree: &dyn Tree, files: &[RepoPath], context: &Context) -> Found {
     let mut all = Found::default();
     let (kustomizations, others): (Vec<_>, Vec<_>) =
         files.iter().partition(|it| is_kustomization(it));
     let found: Vec<_> = kustomizations.par_iter().map(|file| in_file(tree, file, None)).collect();
     found.into_iter().for_each(|found| all.append(found));
+    context.config.into_iter().for_each(|config| settings::scan_units(config, &mut all));
     let targets = one_target_each(&all.targets);
     let found: Vec<_> =
         others.par_iter().map(|file| in_file(tree, file, targets.get(file))).collect();
@@ -74,7 +85,9 @@ pub fn find(tree: &dyn Tree, files: &[RepoPath]) -> Found {
 
     let (annotated, mut others): (Vec<_>, Vec<_>) =
         all.pins.drain(..).partition(|pin| pin.kind == super::pin::Kind::Annotated);
-    others.extend(join::pins(&all.parts));
+    let parts = Parts { all: &all.parts, reached: &context.reached };
+    others.extend(parts.pins());
+    all.renames.extend(parts.renames());
     kustomization::apply_overrides(&all.overrides, &mut others);
     all.pins = annotated::merge(annotated, distinct(others));
     all.pins.sort_by_cached_key(|pin| (pin.file.clone(), pin.location.bytes().start));
@@ -141,6 +154,8 @@ pub fn rendered_images(object: &Object) -> Vec<Pin> {
             );
         }
     }
+    let in_values = Parts { all: &found.parts, reached: &[] }.pins();
+    found.pins.extend(in_values.into_iter().filter(|pin| pin.catalog.is_ok()));
     found.pins
 }
 

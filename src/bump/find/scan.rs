@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::bump::fragment::Fragment;
 use crate::bump::pin::{Digest, Form, Kind, Pin, Skip, Slot};
 use crate::diagnostic::Source;
-use crate::registry::Catalog;
+use crate::registry::{Catalog, ImageReference};
 use crate::tree::RepoPath;
 use crate::yaml::Node;
 
@@ -70,6 +70,9 @@ impl<'a> Scan<'a> {
         });
         let is_bare = value.len() == SHA256_DIGITS && !value.contains(':');
         let value = if is_bare { format!("sha256:{value}") } else { value.to_owned() };
+        if !ImageReference::is_digest(&value) {
+            pin.hold("what stands for its digest is none, and could not move with the tag");
+        }
         pin.digest = Some(Digest { value, bytes, is_bare });
     }
 

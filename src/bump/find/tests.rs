@@ -8,7 +8,7 @@ const KUSTOMIZATION: &str = "kustomization.yaml";
 
 fn found_in(files: &[(&str, &str)]) -> Found {
     let tree = EditedTree::of(files);
-    find(&tree, &tree.files_below(&RepoPath::root()))
+    find(&tree, &tree.files_below(&RepoPath::root()), &Context::default())
 }
 
 pub fn pins_in(files: &[(&str, &str)]) -> Vec<Pin> {
@@ -299,7 +299,7 @@ fn a_tag_on_its_own_takes_the_repository_from_the_values_that_it_overrides() {
     let expected = [
         &format!("r.test/a 1.0.0@sha256:{hash}"),
         "r.test/a  (its `tag` is empty, so the chart decides)",
-        "b/values-prod.yaml: image 2.0.0 (no `repository` names its image; add a `# renovate:` comment)",
+        "b/values-prod.yaml: image 2.0.0 (no one `repository` names its image; add a `# renovate:` comment)",
     ];
     assert_eq!(listed(&files), expected);
 }
@@ -350,4 +350,55 @@ fn a_comments_registry_is_not_doubled() {
     let text =
         "# renovate: datasource=docker depName=r.test/web registryUrl=https://r.test\nat: 1.0.0";
     assert_eq!(listed(&[("a.yaml", text)]), ["r.test/web 1.0.0"]);
+}
+
+#[test]
+fn a_patch_does_not_take_its_repository_from_a_sibling_overlay() {
+    let values =
+        |image: &str| object("HelmRelease", "web", &format!("{{values: {{image: {{{image}}}}}}}"));
+    let texts = [
+        values("repository: r.test/base, tag: '1'"),
+        values("repository: r.test/dev, tag: '3'"),
+        values("tag: '2'"),
+    ];
+    let files = [
+        ("base/a.yaml", &*texts[0]),
+        ("overlays/dev/a.yaml", &texts[1]),
+        ("overlays/prod/a.yaml", &texts[2]),
+    ];
+    assert!(listed(&files)[2].contains("no one `repository`"));
+    let paths = files.map(|(path, _)| RepoPath::new(path).unwrap());
+    let reached = [1, 2].map(|at| BTreeSet::from([paths[0].clone(), paths[at].clone()]));
+    let context = Context { config: None, reached: reached.iter().collect() };
+    assert_eq!(find(&EditedTree::of(&files), &paths, &context).pins[2].name, "r.test/base");
+}
+
+#[test]
+fn a_variable_or_a_commit_is_not_overwritten_with_a_digest() {
+    for field in ["digest: '${DIGEST}'", "sha: 0f3b6a1"] {
+        let text = format!("image: {{repository: r.test/a, tag: '1', {field}}}");
+        assert!(listed(&[("a.yaml", &text)])[0].contains("what stands for its digest is none"));
+    }
+}
+
+#[test]
+fn a_comment_does_not_move_a_dependency_that_has_a_copy() {
+    let chart = "dependencies:\n- name: a\n  repository: https://c.test\n  \
+                 version: 1.0.0 # renovate: datasource=helm depName=a registryUrl=https://c.test";
+    assert!(listed(&[("Chart.yaml", chart), ("charts/a-1.0.0.tgz", "")])[0].contains("has a copy"));
+}
+
+#[test]
+fn a_patch_that_moves_a_chart_to_another_repository_is_still_a_chart() {
+    let application = |source: &str| {
+        format!(
+            "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {{name: a}}\nspec: {{source: {{{source}, targetRevision: 1.0.0}}}}"
+        )
+    };
+    let [base, patch] =
+        ["repoURL: 'https://a.test', chart: web", "repoURL: 'https://b.test'"].map(application);
+    assert_eq!(
+        listed(&[("a.yaml", &base), ("b.yaml", &patch)]),
+        ["a.test/web 1.0.0", "b.test/web 1.0.0"]
+    );
 }

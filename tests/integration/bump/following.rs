@@ -1,6 +1,7 @@
 //! Commits and digests that follow a name, and images that run under another.
 
 use super::{KUSTOMIZATION, image_entry, pins, with_kustomization};
+use crate::support::Project;
 use crate::support::forges::Registry;
 use crate::support::forges::fixtures::{UPSTREAM, platform, upstream};
 
@@ -92,4 +93,67 @@ fn a_renamed_image_gets_a_tag_that_each_of_its_names_has() {
     project.write("stacks/prod/kustomization.yaml", &stack);
     registry.lose("web");
     assert_eq!(next(), ["web 1.3.0 -"]);
+}
+
+#[test]
+fn a_component_and_a_units_settings_rename_and_pin_too() {
+    let registry = Registry::start(&[("web", "1.0.0 1.1.0 1.2.0"), ("copy", "1.0.0 1.1.0")]);
+    let host = registry.host();
+    let rename = format!("images: [{{name: '{host}/web', newName: '{host}/copy'}}]");
+    let next = |project: &Project| {
+        pins(&project.run("bump --format json").ok(), &["/next/version", "/environments/0"])
+    };
+
+    let project = platform(&host, &["web"], "");
+    project.write("mirror/kustomization.yaml", format!("kind: Component\n{rename}"));
+    project.write(
+        "stacks/dev/kustomization.yaml",
+        "resources: [../../apps/web/base]\ncomponents: [../../mirror]",
+    );
+    assert_eq!(next(&project), ["web 1.1.0 dev"]);
+    assert_eq!(
+        next(&platform(&host, &["web"], &format!("units: {{web: {{{rename}}}}}"))),
+        ["web 1.1.0 dev"]
+    );
+
+    let project = platform(&host, &["web"], "");
+    let pinned = format!(
+        "engine: flux, units: {{web: {{images: [{{name: '{host}/web', newTag: 1.1.0}}]}}}}"
+    );
+    assert_eq!(
+        next(project.replace("stackbridge.yaml", "engine: flux", &pinned)),
+        ["web 1.2.0 dev", "web 1.2.0 prod"]
+    );
+    project.run("bump --write").ok();
+    assert!(project.read("stackbridge.yaml").contains("newTag: 1.2.0"));
+    project.run("generate --check").ok();
+}
+
+#[test]
+fn a_promoted_commit_brings_its_comment_and_bump_does_not_take_it_back() {
+    let project = platform("r.test", &["web"], "");
+    let upstream = upstream(&project);
+    let [old, new] = ["v1.0.0", "v1.1.0"].map(|tag| upstream.git(&["rev-parse", tag]));
+    let hotfix = upstream.commit("Hotfix").git(&["rev-parse", "main"]);
+    let file = |commit: &str, tag: &str| {
+        format!("resources:\n- {UPSTREAM}//apps/queue/base?ref={commit} # {tag}\n")
+    };
+    let prod = "apps/web/overlays/prod/kustomization.yaml";
+    project
+        .write("apps/web/overlays/dev/kustomization.yaml", file(&new, "v1.1.0"))
+        .write(prod, file(&old, "v1.0.0"));
+    for name in ["dev", "prod"] {
+        project.write(
+            &format!("stacks/{name}/kustomization.yaml"),
+            format!("resources: [../../apps/web/overlays/{name}]"),
+        );
+    }
+    project.run("promote prod dev").prints("--allow-downgrade");
+    project.run("promote dev prod --write");
+    assert_eq!(project.read(prod), file(&new, "v1.1.0"));
+    project
+        .write(prod, file(&hotfix, "v1.1.0"))
+        .run("bump")
+        .ok()
+        .prints("it is not the commit of v1.1.0");
 }

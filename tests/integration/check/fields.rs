@@ -279,11 +279,11 @@ fn a_finding_points_at_the_patch_that_is_about_its_object() {
         let patch = format!(
             "apiVersion: apps/v1\nkind: Deployment\nmetadata: {{name: {name}, namespace: default}}\nspec: {{replica: 2}}\n"
         );
-        project.write(&format!("stacks/dev/{name}.yaml"), &patch);
+        project.write(&format!("stacks/dev/{name}.yaml"), patch);
     }
     project.write(
         "stacks/dev/kustomization.yaml",
-        &format!("{start}- path: web.yaml\n- path: api.yaml\n"),
+        format!("{start}- path: web.yaml\n- path: api.yaml\n"),
     );
     project.run("check").exits(1).prints("stacks/dev/web.yaml:4").prints("stacks/dev/api.yaml:4");
     for operation in [
@@ -292,7 +292,7 @@ fn a_finding_points_at_the_patch_that_is_about_its_object() {
         "{op: add, path: /spec/template/spec/containers/-, value: {name: web, image: web}}",
     ] {
         let patch = format!("- target: {{name: web}}\n  patch: |\n    - {operation}\n");
-        project.write("stacks/dev/kustomization.yaml", &format!("{start}{patch}"));
+        project.write("stacks/dev/kustomization.yaml", format!("{start}{patch}"));
         assert_eq!(place(&only(&project)), "stacks/dev/kustomization.yaml:5", "{operation}");
     }
 }
@@ -310,7 +310,7 @@ fn a_new_fault_in_a_list_is_not_taken_for_an_old_one() {
     let project = app(&[&with("{name: OLD, value: 1}")], "engine: plain");
     project.commit("first");
     project.run("check --base HEAD").exits(0);
-    project.write("apps/web/base/all.yaml", &with("{name: NEW, value: 2}"));
+    project.write("apps/web/base/all.yaml", with("{name: NEW, value: 2}"));
     project.run("check --base HEAD").exits(1);
 }
 

@@ -1,12 +1,26 @@
-//! The `revision` tags and commits in stackbridge's own settings.
+//! The pins in stackbridge's own settings: each `revision`, and the units' `images` and `patches`.
 
 use super::scan::Scan;
+use super::{Found, kustomization};
 use crate::bump::fragment::Fragment;
 use crate::bump::pin::{Form, Kind, Pin, RevisionOwner, Skip, Slot};
 use crate::config::Config;
 use crate::diagnostic::Result;
 use crate::registry::Catalog;
 use crate::yaml::Node;
+
+/// Adds what the units' own edits pin.
+pub fn scan_units(config: &Config, found: &mut Found) {
+    let Some(source) = &config.source else { return };
+    let Ok(fragment) = Fragment::parse(source, 0..source.text.len()) else { return };
+    let Some(document) = fragment.nodes.first() else { return };
+    let scan = Scan::new(&config.path, source, &fragment, document);
+    for level in document["environments"].entries().map(|(_, it)| it).chain([document]) {
+        for unit in level["units"].entries().map(|(_, it)| it).chain([&level["defaults"]]) {
+            kustomization::scan_edits(&scan, unit, found);
+        }
+    }
+}
 
 /// Finds the `revision`s. Each environment's are a dependency of their own, so that one can move
 /// before the next.

@@ -51,7 +51,8 @@ fn play(engine: &str, rows: &[Row]) {
         });
         // kubectl takes a stream that starts with `{` for JSON.
         let manifests = format!("---\n{}", objects.replace("misspelt", name));
-        let is_there = !rig.identities(&manifests).is_empty();
+        let found = rig.cluster.kubectl_with("get --ignore-not-found -o name", &manifests).ok();
+        let is_there = !found.stdout.is_empty();
         assert_eq!(is_there, *is_applied, "{name}");
         println!("{engine}, {name}: {finding}; applied: {is_there}");
     }

@@ -37,6 +37,7 @@ fn a_safe_chart_bump_merges_by_itself_and_one_that_deletes_a_claim_stays_a_draft
     assert!(!gitea.is_merged(1));
     gitea.post_status(1, "ci", "success");
     gitea.wait_until_merged(1);
+    gitea.wait_until_only_main_is_left();
 
     charts
         .lock()

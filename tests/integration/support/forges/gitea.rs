@@ -122,6 +122,12 @@ impl Gitea {
         wait_until("the pull request merges by itself", || self.is_merged(number));
     }
 
+    /// Gitea deletes a merged branch a moment later. A push that meets that loses its lease.
+    pub fn wait_until_only_main_is_left(&self) {
+        let branches = || self.api("GET", "/branches", None).as_array().unwrap().len();
+        wait_until("the merged branch is deleted", || branches() == 1);
+    }
+
     pub fn request(&self, method: &str, path: &str) -> reqwest::blocking::RequestBuilder {
         let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
         client.request(method.parse().unwrap(), format!("http://{}/{path}", self.host))

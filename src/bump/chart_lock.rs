@@ -34,20 +34,22 @@ pub fn obstacle(tree: &dyn Tree, file: &RepoPath, chart: &Node) -> Option<Skip> 
 
 /// Adds the lock of each edited chart. Its `generated` time stays, so that a second run changes nothing.
 pub fn add_edits(tree: &dyn Tree, edits: &mut Edits) -> Result<()> {
-    for (file, bytes) in edits.clone() {
-        let Some((path, bytes)) = lock_of(&file).zip(bytes) else { continue };
-        let (Some(lock), Some(old)) = (tree.source(&path)?, tree.source(&file)?) else { continue };
-        let new = parse(&Source::from_bytes(file.as_str(), bytes)?)?;
-        if obstacle(tree, &file, first(&parse(&old)?)).is_some() {
+    let mut locks = Edits::new();
+    for (file, bytes) in edits.iter() {
+        let Some((path, bytes)) = lock_of(file).zip(bytes.as_ref()) else { continue };
+        let (Some(lock), Some(old)) = (tree.source(&path)?, tree.source(file)?) else { continue };
+        let new = parse(&Source::from_bytes(file.as_str(), bytes.clone())?)?;
+        let old = parse(&old)?;
+        if obstacle(tree, file, first(&old)).is_some() {
             continue;
         }
-        let lock =
-            Source::new(&lock.name, with_versions(&lock, first(&parse(&old)?), first(&new))?);
+        let lock = Source::new(&lock.name, with_versions(&lock, first(&old), first(&new))?);
         let fragment = parse(&lock)?;
         let sum = digest(first(&new), first(&fragment));
         let change = replace(&fragment, &first(&fragment)["digest"], sum, &lock)?;
-        edits.insert(path, Some(rewrite(&lock, vec![change], true)?.into_bytes()));
+        locks.insert(path, Some(rewrite(&lock, vec![change], true)?.into_bytes()));
     }
+    edits.extend(locks);
     Ok(())
 }
 

@@ -6,6 +6,7 @@ use crate::diagnostic::Diagnostic;
 use crate::k8s::Object;
 use crate::k8s::kinds;
 use crate::model::Unit;
+use crate::schema::spelling::{self, is_dns_label};
 
 const LABEL: &str = "at most 63 lower-case letters, digits and `-`";
 
@@ -19,7 +20,7 @@ pub(super) fn invalid(subject: &Subject, unit: &Unit, object: &Object) -> Option
     let is_final = |text: &str| !unit.deployer.may_substitute(text);
     let (field, text, allowed) = match broken_rule(object) {
         Some(allowed) if is_final(object.name()) => ("name", object.name(), allowed),
-        _ if !namespace.is_empty() && !is_label(namespace) && is_final(namespace) => {
+        _ if !namespace.is_empty() && !is_dns_label(namespace) && is_final(namespace) => {
             ("namespace", namespace, LABEL)
         }
         _ => return None,
@@ -34,7 +35,7 @@ pub(super) fn invalid(subject: &Subject, unit: &Unit, object: &Object) -> Option
 /// Says what the kind allows, if the object's name is something else.
 fn broken_rule(object: &Object) -> Option<&'static str> {
     let name = object.name();
-    let is_subdomain = |longest| name.len() <= longest && name.split('.').all(is_word);
+    let is_subdomain = |longest| name.len() <= longest && spelling::is_subdomain(name);
     let is_segment = || !matches!(name, "" | "." | "..") && !name.contains(['/', '%']);
     let segment = "any name without `/` or `%`";
     let kind = if kinds::is_built_in(object) { object.kind() } else { "" };
@@ -42,7 +43,7 @@ fn broken_rule(object: &Object) -> Option<&'static str> {
         "Service" if name.starts_with(|c: char| c.is_ascii_digit()) => {
             (false, "a name that starts with a letter")
         }
-        "Namespace" | "Service" | "StatefulSet" => (is_label(name), LABEL),
+        "Namespace" | "Service" | "StatefulSet" => (is_dns_label(name), LABEL),
         "CronJob" => (is_subdomain(52), "at most 52 lower-case letters, digits, `-` and `.`"),
         // The name becomes a label of its pods.
         "Job" if !object.node["spec"]["manualSelector"].is_true() => {
@@ -64,13 +65,4 @@ fn broken_rule(object: &Object) -> Option<&'static str> {
         _ => (is_subdomain(253), "at most 253 lower-case letters, digits, `-` and `.`"),
     };
     (!valid).then_some(allowed)
-}
-
-fn is_label(text: &str) -> bool {
-    text.len() <= 63 && is_word(text)
-}
-
-fn is_word(text: &str) -> bool {
-    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    text.starts_with(plain) && text.ends_with(plain) && text.chars().all(|c| plain(c) || c == '-')
 }

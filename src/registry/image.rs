@@ -33,6 +33,11 @@ impl ImageName {
         is_valid.then(|| Self { host, path: format!("{library}{path}") })
     }
 
+    /// Whether the text's first segment has a dot or a port, as a registry's host does.
+    pub fn has_host(text: &str) -> bool {
+        text.split_once('/').is_some_and(|(first, _)| first.contains(['.', ':']))
+    }
+
     /// The registry's origin, followed by the repository.
     pub(super) fn url(&self) -> String {
         let host = if self.host == DOCKER_HUB { "registry-1.docker.io" } else { &self.host };

@@ -8,7 +8,7 @@ mod fault;
 mod limits;
 pub mod recorded;
 mod rules;
-mod spelling;
+pub mod spelling;
 mod walk;
 
 pub use fault::{Class, Fault, Step};

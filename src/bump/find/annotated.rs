@@ -161,9 +161,7 @@ fn catalog(settings: &Settings) -> Result<Catalog, Skip> {
         "docker" => {
             let host = registry.and_then(|url| url.rsplit("://").next());
             // A name may have its registry's host already.
-            let host = host.filter(|_| {
-                !name.split_once('/').is_some_and(|(first, _)| first.contains(['.', ':']))
-            });
+            let host = host.filter(|_| !ImageName::has_host(name));
             let image = host.map_or(name.to_owned(), |host| format!("{host}/{name}"));
             ImageName::parse(&image).map(Catalog::Oci).ok_or_else(|| missing("depName"))
         }

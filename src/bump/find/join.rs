@@ -165,8 +165,7 @@ impl Parts<'_> {
             || Skip::new("no one `repository` names its image; add a `# renovate:` comment");
         let repository = self.own_or_joined(part, |it| &it.url).map_err(|_| unnamed())?;
         // A name with a host of its own is whole, and another file's `registry` is not for it.
-        let has_host =
-            repository.split_once('/').is_some_and(|(first, _)| first.contains(['.', ':']));
+        let has_host = ImageName::has_host(&repository);
         let registry = part.registry.clone().or_else(|| {
             self.joined(part, &part.identity, |it| &it.registry).ok().filter(|_| !has_host)
         });

@@ -12,12 +12,16 @@ use crate::workspace::ChartDepth;
 
 Examples:
   stackbridge graph prod                            The waves, and what comes from outside
+  stackbridge graph prod --unit api                 Only what api waits for, and what waits for api
   stackbridge graph --stack stacks/dev              With no configuration
   stackbridge graph prod --format svg > prod.svg    A picture, with each edge's reason as a tooltip")]
 pub struct Args {
     /// The environment. It may be left out if there is only one
     #[arg(value_name = "ENV")]
     environment: Option<String>,
+    /// Show only this unit, all that it waits for and all that waits for it
+    #[arg(long, value_name = "NAME")]
+    unit: Option<String>,
     #[command(flatten)]
     stack: StackOptions,
     #[command(flatten)]
@@ -29,5 +33,9 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let workspace = args.entry.apply(global.workspace()?)?;
     let environment = args.stack.environment(&workspace, args.environment.as_ref())?;
     let resolved = global.resolve(&workspace, &environment, ChartDepth::Releases)?;
-    graph::print(&Drawing::of(&resolved), format).map(|()| Outcome::Fine)
+    let mut drawing = Drawing::of(&resolved);
+    if let Some(name) = &args.unit {
+        drawing = drawing.around(resolved.find_unit(name)?);
+    }
+    graph::print(&drawing, format).map(|()| Outcome::Fine)
 }

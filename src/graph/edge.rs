@@ -48,7 +48,7 @@ pub enum Strength {
 /// One reason for an edge.
 #[derive(Clone, Debug)]
 pub struct Evidence {
-    /// The id of the rule, as docs/order.md lists it.
+    /// The id of the rule, as docs/reference/order.md lists it.
     pub rule: &'static str,
     pub strength: Strength,
     /// The object that waits. `dependsOn` has none.

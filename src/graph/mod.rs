@@ -118,6 +118,23 @@ impl Graph {
         })
     }
 
+    /// Marks `unit`, all that it waits for and all that waits for it, however indirectly.
+    pub fn relatives(&self, unit: usize) -> Vec<bool> {
+        let in_order = self.waves().concat();
+        let mut is_earlier = vec![false; in_order.len()];
+        is_earlier[unit] = true;
+        let mut is_later = is_earlier.clone();
+        for &other in in_order.iter().rev() {
+            if is_earlier[other] {
+                self.needs(other).iter().for_each(|&needed| is_earlier[needed] = true);
+            }
+        }
+        for &other in &in_order {
+            is_later[other] |= self.needs(other).iter().any(|&needed| is_later[needed]);
+        }
+        is_earlier.iter().zip(is_later).map(|(earlier, later)| earlier | later).collect()
+    }
+
     /// Returns what objects need and no unit provides, sorted.
     pub fn outside(&self) -> &[Outside] {
         &self.outside

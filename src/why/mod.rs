@@ -1,6 +1,6 @@
 //! Finds the edges that make one unit wait for another.
 
-use crate::diagnostic::{Diagnostic, Result, suggest};
+use crate::diagnostic::Result;
 use crate::graph::Edge;
 use crate::workspace::Resolved;
 
@@ -19,8 +19,8 @@ pub struct Answer<'a> {
 /// Looks up what `unit` waits for, or only whether it waits for `other`.
 pub fn run<'a>(resolved: &'a Resolved, unit: &str, other: Option<&String>) -> Result<Answer<'a>> {
     let graph = &resolved.graph;
-    let unit = find_unit(resolved, unit)?;
-    let other = other.map(|name| find_unit(resolved, name)).transpose()?;
+    let unit = resolved.find_unit(unit)?;
+    let other = other.map(|name| resolved.find_unit(name)).transpose()?;
     let path = other.and_then(|other| graph.path(unit, other));
     let waits = other.map(|_| path.is_some());
     let edges = path.unwrap_or_else(|| match other {
@@ -29,11 +29,4 @@ pub fn run<'a>(resolved: &'a Resolved, unit: &str, other: Option<&String>) -> Re
     });
     let incoming = graph.edges().iter().filter(|edge| edge.dependency == unit && edge.is_kept());
     Ok(Answer { unit, other, waits, edges, dependents: incoming.map(|edge| edge.unit).collect() })
-}
-
-fn find_unit(resolved: &Resolved, name: &str) -> Result<usize> {
-    resolved.units.iter().position(|unit| unit.name == name).ok_or_else(|| {
-        Diagnostic::error(format!("`{}` has no unit `{name}`", resolved.environment.name))
-            .fix(suggest(name, resolved.units.iter().map(|unit| unit.name.as_str())))
-    })
 }

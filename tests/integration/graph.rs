@@ -124,3 +124,35 @@ fn a_cycle_fails_with_its_evidence_and_the_printed_way_out_works() {
         .prints("a would wait for b, but its `ignoreDependencies`")
         .prints("Queue/shop/orders");
 }
+
+#[test]
+fn a_focus_leaves_out_what_neither_waits_for_the_unit_nor_is_waited_for() {
+    let other = ACCOUNT.replace("name: op", "name: other");
+    let project = stack_of(&[
+        ("namespaces", &[NAMESPACE]),
+        ("operator", &[CRD, ACCOUNT]),
+        ("orders", &[QUEUE]),
+        ("sibling", &[&other]),
+    ]);
+    let focused =
+        |format: &str| project.run(&format!("graph --stack stacks/dev --unit operator {format}"));
+    let waves = focused("--format json").ok().json()["waves"].clone();
+    assert_eq!(waves, json!([["namespaces"], ["operator"], ["orders"]]));
+    for format in ["text", "json", "svg", "dot", "mermaid"] {
+        let shown = focused(&format!("--format {format}")).ok().prints("orders").stdout;
+        assert!(!shown.contains("sibling"), "{shown}");
+    }
+    project.run("graph --stack stacks/dev --unit order").exits(2).says("did you mean `orders`?");
+}
+
+#[test]
+fn leaves_that_wait_for_the_same_units_share_a_box_and_an_arrow() {
+    let [a, b, c] =
+        ["a", "b", "c"].map(|name| ACCOUNT.replace("name: op", &format!("name: {name}")));
+    let project =
+        stack_of(&[("namespaces", &[NAMESPACE]), ("a", &[&a]), ("b", &[&b]), ("c", &[&c])]);
+    let drawn = project.run("graph --stack stacks/dev --format svg").ok();
+    let svg =
+        drawn.prints("3 units wait for namespaces").prints("ServiceAccount/shop/b is in").stdout;
+    assert_eq!(svg.matches(r#"class="edge""#).count(), 1);
+}

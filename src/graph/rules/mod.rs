@@ -19,7 +19,7 @@ use super::facts::Recorder;
 use crate::k8s::Object;
 
 pub(super) struct Rule {
-    /// Shown with the evidence, and listed in docs/order.md.
+    /// Shown with the evidence, and listed in docs/reference/order.md.
     pub id: &'static str,
     pub describe: fn(&Object, &mut Recorder),
 }

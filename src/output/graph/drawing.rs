@@ -1,6 +1,6 @@
 //! A graph with the names that its printers need.
 
-use crate::graph::{Edge, Graph, Status, Strength};
+use crate::graph::{Edge, Graph, Outside, Status, Strength};
 use crate::model::Unit;
 use crate::workspace::Resolved;
 
@@ -10,12 +10,45 @@ pub struct Drawing<'a> {
     pub environment: &'a str,
     pub units: &'a [Unit],
     pub graph: &'a Graph,
+    /// By unit.
+    is_shown: Vec<bool>,
 }
 
 impl<'a> Drawing<'a> {
     pub fn of(resolved: &'a Resolved) -> Self {
         let Resolved { environment, units, graph, .. } = resolved;
-        Self { environment: &environment.name, units, graph }
+        Self { environment: &environment.name, units, graph, is_shown: vec![true; units.len()] }
+    }
+
+    /// Shows only `unit`, what it waits for and what waits for it, however indirectly.
+    pub fn around(self, unit: usize) -> Self {
+        Self { is_shown: self.graph.relatives(unit), ..self }
+    }
+
+    pub fn shows(&self, unit: usize) -> bool {
+        self.is_shown[unit]
+    }
+
+    /// Returns the number and the shown units of each wave that has any.
+    pub fn waves(&self) -> Vec<(usize, Vec<usize>)> {
+        let mut waves = Vec::from_iter(self.graph.waves().into_iter().enumerate());
+        waves.iter_mut().for_each(|(_, units)| units.retain(|&unit| self.shows(unit)));
+        waves.retain(|(_, units)| !units.is_empty());
+        waves
+    }
+
+    /// Lists the edges between shown units, whatever their status.
+    pub fn edges(&self) -> impl Iterator<Item = &'a Edge> {
+        self.graph.edges().iter().filter(|it| self.shows(it.unit) && self.shows(it.dependency))
+    }
+
+    /// Lists what shown units need from outside, each with the names of those units.
+    pub fn outside(&self) -> impl Iterator<Item = (&'a Outside, Vec<&'a str>)> {
+        self.graph.outside().iter().filter_map(|outside| {
+            let mut users = outside.units();
+            users.retain(|&unit| self.shows(unit));
+            (!users.is_empty()).then(|| (outside, self.names(&users)))
+        })
     }
 
     pub fn name(&self, unit: usize) -> &'a str {
@@ -39,7 +72,7 @@ impl<'a> Drawing<'a> {
     }
 
     pub fn direct_edges(&self) -> impl Iterator<Item = &'a Edge> {
-        self.graph.edges().iter().filter(|edge| self.is_direct(edge))
+        self.edges().filter(|edge| self.is_direct(edge))
     }
 
     pub fn direct_edges_of(&self, unit: usize) -> impl Iterator<Item = &'a Edge> {

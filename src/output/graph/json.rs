@@ -58,25 +58,28 @@ struct Outside<'a> {
 
 impl<'a> Graph<'a> {
     pub fn of(drawing: &Drawing<'a>) -> Self {
-        let Drawing { environment, units, graph } = *drawing;
-        let units = units.iter().enumerate().map(|(index, unit)| Unit {
+        let Drawing { environment, units, graph, .. } = *drawing;
+        let mut waves = graph.waves();
+        waves.iter_mut().for_each(|wave| wave.retain(|&unit| drawing.shows(unit)));
+        let units = units.iter().enumerate().filter(|(index, _)| drawing.shows(*index));
+        let units = units.map(|(index, unit)| Unit {
             name: drawing.name(index),
             entries: &unit.entries,
             wave: graph.wave(index),
             depends_on: drawing.names(graph.needs(index)),
         });
-        let outside = graph.outside().iter().map(|outside| Outside {
+        let outside = drawing.outside().map(|(outside, units)| Outside {
             r#type: if matches!(outside.target, Target::Kind { .. }) { "kind" } else { "object" },
             name: outside.target.to_string(),
             strength: word(outside.strength()),
             provided: outside.declared,
-            units: drawing.names(&outside.units()),
+            units,
         });
         Self {
             environment,
-            waves: graph.waves().iter().map(|wave| drawing.names(wave)).collect(),
+            waves: waves.iter().map(|wave| drawing.names(wave)).collect(),
             units: units.collect(),
-            edges: graph.edges().iter().map(|edge| Edge::of(drawing, edge)).collect(),
+            edges: drawing.edges().map(|edge| Edge::of(drawing, edge)).collect(),
             outside: outside.collect(),
         }
     }

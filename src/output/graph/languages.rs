@@ -9,7 +9,7 @@ pub fn dot(drawing: &Drawing) -> String {
         "  rankdir=LR;".to_owned(),
         "  node [shape=box, style=rounded];".to_owned(),
     ];
-    for (wave, units) in drawing.graph.waves().iter().enumerate() {
+    for (wave, units) in drawing.waves() {
         lines.push(format!("  subgraph cluster_{wave} {{\n    label=\"wave {wave}\";"));
         lines.extend(units.iter().map(|&unit| format!("    {};", quoted(drawing.name(unit)))));
         lines.push("  }".to_owned());
@@ -30,7 +30,7 @@ fn quoted(text: &str) -> String {
 /// Writes a flowchart. Nodes go by number, since a unit may be called `end`.
 pub fn mermaid(drawing: &Drawing) -> String {
     let mut lines = vec!["flowchart LR".to_owned()];
-    for (wave, units) in drawing.graph.waves().iter().enumerate() {
+    for (wave, units) in drawing.waves() {
         lines.push(format!("  subgraph wave{wave} [\"wave {wave}\"]"));
         lines.extend(
             units.iter().map(|&unit| format!("    u{unit}[\"{}\"]", label(drawing.name(unit)))),

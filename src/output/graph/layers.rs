@@ -1,18 +1,19 @@
-//! Places units in one column per wave, so that few edges cross and none runs behind a unit.
+//! Places cards in their columns, so that few arrows cross and none runs behind a card.
 
 use rustc_hash::FxHashMap;
 
-use crate::graph::Graph;
+use super::cards::Card;
 
 const SWEEPS: usize = 8;
-const UNIT_HEIGHT: f64 = 42.0;
+/// The room between two cards.
+const SPACING: f64 = 12.0;
 const LANE_HEIGHT: f64 = 16.0;
 
-/// A unit in its own wave. In a later wave, the lane that its edges share to pass through.
+/// A card in its own column. In a later one, the lane that its arrows share to pass through.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Stop {
-    unit: usize,
-    wave: usize,
+    card: usize,
+    column: usize,
 }
 
 struct Slot {
@@ -31,16 +32,16 @@ pub struct Layers {
 }
 
 impl Layers {
-    pub fn of(graph: &Graph) -> Self {
-        let waves = graph.waves();
-        let columns = vec![Vec::new(); waves.len()];
+    pub fn of(cards: &[Card], height_of: fn(&Card) -> f64) -> Self {
+        let columns = vec![Vec::new(); cards.last().map_or(0, |last| last.column + 1)];
         let mut layers = Self { index: FxHashMap::default(), slots: vec![], columns, height: 0.0 };
-        for &unit in waves.iter().flatten() {
-            let own = layers.slot(Stop { unit, wave: graph.wave(unit) }, UNIT_HEIGHT);
-            for &source in graph.needs(unit) {
-                let lanes = graph.wave(source)..graph.wave(unit);
+        for (at, card) in cards.iter().enumerate() {
+            let own =
+                layers.slot(Stop { card: at, column: card.column }, height_of(card) + SPACING);
+            for &(source, _) in &card.arrows {
+                let lanes = cards[source].column..card.column;
                 let mut route: Vec<usize> = lanes
-                    .map(|wave| layers.slot(Stop { unit: source, wave }, LANE_HEIGHT))
+                    .map(|column| layers.slot(Stop { card: source, column }, LANE_HEIGHT))
                     .collect();
                 route.push(own);
                 for (&from, &to) in route.iter().zip(route.iter().skip(1)) {
@@ -55,14 +56,14 @@ impl Layers {
         layers
     }
 
-    /// Returns the middle of the unit, or of its lane in a later wave.
-    pub fn y(&self, unit: usize, wave: usize) -> f64 {
-        self.index.get(&Stop { unit, wave }).map_or(0.0, |&slot| self.slots[slot].y)
+    /// Returns the middle of the card, or of its lane in a later column.
+    pub fn y(&self, card: usize, column: usize) -> f64 {
+        self.index.get(&Stop { card, column }).map_or(0.0, |&slot| self.slots[slot].y)
     }
 
     fn slot(&mut self, stop: Stop, height: f64) -> usize {
         *self.index.entry(stop).or_insert_with(|| {
-            self.columns[stop.wave].push(self.slots.len());
+            self.columns[stop.column].push(self.slots.len());
             self.slots.push(Slot { height, y: 0.0, left: Vec::new(), right: Vec::new() });
             self.slots.len() - 1
         })

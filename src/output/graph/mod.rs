@@ -1,5 +1,6 @@
 //! An environment's waves and edges, as text, data or a picture.
 
+mod cards;
 mod drawing;
 pub(super) mod json;
 mod languages;

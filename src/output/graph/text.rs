@@ -8,18 +8,18 @@ use crate::output::print::{BOLD, DIM, columns};
 const MAX_USERS: usize = 3;
 
 pub fn waves(drawing: &Drawing) -> String {
-    let graph = drawing.graph;
     let mut text = String::new();
-    for (wave, units) in graph.waves().iter().enumerate() {
+    for (wave, units) in drawing.waves() {
         let rows =
             units.iter().map(|&unit| (printable(drawing.name(unit)), waits_for(drawing, unit)));
         text += &format!("{BOLD}Wave {wave}{BOLD:#}\n{}", columns(rows));
     }
-    if !graph.outside().is_empty() {
-        let outside = graph.outside().iter();
-        let rows = columns(
-            outside.map(|need| (printable(&need.target.to_string()), users(drawing, need))),
-        );
+    let outside: Vec<_> = drawing.outside().collect();
+    if !outside.is_empty() {
+        let row = |(need, names): (&Outside, _)| {
+            (printable(&need.target.to_string()), users(need, names))
+        };
+        let rows = columns(outside.into_iter().map(row));
         text += &format!("\n{BOLD}From outside the stack{BOLD:#}\n{rows}");
     }
     text
@@ -49,8 +49,7 @@ fn dependencies<'a>(edges: impl Iterator<Item = &'a Edge>) -> Vec<usize> {
     edges.map(|edge| edge.dependency).collect()
 }
 
-fn users(drawing: &Drawing, outside: &Outside) -> String {
-    let mut names = drawing.names(&outside.units());
+fn users(outside: &Outside, mut names: Vec<&str>) -> String {
     let more = names.len().saturating_sub(MAX_USERS);
     names.truncate(MAX_USERS);
     let more = if more == 0 { String::new() } else { format!(" and {more} more") };

@@ -29,6 +29,14 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         self.lock().entry(key).or_insert(value).clone()
     }
 
+    /// Returns all that is kept, in no order.
+    pub fn entries(&self) -> Vec<(K, V)>
+    where
+        K: Clone,
+    {
+        self.lock().iter().map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+
     fn lock(&self) -> MutexGuard<'_, FxHashMap<K, V>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

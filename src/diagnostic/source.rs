@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::redact::{excerpt, redact_urls};
 use super::{Diagnostic, Result};
@@ -12,12 +12,14 @@ pub struct Source {
     /// A path from the repository's root, or a URL.
     pub name: String,
     pub text: String,
+    /// Where each line feed is, once a line's number has been asked for.
+    line_ends: OnceLock<Vec<usize>>,
 }
 
 impl Source {
     /// Wraps text that is already decoded.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), text: text.into() })
+        Arc::new(Self { name: name.into(), text: text.into(), line_ends: OnceLock::new() })
     }
 
     /// Decodes a file, which must be UTF-8. This is the one place where a user's bytes become text:
@@ -68,7 +70,9 @@ impl Location {
 
     /// The number of the first line, counted from 1.
     pub fn line(&self) -> usize {
-        self.source.text[..self.bytes.start].matches('\n').count() + 1
+        let find_all = || self.source.text.match_indices('\n').map(|(at, _)| at).collect();
+        self.source.line_ends.get_or_init(find_all).partition_point(|end| *end < self.bytes.start)
+            + 1
     }
 
     /// The first line as it may be shown, and the part of it to underline.

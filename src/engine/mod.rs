@@ -27,6 +27,8 @@ mod template;
 #[cfg(test)]
 mod tests;
 
+#[cfg(any(test, fuzzing))]
+pub use argo::expand::{GeneratorInputs, expand, render_go_template};
 pub use controller::{
     Controller, Folders, HandWritten, HandWrittenSet, Nudge, ReadContext, Takeover, Wait,
 };

@@ -16,7 +16,7 @@ mod locate;
 mod mask;
 mod output;
 mod program;
-mod range;
+pub mod range;
 mod request;
 mod runs;
 mod scan;

@@ -12,6 +12,8 @@ use crate::yaml::{self, Duplicates, Map, Node, Oddity};
 pub struct Kustomization {
     /// The file.
     pub path: RepoPath,
+    /// The file that `path` leads to, which is another if that is a link.
+    pub(super) real_path: RepoPath,
     pub source: Arc<Source>,
     /// Keys in their usual case and none of them null; `bases` is part of `resources`, `imageTags`
     /// of `images`, and `env` of `envs`. Nothing else is checked.
@@ -48,7 +50,7 @@ impl Kustomization {
             }
             let (documents, oddity) = yaml::parse_for_kustomize(&source, Duplicates::LastWins)?;
             let fields = read_fields(&source, documents.into_iter().next())?;
-            found = Some(Self { path, source, fields, oddity });
+            found = Some(Self { path, real_path: real, source, fields, oddity });
         }
         Ok(found)
     }

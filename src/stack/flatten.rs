@@ -26,6 +26,9 @@ const INERT_FIELDS: [&str; 8] = [
 ];
 
 const MAX_DEPTH: usize = 64;
+/// Stacks that list each other twice over would otherwise grow without bound.
+const MAX_KUSTOMIZATIONS: usize = 10_000;
+const MAX_ENTRIES: usize = 1_000_000;
 
 /// A stack with its nested stacks and components spelled out.
 #[derive(Debug, Default)]
@@ -60,7 +63,8 @@ pub fn flatten(
     listed_at: Option<Location>,
     is_split: &mut dyn FnMut(&RepoPath) -> Option<bool>,
 ) -> Result<Flattened> {
-    let mut reader = StackReader { tree, is_split, trail: Vec::new(), found: Flattened::default() };
+    let (trail, found) = Default::default();
+    let mut reader = StackReader { tree, is_split, trail, opened: 0, found };
     reader.kustomization(stack, listed_at, 0)?;
     Ok(reader.found)
 }
@@ -80,6 +84,8 @@ struct StackReader<'a> {
     tree: &'a dyn Tree,
     is_split: &'a mut dyn FnMut(&RepoPath) -> Option<bool>,
     trail: Vec<RepoPath>,
+    /// How many kustomizations have been read so far.
+    opened: usize,
     found: Flattened,
 }
 
@@ -142,7 +148,15 @@ impl StackReader<'_> {
         Ok(())
     }
 
-    fn open(&self, folder: &RepoPath) -> Result<Kustomization> {
+    fn open(&mut self, folder: &RepoPath) -> Result<Kustomization> {
+        self.opened += 1;
+        if self.opened > MAX_KUSTOMIZATIONS || self.found.entries.len() > MAX_ENTRIES {
+            return Err(Diagnostic::error(format!(
+                "the stack has more than {MAX_KUSTOMIZATIONS} nested stacks and components, or more \
+                 than {MAX_ENTRIES} entries"
+            ))
+            .fix("split it, or list each of them fewer times"));
+        }
         let Some(file) = Kustomization::load(self.tree, folder)? else {
             return Err(no_kustomization(self.tree, folder));
         };

@@ -101,15 +101,29 @@ fn proposal(tree: &dyn Tree, entry: &Entry, key: &str, level: usize) -> String {
     let (name, parent) = (segments.next().unwrap_or_default(), segments.next().unwrap_or_default());
     let variant = if app == key { "" } else { key.rsplit('/').next().unwrap_or_default() };
     let stack = entry.stacks.last().map_or("", RepoPath::name);
+    let name = &in_ascii(name);
+    let [parent, variant] = [parent, variant].map(in_ascii);
     valid_name(&match level {
         0 => without_versions(name),
-        1 => name.to_owned(),
-        2 => format!("{}-{name}", without_versions(parent)),
+        1 => name.clone(),
+        2 => format!("{}-{name}", without_versions(&parent)),
         3 => format!("{name}-{variant}"),
         4 => format!("{stack}-{name}"),
         5 => key.to_owned(),
         _ => format!("{name}-{}", short_hash(&format!("{:?}{}", entry.stacks, entry.key))),
     })
+}
+
+/// Spells a folder's name in ASCII if no letter of it would be left in a unit's name. Others only lose
+/// their odd letters, which keeps the names of objects that are already deployed.
+fn in_ascii(name: &str) -> String {
+    if name.is_ascii() || name.contains(|c: char| c.is_ascii_alphabetic()) {
+        return name.to_owned();
+    }
+    match deunicode::deunicode_with_tofu(name, "") {
+        spelled if spelled.contains(|c: char| c.is_ascii_alphabetic()) => spelled,
+        _ => format!("unit-{}", short_hash(name)),
+    }
 }
 
 /// Returns the name of the environment that deploys a stack, unless the configuration gives one.
@@ -197,6 +211,20 @@ mod tests {
         assert_eq!(names(&["apps/cache", "contrib/cache"]), ["apps-cache", "contrib-cache"]);
         assert_eq!(names(&["apps/app-1/base", "apps/app-2/base"]), ["app-1", "app-2"]);
         assert_eq!(names(&["a/web/overlays/eu", "a/web/overlays/us"]), ["web-eu", "web-us"]);
+    }
+
+    #[test]
+    fn a_folder_with_no_ascii_letter_is_spelled_out() {
+        assert_eq!(
+            names(&[
+                "apps/магазин/base",
+                "apps/商店/base",
+                "apps/商店-2/base",
+                "apps/\u{e000}/base"
+            ])[..3],
+            ["magazin", "shang-dian", "shang-dian-2"]
+        );
+        assert!(names(&["apps/\u{e000}/base"])[0].starts_with("unit-"));
     }
 
     #[test]

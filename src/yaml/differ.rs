@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Node, Value};
+use super::{Keyed, Node, Value};
 
 /// A field that differs, with its text on each side.
 pub struct FieldDiff<'a> {
@@ -25,6 +25,7 @@ fn add_differing<'a>(ours: &'a Node, theirs: &'a Node, path: &str, found: &mut V
         (Value::Map(_), Value::Map(_)) => {
             let keys: BTreeSet<&str> =
                 ours.entries().chain(theirs.entries()).map(|(k, _)| k).collect();
+            let [ours, theirs] = [ours, theirs].map(|map| Keyed::new(map.map_entries()));
             for key in keys {
                 let below = format!("{path}{}{key}", if path.is_empty() { "" } else { "." });
                 match (ours.get(key), theirs.get(key)) {

@@ -201,12 +201,17 @@ impl PartialEq for Node {
 
 impl PartialEq for Map {
     fn eq(&self, other: &Self) -> bool {
-        self.0.len() == other.0.len()
-            && self.0.iter().zip(&other.0).all(|(ours, theirs)| {
-                let counterpart =
-                    if ours.key == theirs.key { Some(&theirs.value) } else { other.get(&ours.key) };
-                counterpart == Some(&ours.value)
-            })
+        if self.0.len() != other.0.len() {
+            return false;
+        }
+        // Keys are mostly in the same order, so only those from the first odd one on are sorted.
+        let aligned = self.0.iter().zip(&other.0).take_while(|(a, b)| a.key == b.key).count();
+        let [ours, theirs] = [self, other].map(|map| {
+            let mut rest = Vec::from_iter(&map.0[aligned..]);
+            rest.sort_by_key(|entry| &entry.key);
+            map.0[..aligned].iter().chain(rest)
+        });
+        ours.zip(theirs).all(|(a, b)| a.key == b.key && a.value == b.value)
     }
 }
 

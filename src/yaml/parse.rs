@@ -1,15 +1,18 @@
 //! Builds nodes from the parser's events, with merge keys and limits.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use granit_parser::{Event, Parser, ScalarStyle};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dialect::{DialectChecker, Oddity, Position};
+use super::keyed::Keyed;
 use super::node::{Entry, KeyStyle, Map, Node, Span, Value};
 use super::scalar::{Marks, Scalar, Style};
 use crate::diagnostic::{Diagnostic, Result, Source};
 
+const BYTE_ORDER_MARK: char = '\u{feff}';
 const MAX_DEPTH: usize = 200;
 const MAX_ALIASED_NODES: usize = 1_000_000;
 
@@ -37,7 +40,8 @@ pub fn parse_for_kustomize(
     source: &Arc<Source>,
     duplicates: Duplicates,
 ) -> Result<(Vec<Node>, Option<Oddity>)> {
-    let mut checker = DialectChecker::new(&source.text);
+    let text = without_later_byte_order_marks(&source.text);
+    let mut checker = DialectChecker::new(&text);
     let options = granit_parser::options! {
         emit_comments: false,
         block_scalar_eof_without_line_feed: true,
@@ -50,12 +54,16 @@ pub fn parse_for_kustomize(
         anchors: FxHashMap::default(),
         aliased_nodes: 0,
     };
-    for next in Parser::new_from_str_with_options(&source.text, options) {
+    for next in Parser::new_from_str_with_options(&text, options) {
         let (event, span) = next.map_err(|error| {
             let at = error.marker().byte_offset().unwrap_or_default();
+            let fix = match text.get(at..).is_some_and(|rest| rest.starts_with(BYTE_ORDER_MARK)) {
+                true => "remove the invisible byte-order mark, which is left where two files were joined",
+                false => "check the indentation, quotes and brackets on this line and the one before",
+            };
             Diagnostic::error(format!("invalid YAML: {}", error.info()))
                 .at(source.locate(at..at + 1))
-                .fix("check the indentation, quotes and brackets on this line and the one before")
+                .fix(fix)
         })?;
         let bytes = span.byte_range().unwrap_or_default();
         let span = Span { start: bytes.start as u32, end: bytes.end as u32 };
@@ -64,6 +72,21 @@ pub fn parse_for_kustomize(
     }
     builder.pending.retain(|document| !document.is_null());
     Ok((builder.pending, checker.found))
+}
+
+/// Blanks each byte-order mark that starts the line after a `---`, as in files that were joined.
+/// kustomize cuts a file there before it parses. Line ends take its place, so that no span moves.
+fn without_later_byte_order_marks(text: &str) -> Cow<'_, str> {
+    let mut clean = Cow::Borrowed(text);
+    for (at, mark) in text.match_indices(BYTE_ORDER_MARK) {
+        let line_before = text[..at].strip_suffix('\n').and_then(|it| it.rsplit('\n').next());
+        if line_before
+            .is_some_and(|line| line.trim_start_matches(BYTE_ORDER_MARK).starts_with("---"))
+        {
+            clean.to_mut().replace_range(at..at + mark.len(), &"\n".repeat(mark.len()));
+        }
+    }
+    clean
 }
 
 /// A collection whose end has not been reached.
@@ -212,8 +235,9 @@ impl Builder<'_> {
                     "name an anchored mapping",
                 ));
             };
+            let own = Keyed::new(&map.0);
             let missing: Vec<_> =
-                defaults.0.iter().filter(|entry| map.get(&entry.key).is_none()).cloned().collect();
+                defaults.0.iter().filter(|entry| own.get(&entry.key).is_none()).cloned().collect();
             map.0.extend(missing);
         }
         Ok(map)
@@ -286,6 +310,15 @@ mod tests {
         let documents = read(text).unwrap();
         assert_eq!(documents.len(), 1);
         assert_eq!(&text[documents[0]["é"].span.bytes()], "ü");
+    }
+
+    #[test]
+    fn files_that_were_joined_may_each_have_a_byte_order_mark() {
+        let text = "\u{feff}a: 1\r\n---\r\n\u{feff}b: 2\r\nc: 3\r\n";
+        assert_eq!(&text[read(text).unwrap()[1]["c"].span.bytes()], "3");
+        assert!(
+            read("a: 1\n\u{feff}b: 2").unwrap_err().fix.as_ref().unwrap().contains("byte-order")
+        );
     }
 
     #[test]

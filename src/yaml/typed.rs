@@ -9,10 +9,12 @@ use crate::diagnostic::{Diagnostic, Result, Source, suggest};
 
 /// Reads one document into a typed value. An error names its place and a fix.
 pub fn deserialize<T: DeserializeOwned>(source: &Arc<Source>) -> Result<T> {
-    // Syntax faults are worded once, by the parser that reads every other file.
-    super::parse(source)?;
     let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
     serde_saphyr::from_str_with_options(&source.text, options).map_err(|error| {
+        // Syntax faults are worded once, by the parser that reads every other file.
+        if let Err(fault) = super::parse(source) {
+            return fault;
+        }
         let diagnostic = match error.original_error() {
             Error::SerdeUnknownField { field, expected, .. } => {
                 Diagnostic::error(format!("unknown key `{field}`"))

@@ -137,3 +137,19 @@ fn no_kustomize_program() {
     project.refuses("generate --renderer kustomize").says("kustomize").says("fix:");
     project.run("generate").ok();
 }
+
+#[test]
+#[cfg(unix)]
+fn a_kustomization_that_is_a_link_out_of_its_folder() {
+    let project = Project::two_apps();
+    let file = project.root().join("apps/web/base/kustomization.yaml");
+    std::fs::rename(&file, project.root().join("apps/shared.yaml")).unwrap();
+    std::os::unix::fs::symlink("../../shared.yaml", file).unwrap();
+    project.configure("argo-app-of-apps", "");
+    refused(&project, "apps/web/base/kustomization.yaml:1", "is outside `apps/web/base`", "move");
+}
+
+#[test]
+fn a_misspelt_entry() {
+    Project::two_apps().refuses("graph --entry stack/dev").says("did you mean `stacks`?");
+}

@@ -106,7 +106,7 @@ pub fn leaving_links(subject: &Subject) -> Vec<Finding> {
     };
     let mut findings = Vec::new();
     for link in repo.links() {
-        let Some(Item::Link { target }) = subject.tree.item(&link) else { continue };
+        let Some(Item::Link { target }) = subject.tree.item(link) else { continue };
         if target.starts_with('/') || link.parent().join(&target).is_none() {
             let message = format!("the symbolic link `{link}` leaves the repository");
             let found = Diagnostic::new(subject.severity_on_new_cluster(unit), message)

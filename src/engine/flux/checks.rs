@@ -1,5 +1,7 @@
 //! Flux's own rules for `check`, besides those on its artifact and on substitution.
 
+use std::collections::HashMap;
+
 use serde_json::json;
 
 use super::write;
@@ -92,17 +94,14 @@ pub fn ssh_without_key(subject: &Subject) -> Vec<Finding> {
 /// Finds the Pods whose account is in their own unit. Flux has the server try a whole unit before it
 /// applies any of it, and a Pod is admitted only if its account exists (pkg ssa/manager_apply.go).
 pub fn pods_with_own_account(subject: &Subject, unit: &Unit) -> Vec<Diagnostic> {
+    let accounts =
+        unit.objects.iter().filter(|it| it.is("", "ServiceAccount") && it.name() != "default");
+    let accounts: HashMap<_, _> = accounts.map(|it| ((it.namespace(), it.name()), it)).collect();
     let mut found = Vec::new();
     for pod in unit.objects.iter().filter(|object| object.is("", "Pod")) {
         let spec = &pod.node["spec"];
         let name = spec["serviceAccountName"].text().or(spec["serviceAccount"].text());
-        let is_its_account = |object: &&Object| {
-            object.is("", "ServiceAccount")
-                && (object.namespace(), Some(object.name())) == (pod.namespace(), name)
-        };
-        if let Some(account) =
-            unit.objects.iter().find(is_its_account).filter(|it| it.name() != "default")
-        {
+        if let Some(account) = name.and_then(|name| accounts.get(&(pod.namespace(), name))) {
             let message =
                 format!("{} runs as {}, which is in the same unit", pod.id(), account.id());
             found.push(

@@ -14,6 +14,11 @@ use crate::yaml::{self, Kind, Node, Scalar, Value};
 /// The per-object switch against substitution.
 pub const SWITCH: &str = "kustomize.toolkit.fluxcd.io/substitute";
 
+/// References that nest deeper stay as they are written.
+const MAX_DEPTH: usize = 32;
+/// A replacement that would add more bytes stays as it is written. No object can hold that much.
+const MAX_GROWTH: usize = 2 << 20;
+
 /// The variables of one Kustomization.
 pub struct Variables {
     /// A Secret's variables have no value here, so that none can reach any output.
@@ -187,6 +192,7 @@ fn braced(text: &str) -> Option<(&str, &str)> {
     let mut depth = 0_usize;
     for (at, sign) in text.char_indices() {
         match sign {
+            '{' if depth == MAX_DEPTH => return None,
             '{' if text[..at].ends_with('$') => depth += 1,
             '}' if depth == 0 => return Some((&text[..at], &text[at + 1..])),
             '}' => depth -= 1,
@@ -216,7 +222,11 @@ fn operate(value: &str, operation: &str) -> Option<String> {
             match sign {
                 "/#" => value.strip_prefix(old).map_or(value.into(), |rest| format!("{new}{rest}")),
                 "/%" => value.strip_suffix(old).map_or(value.into(), |rest| format!("{rest}{new}")),
-                _ => value.replacen(old, new, if sign == "/" { 1 } else { usize::MAX }),
+                "/" => value.replacen(old, new, 1),
+                _ if value.matches(old).count().saturating_mul(new.len()) > MAX_GROWTH => {
+                    return None;
+                }
+                _ => value.replace(old, new),
             }
         }
         (":", range) => {
@@ -230,7 +240,7 @@ fn operate(value: &str, operation: &str) -> Option<String> {
 
 /// Cuts the shortest or, for a doubled sign, the longest start (`#`) or end (`%`) that a glob matches.
 fn trim<'a>(value: &'a str, sign: &str, pattern: &str) -> Option<&'a str> {
-    let glob = globset::Glob::new(pattern).ok()?.compile_matcher();
+    let glob = globset::GlobSet::new([globset::Glob::new(pattern).ok()?]).ok()?;
     let mut rests = Vec::new();
     for at in value.char_indices().map(|(at, _)| at).chain([value.len()]) {
         let (start, end) = value.split_at(at);
@@ -306,6 +316,14 @@ mod tests {
             ("${unset:+x} ${n:?x} ${é} $", "x 3 ${é} $"),
         ] {
             assert_eq!(variables(&[], &[]).expand(text), expected);
+        }
+    }
+
+    #[test]
+    fn references_that_nest_or_multiply_without_bound_stay_as_written() {
+        let nested = |opening: &str, levels| opening.repeat(levels) + "xx" + &"}".repeat(levels);
+        for text in [nested("${unset:=", 100_000), nested("${name///", 30)] {
+            assert!(variables(&[], &[]).expand(&text).starts_with("${"));
         }
     }
 

@@ -152,7 +152,7 @@ fn explain(templates: &Templates, mut error: &Error) -> Diagnostic {
     match error.kind() {
         ErrorKind::UndefinedError => diagnostic
             .note("a unit has `yaml` only under `source: rendered`, and `path` only without it")
-            .fix("correct the name: docs/templates.md lists what a template can read"),
+            .fix("correct the name: docs/reference/templates.md lists what a template can read"),
         _ => diagnostic.fix("correct the template or its `values`"),
     }
 }

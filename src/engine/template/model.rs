@@ -1,4 +1,4 @@
-//! What a template reads. docs/templates.md describes it, and it only ever grows.
+//! What a template reads. docs/reference/templates.md describes it, and it only ever grows.
 
 use serde_json::{Value as Json, json};
 

@@ -12,18 +12,16 @@ use super::loader::{Loader, unless_in_submodule};
 use super::matches::Matches;
 use super::objects::{self, ResMap, Resource};
 use super::setting::Setting;
-use super::steps;
+use super::{census, steps};
 use crate::kustomize::inputs::InputScan;
 use crate::kustomize::load::{Folder, Place, Target};
 use crate::kustomize::remote::{RemoteBase, is_http};
 use crate::tree::RepoPath;
 
-/// The limit on a kustomization's objects. Bases and components that list each other twice over
-/// would otherwise grow without bound.
-const MAX_OBJECTS: usize = 1_000_000;
+/// Components that list each other twice over would otherwise run without end.
 const MAX_COMPONENTS: usize = 10_000;
 /// The shortest list of resources that is worth loading in parallel.
-const MIN_PARALLEL: usize = 12;
+pub const MIN_PARALLEL: usize = 12;
 
 /// A kustomization's result before the steps that only the root takes.
 #[derive(Default)]
@@ -127,10 +125,7 @@ pub fn gather(all: &mut ResAccumulator, loader: &Loader, entries: Vec<Setting>) 
 impl ResAccumulator {
     fn absorb(&mut self, base: &Self) -> Result<()> {
         self.set.extend(base.set.iter().map(|(_, resource)| resource.clone()));
-        if self.set.end() > MAX_OBJECTS {
-            let message = format!("this kustomization has more than {MAX_OBJECTS} objects");
-            return Err(invalid(message, "split it, or list each base fewer times"));
-        }
+        census::within_limit(self.set.end())?;
         self.config.merge(&base.config)?;
         self.matches.absorb(&base.matches);
         base.vars.iter().try_for_each(|(name, var)| vars::add(&mut self.vars, name, var.clone()))
@@ -150,7 +145,7 @@ fn listed(loader: &Loader, entry: Setting) -> Result<Listed> {
     }
     match (loader.place.find(text).map(|found| found.target), remote) {
         (Ok(Target::File(file)), _) => {
-            loader.permit(&file)?;
+            loader.permit(&file.path)?;
             Ok(Listed::Objects(objects::read(&file.documents(loader.place.view)?)?))
         }
         (_, Some(remote)) => remote_base(loader, &remote),

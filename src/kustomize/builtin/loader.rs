@@ -86,6 +86,7 @@ impl<'a> Loader<'a> {
     /// Refuses a kustomization that kustomize would refuse, or that only kustomize can build.
     pub fn check(&self) -> Result<()> {
         let settings = self.settings();
+        settings.blame(self.permit(&self.place.folder.kustomization.real_path))?;
         BuildError::on_oddity(self.place.folder.kustomization.oddity, settings.source)?;
         settings.check("kustomization", KUSTOMIZATION, Strictness::Strict)?;
         let version = match settings.text("kind") {
@@ -120,13 +121,13 @@ impl<'a> Loader<'a> {
     }
 
     /// Applies kustomize's load restrictor. `file` is where any links lead.
-    pub fn permit(&self, file: &File) -> Result<()> {
-        if file.path.is_within(self.path())
+    pub fn permit(&self, file: &RepoPath) -> Result<()> {
+        if file.is_within(self.path())
             || (self.builtin.options.unrestricted_loading && self.is_local())
         {
             return Ok(());
         }
-        let (name, root) = (self.place.view.name(&file.path), self.name());
+        let (name, root) = (self.place.view.name(file), self.name());
         Err(invalid(
             format!(
                 "`{name}` is outside `{root}`, and kustomize loads only files below a kustomization"
@@ -137,7 +138,7 @@ impl<'a> Loader<'a> {
 
     fn file(&self, path: &str) -> Result<Arc<File>> {
         match self.place.find(path)?.target {
-            Target::File(file) => self.permit(&file).map(|()| file),
+            Target::File(file) => self.permit(&file.path).map(|()| file),
             Target::Folder(_) => Err(invalid(format!("`{path}` is a folder"), "name a file")),
             Target::Missing => Err(self.missing(path)),
         }

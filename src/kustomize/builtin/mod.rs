@@ -6,6 +6,7 @@
 //! kustomize does once, at the root: name hashes, name references, vars and order.
 
 mod accumulate;
+mod census;
 mod charts;
 mod edit;
 mod error;
@@ -59,6 +60,7 @@ impl Builtin {
     /// Builds the kustomization in `folder`, and tells which of its entries matched nothing.
     pub fn build(&self, view: View, folder: &RepoPath) -> Result<(Vec<Object>, Vec<Unmatched>)> {
         let loader = Loader::root(self, view.find(folder)?);
+        census::count(&loader)?;
         let accumulated = accumulate::base(&loader)?;
         Ok((finish::finish(&accumulated, loader.settings())?, accumulated.matches.unmatched()))
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{File, Folder, View};
-use crate::diagnostic::{Diagnostic, Location, Result, suggest};
-use crate::tree::{Item, RepoPath, Tree};
+use crate::diagnostic::{Diagnostic, Location, Result};
+use crate::tree::{Item, RepoPath, Tree, near_miss};
 use crate::yaml::Node;
 
 /// A kustomization, and the repository in which its paths are looked up.
@@ -71,12 +71,7 @@ impl Place<'_> {
     /// Returns the error for a path that leads nowhere.
     pub fn missing(&self, text: &str) -> Diagnostic {
         let path = self.folder.path.join(text).unwrap_or_default();
-        let absent = path.ancestors().take_while(|above| self.view.item(above).is_none()).last();
-        let near_miss = absent.and_then(|absent| {
-            let siblings = self.view.children(&absent.parent());
-            let hint = suggest(absent.name(), siblings.iter().map(|(path, _)| path.name()));
-            hint.starts_with("did you mean").then_some(hint)
-        });
+        let near_miss = near_miss(&self.view, &path);
         let message = match &self.view.repository.remote {
             Some((url, reference)) => format!("`{url}` has no `{path}` at `{reference}`"),
             None => format!("`{path}` does not exist"),

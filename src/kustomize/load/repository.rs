@@ -1,6 +1,6 @@
 //! A tree of files, with what has been read from it so far.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use compact_str::CompactString;
 
@@ -25,6 +25,8 @@ pub struct Folder {
     /// Holds no link.
     pub path: RepoPath,
     pub kustomization: Kustomization,
+    /// How many objects it has with its bases, once they have been counted.
+    pub object_count: OnceLock<usize>,
     /// By the text that names them.
     pub(super) found: Memo<CompactString, Found>,
 }
@@ -81,8 +83,9 @@ impl<'a> View<'a> {
             Diagnostic::error(format!("`{}` has no kustomization.yaml", self.name(path)))
                 .fix("name a folder that has one, such as a `base` or an overlay")
         })?;
+        let (object_count, found) = Default::default();
         let mut folder =
-            Arc::new(Folder { path: path.clone(), kustomization, found: Memo::default() });
+            Arc::new(Folder { path: path.clone(), kustomization, object_count, found });
         if is_shared {
             folder = self.repository.folders.keep(path.clone(), folder);
         }

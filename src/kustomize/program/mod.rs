@@ -1,5 +1,6 @@
 //! Renders with the `kustomize` program, or with the copy of it inside `kubectl`.
 
+mod output;
 mod staging;
 mod stderr;
 
@@ -13,7 +14,6 @@ use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::helm::Capabilities;
 use crate::k8s::Object;
 use crate::tree::RepoPath;
-use crate::yaml;
 
 /// The release that Flux and Argo CD bundle, and that the built-in renderer follows.
 const EXPECTED_VERSION: &str = "5.8";
@@ -98,7 +98,7 @@ impl Program {
             return Err(stderr::explain(&stderr, root, view, folder));
         }
         let source = Source::from_bytes(format!("kustomize's output for {folder}"), output.stdout)?;
-        Ok(yaml::parse(&source)?.into_iter().map(|node| Object::new(node, None)).collect())
+        Ok(output::parse(&source)?.into_iter().map(|node| Object::new(node, None)).collect())
     }
 
     fn command(&self, root: &Path, folder: &RepoPath, options: &BuildOptions) -> Command {

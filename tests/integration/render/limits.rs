@@ -1,6 +1,7 @@
 //! Input that would grow without bound is refused, with the place where it starts.
 
 use super::{OBJECT, without_kustomize};
+use crate::support::Project;
 
 #[test]
 fn an_alias_bomb_is_refused() {
@@ -59,4 +60,44 @@ fn a_patch_that_copies_an_object_into_itself_is_refused() {
     );
     project.write("app/a.yaml", OBJECT).write("app/copy.yaml", copies);
     project.run("render app").exits(2).says("too large or too deep").says("app/copy.yaml:");
+}
+
+/// Writes 22 levels of `folder` that each list the level below twice.
+fn doubling(folder: &str) -> Project {
+    let project = without_kustomize();
+    project.write(&format!("{folder}/0/kustomization.yaml"), "resources: [a.yaml]\n");
+    project.write(&format!("{folder}/0/a.yaml"), OBJECT);
+    for level in 1..=22 {
+        for side in ["l", "r"] {
+            let text = format!("namePrefix: {side}\nresources: [../{}]\n", level - 1);
+            project.write(&format!("{folder}/{level}{side}/kustomization.yaml"), text);
+        }
+        let text = format!("resources: [../{level}l, ../{level}r]\n");
+        project.write(&format!("{folder}/{level}/kustomization.yaml"), text);
+    }
+    project
+}
+
+/// Runs stackbridge with 2 GB of address space.
+#[cfg(target_os = "linux")]
+fn run_capped(project: &Project, line: &str) -> crate::support::Outcome {
+    let script = format!("ulimit -v 2097152 && exec \"$0\" {line}");
+    let mut command = project.command("/bin/sh");
+    command.args(["-c", &script, env!("CARGO_BIN_EXE_stackbridge")]).env("RAYON_NUM_THREADS", "2");
+    crate::support::Outcome::of(&mut command)
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn bases_that_double_are_refused_before_they_fill_the_memory() {
+    let refusal = run_capped(&doubling("apps"), "render apps/22").exits(2);
+    refusal.says("more than 1000000 objects").says("apps/20/kustomization.yaml:1");
+}
+
+#[test]
+fn stacks_that_double_are_refused() {
+    doubling("stacks")
+        .run("graph --stack stacks/22")
+        .exits(2)
+        .says("more than 10000 nested stacks");
 }

@@ -3,7 +3,6 @@
 use serde_json::{Value as Json, json};
 
 use super::super::FINALIZER;
-use super::names::{is_label_key, is_label_value, is_name};
 use super::parameters::Row;
 use super::patch;
 use super::shape::{APPLICATION, conform, is_zero};
@@ -11,6 +10,7 @@ use super::stop::{Outcome, Stop};
 use super::templates::Renderer;
 use super::value::Value;
 use crate::k8s::json::{put, text};
+use crate::schema::spelling::{is_label_key, is_label_value, is_subdomain};
 
 /// The options that do not keep a source's `kustomize` from being dropped as empty.
 const KUSTOMIZE_MODIFIERS: [&str; 5] = [
@@ -112,7 +112,7 @@ fn remove_if(object: &mut Json, key: &str, is_unwanted: fn(&Json) -> bool) {
 /// Fails if Kubernetes would refuse the Application for its name or a label.
 fn check_metadata(metadata: &Json) -> Outcome<()> {
     let name = text(&metadata["name"]);
-    if !is_name(name) {
+    if !is_subdomain(name) {
         let fix = if name.contains("{{") || name.contains("<no value>") {
             "use only parameters that the generator yields, spelled as `goTemplate` requires"
         } else {

@@ -2,11 +2,11 @@
 
 use serde_json::Value as Json;
 
-use super::names::{is_label_key, is_label_value};
 use super::parameters::Row;
 use super::stop::{Outcome, Stop};
 use super::value::Value;
 use crate::k8s::json::{items, text};
+use crate::schema::spelling::{is_label_key, is_label_value};
 
 /// Conditions that must all hold.
 pub struct Selector<'a>(Vec<Condition<'a>>);

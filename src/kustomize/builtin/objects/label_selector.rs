@@ -2,6 +2,7 @@
 
 use crate::kustomize::builtin::edit::raw_text;
 use crate::kustomize::builtin::error::{Result, invalid};
+use crate::schema::spelling::{is_label_key, is_label_value};
 use crate::yaml::Node;
 
 /// A parsed label selector.
@@ -26,8 +27,9 @@ impl<'a> LabelSelector<'a> {
             is_in_brackets = (is_in_brackets || c == '(') && c != ')';
             c == ',' && !is_in_brackets
         });
-        let terms: Option<_> =
-            terms.map(|term| requirement(term.trim()).filter(|(key, _)| is_key(key))).collect();
+        let terms: Option<_> = terms
+            .map(|term| requirement(term.trim()).filter(|(key, _)| is_label_key(key)))
+            .collect();
         terms.map(Self).ok_or_else(|| {
             invalid(format!("`{text}` is not a label selector"), "write terms such as `app=web,tier in (a,b),!old`; a value must be a valid label value")
         })
@@ -69,12 +71,12 @@ fn requirement(term: &str) -> Option<(&str, Operator<'_>)> {
         .find(|operator| rest.starts_with(operator))?;
     let operand = rest.strip_prefix(operator)?.trim();
     let test = match operator {
-        "=" | "==" if is_value(operand) => Operator::In(vec![operand]),
-        "!=" if is_value(operand) => Operator::NotIn(vec![operand]),
+        "=" | "==" if is_label_value(operand) => Operator::In(vec![operand]),
+        "!=" if is_label_value(operand) => Operator::NotIn(vec![operand]),
         "in" => Operator::In(value_list(operand)?),
         "notin" => Operator::NotIn(value_list(operand)?),
-        ">" if is_value(operand) => Operator::Above(number(operand)?),
-        "<" if is_value(operand) => Operator::Below(number(operand)?),
+        ">" if is_label_value(operand) => Operator::Above(number(operand)?),
+        "<" if is_label_value(operand) => Operator::Below(number(operand)?),
         "" if operand.is_empty() => Operator::Exists,
         _ => return None,
     };
@@ -88,27 +90,5 @@ fn number(text: &str) -> Option<i64> {
 /// Parses `(a, b)`.
 fn value_list(text: &str) -> Option<Vec<&str>> {
     let values = text.strip_prefix('(')?.strip_suffix(')')?.split(',').map(str::trim);
-    values.map(|value| is_value(value).then_some(value)).collect()
-}
-
-fn is_key(key: &str) -> bool {
-    let (is_prefix_valid, name) = match key.split_once('/') {
-        Some((prefix, name)) => (prefix.len() <= 253 && prefix.split('.').all(is_dns_label), name),
-        None => (true, key),
-    };
-    is_prefix_valid && !name.is_empty() && is_value(name)
-}
-
-fn is_dns_label(label: &str) -> bool {
-    is_word(label, "-") && !label.contains(|c: char| c.is_ascii_uppercase())
-}
-
-fn is_value(value: &str) -> bool {
-    value.is_empty() || (value.len() <= 63 && is_word(value, "-_."))
-}
-
-fn is_word(text: &str, inner_signs: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && text.ends_with(|c: char| c.is_ascii_alphanumeric())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || inner_signs.contains(c))
+    values.map(|value| is_label_value(value).then_some(value)).collect()
 }

@@ -5,7 +5,7 @@ use super::lists;
 use super::schema::Schema;
 use crate::kustomize::builtin::edit;
 use crate::kustomize::builtin::error::{Result, invalid};
-use crate::yaml::{Entry, KeyStyle, Map, Node, Scalar, Style, Value};
+use crate::yaml::{Entry, KeyStyle, Keyed, Map, Node, Scalar, Style, Value};
 
 /// The key under which a patch says how to merge.
 pub const DIRECTIVE: &str = "$patch";
@@ -135,18 +135,18 @@ fn mapping(old: Old, patch: Option<&Node>, schema: Schema) -> Merged {
         .entries()
         .any(|(_, value)| value.as_scalar().is_some_and(|scalar| scalar.marks.is_bare_in_flow));
     let mut entries = Vec::with_capacity(start.entries().count());
+    let [in_start, in_patch] = [start, &patch].map(|map| Keyed::new(map.map_entries()));
     let own = start
         .map_entries()
         .iter()
         .map(|entry| (entry, kept.map_or(Old::Itself, |_| Old::Present(&entry.value))));
-    let added = patch
-        .map_entries()
-        .iter()
-        .filter(|entry| entry.key_style != KeyStyle::Repeated && start.get(&entry.key).is_none());
+    let added = patch.map_entries().iter().filter(|entry| {
+        entry.key_style != KeyStyle::Repeated && in_start.get(&entry.key).is_none()
+    });
     for (entry, old) in own.chain(added.map(|entry| (entry, Old::Missing))) {
         let merged = match entry.key_style {
             KeyStyle::Repeated => Some(entry.value.clone()),
-            _ => merge(old, patch.get(&entry.key), schema.field(&entry.key))
+            _ => merge(old, in_patch.get(&entry.key), schema.field(&entry.key))
                 .map_err(|error| error.below(&entry.key))?,
         };
         let Some(mut value) = merged else { continue };

@@ -1,0 +1,58 @@
+//! Counts a kustomization's objects before any is made. Bases that list each other twice over
+//! multiply, and would use up the memory long before the build reached the limit.
+
+use rayon::prelude::*;
+
+use super::accumulate::MIN_PARALLEL;
+use super::error::{Result, invalid};
+use super::loader::Loader;
+use super::setting::Setting;
+use crate::kustomize::load::Target;
+
+const MAX_OBJECTS: usize = 1_000_000;
+
+/// Counts the objects that the kustomization lists or generates, and fails if they are too many. What
+/// is remote or broken counts for nothing, since the build meets that itself.
+pub fn count(loader: &Loader) -> Result<usize> {
+    let known = &loader.place.folder.object_count;
+    if let Some(count) = known.get() {
+        return Ok(*count);
+    }
+    let settings = loader.settings();
+    let entries: Vec<_> = settings.list("resources").chain(settings.list("components")).collect();
+    let count_one = |entry: &Setting| count_entry(loader, *entry);
+    let counts: Vec<_> = match entries.len() < MIN_PARALLEL {
+        true => entries.iter().map(count_one).collect(),
+        false => entries.par_iter().map(count_one).collect(),
+    };
+    let generators = ["configMapGenerator", "secretGenerator"];
+    let mut total: usize = generators.iter().map(|key| settings.node[key].items().len()).sum();
+    for (entry, count) in entries.iter().zip(counts) {
+        total += count?;
+        entry.blame(within_limit(total))?;
+    }
+    Ok(*known.get_or_init(|| total))
+}
+
+fn count_entry(loader: &Loader, entry: Setting) -> Result<usize> {
+    let view = loader.place.view;
+    match loader.place.find(entry.as_str()).map(|found| found.target) {
+        Ok(Target::File(file)) => Ok(file.documents(view).map_or(0, |documents| {
+            documents.nodes.iter().map(|node| node["items"].items().len().max(1)).sum()
+        })),
+        Ok(Target::Folder(path)) => {
+            let inner = view.open(&path).ok().and_then(|place| loader.enter(place).ok());
+            inner.map_or(Ok(0), |inner| count(&inner))
+        }
+        Ok(Target::Missing) | Err(_) => Ok(0),
+    }
+}
+
+/// Fails if one kustomization may not have this many objects.
+pub fn within_limit(count: usize) -> Result<()> {
+    if count > MAX_OBJECTS {
+        let message = format!("this kustomization has more than {MAX_OBJECTS} objects");
+        return Err(invalid(message, "split it, or list each base fewer times"));
+    }
+    Ok(())
+}

@@ -1,6 +1,7 @@
 //! Gathers the transition from what is live to the planned units.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::environment::Planned;
 use super::stage::Job;
@@ -11,6 +12,7 @@ use crate::git::CommitId;
 use crate::k8s::{Kinds, Object};
 use crate::lock::handover::Step;
 use crate::lock::{Lock, LockedEnvironment};
+use crate::memo::Memo;
 use crate::model::objects_of;
 use crate::safety::{Staging, Transition};
 use crate::stack::generated::{self, Owner};
@@ -18,6 +20,25 @@ use crate::tree::{Files, RepoPath};
 use crate::workspace::{
     ChangedFiles, ChartDepth, History, LiveDeployers, Reach, Workspace, compare_wired,
 };
+
+/// The repository at each commit that is taken to be live, with the paths that have changed since. The
+/// environments of one run share them.
+#[derive(Default)]
+pub struct Baselines(Memo<CommitId, Arc<(Workspace, BTreeSet<RepoPath>)>>);
+
+impl Baselines {
+    fn at(
+        &self,
+        workspace: &Workspace,
+        commit: CommitId,
+    ) -> Result<Arc<(Workspace, BTreeSet<RepoPath>)>> {
+        if let Some(known) = self.0.get(&commit) {
+            return Ok(known);
+        }
+        let changed = workspace.changed_since(commit)?;
+        Ok(self.0.keep(commit, Arc::new((workspace.before(commit, &changed)?, changed))))
+    }
+}
 
 /// Returns the transition, an error for each unit whose live objects are not known, and a warning for
 /// each chart that is not compared. Returns `None` if nothing of the environment can be live.
@@ -30,12 +51,9 @@ pub fn transition(
     if !may_be_live(job) {
         return Ok(None);
     }
-    let (mut changed, mut committed) = (BTreeSet::new(), None);
-    if let Some(commit) = last_deployed_commit(job) {
-        changed = workspace.changed_since(commit)?;
-        committed = Some(workspace.before(commit, &changed)?);
-    }
-    let before = committed.as_ref().unwrap_or(workspace);
+    let committed = last_deployed_commit(job).map(|commit| job.baselines.at(workspace, commit));
+    let (committed, unchanged) = (committed.transpose()?, BTreeSet::new());
+    let (before, changed) = committed.as_ref().map_or((workspace, &unchanged), |it| (&it.0, &it.1));
     let name = job.previous.map_or(environment.name.as_str(), |previous| previous.name);
     let old = before.config.environment(name).ok().filter(|_| environment.is_configured());
     let old = old.unwrap_or(environment);
@@ -45,7 +63,7 @@ pub fn transition(
         return Ok(None);
     }
 
-    let mut reach = reach_of_files(job, before, old, &changed);
+    let mut reach = reach_of_files(job, before, old, changed);
     if let Some(live) = &deployers {
         add_rewritten(&mut reach, job, planned, before);
         reach.add_redeployed(&live.deployers, planned.units.iter().map(|unit| &unit.deployer));
@@ -82,7 +100,7 @@ pub fn transition(
             [&transition.before, &transition.after].map(|units| [units, &others[..]].concat());
         let was = before.wire_below(old, &was, ChartDepth::Releases)?;
         let is = workspace.wire_below(environment, &is, ChartDepth::Releases)?;
-        let files = ChangedFiles::new(&changed, &**before.tree(), &**workspace.tree());
+        let files = ChangedFiles::new(changed, &**before.tree(), &**workspace.tree());
         let uncompared = compare_wired(&mut transition, Some(&was), Some(&is), &files);
         problems
             .extend(uncompared.into_iter().map(|problem| problem.with_severity(Severity::Warning)));

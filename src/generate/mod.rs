@@ -31,12 +31,14 @@ pub use environment::write;
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::engine::{Connect, GeneratedFiles};
+use crate::git::Repo;
 use crate::lock::{Lock, NextSwitch};
 use crate::safety::handover::{HandoverAction, Progress};
 use crate::stack::generated::Owner;
 use crate::stack::overlay_folder;
 use crate::tree::{Edits, RepoPath};
 use crate::workspace::Workspace;
+use before::Baselines;
 use judge::Verdict;
 use stage::{Job, Staged};
 use wanted::Wanted;
@@ -98,10 +100,11 @@ pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
     let repository = request.repository.clone().or_else(|| workspace.repository());
     let mut wanted = Wanted::default();
     let mut lock = workspace.lock.clone();
+    let baselines = Baselines::default();
 
     // One at a time: each is rendered in parallel already, and this keeps one in memory.
     let staged = Diagnostic::collect(request.environments.iter().map(|environment| {
-        let job = Job::new(workspace, environment, request);
+        let job = Job::new(workspace, environment, request, &baselines);
         let Staged { summary, entry, verdict } = job.run(repository.as_deref(), &mut wanted)?;
         if environment.is_configured() {
             job.previous.and_then(|previous| lock.environments.remove(previous.name));
@@ -118,7 +121,13 @@ pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
     guard::check_bystanders(workspace, request, &lock, &edits)?;
 
     let (environments, mut verdicts): (Vec<_>, Vec<_>) = staged.into_iter().unzip();
-    verdicts.extend(judge_bystanders(workspace, request, repository.as_deref(), &edits));
+    verdicts.extend(judge_bystanders(
+        workspace,
+        request,
+        repository.as_deref(),
+        &edits,
+        &baselines,
+    ));
     let (mut refusals, mut warnings) = (Vec::new(), Vec::new());
     for verdict in verdicts {
         let is_writing = !edits.is_empty();
@@ -128,6 +137,7 @@ pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
         warnings.extend(verdict.warnings);
     }
     Diagnostic::fail_on(refusals)?;
+    workspace.repo.as_ref().map_or(Ok(()), Repo::check_reads)?;
     for warning in warnings.iter_mut().filter(|warning| warning.severity == Severity::Error) {
         *warning = warning.clone().with_severity(Severity::Warning);
     }
@@ -163,6 +173,7 @@ fn judge_bystanders(
     request: &Request,
     repository: Option<&str>,
     edits: &Edits,
+    baselines: &Baselines,
 ) -> Vec<Verdict> {
     let mut verdicts = Vec::new();
     for other in workspace.config.environments.iter().filter(|other| !request.asks_for(&other.name))
@@ -170,8 +181,8 @@ fn judge_bystanders(
         let overlays = overlay_folder(&workspace.config.home(), &other.stack);
         if other.builds_kustomizations() && edits.keys().any(|path| path.is_within(&overlays)) {
             let request = Request { allow_removal: request.allow_removal, ..Request::default() };
-            let staged =
-                Job::new(workspace, other, &request).run(repository, &mut Wanted::default());
+            let staged = Job::new(workspace, other, &request, baselines)
+                .run(repository, &mut Wanted::default());
             verdicts.extend(
                 staged
                     .map(|staged| Verdict { losses: staged.verdict.losses, ..Verdict::default() }),

@@ -1,5 +1,6 @@
 //! Takes one environment through the stages of `generate`.
 
+use super::before::Baselines;
 use super::environment::{self, Planned};
 use super::judge::{self, Verdict};
 use super::wanted::Wanted;
@@ -20,6 +21,7 @@ pub struct Job<'a> {
     pub environment: &'a Environment,
     pub request: &'a Request,
     pub previous: Option<Previous<'a>>,
+    pub baselines: &'a Baselines,
 }
 
 /// What the last `generate` recorded.
@@ -43,6 +45,7 @@ impl<'a> Job<'a> {
         workspace: &'a Workspace,
         environment: &'a Environment,
         request: &'a Request,
+        baselines: &'a Baselines,
     ) -> Self {
         // With `--allow-removal`, what looks like a renamed environment is a new one.
         let name = workspace.locked_name(environment).filter(|name| {
@@ -51,7 +54,7 @@ impl<'a> Job<'a> {
         let previous = name.and_then(|name| {
             Some(Previous { name, entry: workspace.lock.environments.get(name)? })
         });
-        Self { workspace, environment, request, previous }
+        Self { workspace, environment, request, previous, baselines }
     }
 
     /// Gathers, judges, and adds the environment's files to `wanted`.

@@ -1,11 +1,9 @@
-//! Where the working tree left another branch, and what has changed since.
+//! Where the working tree left another branch.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::{CommitId, GitCommand, Repo, failed};
 use crate::diagnostic::{Diagnostic, Result};
-use crate::tree::RepoPath;
 
 const FULL_CLONE: &str = "fetch the whole history: set `fetch-depth: 0` on actions/checkout, \
     `GIT_DEPTH: 0` in GitLab CI, or run `git fetch --unshallow`";
@@ -80,27 +78,6 @@ impl Repo {
                 .fix("give `--base` the branch that this one started from")
         })
     }
-
-    /// The paths that differ between `commit` and the index.
-    pub fn staged_since(&self, commit: CommitId) -> Result<BTreeSet<RepoPath>> {
-        let repository = self.lock();
-        let tree = repository.find_commit(commit).map_err(failed)?.tree().map_err(failed)?;
-        Ok(paths(&repository.diff_tree_to_index(Some(&tree), None, None).map_err(failed)?))
-    }
-
-    /// The paths that differ between the index and the working tree, with untracked files and
-    /// without ignored ones. A submodule is one path.
-    pub fn unstaged(&self) -> Result<BTreeSet<RepoPath>> {
-        let repository = self.lock();
-        let mut options = git2::DiffOptions::new();
-        options.include_untracked(true).recurse_untracked_dirs(true).skip_binary_check(true);
-        Ok(paths(&repository.diff_index_to_workdir(None, Some(&mut options)).map_err(failed)?))
-    }
-}
-
-fn paths(diff: &git2::Diff) -> BTreeSet<RepoPath> {
-    let paths = diff.deltas().filter_map(|delta| delta.new_file().path_bytes());
-    paths.filter_map(|path| RepoPath::new(&String::from_utf8_lossy(path))).collect()
 }
 
 fn unshallow(folder: &Path, name: &str) -> Result<String> {

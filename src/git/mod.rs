@@ -1,9 +1,10 @@
-//! Local objects through libgit2; the network through the `git` program, so that users'
-//! credentials and settings work.
+//! Local objects through libgit2; the network and the working tree's state through the `git`
+//! program, so that users' credentials and settings work.
 
 mod command;
 mod commit_tree;
 mod history;
+mod index;
 mod partial;
 pub mod publish;
 pub mod remote_cache;

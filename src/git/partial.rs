@@ -26,13 +26,13 @@ impl Repo {
             Err(lacks_files(commit)
                 .fix("run once without `--offline`, or clone without `--filter`"))
         };
-        result.inspect_err(|error| drop(self.unfetched.set(error.clone())))
+        result.inspect_err(|error| drop(self.unread.set(error.clone())))
     }
 
-    /// Fails if [`Self::ensure_files`] has failed. A command that goes on past a commit that does
+    /// Fails if a commit could not be fetched or listed. A command that goes on past a commit that does
     /// not build calls this, so that missing files do not pass for a broken commit.
-    pub fn check_fetches(&self) -> Result<()> {
-        self.unfetched.get().cloned().map_or(Ok(()), Err)
+    pub fn check_reads(&self) -> Result<()> {
+        self.unread.get().cloned().map_or(Ok(()), Err)
     }
 
     /// Returns the remote that has promised the objects that this clone lacks, if it is partial.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use super::index::Index;
 use super::{CommitId, CommitTree, failed};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::tree::RepoPath;
@@ -11,13 +12,15 @@ use crate::tree::RepoPath;
 #[derive(Clone)]
 pub struct Repo {
     repository: Arc<Mutex<git2::Repository>>,
-    /// The first failure of [`Self::ensure_files`].
-    pub(super) unfetched: Arc<OnceLock<Diagnostic>>,
+    /// The first failure to fetch a commit's files, or to list one of its folders.
+    pub(super) unread: Arc<OnceLock<Diagnostic>>,
+    pub(super) index: Arc<OnceLock<Result<Index>>>,
 }
 
 impl Repo {
     fn new(repository: git2::Repository) -> Self {
-        Self { repository: Arc::new(Mutex::new(repository)), unfetched: Arc::default() }
+        let (unread, index) = Default::default();
+        Self { repository: Arc::new(Mutex::new(repository)), unread, index }
     }
 
     /// The repository that holds `folder`, if there is one.
@@ -90,24 +93,5 @@ impl Repo {
     /// Whether git's ignore rules match the folder.
     pub fn ignores_folder(&self, folder: &RepoPath) -> bool {
         self.lock().is_path_ignored(format!("{folder}/")).unwrap_or(false)
-    }
-
-    /// Whether git ignores the file and does not track it anyway.
-    pub fn ignores(&self, path: &RepoPath) -> bool {
-        !self.tracks(path) && self.lock().is_path_ignored(path.as_str()).unwrap_or(false)
-    }
-
-    /// Lists the symbolic links in the index.
-    pub fn links(&self) -> Vec<RepoPath> {
-        let Ok(index) = self.lock().index() else { return Vec::new() };
-        let links = index.iter().filter(|entry| entry.mode == u32::from(git2::FileMode::Link));
-        links.filter_map(|entry| RepoPath::new(str::from_utf8(&entry.path).ok()?)).collect()
-    }
-
-    /// Whether the file is in the index.
-    pub fn tracks(&self, path: &RepoPath) -> bool {
-        let index = self.lock().index();
-        !path.is_root()
-            && index.is_ok_and(|index| index.get_path(Path::new(path.as_str()), 0).is_some())
     }
 }

@@ -140,10 +140,14 @@ impl Lock {
         let restore = |error: Diagnostic| {
             error.fix("restore the file from git: without it, objects could be renamed")
         };
-        if let Some(document) = yaml::parse(&source).map_err(restore)?.first() {
+        let lock = yaml::deserialize::<Self>(&source).map_err(restore);
+        // A later version is the likelier cause of any fault, and is told first.
+        if !lock.as_ref().is_ok_and(|lock| lock.version == VERSION)
+            && let Some(document) = yaml::parse(&source).map_err(restore)?.first()
+        {
             check_version(&source, document, VERSION)?;
         }
-        yaml::deserialize(&source).map_err(restore)
+        lock
     }
 
     /// Whether the lock at `path` may have a unit of this name, without parsing it.

@@ -26,7 +26,7 @@ use crate::forge::{Proposal, Published, Publisher};
 use crate::generate::{self, Plan};
 use crate::lock::NextSwitch;
 use crate::safety::handover::{self, HandoverAction, Progress};
-use crate::tree::{self, RepoPath};
+use crate::tree::RepoPath;
 use crate::workspace::Workspace;
 
 /// What `switch` is asked to do.
@@ -217,7 +217,7 @@ impl Switch<'_> {
                 let proposal = instructions::proposal(self.workspace, &summary, plan.edits);
                 self.report.pull_request = Some(propose(publisher, &proposal, self.notify)?);
             }
-            None => tree::write_edits(&self.workspace.root, &plan.edits)?,
+            None => self.workspace.write(&plan.edits)?,
         }
         self.report.engine = summary.handover.as_ref().map_or(summary.engine, |step| step.to);
         self.report.progress = summary.handover;

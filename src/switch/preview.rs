@@ -8,7 +8,7 @@ use crate::forge::Publisher;
 use crate::lock::NextSwitch;
 use crate::lock::handover::{Route, Step};
 use crate::safety::handover::{self, HandoverAction};
-use crate::tree::{self, Edits};
+use crate::tree::Edits;
 use crate::workspace::{Workspace, lock_entry};
 
 /// A switch that has not been started.
@@ -99,7 +99,7 @@ impl Switch<'_> {
                 let proposal = instructions::adoption_proposal(&adoption);
                 self.report.pull_request = Some(propose(publisher, &proposal, self.notify)?);
             }
-            None => tree::write_edits(&self.workspace.root, &adoption.edits)?,
+            None => self.workspace.write(&adoption.edits)?,
         }
         self.report.engine = adoption.engine;
         self.report.ending = Ending::Adopted(Box::new(adoption));

@@ -21,7 +21,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::diagnostic::{Diagnostic, Result, Source};
+use compact_str::CompactString;
+
+use crate::diagnostic::{Diagnostic, Result, Source, suggest};
 
 /// The size limit for a file. It is far above any manifest: Kubernetes refuses objects over 1.5
 /// MiB.
@@ -69,7 +71,7 @@ pub trait Tree: Send + Sync {
         folder: &RepoPath,
         path: &RepoPath,
     ) -> Result<Option<(RepoPath, Item)>> {
-        let mut pending: Vec<String> =
+        let mut pending: Vec<CompactString> =
             path.strip_prefix(folder).map_or_else(Vec::new, reversed_segments);
         let (mut real, mut found, mut links) = (folder.clone(), Item::Folder, 0);
         while let Some(segment) = pending.pop() {
@@ -118,13 +120,21 @@ pub trait Tree: Send + Sync {
     }
 }
 
+/// Asks whether a name was meant that is spelled much like the first missing part of `path`.
+pub fn near_miss(tree: &dyn Tree, path: &RepoPath) -> Option<String> {
+    let absent = path.ancestors().take_while(|above| tree.item(above).is_none()).last()?;
+    let siblings = tree.children(&absent.parent());
+    let hint = suggest(absent.name(), siblings.iter().map(|(path, _)| path.name()));
+    hint.starts_with("did you mean").then_some(hint)
+}
+
 fn bad_link(path: &RepoPath) -> Diagnostic {
     Diagnostic::error(format!("`{path}` is a symbolic link that leaves the repository or loops"))
         .fix("replace the link with the files it stands for")
 }
 
-fn reversed_segments(path: &str) -> Vec<String> {
-    path.rsplit('/').filter(|segment| !segment.is_empty()).map(str::to_owned).collect()
+fn reversed_segments(path: &str) -> Vec<CompactString> {
+    path.rsplit('/').filter(|segment| !segment.is_empty()).map(CompactString::from).collect()
 }
 
 /// Fails for a file that is larger than [`LARGEST_FILE`].

@@ -24,7 +24,8 @@ impl RepoPath {
         if relative.starts_with('/') || (cfg!(windows) && relative.contains(['\\', ':'])) {
             return None;
         }
-        let mut path = self.0.clone();
+        let mut path = String::with_capacity(self.0.len() + 1 + relative.len());
+        path.push_str(&self.0);
         for segment in relative.split('/') {
             match segment {
                 "" | "." => {}
@@ -40,7 +41,12 @@ impl RepoPath {
     /// Returns a path below this one. Segments that would climb are left out.
     pub fn child(&self, name: &str) -> Self {
         let below = name.split('/').filter(|segment| !matches!(*segment, "" | "." | ".."));
-        Self(self.segments().chain(below).collect::<Vec<_>>().join("/"))
+        let mut path = String::with_capacity(self.0.len() + 1 + name.len());
+        path.push_str(&self.0);
+        for segment in below {
+            path.extend([if path.is_empty() { "" } else { "/" }, segment]);
+        }
+        Self(path)
     }
 
     /// Returns the path's text, which is empty for the root.

@@ -8,6 +8,7 @@
 
 mod carry;
 mod charts;
+mod checkout;
 mod edits;
 mod history;
 mod known_units;
@@ -44,7 +45,7 @@ use crate::kustomize::Renderer;
 use crate::lock::{Lock, LockedEnvironment};
 use crate::model::Origin;
 use crate::stack::{self, Layout};
-use crate::tree::{DiskTree, RepoPath, Tree};
+use crate::tree::{self, RepoPath, Tree};
 use options::Renderers;
 
 /// The files of a repository at one moment, and its configuration and lock.
@@ -60,7 +61,7 @@ pub struct Workspace {
     /// The commit that the files come from.
     pub commit: Option<CommitId>,
     /// Whether they are a checkout, which may differ from that commit.
-    is_checkout: bool,
+    pub is_checkout: bool,
     /// The paths that have been edited in memory since.
     edited: BTreeSet<RepoPath>,
     renderers: Renderers,
@@ -88,7 +89,8 @@ impl Workspace {
             Some(file) => inside(&root, file)?,
             None => RepoPath::root().child(Config::FILE_NAME),
         };
-        let (current, tree) = (inside(&root, &folder)?, Arc::new(DiskTree::new(&root)));
+        let current = inside(&root, &folder)?;
+        let tree = checkout::open(&root, repo.as_ref(), options.build.offline)?;
         let config = Config::load(&*tree, &config_path)?;
         let renderers = Renderers::new(options, &folder, &root, &config)?;
         Ok(Self {
@@ -114,9 +116,11 @@ impl Workspace {
         }
         let entries = Diagnostic::collect(given.iter().map(|entry| self.path(entry)))?;
         if let Some(entry) = entries.iter().find(|entry| self.tree().item(entry).is_none()) {
-            return Err(Diagnostic::error(format!("the entry `{entry}` does not exist")).fix(
+            let fix = tree::near_miss(&**self.tree(), entry);
+            return Err(Diagnostic::error(format!("the entry `{entry}` does not exist"))
+                .fix(fix.as_deref().unwrap_or(
                 "name the folder or file that the cluster is pointed at, such as `clusters/prod`",
-            ));
+            )));
         }
         let names = stack::environment_names(entries.iter());
         self.config.keep_only_entries(&Vec::from_iter(entries.into_iter().zip(names)))?;

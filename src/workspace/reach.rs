@@ -103,6 +103,11 @@ impl<'a> ChangedFiles<'a> {
         self.paths.iter().any(|path| path.is_within(folder))
     }
 
+    /// Whether a build that has these inputs after the change surely had the same ones before it.
+    pub fn spares(&self, inputs: &Inputs) -> bool {
+        !self.is_incomplete && !self.has_removals && !self.touch(inputs)
+    }
+
     /// Finds the units that may deploy differently, or exist on one side only.
     pub fn reach(&self, before: &StackView, after: &StackView) -> Reach {
         let [was, is] = [before, after].map(|view| view.environment);

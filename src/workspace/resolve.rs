@@ -2,7 +2,7 @@
 
 use super::Workspace;
 use crate::config::{Environment, SourceKind};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Result, suggest};
 use crate::graph::{Edge, Graph, Premises};
 use crate::k8s::Kinds;
 use crate::kustomize::Unmatched;
@@ -34,6 +34,14 @@ pub struct Resolved {
 }
 
 impl Resolved {
+    /// Returns the position of the unit that a user names.
+    pub fn find_unit(&self, name: &str) -> Result<usize> {
+        self.units.iter().position(|unit| unit.name == name).ok_or_else(|| {
+            Diagnostic::error(format!("`{}` has no unit `{name}`", self.environment.name))
+                .fix(suggest(name, self.units.iter().map(|unit| unit.name.as_str())))
+        })
+    }
+
     /// Starts with no units.
     pub(super) fn empty(environment: Environment) -> Self {
         Self {
@@ -58,8 +66,8 @@ impl Workspace {
     pub fn resolve(&self, environment: &Environment) -> Result<Resolved> {
         let view = self.view(environment)?;
         self.check_unit_names(environment, &view.layout)?;
-        let (snapshot, whole) =
-            rayon::join(|| view.split(|_| true), || view.renderer.build(&environment.stack));
+        // One after the other: side by side, both would build each base, or wait for the same file.
+        let (snapshot, whole) = (view.split(|_| true), view.renderer.build(&environment.stack));
         // A fault that both meet is told best by the stack, which knows no generated file, unless
         // it is a single entry's.
         let has_overlays = view.layout.units.iter().any(|slot| slot.plain_folder.is_none());

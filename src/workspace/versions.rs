@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::Workspace;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::git::{CommitId, Repo};
+use crate::git::CommitId;
 use crate::lock::Lock;
 use crate::tree::{EditedTree, Edits, RepoPath, RevertedTree, Tree};
 
@@ -41,10 +41,7 @@ impl Workspace {
             return Ok(self.edited.clone());
         };
         repo.ensure_files(commit, Some(&BTreeSet::new()), self.is_offline())?;
-        // One handle does one thing at a time, so the scan of the working tree gets its own.
-        let (unstaged, staged) =
-            rayon::join(|| Repo::open(&self.root)?.unstaged(), || repo.staged_since(commit));
-        Ok(&(&staged? | &unstaged?) | &self.edited)
+        Ok(&repo.changed_since(commit)? | &self.edited)
     }
 
     /// Returns the workspace with the `changed` paths as `commit` has them. A change that adds or
@@ -69,8 +66,22 @@ impl Workspace {
 
     fn reverted(&self, commit: CommitId, paths: BTreeSet<RepoPath>) -> Result<Self> {
         let earlier = self.tree_at(commit, Some(&paths))?;
-        let tree = RevertedTree::new(Arc::clone(self.tree()), earlier, paths);
-        self.with_tree(Arc::new(tree), Some(commit))
+        let tree = Arc::new(RevertedTree::new(Arc::clone(self.tree()), earlier, paths));
+        // The lock of a large repository takes a while to parse, and seldom differs.
+        let is_same = |path: &RepoPath| {
+            let [was, is] =
+                [&*tree as &dyn Tree, &**self.tree()].map(|it| it.source(path).ok().flatten());
+            was.zip(is).is_some_and(|(was, is)| was.text == is.text)
+        };
+        if self.is_checkout && is_same(&self.config.path) && is_same(&self.config.lock_path()) {
+            return Ok(self.with_settings(
+                tree,
+                Some(commit),
+                self.config.clone(),
+                self.lock.clone(),
+            ));
+        }
+        self.with_tree(tree, Some(commit))
     }
 
     /// Opens a commit's tree, in which the files at `paths`, or else all, can be read.

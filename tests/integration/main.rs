@@ -11,6 +11,7 @@ mod adopt;
 mod bad_input;
 mod bump;
 mod check;
+mod checkouts;
 mod deployers;
 mod diff;
 mod docs;

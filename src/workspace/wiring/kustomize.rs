@@ -1,23 +1,30 @@
 //! Runs kustomize on a folder as a hand-written deployer has edited it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use super::site::lock;
 use crate::diagnostic::{Location, Result};
 use crate::engine::follow::{Kustomize, in_repository};
 use crate::helm::Capabilities;
 use crate::k8s::Object;
 use crate::kustomize::{BuildOptions, Inputs, Kustomization, Renderer, Unmatched};
+use crate::memo::Memo;
 use crate::tree::{Files, RepoPath, Tree};
+use crate::workspace::ChangedFiles;
 use crate::workspace::edits::edited_kustomization;
 use crate::yaml::{self, Node};
 
 /// The runs of kustomize so far, which later passes and other clusters share.
 #[derive(Default)]
-pub(super) struct Builds(Mutex<FxHashMap<String, Arc<Built>>>);
+pub(super) struct Builds(Memo<(RendererId, String), Arc<Built>>);
+
+/// A renderer's address, which tells the trees that a walk reads apart.
+type RendererId = usize;
+
+fn id_of(renderer: &Arc<Renderer>) -> RendererId {
+    Arc::as_ptr(renderer).addr()
+}
 
 /// What one run gives. Its places are in the files as they are written.
 pub(super) struct Built {
@@ -30,7 +37,7 @@ impl Builds {
     /// Builds the folder, unless an equal run has. With `capabilities`, its `helmCharts` are rendered
     /// for a cluster that has those.
     pub fn run(&self, run: &Kustomize, capabilities: Option<Capabilities>) -> Arc<Built> {
-        let (renderer, edits) = (Arc::as_ptr(&run.checkout.renderer), &run.edits);
+        let edits = &run.edits;
         let what = json!([
             run.path,
             edits.kustomization,
@@ -39,9 +46,9 @@ impl Builds {
             run.is_lenient,
             capabilities
         ]);
-        let key = format!("{renderer:p} {what}");
-        if let Some(built) = lock(&self.0).get(&key) {
-            return Arc::clone(built);
+        let key = (id_of(&run.checkout.renderer), what.to_string());
+        if let Some(built) = self.0.get(&key) {
+            return built;
         }
         let own = &run.checkout.renderer;
         let with_helm = capabilities.map(|capabilities| {
@@ -56,7 +63,23 @@ impl Builds {
                 unmatched: Vec::new(),
             },
         };
-        Arc::clone(lock(&self.0).entry(key).or_insert(Arc::new(built)))
+        self.0.keep(key, Arc::new(built))
+    }
+
+    /// Returns those runs of `later` that a change leaves alone, as runs of `earlier`.
+    pub fn untouched(&self, [earlier, later]: [&Arc<Renderer>; 2], changed: &ChangedFiles) -> Self {
+        let kept = Self::default();
+        for ((renderer, what), built) in self.0.entries() {
+            let is_local = built.inputs.helm_charts.is_empty() && built.inputs.plugin.is_none();
+            if renderer == id_of(later)
+                && is_local
+                && built.objects.is_ok()
+                && changed.spares(&built.inputs)
+            {
+                kept.0.keep((id_of(earlier), what), built);
+            }
+        }
+        kept
     }
 }
 

@@ -23,7 +23,7 @@ pub use entries::ENVIRONMENT_FOLDERS;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Resolved, Workspace};
+use super::{ChangedFiles, Resolved, Workspace};
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine;
@@ -64,6 +64,24 @@ impl Workspace {
         depth: ChartDepth,
     ) -> Result<Wired<'a>> {
         walk::until_settled(Sources::new(self, environment, depth), None)
+    }
+
+    /// Follows an entry as it was before a change. `later` is the result after the change, and lends
+    /// the builds that it has left alone.
+    #[tracing::instrument(skip_all)]
+    pub fn wire_before<'a>(
+        &'a self,
+        environment: &'a Environment,
+        later: &Wired,
+        changed: &ChangedFiles,
+    ) -> Result<Wired<'a>> {
+        let mut sources = Sources::new(self, environment, later.sources.depth);
+        // The configuration has the options of each build.
+        if !changed.is_any_within(&self.config.path) {
+            let renderers = [&self.renderer, &later.sources.workspace.renderer];
+            sources.builds = later.sources.builds.untouched(renderers, changed);
+        }
+        walk::until_settled(sources, None)
     }
 
     /// Follows the hand-written deployers among the objects of a stack's units.

@@ -1,0 +1,56 @@
+//! Checkouts that libgit2 cannot read by itself: a split index, and a sparse checkout.
+
+use crate::support::Project;
+
+const DEPLOYMENT: &str = "apps/api/base/deployment.yaml";
+
+/// Changes one file and adds another, and returns what `diff` makes of that.
+fn diff_of_a_change(project: &Project) -> String {
+    project.replace(DEPLOYMENT, "kind: Deployment", "kind: Deployment # edited");
+    project.replace("apps/api/base/kustomization.yaml", "resources:\n", "resources:\n- new.yaml\n");
+    project.write("apps/api/base/new.yaml", crate::support::config_map("new"));
+    project.run("diff --base HEAD").ok().prints("/new").stdout
+}
+
+#[test]
+fn a_split_or_sparse_index_gives_the_same_answers_as_a_plain_one() {
+    let expected = diff_of_a_change(&Project::sample());
+    for setup in [
+        &["update-index", "--split-index"][..],
+        &["sparse-checkout", "set", "apps/api"],
+        &["sparse-checkout", "set", "--sparse-index", "apps/api"],
+    ] {
+        let project = Project::sample();
+        project.git(setup);
+        project.run("generate --check").ok();
+        project.run("diff --base HEAD").ok().says("No environment changes");
+        assert_eq!(diff_of_a_change(&project), expected, "{setup:?}");
+    }
+}
+
+#[test]
+fn a_tracked_file_is_not_taken_for_ignored_under_a_split_index() {
+    let project = Project::two_apps();
+    project.configure("plain", "").commit("Add the apps").write(".gitignore", "objects.yaml\n");
+    project.git(&["update-index", "--split-index"]);
+    project.run("generate").ok();
+}
+
+#[test]
+fn nothing_is_written_outside_a_sparse_checkout() {
+    let project = Project::sample();
+    project.git(&["sparse-checkout", "set", "--sparse-index", "apps"]);
+    project.replace("stackbridge.yaml", "\nunits:\n", "\nunits:\n  api: {timeout: 9m}\n");
+    project
+        .refuses("generate")
+        .says("outside the sparse checkout")
+        .says("sparse-checkout add stacks/");
+    project.git(&["sparse-checkout", "add", "stacks"]);
+    project.run("generate").ok();
+}
+
+#[test]
+fn a_plain_checkout_needs_no_git_program() {
+    let expected = diff_of_a_change(&Project::sample());
+    assert_eq!(diff_of_a_change(&Project::sample().with_variable("PATH", "")), expected);
+}

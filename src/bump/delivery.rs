@@ -12,7 +12,7 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::forge::Publisher;
 use crate::git::CommitId;
 use crate::registry::Registries;
-use crate::tree::{self, RepoPath};
+use crate::tree::RepoPath;
 use crate::workspace::Workspace;
 
 /// What to do with the moves.
@@ -104,7 +104,7 @@ impl Job {
     #[tracing::instrument(name = "write_pins", skip_all)]
     fn write(&self, moves: &[Move]) -> Result<Delivered> {
         let applied = Applied::of(&self.workspace, &self.reach, moves)?;
-        tree::write_edits(&self.workspace.root, &applied.edits)?;
+        self.workspace.write(&applied.edits)?;
         let mut stale = Vec::new();
         if let Some(error) = applied.stale {
             stale.extend(missing_folders(moves, self.workspace.is_offline()).iter().map(warning));

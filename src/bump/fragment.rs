@@ -1,7 +1,8 @@
 //! YAML inside a file: one document, or a patch inside a block of text. Spans lead back to the file.
 
+use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::diagnostic::{Diagnostic, Result, Source};
 use crate::yaml::{self, Duplicates, Node, Style};
@@ -12,6 +13,8 @@ pub struct Fragment {
     /// Where the parsed text starts in the file. `None` if the file spells it with escapes.
     offset: Option<usize>,
     file: Arc<Source>,
+    /// The bytes of the scalars that are in more than one place.
+    aliased: OnceLock<HashSet<Range<usize>>>,
 }
 
 impl Fragment {
@@ -23,7 +26,12 @@ impl Fragment {
             let moved = Diagnostic::error(&error.message).at(file.locate(at..at + 1));
             error.fix.iter().fold(moved, Diagnostic::fix)
         })?;
-        Ok(Self { nodes, offset: Some(bytes.start), file: Arc::clone(file) })
+        Ok(Self {
+            nodes,
+            offset: Some(bytes.start),
+            file: Arc::clone(file),
+            aliased: OnceLock::new(),
+        })
     }
 
     /// The node's bytes in the file, with any quotes.
@@ -39,6 +47,22 @@ impl Fragment {
         Some(span.start + written.find(node.text()?.trim_end_matches('\n'))?)
     }
 
+    /// Whether an alias repeats the scalar, so that an edit would change another value too.
+    pub fn is_aliased(&self, scalar: &Node) -> bool {
+        let aliased = self.aliased.get_or_init(|| {
+            let (mut seen, mut again) = (HashSet::new(), HashSet::new());
+            for document in &self.nodes {
+                document.walk(&mut |node| {
+                    if node.as_scalar().is_some() && !seen.insert(node.span.bytes()) {
+                        again.insert(node.span.bytes());
+                    }
+                });
+            }
+            again
+        });
+        aliased.contains(&scalar.span.bytes())
+    }
+
     /// Parses the YAML that a scalar holds as text.
     pub fn inside(&self, node: &Node) -> Vec<Self> {
         let Some(text) = node.text() else { return Vec::new() };
@@ -50,7 +74,12 @@ impl Fragment {
         if written.iter().flat_map(|fragment| &fragment.nodes).eq(&meant) {
             return written;
         }
-        vec![Self { nodes: meant, offset: None, file: Arc::clone(&self.file) }]
+        vec![Self {
+            nodes: meant,
+            offset: None,
+            file: Arc::clone(&self.file),
+            aliased: OnceLock::new(),
+        }]
     }
 
     /// Finds the bytes of each document in a scalar. A block's lines parse as they stand, since

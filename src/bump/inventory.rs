@@ -134,6 +134,5 @@ pub fn all_files(workspace: &Workspace) -> Vec<RepoPath> {
 /// Whether git ignores `path`. What is in a commit is tracked, whatever the working tree's rules
 /// say.
 fn is_ignored(workspace: &Workspace, path: &RepoPath) -> bool {
-    workspace.tree().on_disk().is_some()
-        && workspace.repo.as_ref().is_some_and(|repo| repo.ignores(path))
+    workspace.is_checkout && workspace.repo.as_ref().is_some_and(|repo| repo.ignores(path))
 }

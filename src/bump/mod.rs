@@ -19,6 +19,8 @@ mod edit;
 mod find;
 mod follow;
 mod fragment;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod group;
 mod impact;
 mod inventory;

@@ -128,7 +128,7 @@ fn template_error(error: &minijinja::Error, template: Option<&Arc<Source>>) -> D
     let detail = error.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
     Diagnostic::error(format!("cannot use the pull request template: {}{detail}", error.kind()))
         .at(template.map(|source| source.locate(error.range().unwrap_or_default())))
-        .fix("correct it; docs/bumps.md lists the variables")
+        .fix("correct it; docs/reference/bumps.md lists the variables")
 }
 
 /// Defuses text. Much of it comes from upstream, which must not close issues or forge our markers.

@@ -13,6 +13,7 @@ use crate::engine;
 use crate::k8s::{Object, ObjectId};
 use crate::model::objects_of;
 use crate::safety::{Staging, Transition, handover};
+use crate::tree::RepoPath;
 use crate::workspace::{
     ChangedFiles, ChartDepth, History, Reach, StackView, Wired, Workspace, compare_wired,
     lock_entry,
@@ -45,10 +46,7 @@ impl EnvironmentChange<'_> {
             ),
             ..EnvironmentDiff::default()
         };
-        // A change may add the configuration and adopt in one go.
-        let is_adopted = self.new.is_some_and(|new| {
-            new.is_rootless() && self.history.latest.tree().item(&new.stack).is_none()
-        });
+        let is_adopted = self.new.is_some_and(|new| self.adopts_into(new));
         let is_entry = is_adopted || self.old.iter().chain(&self.new).any(|side| side.is_entry());
         let compared =
             if is_entry { self.compare_entries(&mut diff) } else { self.compare_units(&mut diff) };
@@ -59,6 +57,28 @@ impl EnvironmentChange<'_> {
         let mut seen = HashSet::new();
         diff.problems.retain(|problem| seen.insert(problem.to_string()));
         diff
+    }
+
+    /// Whether the change turns hand-written deployers into units of the environment, for the first time
+    /// or once more. Their objects are not new, which only the entry shows.
+    fn adopts_into(&self, environment: &Environment) -> bool {
+        let earlier = self.history.latest;
+        let gains_units = || {
+            let locks = earlier.locked(environment).zip(self.workspace.locked(environment));
+            locks.is_some_and(|(old, new)| {
+                old.handover.is_none()
+                    && new.handover.is_none()
+                    && new.units.len() > old.units.len()
+            })
+        };
+        let held_a_deployer = |path: &RepoPath| {
+            let source = earlier.tree().source(path).ok().flatten();
+            !path.is_within(&environment.output)
+                && source.is_some_and(|source| engine::names_controller(&source.text))
+        };
+        environment.is_rootless()
+            && (earlier.tree().item(&environment.stack).is_none()
+                || gains_units() && self.changed.manifests().any(held_a_deployer))
     }
 
     fn compare_units(&self, diff: &mut EnvironmentDiff) -> Result<()> {
@@ -115,11 +135,9 @@ impl EnvironmentChange<'_> {
         let [was, is] = [old, new].map(|side| side.unwrap_or(environment));
         let has_entry = |side: &Workspace, at: &Environment| side.tree().item(&at.stack).is_some();
         let moved;
-        let (old, new) = rayon::join(
-            || has_entry(earlier, was).then(|| earlier.wire(was, DEPTH)).transpose(),
-            || self.workspace.wire(is, DEPTH),
-        );
-        let (mut old, mut new) = (old?, new?);
+        let mut new = self.workspace.wire(is, DEPTH)?;
+        let old = has_entry(earlier, was).then(|| earlier.wire_before(was, &new, self.changed));
+        let mut old = old.transpose()?;
         if let Some(path) = old.as_ref().and_then(|old| new.new_path_of(old.root()?)) {
             moved = Environment { stack: path, ..is.clone() };
             new = self.workspace.wire(&moved, DEPTH)?;
@@ -261,8 +279,8 @@ impl EnvironmentChange<'_> {
         for units in [&mut before, &mut after.units] {
             units.retain(|unit| !left_out.contains(&unit.name));
         }
-        let replaces =
-            before.iter().any(|was| after.units.iter().all(|is| is.deployer.id != was.deployer.id));
+        let deployers: BTreeSet<_> = after.units.iter().map(|unit| &unit.deployer.id).collect();
+        let replaces = before.iter().any(|was| !deployers.contains(&was.deployer.id));
         let staging = match new {
             Some(new) => self.staging(old.filter(|_| !was_committed), new, replaces),
             None => Staging::Direct,

@@ -1,16 +1,20 @@
 //! Compares two nodes field by field.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 use std::fmt;
 
+use indexmap::IndexMap;
 use similar::{Algorithm, capture_diff_slices_by_key};
 
-use super::secrets::{self, Secrets};
+use super::secrets::{self, Parent, Secrets};
 use crate::helm::volatile;
 use crate::yaml::{Node, Sorted};
 
 /// What tells a list's items apart, in the order tried.
 const ITEM_KEYS: [&str; 6] = ["name", "mountPath", "containerPort", "port", "key", "type"];
+
+/// A list's items by their names, in the order written.
+type Named<'a> = IndexMap<&'a str, &'a Node>;
 
 static MISSING: Node = Node::NULL;
 
@@ -132,13 +136,19 @@ impl Walk<'_> {
     }
 
     fn maps(&mut self, before: &Node, after: &Node, secret: bool) {
-        let mut keys: Vec<&str> = before.entries().chain(after.entries()).map(|e| e.0).collect();
-        keys.sort_unstable();
-        keys.dedup();
-        for key in keys.into_iter().filter(|key| before[*key] != after[*key]) {
-            let (old, new) = (&before[key], &after[key]);
+        let mut fields: BTreeMap<&str, [&Node; 2]> = BTreeMap::new();
+        for (side, map) in [before, after].into_iter().enumerate() {
+            for (key, value) in map.entries() {
+                fields.entry(key).or_insert([&MISSING; 2])[side] = value;
+            }
+        }
+        let parents = [before, after].map(Parent::of);
+        for (key, [old, new]) in fields.into_iter().filter(|(_, [old, new])| old != new) {
             let step = Step::Key(self.secrets.key(key, &[old, new], secret));
-            let is_value = [before, after].iter().any(|map| self.secrets.is_value(map, key));
+            let is_value = parents
+                .iter()
+                .zip([old, new])
+                .any(|(map, value)| self.secrets.is_value(map, key, value));
             self.at(step, old, new, secret || is_value);
         }
     }
@@ -150,20 +160,20 @@ impl Walk<'_> {
         }
     }
 
-    fn named_items(&mut self, before: &[(&str, &Node)], after: &[(&str, &Node)]) {
+    fn named_items(&mut self, before: &Named, after: &Named) {
         let mut item = |name: &str, old: Option<&Node>, new: Option<&Node>| {
             let (old, new) = (old.unwrap_or(&MISSING), new.unwrap_or(&MISSING));
             self.at(Step::Item(self.secrets.scrub(name)), old, new, false);
         };
-        for (name, old) in before.iter().filter(|(name, _)| find(after, name).is_none()) {
+        for (name, old) in before.iter().filter(|(name, _)| !after.contains_key(*name)) {
             item(name, Some(old), None);
         }
         for (name, new) in after {
-            item(name, find(before, name), Some(new));
+            item(name, before.get(name).copied(), Some(new));
         }
         // Init containers run in order, and a variable sees only those before it.
-        let order = |items: &[(&str, &Node)], others| {
-            let shared = items.iter().map(|it| it.0).filter(|name| find(others, name).is_some());
+        let order = |items: &Named, others: &Named| {
+            let shared = items.keys().copied().filter(|name| others.contains_key(name));
             Node::from(shared.collect::<Vec<_>>().join(", ").as_str())
         };
         self.at(Step::Order, &order(before, after), &order(after, before), false);
@@ -187,13 +197,9 @@ impl Walk<'_> {
 }
 
 /// The items with their values of `key`, if each has one of its own.
-fn named<'a>(items: &'a [Node], key: &str) -> Option<Vec<(&'a str, &'a Node)>> {
-    let mut seen = HashSet::new();
-    items.iter().map(|item| Some((item[key].text().filter(|it| seen.insert(*it))?, item))).collect()
-}
-
-fn find<'a>(items: &[(&str, &'a Node)], name: &str) -> Option<&'a Node> {
-    items.iter().find(|item| item.0 == name).map(|item| item.1)
+fn named<'a>(items: &'a [Node], key: &str) -> Option<Named<'a>> {
+    let named = items.iter().map(|item| Some((item[key].text()?, item)));
+    named.collect::<Option<Named>>().filter(|named| named.len() == items.len())
 }
 
 #[cfg(test)]

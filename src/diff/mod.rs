@@ -17,9 +17,11 @@ mod view;
 pub use command::{Baseline, Comparison, Selection};
 pub use images::images;
 pub use report::{Report, UnitDiff};
-pub use view::{Detail, json, markdown, text};
+pub use view::{Detail, html, json, markdown, text};
 
 use std::collections::BTreeSet;
+
+use rayon::prelude::*;
 
 use crate::config::Environment;
 use crate::tree::RepoPath;
@@ -40,8 +42,8 @@ pub fn compare(before: Version, after: Version, changed: &BTreeSet<RepoPath>) ->
         &ChangedFiles::new(changed, &**before.workspace.tree(), &**after.workspace.tree());
     let history = &History::new(before.workspace);
     let all = before.environments.iter().chain(after.environments);
-    let mut environments = Vec::new();
-    for name in all.map(|environment| environment.name.as_str()).collect::<BTreeSet<_>>() {
+    let names: BTreeSet<_> = all.map(|environment| environment.name.as_str()).collect();
+    let environments = names.into_par_iter().map(|name| {
         let [old, new] = [before, after].map(|side| side.find(name));
         let change = EnvironmentChange { history, workspace: after.workspace, changed, old, new };
         let mut diff = change.compare(name);
@@ -55,9 +57,9 @@ pub fn compare(before: Version, after: Version, changed: &BTreeSet<RepoPath>) ->
                     EnvironmentChange { new: Some(heir), ..change }.compare(&heir.name).dangers;
             }
         }
-        environments.push(diff);
-    }
-    Report { environments }
+        diff
+    });
+    Report { environments: environments.collect() }
 }
 
 impl<'a> Version<'a> {

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use aho_corasick::AhoCorasick;
+
 use super::fields::{self, FieldChange};
 use super::report::{ObjectDiff, Rehash, Status, UnitDiff};
 use super::secrets::Secrets;
@@ -85,16 +87,31 @@ fn object_diff(change: &ObjectChange, secrets: &Secrets) -> ObjectDiff {
 
 /// Makes one change of a new hash and all the references that follow it.
 fn fold_rehashes(mut objects: Vec<ObjectDiff>) -> Vec<ObjectDiff> {
-    for at in 0..objects.len() {
-        let Some(mut rehash) = objects[at].rehash.take() else { continue };
-        let id = objects[at].id.clone();
-        for object in objects.iter_mut().filter(|other| other.id.namespace == id.namespace) {
-            let count = object.fields.len();
-            object.fields.retain(|field| !follows(field, &rehash.previous_name, &id.name));
-            if object.fields.len() < count && object.id != id {
-                rehash.users.push(object.id.clone());
-            }
+    let mut rehashes: Vec<_> = (objects.iter_mut().enumerate())
+        .filter_map(|(at, object)| Some((at, object.id.clone(), object.rehash.take()?)))
+        .collect();
+    // If the search cannot be built, each reference is listed as a change of its own.
+    if let Ok(search) = AhoCorasick::new(rehashes.iter().map(|it| &it.2.previous_name)) {
+        for object in &mut objects {
+            object.fields.retain(|field| {
+                let old = field.before.as_ref().and_then(Node::text).unwrap_or_default();
+                let mut named = search.find_overlapping_iter(old).map(|it| it.pattern().as_usize());
+                let followed = named.find(|&at| {
+                    let (_, id, rehash) = &rehashes[at];
+                    id.namespace == object.id.namespace
+                        && follows(field, &rehash.previous_name, &id.name)
+                });
+                let Some((_, id, rehash)) = followed.map(|at| &mut rehashes[at]) else {
+                    return true;
+                };
+                if *id != object.id && rehash.users.last() != Some(&object.id) {
+                    rehash.users.push(object.id.clone());
+                }
+                false
+            });
         }
+    }
+    for (at, _, rehash) in rehashes {
         objects[at].fields.retain(|field| !field.path.is_within("metadata.name"));
         objects[at].rehash = Some(rehash);
     }

@@ -1,7 +1,8 @@
 //! Hides secrets as changes are recorded, so that no format can show them.
 
-use std::cmp::Reverse;
+use std::collections::HashSet;
 
+use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
@@ -15,21 +16,41 @@ use crate::yaml::{Map, Node, Value};
 const MIN_TRACED_LEN: usize = 6;
 
 /// The values of some Secrets, to find the copies that `replacements` and `vars` make of them.
-#[derive(Default)]
 pub struct Secrets {
-    /// The values, longest first, as one may hold another.
-    values: Vec<String>,
+    /// Finds the values. There is none if it could not be built, and then no text may be shown.
+    values: Option<AhoCorasick>,
     /// The Secrets' names, which a field such as `adminSecret` may hold in place of a value.
-    names: Vec<String>,
+    names: HashSet<String>,
+}
+
+/// What a mapping says of the fields in it.
+pub struct Parent<'a> {
+    is_secret: bool,
+    name: Option<&'a str>,
+    /// An ExternalSecret's `secretKey` is the key to write, and no secret.
+    is_reference: bool,
+}
+
+impl<'a> Parent<'a> {
+    pub fn of(map: &'a Node) -> Self {
+        let is_reference = map.get("remoteRef").is_some();
+        Self { is_secret: is_secret(map), name: map["name"].text(), is_reference }
+    }
+}
+
+impl Default for Secrets {
+    fn default() -> Self {
+        Self::of([])
+    }
 }
 
 impl Secrets {
     /// Collects the values of the Secrets among `objects`, and the secrets that their charts were given.
     pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
         let objects: Vec<&Object> = objects.into_iter().collect();
-        let (mut values, mut names) = (Vec::new(), Vec::new());
+        let (mut values, mut names) = (Vec::new(), HashSet::new());
         for secret in objects.iter().filter(|object| is_secret(&object.node)) {
-            names.push(secret.name().to_owned());
+            names.insert(secret.name().to_owned());
             let entries = secret.node["data"].entries().chain(secret.node["stringData"].entries());
             for text in entries.filter_map(|(_, value)| value.text()) {
                 values.extend(decode(text).map(|decoded| decoded.trim().to_owned()));
@@ -43,9 +64,8 @@ impl Secrets {
         }
         values.sort_unstable();
         values.dedup();
-        values.retain(|value| value.len() >= MIN_TRACED_LEN && !is_in_a_name(value, &objects));
-        values.sort_by_key(|value| Reverse(value.len()));
-        Self { values, names }
+        values.retain(|value| value.len() >= MIN_TRACED_LEN);
+        Self { values: AhoCorasick::new(not_in_a_name(values, &objects)).ok(), names }
     }
 
     /// Returns a copy of `node` that may be shown. Of a `secret` one only keys remain.
@@ -65,8 +85,9 @@ impl Secrets {
             }
             Value::Map(map) => {
                 let mut shown = Map::clone(map);
+                let parent = Parent::of(node);
                 for entry in &mut shown.0 {
-                    let is_value = secret || self.is_value(node, &entry.key);
+                    let is_value = secret || self.is_value(&parent, &entry.key, &entry.value);
                     entry.key = self.key(&entry.key, &[&entry.value], secret).into();
                     entry.value = self.hide(&entry.value, is_value);
                 }
@@ -78,9 +99,18 @@ impl Secrets {
 
     /// Returns `text` without the Secrets' values, and without what else looks like a secret.
     pub fn scrub(&self, text: &str) -> String {
-        let text =
-            self.values.iter().fold(text.to_owned(), |text, value| text.replace(value, HIDDEN));
-        redact_text(&text)
+        let Some(values) = &self.values else { return HIDDEN.to_owned() };
+        // One value may hold or overlap another, and then both go under one mark.
+        let mut places: Vec<_> = values.find_overlapping_iter(text).map(|it| it.range()).collect();
+        places.sort_by_key(|place| place.start);
+        let (mut clean, mut done) = (String::new(), 0);
+        for place in places {
+            if let Some(between) = text.get(done..place.start) {
+                clean.extend([between, HIDDEN]);
+            }
+            done = done.max(place.end);
+        }
+        redact_text(&(clean + text.get(done..).unwrap_or_default()))
     }
 
     /// Returns `key` as it may be shown. kustomize makes a key of each line in an env file, so in a
@@ -95,7 +125,7 @@ impl Secrets {
 
     /// Whether `key` of `map`, at any depth of an object, may hold a secret. In a Secret only keys
     /// known to be harmless pass, so a misspelt `stringdata` is hidden too.
-    pub fn is_value(&self, map: &Node, key: &str) -> bool {
+    pub fn is_value(&self, map: &Parent, key: &str, value: &Node) -> bool {
         const HARMLESS: [&str; 9] = [
             "apiVersion",
             "apiGroup",
@@ -108,19 +138,18 @@ impl Secrets {
             "immutable",
         ];
         key == "stringData"
-            || (is_secret(map) && !HARMLESS.contains(&key))
-            || self.is_named_secret(map, key)
+            || (map.is_secret && !HARMLESS.contains(&key))
+            || self.is_named_secret(map, key, value)
     }
 
     /// Whether the value is named as a secret: by its key, or by the `name` beside a `value`.
-    fn is_named_secret(&self, map: &Node, key: &str) -> bool {
-        let name = if key == "value" { map["name"].text().unwrap_or(key) } else { key };
-        let Some(value) = map[key].text().or(map[key]["value"].text()) else { return false };
-        // An ExternalSecret's `secretKey` is the key to write.
+    fn is_named_secret(&self, map: &Parent, key: &str, value: &Node) -> bool {
+        let name = map.name.filter(|_| key == "value").unwrap_or(key);
+        let Some(value) = value.text().or(value["value"].text()) else { return false };
         is_secret_name(name)
             && is_secret_value(value)
-            && map.get("remoteRef").is_none()
-            && !self.names.iter().any(|secret| secret == value)
+            && !map.is_reference
+            && !self.names.contains(value)
     }
 }
 
@@ -144,10 +173,15 @@ fn is_secret(node: &Node) -> bool {
     node["kind"].text().is_some_and(|kind| kind.eq_ignore_ascii_case("Secret"))
 }
 
-/// Whether `value` is part of a name. Those are shown anyway, and hiding a user name such as
+/// Drops the values that are part of a name. Those are shown anyway, and hiding a user name such as
 /// `postgres` would only leave holes in them.
-fn is_in_a_name(value: &str, objects: &[&Object]) -> bool {
-    objects.iter().any(|object| object.name().contains(value) || object.namespace() == value)
+fn not_in_a_name(values: Vec<String>, objects: &[&Object]) -> Vec<String> {
+    let Ok(search) = AhoCorasick::new(&values) else { return values };
+    let mut shown: HashSet<&str> = objects.iter().map(|object| object.namespace()).collect();
+    for name in objects.iter().map(|object| object.name()) {
+        shown.extend(search.find_overlapping_iter(name).filter_map(|it| name.get(it.range())));
+    }
+    values.into_iter().filter(|value| !shown.contains(value.as_str())).collect()
 }
 
 /// Whether `value` is empty, or the padding that is left when a line of base64 is split at `=`.

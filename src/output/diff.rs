@@ -1,4 +1,4 @@
-//! What a change does, for a terminal, a script, a pull request or GitHub's log.
+//! What a change does, for a terminal, a script, a browser, a pull request or GitHub's log.
 
 use serde_json::json;
 
@@ -28,6 +28,7 @@ impl Page<'_> {
         match self.format {
             Format::Json => print::json(&diff::json(report, base)),
             Format::Markdown => print::data(&self.markdown(COMMENT_LIMIT)),
+            Format::Html => print::data(&diff::html(report, base)?),
             Format::Github => {
                 let text =
                     anstream::adapter::strip_str(&diff::text(report, self.detail)).to_string();

@@ -31,6 +31,7 @@ pub enum Format {
     Markdown,
     Github,
     Sarif,
+    Html,
     Dot,
     Mermaid,
     Svg,

@@ -129,9 +129,7 @@ fn matches(before: &Node, after: &Node, changes: &[Replacement]) -> bool {
                     .all(|(a, b)| keys_match(a, b, changes) && matches(&a.value, &b.value, changes))
         }
         (Value::Scalar(a), Value::Scalar(b)) => {
-            let span = before.span.bytes();
-            let mut inside =
-                changes.iter().filter(|change| span.contains(&change.bytes.start)).peekable();
+            let mut inside = starting_in(changes, before.span.bytes()).iter().peekable();
             match inside.peek() {
                 None => a.text == b.text && a.kind == b.kind,
                 Some(_) => {
@@ -146,7 +144,13 @@ fn matches(before: &Node, after: &Node, changes: &[Replacement]) -> bool {
 
 fn keys_match(before: &Entry, after: &Entry, changes: &[Replacement]) -> bool {
     let renamed = Replacement { bytes: before.key_span.bytes(), text: after.key.to_string() };
-    before.key == after.key || changes.contains(&renamed)
+    before.key == after.key || starting_in(changes, before.key_span.bytes()).contains(&renamed)
+}
+
+/// Returns those of the ordered `changes` that start in `bytes`.
+fn starting_in(changes: &[Replacement], bytes: Range<usize>) -> &[Replacement] {
+    let before = |at: usize| changes.partition_point(|change| change.bytes.start < at);
+    changes.get(before(bytes.start)..before(bytes.end)).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -60,10 +60,8 @@ fn image(scan: &Scan, entry: &Node, found: &mut Found) {
 pub fn resolve(pin: &mut Pin, parts: &Parts, part: &Part) -> Result<Catalog, Skip> {
     let url = parts.own_or_joined(part, |it| &it.url)?;
     // A patch may leave out the chart. Its source is one if any source of that name is.
-    let mut alike = parts
-        .all
-        .iter()
-        .filter(|it| it.role == part.role && it.identity.name == part.identity.name);
+    let mut alike =
+        parts.named(&part.role, &part.identity).filter(|it| it.identity.name == part.identity.name);
     let is_chart = part.chart.is_some() || !part.has_path && alike.any(|it| it.chart.is_some());
     let chart = is_chart.then(|| parts.own_or_joined(part, |it| &it.chart)).transpose()?;
     let Some(chart) = chart else { return join::catalog(&url, None) };

@@ -1,7 +1,7 @@
 //! Joins what several files say of one object. A patch sets a version, its base names the chart, and a
 //! third file has the repository's URL.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::Rename;
 use super::scan::Scan;
@@ -23,7 +23,7 @@ pub struct Identity {
 }
 
 /// What within an object a part is about.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Role {
     /// A Flux source, or the chart of a HelmRelease.
     Flux,
@@ -90,9 +90,11 @@ pub fn text(node: &Node) -> Option<String> {
 
 /// The parts of all files.
 pub struct Parts<'a> {
-    pub all: &'a [Part],
+    all: &'a [Part],
+    /// The parts by their role and name. Each is also listed under no name.
+    by_object: HashMap<(&'a Role, Option<&'a str>), Vec<&'a Part>>,
     /// The files that each environment reaches.
-    pub reached: &'a [&'a BTreeSet<RepoPath>],
+    reached: &'a [&'a BTreeSet<RepoPath>],
 }
 
 /// Turns a source's URL into a catalog: of this chart, or else of a git repository or an artifact.
@@ -106,7 +108,17 @@ pub fn catalog(url: &str, chart: Option<&str>) -> Result<Catalog, Skip> {
     catalog.ok_or_else(|| Skip::new("its URL is not one that can be looked up"))
 }
 
-impl Parts<'_> {
+impl<'a> Parts<'a> {
+    pub fn new(all: &'a [Part], reached: &'a [&'a BTreeSet<RepoPath>]) -> Self {
+        let mut by_object: HashMap<_, Vec<_>> = HashMap::new();
+        for part in all {
+            for name in part.identity.name.as_deref().map(Some).into_iter().chain([None]) {
+                by_object.entry((&part.role, name)).or_default().push(part);
+            }
+        }
+        Self { all, by_object, reached }
+    }
+
     /// Gives each part's pin the name and the catalog that all the parts lead to.
     pub fn pins(&self) -> Vec<Pin> {
         let mut pins = Vec::new();
@@ -182,19 +194,27 @@ impl Parts<'_> {
         get(part).clone().map_or_else(|| self.joined(part, &part.identity, get), Ok)
     }
 
+    /// Lists the parts that have this role and the object's name, or any name if it has none.
+    pub fn named<'p>(
+        &'p self,
+        role: &'p Role,
+        object: &'p Identity,
+    ) -> impl Iterator<Item = &'p Part> {
+        self.by_object.get(&(role, object.name.as_deref())).into_iter().flatten().copied()
+    }
+
     /// Lists an object's parts, without those that only other environments than the asker's reach.
-    fn seen_by(&self, asker: &Part, object: &Identity) -> impl Iterator<Item = &Part> {
+    fn seen_by<'p>(
+        &'p self,
+        asker: &'p Part,
+        object: &'p Identity,
+    ) -> impl Iterator<Item = &'p Part> {
         let is_reached = |part: &Part| self.reached.iter().any(|files| files.contains(&part.file));
-        self.all.iter().filter(move |it| {
-            it.role == asker.role
-                && it.identity.kind == object.kind
-                && (object.name.is_none() || it.identity.name == object.name)
-                && (!is_reached(asker)
-                    || !is_reached(it)
-                    || self
-                        .reached
-                        .iter()
-                        .any(|files| files.contains(&asker.file) && files.contains(&it.file)))
+        let parts = self.named(&asker.role, object).filter(|it| it.identity.kind == object.kind);
+        parts.filter(move |it| {
+            let has_both =
+                |files: &&BTreeSet<_>| files.contains(&asker.file) && files.contains(&it.file);
+            !is_reached(asker) || !is_reached(it) || self.reached.iter().any(has_both)
         })
     }
 
@@ -222,7 +242,7 @@ impl Parts<'_> {
             (Some(&value), 1, _) => return Ok(value.clone()),
             (_, _, None) => format!("its patch is for no one {kind}"),
             (None, _, Some(name)) => format!("no {kind} `{name}` found; add it to `bump.include`"),
-            (_, _, Some(name)) => format!("several {kind}s are named `{name}`"),
+            (_, _, Some(name)) => format!("more than one {kind} is named `{name}`"),
         }))
     }
 }

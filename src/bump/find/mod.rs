@@ -85,7 +85,7 @@ pub fn find(tree: &dyn Tree, files: &[RepoPath], context: &Context) -> Found {
 
     let (annotated, mut others): (Vec<_>, Vec<_>) =
         all.pins.drain(..).partition(|pin| pin.kind == super::pin::Kind::Annotated);
-    let parts = Parts { all: &all.parts, reached: &context.reached };
+    let parts = Parts::new(&all.parts, &context.reached);
     others.extend(parts.pins());
     all.renames.extend(parts.renames());
     kustomization::apply_overrides(&all.overrides, &mut others);
@@ -154,7 +154,7 @@ pub fn rendered_images(object: &Object) -> Vec<Pin> {
             );
         }
     }
-    let in_values = Parts { all: &found.parts, reached: &[] }.pins();
+    let in_values = Parts::new(&found.parts, &[]).pins();
     found.pins.extend(in_values.into_iter().filter(|pin| pin.catalog.is_ok()));
     found.pins
 }

@@ -86,11 +86,7 @@ impl<'a> Scan<'a> {
                 false => Skip::new("written with escapes or across lines"),
             }
         })?;
-        let mut uses = 0;
-        self.document.walk(&mut |other| {
-            uses += usize::from(other.span == node.span && other.as_scalar().is_some());
-        });
-        if uses > 1 {
+        if self.fragment.is_aliased(node) {
             return Err(Skip::new("shared through a YAML anchor"));
         }
         Ok(start + part.start..start + part.end)

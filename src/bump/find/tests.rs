@@ -319,7 +319,7 @@ fn of_sources_with_one_name_the_nearest_counts() {
     let expected = [
         "a.test/web 1.0.0",
         "b.test/web 1.0.0",
-        "lost 1.0.0 (several HelmRepositorys are named `charts`)",
+        "lost 1.0.0 (more than one HelmRepository is named `charts`)",
     ];
     assert_eq!(listed(&files), expected);
 }

@@ -1,5 +1,7 @@
 //! A unit's changes as lines with a sign in the margin, for a terminal or a `diff` code block.
 
+use indexmap::IndexMap;
+use serde_json::json;
 use similar::{ChangeTag, TextDiff};
 
 use crate::diagnostic::count;
@@ -41,6 +43,8 @@ pub struct Line {
     pub role: Role,
     /// With the sign and the indent.
     pub text: String,
+    /// Whether it is the first line of a field's change.
+    pub starts_field: bool,
 }
 
 impl Line {
@@ -53,13 +57,20 @@ impl Line {
             Role::After => "+     ",
             Role::Context => "      ",
         };
-        Self { role, text: format!("{margin}{}", printable(text)).trim_end().to_owned() }
+        let text = format!("{margin}{}", printable(text)).trim_end().to_owned();
+        Self { role, text, starts_field: false }
+    }
+
+    /// Returns the text without the margin.
+    pub fn content(&self) -> &str {
+        let margin = if matches!(self.role, Role::Object(_)) { 2 } else { 6 };
+        self.text.get(margin..).unwrap_or_default()
     }
 }
 
 /// Lists a unit's changed objects, each with its changed fields.
 pub fn of_unit(unit: &UnitDiff, detail: Detail) -> Vec<Line> {
-    let shared = if detail == Detail::Full { Vec::new() } else { shared_labels(unit) };
+    let shared = if detail == Detail::Full { IndexMap::new() } else { shared_labels(unit) };
     let mut lines = Vec::new();
     for ChartChange { name, before, after } in &unit.charts {
         let title = format!("chart {name} {before} → {after}  (its version labels are not listed)");
@@ -68,7 +79,7 @@ pub fn of_unit(unit: &UnitDiff, detail: Detail) -> Vec<Line> {
     for object in &unit.objects {
         let mut own = Vec::from_iter(&object.fields);
         if label_changes(object).next().is_some() {
-            own.retain(|field| !shared.iter().any(|(label, _)| label == field));
+            own.retain(|field| !shared.contains_key(&label_key(field)));
         }
         let mut remarks = remarks(object, detail);
         if own.is_empty() && remarks.is_empty() {
@@ -91,7 +102,7 @@ pub fn of_unit(unit: &UnitDiff, detail: Detail) -> Vec<Line> {
         }
     }
     let mut previous = None;
-    for (field, objects) in shared {
+    for (field, objects) in shared.into_values() {
         if previous.replace(objects.clone()).is_none_or(|previous| previous != objects) {
             let title = format!("labels of {}", count(objects.len(), "object"));
             lines.push(Line::new(Role::Object(Status::Changed), &title));
@@ -137,20 +148,24 @@ fn label_changes(object: &ObjectDiff) -> impl Iterator<Item = &FieldChange> {
     fields.filter(|_| object.id.kind != "Namespace")
 }
 
-/// Finds the label changes that several objects have, each with those objects' positions.
-fn shared_labels(unit: &UnitDiff) -> Vec<(&FieldChange, Vec<usize>)> {
-    let mut shared: Vec<(&FieldChange, Vec<usize>)> = Vec::new();
+/// Label changes by their [`label_key`], each with the positions of the objects that have it.
+type SharedLabels<'a> = IndexMap<String, (&'a FieldChange, Vec<usize>)>;
+
+/// Finds the label changes that several objects have.
+fn shared_labels(unit: &UnitDiff) -> SharedLabels<'_> {
+    let mut shared = SharedLabels::new();
     for (at, object) in unit.objects.iter().enumerate() {
         for field in label_changes(object) {
-            match shared.iter_mut().find(|(label, _)| *label == field) {
-                Some((_, objects)) => objects.push(at),
-                None => shared.push((field, vec![at])),
-            }
+            shared.entry(label_key(field)).or_insert((field, Vec::new())).1.push(at);
         }
     }
-    shared.retain(|(_, objects)| objects.len() > 1);
-    shared.sort_by(|a, b| b.1.len().cmp(&a.1.len()).then_with(|| a.1.cmp(&b.1)));
+    shared.retain(|_, (_, objects)| objects.len() > 1);
+    shared.sort_by(|_, a, _, b| b.1.len().cmp(&a.1.len()).then_with(|| a.1.cmp(&b.1)));
     shared
+}
+
+fn label_key(FieldChange { path, before, after }: &FieldChange) -> String {
+    format!("{path} {}", json!([before, after]))
 }
 
 fn remarks(object: &ObjectDiff, detail: Detail) -> Vec<String> {
@@ -185,7 +200,8 @@ pub fn of_field(field: &FieldChange, detail: Detail) -> Vec<Line> {
         {
             let Some(text) = text else { continue };
             let text = clip(text, other.as_deref().unwrap_or_default(), detail);
-            lines.push(Line::new(role, &format!("{path}: {text}{remark}")));
+            let line = Line::new(role, &format!("{path}: {text}{remark}"));
+            lines.push(Line { starts_field: lines.is_empty(), ..line });
         }
         return lines;
     }
@@ -196,7 +212,7 @@ pub fn of_field(field: &FieldChange, detail: Detail) -> Vec<Line> {
         Status::Changed => Role::Context,
     };
     let alike = if old == new { "  (a hidden value changed)" } else { "" };
-    lines.push(Line::new(role, &format!("{path}:{alike}")));
+    lines.push(Line { starts_field: true, ..Line::new(role, &format!("{path}:{alike}")) });
     lines.extend(truncate(hunks(&old, &new, detail), detail.limit(20)));
     lines
 }

@@ -1,10 +1,12 @@
-//! A report as text, Markdown and JSON.
+//! A report as text, Markdown, HTML and JSON.
 
+mod html;
 mod json;
 mod lines;
 mod markdown;
 mod text;
 
+pub use html::html;
 pub use json::json;
 pub use lines::Detail;
 pub use markdown::markdown;

@@ -248,3 +248,15 @@ fn an_adopted_environment_is_guarded_like_any_other() {
     );
     project.run("generate").ok().says("step 1 of 3: disarm");
 }
+
+#[test]
+fn the_diff_of_a_second_adoption_shows_no_new_object() {
+    let project = crate::support::Project::new();
+    project.run("init --sample hand-wired").ok();
+    project.run("init --keep-wiring").ok();
+    project.run("adopt production --only namespaces").ok();
+    project.commit("Adopt one unit").run("adopt production").ok();
+    let shown =
+        project.run("diff --base HEAD --fail-on danger").ok().prints("stackbridge/unit").stdout;
+    assert!(!shown.contains("added"), "{shown}");
+}

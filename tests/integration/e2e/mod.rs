@@ -2,6 +2,7 @@
 
 mod action;
 mod apply;
+mod browser;
 mod bump_corpus;
 pub mod charts;
 mod diff;

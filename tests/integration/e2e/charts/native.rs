@@ -63,7 +63,7 @@ fn the_guides_lead_from_one_engine_to_the_other() {
     ] {
         let project = deployed(engine, &objects, &[]);
         let blocks = crate::docs::blocks(&["sh"]).into_iter();
-        let blocks = blocks.filter(|(page, _)| *page == format!("docs/{guide}.md"));
+        let blocks = blocks.filter(|(page, _)| *page == format!("docs/guides/{guide}.md"));
         for line in blocks.map(|(_, block)| block).collect::<String>().lines() {
             let line = line.strip_prefix("stackbridge ").unwrap().split('#').next().unwrap();
             let line = line.replace("prod", "dev").replace("--wait", "--assume-live");

@@ -15,6 +15,8 @@ mod diff;
 mod engine;
 mod env;
 mod forge;
+#[cfg(any(test, fuzzing))]
+mod fuzz;
 mod generate;
 mod git;
 mod graph;
@@ -41,3 +43,5 @@ mod workspace;
 mod yaml;
 
 pub use cli::run;
+#[cfg(fuzzing)]
+pub use fuzz::fuzz;

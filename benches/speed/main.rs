@@ -1,6 +1,6 @@
 //! Times the real program beside `kustomize build`. `docs/performance.md` has the method.
 //!
-//!     cargo bench [-- kubeflow check apps scale diff home-ops entries charts]
+//!     cargo bench [-- kubeflow check apps scale diff home-ops entries charts growth]
 #![allow(
     clippy::unwrap_used,
     clippy::print_stdout,
@@ -9,6 +9,7 @@
 
 mod charts;
 mod check;
+mod growth;
 mod measure;
 mod monorepo;
 mod wired;
@@ -39,7 +40,7 @@ use Limit::{AtLeast, AtMost};
 type Part = fn() -> Vec<Target>;
 
 fn main() -> ExitCode {
-    let parts: [(&str, Part); 8] = [
+    let parts: [(&str, Part); 9] = [
         ("kubeflow", kubeflow),
         ("check", check::kubeflow),
         ("apps", apps),
@@ -48,6 +49,7 @@ fn main() -> ExitCode {
         ("home-ops", wired::home_ops),
         ("entries", wired::scale),
         ("charts", charts::releases),
+        ("growth", growth::all),
     ];
     let asked: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!("| Run | Wall | CPU | Peak memory | Runs |\n|---|--:|--:|--:|--:|");
@@ -99,7 +101,7 @@ fn kubeflow() -> Vec<Target> {
             Target {
                 what: "Kubeflow: times faster than kustomize",
                 figure: theirs.wall_seconds / ours.wall_seconds,
-                limit: AtLeast(15.0),
+                limit: AtLeast(40.0),
             },
             Target {
                 what: "Kubeflow: share of kustomize's memory",
@@ -116,7 +118,7 @@ fn apps() -> Vec<Target> {
     let faster = |[ours, theirs]: [Cost; 2]| Target {
         what: "1,000 apps: times faster than kustomize",
         figure: theirs.wall_seconds / ours.wall_seconds,
-        limit: AtLeast(100.0),
+        limit: AtLeast(400.0),
     };
     beside_kustomize("1,000 apps", repository.path(), "stacks/dev")
         .map(faster)
@@ -131,11 +133,11 @@ fn scale() -> Vec<Target> {
         generate("10,000 apps", many.path(), "stacks/dev"),
     ]);
     [
-        ("10,000 apps over 1,000: wall time", large.wall_seconds / small.wall_seconds),
-        ("10,000 apps over 1,000: CPU time", large.cpu_seconds / small.cpu_seconds),
-        ("10,000 apps over 1,000: memory", large.peak_mib / small.peak_mib),
+        ("10,000 apps over 1,000: wall time", large.wall_seconds / small.wall_seconds, 11.0),
+        ("10,000 apps over 1,000: CPU time", large.cpu_seconds / small.cpu_seconds, 12.0),
+        ("10,000 apps over 1,000: memory", large.peak_mib / small.peak_mib, 12.0),
     ]
-    .map(|(what, figure)| Target { what, figure, limit: AtMost(12.0) })
+    .map(|(what, figure, limit)| Target { what, figure, limit: AtMost(limit) })
     .into()
 }
 
@@ -165,7 +167,7 @@ fn diff() -> Vec<Target> {
     vec![Target {
         what: "`diff` of one file over `generate`",
         figure: change.wall_seconds / full.wall_seconds,
-        limit: AtMost(0.5),
+        limit: AtMost(0.2),
     }]
 }
 
@@ -197,8 +199,7 @@ fn beside_kustomize(name: &str, root: &Path, stack: &str) -> Option<[Cost; 2]> {
     let mut command = Command::new("kustomize");
     command.current_dir(root).args(["build", stack]);
     let theirs = Job { name: format!("{name}: `kustomize build`"), command, output: Vec::new() };
-    let ([ours], [theirs]) = (measure([generate(name, root, stack)]), measure([theirs]));
-    Some([ours, theirs])
+    Some(measure([generate(name, root, stack), theirs]))
 }
 
 fn stackbridge(name: &str, root: &Path, line: &str) -> Job {

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use wait4::Wait4;
 
-const MOST_ROUNDS: usize = 9;
-/// No further round starts after this.
+const FEWEST_ROUNDS: usize = 3;
+const MOST_ROUNDS: usize = 15;
+/// No further round starts after this, once there are enough.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy)]
@@ -25,28 +26,37 @@ pub struct Job {
     pub output: Vec<PathBuf>,
 }
 
-/// The median of each figure over several rounds. The jobs take turns, so that a machine whose
-/// speed drifts treats them alike.
-pub fn measure<const N: usize>(mut jobs: [Job; N]) -> [Cost; N] {
+/// Prints and returns the median of each figure over several rounds.
+pub fn measure<const N: usize>(jobs: [Job; N]) -> [Cost; N] {
+    let names = jobs.each_ref().map(|job| job.name.clone());
+    let (costs, rounds) = medians(jobs, MOST_ROUNDS);
+    for (name, cost) in names.iter().zip(costs) {
+        println!("| {name} | {cost} | {rounds} |");
+    }
+    costs
+}
+
+/// Returns the medians, and the number of rounds. The jobs take turns, so that a machine whose speed
+/// drifts treats them alike.
+pub fn medians<const N: usize>(mut jobs: [Job; N], most_rounds: usize) -> ([Cost; N], usize) {
     let began = Instant::now();
     let mut rounds = Vec::new();
-    while rounds.len() < MOST_ROUNDS && began.elapsed() < PATIENCE {
+    while rounds.len() < FEWEST_ROUNDS || rounds.len() < most_rounds && began.elapsed() < PATIENCE {
         rounds.push(jobs.each_mut().map(run));
     }
-    std::array::from_fn(|at| {
+    let costs = std::array::from_fn(|at| {
         let median = |figure: fn(&Cost) -> f64| {
             let mut figures: Vec<_> = rounds.iter().map(|round| figure(&round[at])).collect();
             figures.sort_by(f64::total_cmp);
             figures[figures.len() / 2]
         };
-        let cost = Cost {
+        Cost {
             wall_seconds: median(|run| run.wall_seconds),
             cpu_seconds: median(|run| run.cpu_seconds),
             peak_mib: median(|run| run.peak_mib),
-        };
-        println!("| {} | {cost} | {} |", jobs[at].name, rounds.len());
-        cost
-    })
+        }
+    });
+    (costs, rounds.len())
 }
 
 fn run(Job { command, output, .. }: &mut Job) -> Cost {
@@ -58,7 +68,12 @@ fn run(Job { command, output, .. }: &mut Job) -> Cost {
     let began = Instant::now();
     let used = command.spawn().and_then(|child| child.wait4()).unwrap();
     let wall_seconds = began.elapsed().as_secs_f64();
-    assert!(used.status.success(), "{command:?}:\n{}", std::fs::read_to_string(messages).unwrap());
+    // A command that finds something has still done its job.
+    assert!(
+        matches!(used.status.code(), Some(0 | 1)),
+        "{command:?}:\n{}",
+        std::fs::read_to_string(messages).unwrap()
+    );
     Cost {
         wall_seconds,
         cpu_seconds: (used.rusage.utime + used.rusage.stime).as_secs_f64(),

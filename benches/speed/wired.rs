@@ -1,4 +1,4 @@
-//! Times `render --entry` beside the programs that also follow Flux's Kustomizations.
+//! Times `render --entry` and `diff --entry` beside the programs that also follow Flux's Kustomizations.
 
 use std::fs;
 use std::path::Path;
@@ -10,19 +10,32 @@ use crate::Limit::{AtLeast, AtMost};
 use crate::measure::{Job, measure};
 use crate::{Target, git, stackbridge, synthetic};
 
-/// Each peer's command line, and how many times faster we mean to be.
-const PEERS: [(&str, &str, f64); 2] = [
+const ENTRY: &str = "kubernetes/flux/cluster";
+/// The file that the diffs find changed, with its old and new text.
+const CHANGE: [&str; 3] =
+    ["kubernetes/apps/default/atuin/app/helmrelease.yaml", "interval: 1h", "interval: 2h"];
+
+/// Our command, the peer's command line, and how many times faster we mean to be.
+const PEERS: [(&str, &str, &str, f64); 3] = [
     (
         "home-ops: times faster than `flux build`",
+        "render",
         "flux build kustomization cluster-apps --dry-run --recursive --path kubernetes/apps \
          --kustomization-file kubernetes/flux/cluster/ks.yaml \
          --local-sources GitRepository/flux-system/flux-system=.",
         15.0,
     ),
     (
-        "home-ops: times faster than flate",
+        "home-ops: times faster than `flate build`",
+        "render",
         "flate build ks --path kubernetes/flux/cluster --source-retry-attempts 1",
         5.0,
+    ),
+    (
+        "home-ops: times faster than `flate diff`",
+        "diff --base HEAD",
+        "flate diff ks --path kubernetes/flux/cluster --source-retry-attempts 1 --base HEAD",
+        10.0,
     ),
 ];
 
@@ -38,20 +51,36 @@ pub fn home_ops() -> Vec<Target> {
     let root = copy.path();
     git(root, &["clone", "-q", original.to_str().unwrap(), "."]);
     git(root, &["remote", "set-url", "origin", "https://github.com/onedr0p/home-ops"]);
+    let [file, old, new] = CHANGE;
+    fs::write(root.join(file), fs::read_to_string(root.join(file)).unwrap().replacen(old, new, 1))
+        .unwrap();
+    let caches = TempDir::new().unwrap();
     let mut targets = Vec::new();
-    for (what, line, limit) in PEERS {
+    for (what, ours, line, limit) in PEERS {
         let program = line.split(' ').next().unwrap();
         if Command::new(program).arg("--help").output().is_err() {
             println!("| home-ops: `{program}` is skipped, because it is not on the PATH | | | | |");
             continue;
         }
         // Both would call the hosts that the repository names. With no network, flate prints every
-        // object and then fails for the charts, so a run counts if it has printed any.
-        let script = format!("{line} | grep -c '^kind:'");
+        // object and then fails for the charts, so a run counts if it has printed the change.
+        let script = format!("{line} | grep -c 2h || exit 2");
         let mut command = Command::new("unshare");
         command.current_dir(root).args(["--map-root-user", "--net", "sh", "-c", &script]);
-        let theirs = Job { name: format!("home-ops: `{program}`"), command, output: Vec::new() };
-        let [ours, theirs] = measure([render("home-ops", root, "kubernetes/flux/cluster"), theirs]);
+        let name = format!("home-ops: `{}`", Vec::from_iter(line.split(' ').take(2)).join(" "));
+        let mut jobs = [
+            stackbridge(
+                &format!("home-ops: `{ours}`"),
+                root,
+                &format!("{ours} --offline --entry {ENTRY}"),
+            ),
+            Job { name, command, output: Vec::new() },
+        ];
+        // Each side has no chart, and keeps whatever else it caches from round to round.
+        for job in &mut jobs {
+            job.command.env("XDG_CACHE_HOME", caches.path());
+        }
+        let [ours, theirs] = measure(jobs);
         let figure = theirs.wall_seconds / ours.wall_seconds;
         targets.push(Target { what, figure, limit: AtLeast(limit) });
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use regex::Regex;
 
 /// A module may import those that come after it, and no other.
-const MODULES: &str = "cli output ci \
+const MODULES: &str = "fuzz cli output ci \
     init bump switch adopt apply check diff generate list render why \
     workspace safety engine graph stack model lock config kustomize helm \
     forge registry cluster git http schema k8s tree yaml markdown diagnostic memo env";

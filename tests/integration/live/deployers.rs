@@ -1,6 +1,6 @@
-//! The real Kluctl and kpt deploy the sample from our output, and Fleet's CRDs check its bundles.
+//! The real Kluctl and kpt deploy the sample from our output. Also what the tests of k0s and Fleet share.
 //!
-//! `STACKBRIDGE_LIVE_PROGRAMS` holds `kluctl`, `kpt`, and Fleet's CRDs as `fleet-crds.yaml`.
+//! `STACKBRIDGE_LIVE_PROGRAMS` holds `kluctl` and `kpt`.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use super::rig::supplied;
 use crate::support::cluster::{Cluster, eventually};
 use crate::support::{Outcome, Project};
 
-const ALERT: &str = "{{ $labels.pod }} {% raw {# is down";
+pub const ALERT: &str = "{{ $labels.pod }} {% raw {# is down";
 
 #[test]
 #[ignore = "needs kluctl, etcd, kube-apiserver and kubectl"]
@@ -105,39 +105,46 @@ fn make_ready(cluster: &Cluster, held: &str) -> BTreeSet<String> {
     all["items"].as_array().unwrap().iter().map(ready).collect()
 }
 
-/// A `fleet.yaml` is a name and a Bundle's spec. Fleet itself would ignore a misspelt key.
-#[test]
-#[ignore = "needs Fleet's CRDs, etcd, kube-apiserver and kubectl"]
-fn fleet_s_schema_accepts_the_bundles() {
-    let cluster = Cluster::start();
-    cluster.define(&std::fs::read_to_string(supplied("fleet-crds.yaml")).unwrap());
-    let template = "{file: bundles.j2, values: {namespace: default, clusterLabels: {env: edge}}}";
-    let project = sample(&format!("engine: template, source: rendered, template: {template}"));
-    project.write("bundles.j2", include_str!("../../../examples/rancher-fleet/bundles.j2"));
-    project.run("generate other").ok();
-
-    let units = project.names_in("stacks/template/other/bundles");
-    let bundle = |unit: &String| {
-        let mut spec = project.yaml(&format!("stacks/template/other/bundles/{unit}/fleet.yaml"));
-        let name = spec.as_object_mut().unwrap().remove("name");
-        let bundle = json!({"apiVersion": "fleet.cattle.io/v1alpha1", "kind": "Bundle",
-            "metadata": {"name": name}, "spec": spec});
-        format!("---\n{bundle}\n")
-    };
-    let bundles: String = units.iter().map(bundle).collect();
-    let all = project.read("stacks/template/other/gitrepo.yaml") + &bundles;
-    assert_eq!(cluster.validate(&all), units.len() + 1);
-    let misspelt = all.replace("dependsOn", "dependOn");
-    cluster
-        .kubectl_with("apply --server-side --dry-run=server", &misspelt)
-        .exits(1)
-        .says("dependOn");
-}
-
 /// The sample, with its production stack as the environment `other`.
-fn sample(settings: &str) -> Project {
+pub fn sample(settings: &str) -> Project {
     let project = Project::sample();
     let other = format!("environments:\n  other: {{stack: stacks/prod, {settings}}}\n");
     project.replace("stackbridge.yaml", "environments:\n", &other);
     project
+}
+
+/// Has production list an app with these objects.
+pub fn add_app(project: &Project, name: &str, objects: &[Value]) {
+    let documents: Vec<_> = objects.iter().map(|object| format!("---\n{object}\n")).collect();
+    project.app(&format!("apps/{name}/base"), &documents.concat());
+    if !project.read(STACK).contains(&entry(name)) {
+        project.replace(STACK, "resources:\n", &format!("resources:\n{}", entry(name)));
+    }
+}
+
+/// Takes an app out of production.
+pub fn remove_app(project: &Project, name: &str) {
+    project.replace(STACK, &entry(name), "");
+}
+
+const STACK: &str = "stacks/prod/kustomization.yaml";
+
+fn entry(app: &str) -> String {
+    format!("- ../../apps/{app}/base\n")
+}
+
+/// A ConfigMap in `default`, with one value.
+pub fn note(name: &str, text: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap",
+        "metadata": {"name": name, "namespace": "default"}, "data": {"text": text}})
+}
+
+/// Returns the value of such a ConfigMap, if it exists.
+pub fn text_of_note(cluster: &Cluster, name: &str) -> Option<String> {
+    Some(cluster.get(&format!("-n default configmap/{name}"))?["data"]["text"].as_str()?.to_owned())
+}
+
+/// Whether the cluster has every object of the environment `other`.
+pub fn has_everything(cluster: &Cluster, project: &Project) -> bool {
+    cluster.kubectl_with("get -o name", &project.run("render other").ok().stdout).code == Some(0)
 }

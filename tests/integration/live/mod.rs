@@ -1,4 +1,4 @@
-//! Tests against real controllers. `docs/switching.md` says what they need.
+//! Tests against real controllers. `CONTRIBUTING.md` says what they need.
 
 mod adoption;
 mod charts;
@@ -7,6 +7,8 @@ mod engines;
 mod findings;
 mod fleets;
 mod flux_example;
+mod k0s;
+mod rancher_fleet;
 mod releases;
 mod rig;
 mod switches;

@@ -1,5 +1,5 @@
-//! Flux's and Argo CD's controllers as plain processes. Their ports are fixed: the network
-//! namespace is the test's own.
+//! Deployers' controllers as plain processes. Their ports are fixed: the network namespace is the
+//! test's own.
 
 use std::fs::{self, File};
 use std::net::TcpStream;
@@ -174,7 +174,7 @@ impl Controllers {
         );
     }
 
-    fn scratch(&self, name: &str) -> PathBuf {
+    pub fn scratch(&self, name: &str) -> PathBuf {
         let folder = self.folder.path().join(name);
         fs::create_dir(&folder).unwrap();
         folder
@@ -184,10 +184,16 @@ impl Controllers {
         self.folder.path().join(format!("{name}.log"))
     }
 
-    fn spawn(&mut self, name: &str, command: &mut Command, arguments: &str, port: u16) {
+    /// Starts a process that runs until the test ends.
+    pub fn launch(&mut self, name: &str, command: &mut Command) {
         let log = File::create(self.log(name)).unwrap();
-        command.args(arguments.split_whitespace()).stdout(log.try_clone().unwrap()).stderr(log);
+        command.stdout(log.try_clone().unwrap()).stderr(log);
         self.processes.push((name.to_owned(), command.spawn().unwrap()));
+    }
+
+    /// Starts a process, and waits until it listens.
+    pub fn spawn(&mut self, name: &str, command: &mut Command, arguments: &str, port: u16) {
+        self.launch(name, command.args(arguments.split_whitespace()));
         eventually(&format!("{name} listens"), || {
             let stopped = self.processes.iter_mut().any(|(_, p)| p.try_wait().unwrap().is_some());
             assert!(!stopped, "a controller stopped");
@@ -210,7 +216,8 @@ impl Drop for Controllers {
     }
 }
 
-fn prepare(cluster: &Cluster, namespace: &str) {
+/// Creates a namespace, and waits until the CRDs can be used.
+pub fn prepare(cluster: &Cluster, namespace: &str) {
     cluster.kubectl(&format!("create namespace {namespace}")).ok();
     eventually("the CRDs are established", || {
         cluster.kubectl("wait crd --all --for condition=Established").code == Some(0)

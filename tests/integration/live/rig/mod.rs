@@ -5,9 +5,10 @@ mod git_server;
 mod isolation;
 mod workloads;
 
-pub use controllers::{Controllers, supplied};
+pub use controllers::{Controllers, prepare, supplied};
 pub use git_server::serve;
 pub use isolation::isolated;
+pub use workloads::Workloads;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -17,7 +18,6 @@ use serde_json::Value;
 use crate::support::cluster::Cluster;
 use crate::support::forges::Server;
 use crate::support::{Outcome, Project};
-use workloads::Workloads;
 
 pub const FLUX: &str = "flux";
 pub const APP_OF_APPS: &str = "argo-app-of-apps";

@@ -38,7 +38,7 @@ use crate::engine::rule::{Rule, Subject};
 use crate::model::Finding;
 
 /// Each finding's id and its shared rule. An engine's own rule of that id takes its place, and some
-/// ids have no other. The ids are a promise: configurations hold them, and docs/findings.md has each.
+/// ids have no other. The ids are a promise: configurations hold them, and docs/reference/findings.md has each.
 const RULES: &[(&str, Option<Rule>)] = &[
     ("invalid-name", Some(Rule::PerObject(name::invalid))),
     ("invalid-field", Some(Rule::Once(fields::invalid))),
@@ -130,7 +130,7 @@ fn run_rules(subject: &Subject) -> Vec<(&'static str, Finding)> {
 mod tests {
     #[test]
     fn the_docs_have_an_entry_for_each_finding_and_no_other() {
-        let docs = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/findings.md");
+        let docs = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/findings.md");
         let docs = std::fs::read_to_string(docs).unwrap();
         let entries: Vec<_> = docs.lines().filter_map(|line| line.strip_prefix("### ")).collect();
         assert_eq!(entries, super::RULES.iter().map(|(id, _)| *id).collect::<Vec<_>>());

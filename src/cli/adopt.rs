@@ -4,7 +4,7 @@ use super::Outcome;
 use super::options::{Access, Format, Global};
 use crate::adopt::{self, Request};
 use crate::diagnostic::Result;
-use crate::{output, tree};
+use crate::output;
 
 /// Turn an `entry` environment into a generated one that deploys just the same
 ///
@@ -16,6 +16,7 @@ use crate::{output, tree};
   stackbridge adopt prod --only web db   Leave the rest wired by hand
   stackbridge adopt prod                 Everything that can be adopted")]
 pub struct Args {
+    /// The environment
     #[arg(value_name = "ENV")]
     environment: String,
     /// Adopt only these units, as `list` names them, and those that they apply
@@ -34,7 +35,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let adoption = adopt::plan(&workspace, &request)?;
     let is_written = !args.dry_run && adoption.blockers.is_empty();
     if is_written {
-        tree::write_edits(&workspace.root, &adoption.edits)?;
+        workspace.write(&adoption.edits)?;
     }
     match format {
         Format::Json => output::print::json(&output::adopt::json(&adoption, is_written))?,

@@ -55,7 +55,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
         let workspace = args.entry.apply(workspace)?;
         let environments = args.stack.environments(&workspace, &args.environments, args.engine)?;
         let fixes = check::fixes(&workspace, &environments)?;
-        crate::tree::write_edits(&workspace.root, &fixes.edits)?;
+        workspace.write(&fixes.edits)?;
         output::check::print_fixes(fixes);
     }
     let workspace = args.entry.apply(global.workspace()?)?;

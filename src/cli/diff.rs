@@ -16,8 +16,9 @@ use crate::{ci, markdown};
   stackbridge diff prod --base v1.4.0           What prod has gained since a tag
   stackbridge diff --fail-on danger             Exit 1 if data could be lost
   stackbridge diff --format github --comment    In a pull request's workflow
+  stackbridge diff --format html > diff.html    One page for a large change
 
-Formats: text, json, markdown, github.")]
+Formats: text, json, markdown, github, html")]
 pub struct Args {
     /// The environments to compare [default: all]
     #[arg(value_name = "ENV")]
@@ -55,7 +56,7 @@ enum FailOn {
 }
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
-    let format = global.format(&[Format::Markdown, Format::Github])?;
+    let format = global.format(&[Format::Markdown, Format::Github, Format::Html])?;
     let pull_request = args.comment.then(|| pull_request(args)).transpose()?;
     let workspace = args.entry.apply(global.workspace()?)?;
     let baseline = Baseline::find(&workspace, args.base.as_deref())?;
@@ -66,7 +67,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
         }
         None => Selection::Configured(&args.environments),
     })?;
-    workspace.repo.as_ref().map_or(Ok(()), Repo::check_fetches)?;
+    workspace.repo.as_ref().map_or(Ok(()), Repo::check_reads)?;
 
     print::diagnostics(workspace.notices());
     let detail = if args.full { Detail::Full } else { Detail::Brief };

@@ -8,7 +8,6 @@ use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result, without_credentials};
 use crate::generate::{self, Request};
 use crate::output::{self, print};
-use crate::tree;
 use crate::workspace::Workspace;
 
 /// Write each environment's objects
@@ -24,7 +23,7 @@ pub struct Args {
     /// Write nothing: print what would change, and exit with 1 if anything would
     #[arg(long)]
     check: bool,
-    /// Go on although a unit or an environment goes away in a manner that looks like a rename
+    /// Write the files although data may be lost, or a removal looks like a rename
     #[arg(long)]
     allow_removal: bool,
     #[command(flatten)]
@@ -59,7 +58,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let report =
         (format == Format::Json).then(|| output::generate::json(&workspace, &plan, !args.check));
     if !args.check {
-        tree::write_edits(&workspace.root, &plan.edits)?;
+        workspace.write(&plan.edits)?;
     }
     // A slow reader of the output must not hold up other runs.
     drop(turn);

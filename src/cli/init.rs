@@ -6,16 +6,17 @@ use super::Outcome;
 use super::options::{Access, Format, Global};
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result, without_credentials};
+use crate::init::sample::{self, Sample};
 use crate::init::{self, CiSystem, Proposal, Wishes};
 use crate::output::{self, init::Workflows};
-use crate::tree;
 
 /// Detect the layout and write stackbridge.yaml
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   stackbridge init                                          Find the stacks, or start from nothing
   stackbridge init --stack example --engine argo-app-of-apps
-  stackbridge init --workflows                              Add the CI workflows too")]
+  stackbridge init --workflows                              Add the CI workflows too
+  stackbridge init --sample platform                        Write the tutorial's repository")]
 pub struct Args {
     /// Use this stack in place of those that would be found. May be repeated
     #[arg(long, value_name = "DIR")]
@@ -35,11 +36,24 @@ pub struct Args {
     /// The CI system that the workflows are for [default: that of the remote, or github]
     #[arg(long, value_enum, requires = "workflows", value_name = "SYSTEM")]
     ci: Option<CiSystem>,
+    /// Write one of the manual's samples into an empty repository
+    #[arg(long, value_enum, conflicts_with_all = ["stack", "engine", "repo_url", "keep_wiring", "workflows"])]
+    sample: Option<Sample>,
 }
 
 pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
     let format = global.format(&[])?;
     let (workspace, _turn) = global.workspace_for(Access::Write)?;
+    if let Some(sample) = args.sample {
+        let proposal =
+            Proposal { files: sample::files(&workspace, sample)?, ..Proposal::default() };
+        workspace.write(&proposal.files)?;
+        match format {
+            Format::Json => output::print::json(&output::init::json(&proposal))?,
+            _ => output::print::say(&format!("Wrote the sample's {} files.", proposal.files.len())),
+        }
+        return Ok(Outcome::Fine);
+    }
     let mut proposal = match &workspace.config.source {
         None => {
             let stacks =
@@ -61,7 +75,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
         let system = args.ci.unwrap_or_else(|| CiSystem::of(&workspace, args.repo_url.as_deref()));
         proposal.files.extend(init::workflows(&workspace, system));
     }
-    tree::write_edits(&workspace.root, &proposal.files)?;
+    workspace.write(&proposal.files)?;
     match format {
         Format::Json => output::print::json(&output::init::json(&proposal))?,
         _ if args.workflows => output::init::explain(&proposal, Workflows::Included),

@@ -31,11 +31,12 @@ use options::Global;
 #[derive(Parser)]
 #[command(name = "stackbridge", version, about, max_term_width = 100)]
 #[command(after_help = "Examples:
-  stackbridge generate --stack stacks/dev --engine flux   Try it, with no configuration
+  stackbridge check --entry clusters/prod                 Check hand-written Flux or Argo CD objects
+  stackbridge generate --stack stacks/dev --engine flux   Write them for a kustomization
   stackbridge init                                        Write stackbridge.yaml
-  stackbridge generate                                    Write every environment's objects
+  stackbridge diff                                        Show what this branch does to each cluster
 
-Exit codes: 0 fine, 1 it ran and found something, 2 it could not do the job.")]
+The exit code is 0 if all is fine, 1 if the command found something, and 2 if it could not do its job.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,

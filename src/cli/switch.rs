@@ -28,6 +28,7 @@ const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(30);
   stackbridge switch dev --to flux --now          For an environment that was never deployed"
 )]
 pub struct Args {
+    /// The environment
     #[arg(value_name = "ENV")]
     environment: String,
     /// Set the environment's engine, and start the handover. A hand-wired one is adopted first

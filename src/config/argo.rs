@@ -80,7 +80,9 @@ pub struct Destination {
 pub struct ArgoPatches {
     /// For each unit's Application.
     pub application: MergePatch,
+    /// For each ApplicationSet.
     pub application_set: MergePatch,
+    /// For the generated AppProject.
     pub app_project: MergePatch,
     /// For the root Application.
     #[serde(rename = "root")]

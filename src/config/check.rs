@@ -18,7 +18,9 @@ pub struct CheckSettings {
 pub struct IgnoredFinding {
     /// The finding's id, such as `moving-ref`.
     pub id: String,
+    /// Only in this environment.
     pub environment: Option<String>,
+    /// Only in this unit.
     pub unit: Option<String>,
     /// As `Kind/namespace/name`, or `Kind/name` if it has no namespace. It may end in `*`.
     pub object: Option<String>,

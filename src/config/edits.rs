@@ -12,6 +12,7 @@ pub struct Patch {
     /// The objects to patch. Default: the one that the patch names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<BTreeMap<TargetKey, String>>,
+    /// The text of a strategic merge patch or a JSON patch.
     pub patch: String,
 }
 
@@ -32,11 +33,15 @@ pub enum TargetKey {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Image {
+    /// The image as the manifests name it, without its tag.
     pub name: String,
+    /// The name to use instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub new_name: Option<String>,
+    /// The tag to use instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub new_tag: Option<String>,
+    /// The digest to use instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
 }
@@ -45,8 +50,10 @@ pub struct Image {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct CommonMetadata {
+    /// Labels for each object's own metadata. Selectors stay as they are.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
+    /// Annotations for each object's own metadata.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub annotations: BTreeMap<String, String>,
 }
@@ -55,11 +62,15 @@ pub struct CommonMetadata {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct IgnoredFields {
+    /// The API group of the objects.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
+    /// The kind of the objects.
     pub kind: String,
+    /// Only the objects in this namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
+    /// Only the objects of this name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// JSON pointers, such as `/spec/replicas`.

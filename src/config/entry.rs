@@ -26,13 +26,16 @@ pub enum PluginTool {
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct KnownCluster {
+    /// The name that a unit's `cluster` and Argo CD know it by.
     pub name: String,
     /// Its URL in Argo CD. Default: Argo CD knows it by its name.
     pub server: Option<String>,
     /// The Secret from which Flux takes its kubeconfig.
     pub kube_config_secret: Option<String>,
+    /// The labels of its Secret in Argo CD, which selectors match.
     #[serde(default)]
     pub labels: BTreeMap<String, String>,
+    /// The annotations of that Secret, which templates can read.
     #[serde(default)]
     pub annotations: BTreeMap<String, String>,
 }

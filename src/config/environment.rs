@@ -283,18 +283,25 @@ pub struct EnvironmentSettings {
     pub name_prefix: Option<String>,
     /// The name of the root object. Default: the environment's name.
     pub root_name: Option<String>,
+    /// Settings for the engine `flux`.
     #[serde(default)]
     pub flux: FluxSettings,
+    /// Settings for both Argo CD engines.
     #[serde(default)]
     pub argo: ArgoSettings,
+    /// Settings for the engine `plain`.
     #[serde(default)]
     pub plain: PlainSettings,
+    /// Settings for the engine `kluctl`.
     #[serde(default)]
     pub kluctl: KluctlSettings,
+    /// Settings for the engine `kpt`.
     #[serde(default)]
     pub kpt: KptSettings,
+    /// Settings for the engine `k0s`.
     #[serde(default)]
     pub k0s: K0sSettings,
+    /// Settings for the engine `template`.
     #[serde(default)]
     pub template: TemplateSettings,
     /// Settings for each of its units. A unit's own come before them.

@@ -34,13 +34,17 @@ pub struct Settings {
     pub mirrors: BTreeMap<String, String>,
     /// How kustomizations and charts are built.
     pub build: BuildSettings,
+    /// What is deployed where, by a name of your choice.
     pub environments: BTreeMap<String, EnvironmentSettings>,
     /// Settings by unit name, for every environment.
     pub units: BTreeMap<String, UnitSettings>,
     /// Grades for kinds, over the built-in ones.
     pub kinds: super::KindGrades,
+    /// Which findings `check` reports, and which schemas it knows.
     pub check: CheckSettings,
+    /// What `bump` searches, and which versions it offers.
     pub bump: BumpSettings,
+    /// The service that pull requests and comments go to.
     pub forge: ForgeSettings,
 }
 
@@ -79,6 +83,7 @@ pub struct BuildSettings {
     pub chart_folder: Option<String>,
     /// How long helm may take for one release. Default: `2m`.
     pub helm_timeout: Option<super::Duration>,
+    /// Whether a kustomization may read files outside its own folder.
     pub load_restrictor: LoadRestrictor,
 }
 

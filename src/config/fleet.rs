@@ -11,6 +11,7 @@ use crate::diagnostic::{Diagnostic, Location, Result};
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct FluxCluster {
+    /// A name of your choice, which ends the names of the cluster's Kustomizations.
     pub name: String,
     /// The Secret with its kubeconfig. Default: `<name>-kubeconfig`, as Cluster API writes it.
     pub kube_config_secret: Option<String>,

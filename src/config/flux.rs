@@ -84,8 +84,11 @@ pub struct Sops {
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SubstituteFrom {
+    /// The kind of the object that holds the values.
     pub kind: ValuesKind,
+    /// The name of that object.
     pub name: String,
+    /// Whether Flux goes on if the object is missing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
 }
@@ -101,6 +104,7 @@ pub enum ValuesKind {
 pub struct FluxPatches {
     /// For each unit's Kustomization.
     pub kustomization: MergePatch,
+    /// For each generated GitRepository.
     pub git_repository: MergePatch,
     /// For the root Kustomization.
     #[serde(rename = "root")]

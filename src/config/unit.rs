@@ -83,7 +83,9 @@ pub struct UnitSettings {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "PascalCase", deny_unknown_fields, default)]
 pub struct UnitPatches {
+    /// For its Flux Kustomization.
     pub kustomization: MergePatch,
+    /// For its Argo CD Application.
     pub application: MergePatch,
 }
 
@@ -91,7 +93,9 @@ pub struct UnitPatches {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Provided {
+    /// The names of Namespaces.
     pub namespaces: Vec<String>,
+    /// API groups with all of their kinds, such as `cert-manager.io`.
     pub api_groups: Vec<String>,
     /// Each as `Kind/namespace/name`, or `Kind/name` if it has no namespace.
     pub objects: Vec<String>,

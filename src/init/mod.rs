@@ -4,6 +4,7 @@ mod adopt;
 mod draft;
 mod entries;
 mod new_stacks;
+pub mod sample;
 mod scaffold;
 mod stacks;
 mod survey;

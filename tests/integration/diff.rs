@@ -246,7 +246,7 @@ fn a_link_that_leads_elsewhere_counts() {
 fn each_format_keeps_its_shape() {
     let project = with_new_redis();
     project.replace("apps/postgres/base/statefulset.yaml", "1Gi", "2Gi");
-    let manual = include_str!("../../docs/ci.md");
+    let manual = include_str!("../../docs/reference/diff.md");
     assert!(manual.contains(&format!("```text\n{}```", project.run("diff").ok().stdout)));
     let mut document = project.run("diff dev --format json").ok().json();
     assert_eq!(document["base"].take(), project.git(&["rev-parse", "HEAD"]));

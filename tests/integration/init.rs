@@ -268,3 +268,12 @@ fn overlays_per_cluster_become_stacks() {
     assert_eq!(project.yaml("stacks/edge/kustomization.yaml")["resources"], entries);
     project.run("generate").ok().says("prod: 2 units");
 }
+
+#[test]
+fn the_sample_is_this_repositorys_own_and_overwrites_nothing() {
+    let project = Project::new();
+    project.run("init --sample platform").ok();
+    project.run("generate").ok();
+    assert!(project.files() == Project::sample().files());
+    project.refuses("init --sample hand-wired").says("needs an empty repository");
+}

@@ -1,10 +1,13 @@
-//! Runs the commands and the configurations that the manual shows, on the sample.
+//! Holds the manual to the program: its commands, its configurations and its links.
 
-use std::path::Path;
+mod generated;
+mod sessions;
+
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::support::{Project, config_map};
+use crate::support::{Project, config_map, files_below};
 use crate::wired::kustomization;
 
 /// With these a command needs a cluster, a registry or a forge. Here it must get as far as asking for one; the
@@ -13,12 +16,31 @@ const NEEDS_A_SERVER: [&str; 8] =
     ["apply", "delete", "--pr", "--write", "--continue", "--comment", "--charts", "--to=v"];
 
 fn pages() -> Vec<(String, String)> {
-    let top = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let docs = std::fs::read_dir(top.join("docs")).unwrap().map(|entry| entry.unwrap().file_name());
-    let names =
-        docs.map(|name| format!("docs/{}", name.display())).filter(|name| name.ends_with(".md"));
-    let read = |name: String| (name.clone(), std::fs::read_to_string(top.join(name)).unwrap());
-    names.chain(["README.md".to_owned()]).map(read).collect()
+    let docs = files_below(&path_of("docs")).into_keys().filter(|name| name.ends_with(".md"));
+    let names = docs.map(|name| format!("docs/{name}"));
+    let names = names.chain(["README.md", "CONTRIBUTING.md"].map(str::to_owned));
+    names.map(|name| (name.clone(), read(&name))).collect()
+}
+
+fn path_of(page: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(page)
+}
+
+fn read(page: &str) -> String {
+    std::fs::read_to_string(path_of(page)).unwrap_or_default().replace("\r\n", "\n")
+}
+
+/// Fails unless the page has this text. With `STACKBRIDGE_UPDATE_DOCS` set, writes it instead.
+fn expect_page(page: &str, text: &str) {
+    if std::env::var_os("STACKBRIDGE_UPDATE_DOCS").is_some() {
+        return std::fs::write(path_of(page), text).unwrap();
+    }
+    let written = read(page);
+    let difference = similar::TextDiff::from_lines(&*written, text).unified_diff().to_string();
+    assert!(
+        written == text,
+        "{page} is stale: set STACKBRIDGE_UPDATE_DOCS=1 and run again\n{difference}"
+    );
 }
 
 /// Each fenced block in one of these languages, with its page.
@@ -45,12 +67,10 @@ fn merge(base: &mut Value, over: Value) {
 }
 
 #[test]
-fn the_commands_run() {
+fn the_commands_of_the_reference_run() {
     let mut count = 0;
-    for (page, block) in blocks(&["sh", "console"]) {
-        let lines = block
-            .lines()
-            .filter_map(|line| line.trim_start_matches("$ ").strip_prefix("stackbridge "));
+    for (page, block) in blocks(&["sh"]) {
+        let lines = block.lines().filter_map(|line| line.strip_prefix("stackbridge "));
         let lines: Vec<_> =
             lines.map(|line| line.split(['#', '|', '>']).next().unwrap().trim()).collect();
         let project = Project::sample().with_variable("GIT_ALLOW_PROTOCOL", "file");
@@ -87,7 +107,7 @@ fn the_commands_run() {
             count += 1;
         }
     }
-    assert!(count > 20, "only {count} commands were found");
+    assert!(count > 10, "only {count} commands were found");
 }
 
 #[test]
@@ -112,18 +132,8 @@ fn the_configurations_load() {
 }
 
 #[test]
-fn every_key_of_the_configuration_is_in_the_manual() {
-    let manual: String = pages().into_iter().map(|(_, text)| text).collect();
-    let schema = Project::without_git().run("schema").ok().json();
-    let types = schema["$defs"].as_object().unwrap().values().chain([&schema]);
-    let keys = types.filter_map(|one| one["properties"].as_object()).flat_map(|keys| keys.keys());
-    let missing: Vec<_> = keys.filter(|key| !manual.contains(key.as_str())).collect();
-    assert!(missing.is_empty(), "{missing:?}");
-}
-
-#[test]
 fn the_links_lead_somewhere() {
-    let top = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let top = path_of("");
     for (page, text) in pages() {
         let targets = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
         for target in targets.filter(|target| !target.contains("://")) {

@@ -1,4 +1,4 @@
-//! Ordered Flux and Argo CD objects from a kustomize monorepo.
+//! Reviews, generates and switches the Flux and Argo CD objects of a GitOps repository.
 //!
 //! The command line is the public interface. `docs/architecture.md` maps the modules.
 

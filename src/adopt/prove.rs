@@ -69,7 +69,9 @@ fn differences(before: &Wired, after: &Wired) -> Vec<Diagnostic> {
             for interim in [after.rebuild(was), before.rebuild(is)].into_iter().flatten() {
                 let found = explained(was, &old, &interim, &kinds).into_iter();
                 in_between.extend(
-                    found.map(|error| error.note("that is while the commit reaches the cluster")),
+                    found.map(|error| {
+                        error.note("this happens while the commit reaches the cluster")
+                    }),
                 );
             }
         }

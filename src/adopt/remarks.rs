@@ -55,8 +55,11 @@ pub fn of(draft: &Draft, edits: &Edits) -> Vec<Diagnostic> {
     if !commented.is_empty() {
         let files: Vec<_> = commented.iter().map(RepoPath::as_str).collect();
         remarks.push(
-            Diagnostic::warning(format!("comments go with the objects of {}", listed(&files)))
-                .fix("copy those that still hold to the units' settings"),
+            Diagnostic::warning(format!(
+                "comments are deleted with the objects of {}",
+                listed(&files)
+            ))
+            .fix("copy those that still hold to the units' settings"),
         );
     }
     for (key, value) in &draft.build {

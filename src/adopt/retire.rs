@@ -72,7 +72,7 @@ fn from_file(
 }
 
 fn not_written_out() -> Diagnostic {
-    stays("it is no document of a file in this repository", "write it out as one")
+    stays("no file in this repository holds it as a document", "write it out as one")
 }
 
 /// Takes the item that leads to a shared file out of the parent's own kustomization, if all that comes

@@ -79,7 +79,7 @@ fn not_in_kubernetes(subject: &Subject, object: &Object) -> Option<Diagnostic> {
         found
     } else if !VERSIONS.contains(&cluster.minor) {
         let note = format!(
-            "or so it seems: only 1.{} to 1.{} are known",
+            "this is a guess: stackbridge knows only Kubernetes 1.{} to 1.{}",
             VERSIONS.start(),
             VERSIONS.end()
         );
@@ -87,7 +87,9 @@ fn not_in_kubernetes(subject: &Subject, object: &Object) -> Option<Diagnostic> {
     } else if is_coming && own["kubernetesVersion"].is_null() {
         found.with_severity(Severity::Warning).note("that version is only the default")
     } else if may_be_turned_on(object) {
-        found.with_severity(Severity::Warning).note("unless its `--runtime-config` turns it on")
+        found
+            .with_severity(Severity::Warning)
+            .note("the API server's `--runtime-config` may turn it on")
     } else {
         found
     })

@@ -52,7 +52,7 @@ pub(super) fn undecrypted(subject: &Subject, unit: &Unit, object: &Object) -> Op
         );
         return Some(
             Diagnostic::error(message)
-                .fix("encrypt a whole Secret manifest instead, or leave `source: rendered`"),
+                .fix("encrypt a whole Secret manifest instead, or stop using `source: rendered`"),
         );
     }
     if decrypts || !is_encrypted(object) {

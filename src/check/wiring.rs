@@ -177,7 +177,7 @@ pub(super) fn missing_dependencies(subject: &Subject) -> Vec<Finding> {
                 other.deployer.id.name
             )),
             _ => found.fix(
-                "give it a later turn, or leave it to the engine's retries and ignore this finding",
+                "give it a later sync wave or have its parent wait, or leave it to the engine's retries and ignore this finding",
             ),
         };
         let cause = (counts[edge.dependency] > MAX_SINGLE_OMISSIONS).then(|| other.name.clone());

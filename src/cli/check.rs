@@ -18,7 +18,7 @@ Examples:
   stackbridge check --base origin/main                 Only what this branch brings in
   stackbridge check --format github --fail-on warning  In a GitHub workflow
 
-To silence a finding, list its id under `check.ignore` in stackbridge.yaml.")]
+To silence a finding, list it as `{id: ID}` under `check.ignore` in stackbridge.yaml.")]
 pub struct Args {
     /// The environments [default: all]
     #[arg(value_name = "ENV")]

@@ -26,7 +26,7 @@ pub struct Args {
     /// Only these units [default: all]
     #[arg(value_name = "UNIT")]
     units: Vec<String>,
-    /// Given twice, the entries of hand-written objects that stand for FROM and TO
+    /// Give it twice, in place of FROM and TO, for hand-written objects
     #[arg(long, value_name = "PATH")]
     entry: Vec<PathBuf>,
     #[command(flatten)]

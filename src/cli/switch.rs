@@ -22,7 +22,7 @@ const DEFAULT_TIMEOUT: std::time::Duration = std::time::Duration::from_mins(30);
     after_help = "Examples:
   stackbridge switch prod --to flux --dry-run     Print the steps, and what blocks them
   stackbridge switch prod --to argo-app-of-apps   Write the first step
-  stackbridge switch prod --continue --wait       Write the next, once the cluster has the last
+  stackbridge switch prod --continue --wait       Write the next, once this one is live
   stackbridge switch prod                         Show where it stands
   stackbridge switch prod --abort                 Go back
   stackbridge switch dev --to flux --now          For an environment that was never deployed"
@@ -40,7 +40,7 @@ pub struct Args {
     /// Start a handover within the same engine, to move objects between units
     #[arg(long)]
     start: bool,
-    /// Write the next step, if the cluster shows that the last one is live
+    /// Write the next step, if the cluster shows that the current one is live
     #[arg(long = "continue")]
     resume: bool,
     /// Go back to where the handover started
@@ -55,19 +55,19 @@ pub struct Args {
     /// Clear a former engine's field managers and tracking marks, as the last --continue does
     #[arg(long, value_name = "ENGINE")]
     clean_up: Option<EngineKind>,
-    /// Keep reading the cluster until the last step is live
+    /// Keep reading the cluster until the current step is live
     #[arg(long, requires = "resume")]
     wait: bool,
     /// How long --wait waits [default: 30m]
     #[arg(long, requires = "wait", value_name = "DURATION")]
     timeout: Option<Duration>,
-    /// Do not read the cluster: you have seen that the last step is live
+    /// Do not read the cluster: you have seen that the current step is live
     #[arg(long, requires = "resume", conflicts_with_all = ["wait", "context"])]
     assume_live: bool,
     /// The kubeconfig context [default: the current one]
     #[arg(long, requires = "cluster", value_name = "NAME")]
     context: Option<String>,
-    /// Go on although a unit loses an app that may hold data
+    /// Go on although the step may lose data
     #[arg(long, requires = "change")]
     allow_removal: bool,
     /// Open the step as a pull request on `branch` as origin has it, and write no file

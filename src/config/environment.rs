@@ -225,7 +225,7 @@ pub struct EnvironmentSettings {
     /// The folder of the kustomization that lists the apps.
     #[serde(default)]
     pub stack: String,
-    /// What deploys the stack.
+    /// What deploys the stack. Default: none, so a `stack` needs it.
     #[serde(default)]
     pub engine: EngineKind,
     /// In place of `stack` and `engine`: the folder or file that a cluster is pointed at, whose Flux
@@ -242,14 +242,14 @@ pub struct EnvironmentSettings {
     pub plugins: BTreeMap<String, PluginTool>,
     /// The clusters that cluster generators find, and that a unit's `cluster` names.
     pub clusters: Option<Vec<KnownCluster>>,
-    /// What is deployed. Default: `branch`.
+    /// What is deployed. A commit needs its full hash. Default: the top-level `branch`.
     pub revision: Option<Revision>,
     /// The URL of the repository that holds the stack, if it is not this one.
     pub manifests: Option<String>,
-    /// What the engine reads.
+    /// What the engine reads: the kustomizations, or hydrated YAML in git. Default: `kustomize`.
     #[serde(default)]
     pub source: SourceKind,
-    /// The cluster's Kubernetes version. Default: `"1.34"`.
+    /// The cluster's Kubernetes version, for `check` and for charts. Default: `"1.34"`.
     #[serde(default)]
     pub kubernetes_version: KubernetesVersion,
     /// The cluster's distribution, whose namespaces and APIs need no declaration. With it, `generate`

@@ -27,7 +27,7 @@ pub struct Settings {
     pub repository: Option<String>,
     /// The branch that holds this file and the generated files.
     pub branch: String,
-    /// The folders that hold apps.
+    /// The folders in which `list` finds apps. Default: `[apps, common, contrib]`.
     pub roots: Vec<String>,
     /// Where to look versions up and fetch charts instead, by the start of an address:
     /// `docker.io: https://mirror.example.com/hub`.
@@ -83,7 +83,7 @@ pub struct BuildSettings {
     pub chart_folder: Option<String>,
     /// How long helm may take for one release. Default: `2m`.
     pub helm_timeout: Option<super::Duration>,
-    /// Whether a kustomization may read files outside its own folder.
+    /// Whether a kustomization may read files outside its own folder. Default: `rootOnly`.
     pub load_restrictor: LoadRestrictor,
 }
 

@@ -35,7 +35,7 @@ pub struct FluxSettings {
     pub timeout: Option<Duration>,
     /// The account that Flux applies the units as.
     pub service_account_name: Option<String>,
-    /// Decrypt SOPS files.
+    /// Decrypt SOPS files. `{}` uses the controller's cloud identity. Default: off.
     pub sops: Option<Sops>,
     /// The Secret with the kubeconfig of the cluster to deploy to. Default: Flux's own cluster.
     pub kube_config_secret: Option<String>,

@@ -216,7 +216,7 @@ fn folded(request: &Request, place: &ChartPlace) -> Result<(Vec<String>, Json)> 
     for parameter in &request.parameters {
         let value = as_value(parameter).ok_or_else(|| {
             no_equivalent(&format!(
-                "the parameter `{}`, which a file of values cannot say",
+                "the parameter `{}`, which a values file cannot hold",
                 parameter.path
             ))
             .fix("move it into its values")

@@ -56,7 +56,8 @@ pub fn sign_in(address: &Address, variable: Variables) -> Result<Session> {
         return Ok(Session { token, login: None, is_default_token: false });
     }
     let token = github_token_for(&address.api, variable).ok_or_else(|| {
-        no_token().note(format!("GITHUB_TOKEN is not sent to {}: it is not its host", address.api))
+        no_token()
+            .note(format!("GITHUB_TOKEN is not sent to {}: it is for another host", address.api))
     })?;
     let is_default_token = variable("GITHUB_ACTIONS").is_some() && !is_personal(&token);
     Ok(Session { token, login: None, is_default_token })
@@ -73,8 +74,10 @@ fn gitlab_token_for(api: &Url, variable: Variables) -> Result<String> {
         return Ok(token);
     }
     let server = api.origin().ascii_serialization();
-    Err(Diagnostic::error(format!("{GITLAB_TOKEN} is not sent to {server}: it is not its host"))
-        .fix(format!("set GITLAB_HOST to that server if the token is for it, or set {OWN_TOKEN}")))
+    Err(Diagnostic::error(format!(
+        "{GITLAB_TOKEN} is not sent to {server}: it is for another host"
+    ))
+    .fix(format!("set GITLAB_HOST to that server if the token is for it, or set {OWN_TOKEN}")))
 }
 
 fn is_personal(token: &str) -> bool {

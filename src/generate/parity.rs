@@ -20,7 +20,7 @@ use crate::safety::proof;
 use crate::tree::RepoPath;
 use crate::workspace::{Resolved, Workspace};
 
-const USE_SETTINGS: &str = "say what `flux:`, `argo:` or `set` does with the settings that every engine has, such as \
+const USE_SETTINGS: &str = "move the edits in `flux:`, `argo:` or `set` to the settings that every engine has, such as \
     `patches`, `variables`, `targetNamespace` or `defaultNamespace`; or list the object under `acceptDifferences`";
 
 /// What the proof comes to.
@@ -275,7 +275,7 @@ impl Pair<'_> {
         } else if self.is_skipped_by_one(object) {
             (
                 format!(
-                    "{what} has a mark for which only one of `{old}` and `{new}` does not update it"
+                    "{what} has a mark against updates that only one of `{old}` and `{new}` heeds"
                 ),
                 "move it to a unit with `lifecycle: once`, or list it under `acceptDifferences` if \
                  git has what should be live",

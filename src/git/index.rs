@@ -7,8 +7,6 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use rayon::prelude::*;
-
 use super::{CommitId, GitCommand, Repo, failed};
 use crate::diagnostic::Result;
 use crate::tree::RepoPath;
@@ -55,22 +53,60 @@ impl Repo {
         })
     }
 
-    fn changes_from_git(&self, commit: CommitId) -> Result<BTreeSet<RepoPath>> {
-        let diff = || {
-            self.git("diff").args(["--name-only", "-z", "--no-renames", "--ignore-submodules=none"])
+    /// Lists the paths at which the index differs from `commit`. Needs the `git` program.
+    pub fn staged_since(&self, commit: CommitId) -> Result<BTreeSet<RepoPath>> {
+        paths(self.git("diff-index").args([
+            "--cached",
+            "--name-only",
+            "-z",
+            &commit.to_string(),
+            "--",
+        ]))
+    }
+
+    /// Finds one of `files` that a sparse checkout leaves out, or would if it were added.
+    pub fn find_left_out<'a>(
+        &self,
+        mut files: impl Iterator<Item = &'a RepoPath>,
+    ) -> Result<Option<&'a RepoPath>> {
+        if !self.is_sparse() {
+            return Ok(None);
+        }
+        if !self.is_on("core.sparseCheckoutCone") {
+            let skipped = &self.index()?.skipped;
+            return Ok(files.find(|file| skipped.contains(file)));
+        }
+        let list =
+            self.git("sparse-checkout").config(&[("core.quotePath", "false")]).args(["list"]);
+        let cone: Vec<_> = list.run()?.lines().filter_map(RepoPath::new).collect();
+        // The cone also has the files that lie right in the folders above its own.
+        let holds = |folder: &RepoPath, file: &RepoPath| {
+            file.is_within(folder) || folder.is_within(&file.parent())
         };
-        let commands = [
-            self.git("ls-files").args(["--others", "--exclude-standard", "-z"]),
-            diff(),
-            diff().args(["--cached", &commit.to_string(), "--"]),
-        ];
-        let listed: String =
-            commands.into_par_iter().map(GitCommand::run).collect::<Result<_>>()?;
-        Ok(listed.split_terminator('\0').filter_map(RepoPath::new).collect())
+        Ok(files.find(|file| {
+            !file.parent().is_root() && !cone.iter().any(|folder| holds(folder, file))
+        }))
+    }
+
+    fn changes_from_git(&self, commit: CommitId) -> Result<BTreeSet<RepoPath>> {
+        let untracked = self.git("ls-files").args(["--others", "--exclude-standard", "-z"]);
+        let unstaged = self.git("diff").args([
+            "--name-only",
+            "-z",
+            "--no-renames",
+            "--ignore-submodules=none",
+        ]);
+        let (untracked, (unstaged, staged)) =
+            rayon::join(|| paths(untracked), || (paths(unstaged), self.staged_since(commit)));
+        Ok(untracked?.into_iter().chain(unstaged?).chain(staged?).collect())
+    }
+
+    fn is_on(&self, setting: &str) -> bool {
+        self.lock().config().and_then(|config| config.get_bool(setting)).unwrap_or(false)
     }
 
     fn is_sparse(&self) -> bool {
-        self.lock().config().and_then(|it| it.get_bool("core.sparseCheckout")).unwrap_or(false)
+        self.is_on("core.sparseCheckout")
     }
 
     fn needs_git(&self) -> bool {
@@ -114,6 +150,11 @@ impl Index {
         self.skipped.extend(is_skipped.then(|| path.clone()));
         self.tracked.insert(path);
     }
+}
+
+/// Runs a command that prints paths with a zero byte after each.
+fn paths(command: GitCommand) -> Result<BTreeSet<RepoPath>> {
+    Ok(command.run()?.split_terminator('\0').filter_map(RepoPath::new).collect())
 }
 
 fn changes_from_libgit2(root: &Path, commit: CommitId) -> Result<BTreeSet<RepoPath>, git2::Error> {

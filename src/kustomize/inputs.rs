@@ -182,10 +182,30 @@ impl InputScan {
             return;
         }
         let Some(target) = self.entry(place, entry) else { return };
-        for file in resource_files(place.view, target) {
+        let (files, kustomizations) = resource_files(place.view, target);
+        kustomizations.iter().for_each(|inner| self.patched_paths(place, inner));
+        for file in files {
             let Ok(Documents { source, nodes, .. }) = file.documents(place.view) else { continue };
             for config in nodes.iter() {
                 self.plugin_config(place, config, &|node| source.locate(node.span.bytes()));
+            }
+        }
+    }
+
+    /// Follows each word of `inner`'s patches that names a file. They edit the configuration of a plugin
+    /// that `place` runs, and may give it another path.
+    fn patched_paths(&mut self, place: &Place, inner: &Place) {
+        let mut sources = vec![Arc::clone(&inner.folder.kustomization.source)];
+        for (key, list) in inner.fields().entries() {
+            for (_, text) in list.items().iter().flat_map(|item| paths_in(key, item)) {
+                let path = inner.folder.path.join(text);
+                sources.extend(path.and_then(|path| inner.view.source(&path).ok()?));
+            }
+        }
+        let is_separator = |c: char| c.is_whitespace() || "\"',=[]{}".contains(c);
+        for word in sources.iter().flat_map(|source| source.text.split(is_separator)) {
+            if is_file(place, word) {
+                self.find(place, word, || inner.locate(inner.fields()));
             }
         }
     }
@@ -276,8 +296,10 @@ fn paths_in<'a>(key: &str, item: &'a Node) -> Vec<(&'a Node, &'a str)> {
     }
 }
 
-/// Returns the file itself, or those that the kustomization lists as resources, however deep.
-fn resource_files(view: View, target: Target) -> Vec<Arc<File>> {
+/// Returns the file itself, or those that the kustomization lists as resources, however deep. Also
+/// returns those of the kustomizations that do more than list them.
+fn resource_files(view: View, target: Target) -> (Vec<Arc<File>>, Vec<Place>) {
+    let mut editing = Vec::new();
     let (mut files, mut pending, mut seen) = (Vec::new(), vec![target], BTreeSet::new());
     while let Some(target) = pending.pop() {
         match target {
@@ -286,9 +308,13 @@ fn resource_files(view: View, target: Target) -> Vec<Arc<File>> {
                 let Ok(place) = view.open(&path) else { continue };
                 let entries = place.fields()["resources"].texts();
                 pending.extend(entries.filter_map(|text| Some(place.find(text).ok()?.target)));
+                let is_inert = |key| matches!(key, "apiVersion" | "kind" | "resources");
+                if !place.fields().entries().all(|(key, _)| is_inert(key)) {
+                    editing.push(place.clone());
+                }
             }
             _ => {}
         }
     }
-    files
+    (files, editing)
 }

@@ -136,12 +136,16 @@ pub fn environment_name(stack: &RepoPath) -> String {
 }
 
 /// Returns each stack's folder name, or its whole path where two agree.
-pub fn environment_names<'a>(stacks: impl Iterator<Item = &'a RepoPath> + Clone) -> Vec<String> {
+pub fn environment_names<'a>(stacks: impl Iterator<Item = &'a RepoPath>) -> Vec<String> {
+    let spelled = |stack: &RepoPath| {
+        stack.segments().fold(RepoPath::root(), |path, it| path.child(&in_ascii(it)))
+    };
+    let stacks: Vec<RepoPath> = stacks.map(spelled).collect();
     let mut names = Vec::new();
-    for stack in stacks.clone() {
+    for stack in &stacks {
         let short = environment_name(stack);
         let is_shared =
-            stacks.clone().any(|other| other != stack && environment_name(other) == short);
+            stacks.iter().any(|other| other != stack && environment_name(other) == short);
         names.push(if is_shared { valid_name(stack.as_str()) } else { short });
     }
     names
@@ -225,6 +229,12 @@ mod tests {
             ["magazin", "shang-dian", "shang-dian-2"]
         );
         assert!(names(&["apps/\u{e000}/base"])[0].starts_with("unit-"));
+    }
+
+    #[test]
+    fn so_is_that_of_a_stack() {
+        let stacks = ["stacks/прод", "stacks/тест"].map(|path| RepoPath::new(path).unwrap());
+        assert_eq!(environment_names(stacks.iter()), ["prod", "test"]);
     }
 
     #[test]

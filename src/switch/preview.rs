@@ -35,8 +35,10 @@ impl Switch<'_> {
             let request = adopt::Request { environment: name, next_switch, ..Default::default() };
             let adoption = preview.adoption.insert(adopt::plan(self.workspace, &request)?);
             if adoption.name != name {
-                let error =
-                    Diagnostic::error(format!("`{name}` is what stays of `{}`", adoption.name));
+                let error = Diagnostic::error(format!(
+                    "`{name}` is the hand-written part of `{}`",
+                    adoption.name
+                ));
                 return Err(error.fix(format!(
                     "run `stackbridge adopt {name}`, or switch `{}`",
                     adoption.name

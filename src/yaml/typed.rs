@@ -30,7 +30,10 @@ pub fn deserialize<T: DeserializeOwned>(source: &Arc<Source>) -> Result<T> {
             }
             other => {
                 let text = other.to_string();
-                Diagnostic::error(text.split(" at line ").next().unwrap_or(&text))
+                let cause = text.split(" at line ").next().unwrap_or(&text);
+                let cause =
+                    cause.replace("mapping start", "keys with values, as in `{key: value}`");
+                Diagnostic::error(cause.replace("sequence start", "a list"))
                     .fix("correct the value; `stackbridge schema` prints what each key takes")
             }
         };

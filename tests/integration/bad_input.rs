@@ -57,6 +57,7 @@ fn a_typo_in_the_configuration() {
         ("flux", "units:\n  wbe: {prune: false}\n", 7, "no unit `wbe`", "did you mean `web`?"),
         ("flux", "units:\n  db:\n    dependsOn: [wbe]\n", 8, "no unit `wbe`", "`web`"),
         ("flux", "units:\n  all: {paths: [aps]}\n", 7, "no unit `all`", "correct its `paths`"),
+        ("flux", "check: {ignore: [moving-ref]}\n", 6, "expected keys with values", "fix:"),
         ("flux", "    rootName: My_Root\n", 6, "not a valid name", "lower-case"),
         ("flux", "    flux: {output: ../out}\n", 6, "outside the repository", "relative path"),
         ("flux", "    flux: {output: stacks}\n", 6, "holds the stack", "folder of its own"),

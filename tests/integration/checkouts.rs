@@ -54,3 +54,29 @@ fn a_plain_checkout_needs_no_git_program() {
     let expected = diff_of_a_change(&Project::sample());
     assert_eq!(diff_of_a_change(&Project::sample().with_variable("PATH", "")), expected);
 }
+
+#[test]
+fn a_new_folder_or_a_staged_change_outside_a_sparse_checkout_is_refused() {
+    let project = Project::sample();
+    project.replace("apps/postgres/base/statefulset.yaml", "1Gi", "1Mi").commit("Shrink the claim");
+    project.git(&["sparse-checkout", "set", "apps/web"]);
+    project.replace(
+        "stackbridge.yaml",
+        "environments:\n",
+        "environments:\n  qa: {stack: stacks/dev, engine: flux}\n",
+    );
+    project.refuses("generate qa").says("sparse-checkout add stacks/flux/qa");
+    project.git(&["reset", "-q", "--soft", "HEAD~"]);
+    project.refuses("diff --base HEAD").says("a change to it is staged");
+}
+
+#[test]
+fn a_sparse_partial_clone_fetches_the_manifests_that_it_leaves_out() {
+    let origin = Project::two_apps();
+    origin.configure("flux", "repository: https://git.example.test/a/b\n").run("generate").ok();
+    origin.commit("Add the apps").git(&["config", "uploadpack.allowFilter", "true"]);
+    let (clone, url) = (Project::without_git(), format!("file://{}", origin.root().display()));
+    clone.git(&["clone", "-q", "--filter=blob:none", "--sparse", &url, "."]);
+    clone.run("generate --check --offline").exits(2).says("in a partial clone");
+    clone.run("generate --check").ok();
+}

@@ -173,8 +173,7 @@ impl<'a> Parts<'a> {
     }
 
     fn image(&self, part: &Part) -> Result<ImageName, Skip> {
-        let unnamed =
-            || Skip::new("no one `repository` names its image; add a `# renovate:` comment");
+        let unnamed = || Skip::new("no single `repository` names it; add a `# renovate:` comment");
         let repository = self.own_or_joined(part, |it| &it.url).map_err(|_| unnamed())?;
         // A name with a host of its own is whole, and another file's `registry` is not for it.
         let has_host = ImageName::has_host(&repository);
@@ -240,7 +239,7 @@ impl<'a> Parts<'a> {
             .collect();
         Err(Skip(match (values.first(), values.len(), name) {
             (Some(&value), 1, _) => return Ok(value.clone()),
-            (_, _, None) => format!("its patch is for no one {kind}"),
+            (_, _, None) => format!("its patch names no single {kind}"),
             (None, _, Some(name)) => format!("no {kind} `{name}` found; add it to `bump.include`"),
             (_, _, Some(name)) => format!("more than one {kind} is named `{name}`"),
         }))

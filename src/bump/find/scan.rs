@@ -71,7 +71,7 @@ impl<'a> Scan<'a> {
         let is_bare = value.len() == SHA256_DIGITS && !value.contains(':');
         let value = if is_bare { format!("sha256:{value}") } else { value.to_owned() };
         if !ImageReference::is_digest(&value) {
-            pin.hold("what stands for its digest is none, and could not move with the tag");
+            pin.hold("its digest field holds no digest, so it cannot move with the tag");
         }
         pin.digest = Some(Digest { value, bytes, is_bare });
     }

@@ -299,7 +299,7 @@ fn a_tag_on_its_own_takes_the_repository_from_the_values_that_it_overrides() {
     let expected = [
         &format!("r.test/a 1.0.0@sha256:{hash}"),
         "r.test/a  (its `tag` is empty, so the chart decides)",
-        "b/values-prod.yaml: image 2.0.0 (no one `repository` names its image; add a `# renovate:` comment)",
+        "b/values-prod.yaml: image 2.0.0 (no single `repository` names it; add a `# renovate:` comment)",
     ];
     assert_eq!(listed(&files), expected);
 }
@@ -366,7 +366,7 @@ fn a_patch_does_not_take_its_repository_from_a_sibling_overlay() {
         ("overlays/dev/a.yaml", &texts[1]),
         ("overlays/prod/a.yaml", &texts[2]),
     ];
-    assert!(listed(&files)[2].contains("no one `repository`"));
+    assert!(listed(&files)[2].contains("no single `repository`"));
     let paths = files.map(|(path, _)| RepoPath::new(path).unwrap());
     let reached = [1, 2].map(|at| BTreeSet::from([paths[0].clone(), paths[at].clone()]));
     let context = Context { config: None, reached: reached.iter().collect() };
@@ -377,7 +377,7 @@ fn a_patch_does_not_take_its_repository_from_a_sibling_overlay() {
 fn a_variable_or_a_commit_is_not_overwritten_with_a_digest() {
     for field in ["digest: '${DIGEST}'", "sha: 0f3b6a1"] {
         let text = format!("image: {{repository: r.test/a, tag: '1', {field}}}");
-        assert!(listed(&[("a.yaml", &text)])[0].contains("what stands for its digest is none"));
+        assert!(listed(&[("a.yaml", &text)])[0].contains("its digest field holds no digest"));
     }
 }
 

@@ -53,7 +53,7 @@ pub fn helm_hook(subject: &Subject, unit: &Unit, object: &Object) -> Option<Diag
     let is_translated = on_install && events.trim() != "crd-install";
     (is_translated && object.annotation(HOOK).is_none()).then(|| {
         Diagnostic::warning(format!("{} is a Helm `{events}` hook", subject.id(object)))
-            .note("Argo CD runs it on every full sync, and leaves it out of the health")
+            .note("Argo CD runs it on every full sync, and does not count its health")
             .fix(
                 "if that is meant, say so with `argocd.argoproj.io/hook`; else drop the annotation",
             )

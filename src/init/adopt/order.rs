@@ -35,8 +35,7 @@ pub fn declared<'a>(
         for name in
             needs.iter().filter(|name| !pairs.iter().any(|(_, other)| other.name() == *name))
         {
-            let message =
-                format!("`{}` waits for `{name}`, which is no unit of the stack", unit.name);
+            let message = format!("`{}` waits for `{name}`, which is not in the stack", unit.name);
             let warning = Diagnostic::warning(message).at(old.location.clone());
             drift.push(warning.note("it will no longer wait for it"));
         }

@@ -26,7 +26,7 @@ pub fn run(name: &str, node: &Node, faults: &mut Faults) {
         "RollingUpdateDeployment"
             if ["maxSurge", "maxUnavailable"].iter().all(|key| is_zero(&node[*key])) =>
         {
-            faults.refuse_at("maxUnavailable", "may not be 0 while `maxSurge` is");
+            faults.refuse_at("maxUnavailable", "may not be 0 if `maxSurge` is 0");
         }
         "DaemonSetUpdateStrategy" if node["type"].text() != Some("OnDelete") => {
             faults.below("rollingUpdate", |faults| {
@@ -67,7 +67,7 @@ pub fn run(name: &str, node: &Node, faults: &mut Faults) {
             let path =
                 word(&node["fieldPath"], faults).map(|it| it.split('[').next().unwrap_or(it));
             if path.is_some_and(|path| !READABLE.split_whitespace().any(|known| known == path)) {
-                faults.refuse_at("fieldPath", "is no field that a pod can read");
+                faults.refuse_at("fieldPath", "is not a field that a pod can read");
             }
         }
         "ResourceFieldSelector" => {
@@ -214,7 +214,7 @@ fn resources(node: &Node, faults: &mut Faults) {
                 || name.contains('/')
                 || name.starts_with("hugepages-");
             let problem = match amount {
-                _ if !is_known => "is no resource of a container",
+                _ if !is_known => "is not a resource of a container",
                 Some(amount) if amount < 0.0 => "may not be negative",
                 // The margin is for the rounding of `1000m` beside `1`.
                 Some(amount) if limit.is_some_and(|limit| amount > limit * (1.0 + 1e-12)) => {

@@ -78,7 +78,7 @@ impl Workspace {
         let mut sources = Sources::new(self, environment, later.sources.depth);
         // The configuration has the options of each build.
         if !changed.is_any_within(&self.config.path) {
-            let renderers = [&self.renderer, &later.sources.workspace.renderer];
+            let renderers = [&sources, &later.sources].map(|it| &it.working_tree.renderer);
             sources.builds = later.sources.builds.untouched(renderers, changed);
         }
         walk::until_settled(sources, None)

@@ -28,7 +28,7 @@ pub(super) struct Sources<'a> {
     pub branches: Vec<String>,
     /// This repository's addresses, as [`address`] spells them.
     addresses: Vec<String>,
-    working_tree: Checkout,
+    pub working_tree: Checkout,
     checkouts: Mutex<HashMap<String, Result<Checkout>>>,
     /// The objects that deployers may ask for, by their cluster and kind.
     objects: HashMap<(String, String), BTreeMap<ObjectId, Object>>,
@@ -179,7 +179,7 @@ impl Site for OnCluster<'_> {
             return Ok(self.working_tree());
         }
         if url.is_empty() || format!("{url}{name}").contains(['{', '*']) {
-            return Err(Diagnostic::warning(format!("`{url}` at `{name}` names no one commit"))
+            return Err(Diagnostic::warning(format!("`{url}` at `{name}` is not a single commit"))
                 .fix(
                     "if it holds a variable, give its value under the environment's `variables`",
                 ));

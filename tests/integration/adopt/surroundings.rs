@@ -63,7 +63,7 @@ fn a_deployer_that_another_tool_reads_stays() {
 #[test]
 fn comments_that_go_are_mentioned() {
     let project = flux::two_apps("wait: true # The next app needs it.");
-    project.with_entry("").adopts("adopt prod").says("comments go with the objects of");
+    project.with_entry("").adopts("adopt prod").says("comments are deleted with the objects of");
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn marks_that_only_flux_reads_block_or_warn() {
         project
     };
     let line = "switch prod --to argo-app-of-apps";
-    marked("ssa: IfNotPresent").refuses(line).says("does not update it");
+    marked("ssa: IfNotPresent").refuses(line).says("has a mark against updates");
     marked("prune: disabled").run(line).ok().says("the marks with which `flux` keeps objects");
 }
 

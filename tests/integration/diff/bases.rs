@@ -74,3 +74,29 @@ fn the_change_that_adds_or_mends_the_configuration_shows_only_itself() {
         project.run("diff dev").ok().prints("dev  1 changed in 1 unit\n");
     }
 }
+
+#[test]
+fn a_file_that_only_a_patched_plugin_configuration_names_is_an_input() {
+    let project = crate::support::Project::two_apps();
+    let patch =
+        |value: &str| crate::support::config_map("web") + &format!("data: {{a: {value}}}\n");
+    let files = [
+        ("kustomization.yaml", "resources: [objects.yaml]\ntransformers: [t]\n"),
+        (
+            "t/config.yaml",
+            "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: p.yaml}",
+        ),
+        (
+            "t/kustomization.yaml",
+            "resources: [config.yaml]\npatches:\n- target: {name: p}\n  patch: '- {op: replace, path: /path, value: q.yaml}'\n",
+        ),
+        ("q.yaml", &patch("old")),
+    ];
+    for (name, text) in files {
+        project.write(&format!("apps/web/base/{name}"), text);
+    }
+    project.commit("Add the apps").write("apps/web/base/q.yaml", patch("new"));
+    for selection in ["dev", "--entry apps/web/base"] {
+        project.run(&format!("diff {selection} --base HEAD")).ok().prints("data.a: new");
+    }
+}

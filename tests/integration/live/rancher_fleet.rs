@@ -24,7 +24,7 @@ fn define_fleet(cluster: &Cluster) {
     cluster.define(&std::fs::read_to_string(supplied("fleet-crds.yaml")).unwrap());
 }
 
-/// Starts the controller, registers the cluster with itself, and starts its agent.
+/// Starts the controller and the agent. What an agent's registration would leave is made by hand.
 fn start_fleet(cluster: &Cluster) -> Controllers {
     define_fleet(cluster);
     prepare(cluster, SYSTEM);
@@ -55,12 +55,13 @@ fn start_fleet(cluster: &Cluster) -> Controllers {
     let metadata = json!({"name": "edge", "namespace": "default", "labels": {"env": "edge"}});
     let edge = json!({"apiVersion": "fleet.cattle.io/v1alpha1", "kind": "Cluster", "metadata": metadata, "spec": {}});
     cluster.apply(&edge.to_string());
-    let own_namespace =
-        || cluster.get("clusters.fleet.cattle.io/edge").unwrap()["status"]["namespace"].clone();
-    eventually("the cluster has its namespace", || own_namespace().is_string());
+    cluster.kubectl("create namespace cluster-edge").ok();
+    let marks = "fleet.cattle.io/cluster-namespace=default fleet.cattle.io/cluster=edge";
+    cluster.kubectl(&format!("annotate namespace cluster-edge {marks}")).ok();
+    cluster.set_status("clusters.fleet.cattle.io/edge", json!({"namespace": "cluster-edge"}));
     let mut kubeconfig: Value =
         serde_json::from_slice(&std::fs::read(cluster.kubeconfig()).unwrap()).unwrap();
-    kubeconfig["contexts"][0]["context"]["namespace"] = own_namespace();
+    kubeconfig["contexts"][0]["context"]["namespace"] = "cluster-edge".into();
     let data = json!({"kubeconfig": kubeconfig.to_string(), "clusterNamespace": "default", "clusterName": "edge"});
     let metadata = json!({"name": "fleet-agent", "namespace": SYSTEM});
     cluster.apply(

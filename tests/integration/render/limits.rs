@@ -90,8 +90,19 @@ fn run_capped(project: &Project, line: &str) -> crate::support::Outcome {
 #[test]
 #[cfg(target_os = "linux")]
 fn bases_that_double_are_refused_before_they_fill_the_memory() {
-    let refusal = run_capped(&doubling("apps"), "render apps/22").exits(2);
-    refusal.says("more than 1000000 objects").says("apps/20/kustomization.yaml:1");
+    let project = doubling("apps");
+    let refused = |line| run_capped(&project, line).exits(2).says("more than 1000000 objects");
+    refused("render apps/22").says("apps/20/kustomization.yaml:1");
+    project.write("plugins/kustomization.yaml", "transformers: [../apps/22]\n");
+    refused("render plugins");
+    let items = vec!["{kind: A, metadata: {name: a}}"; 1000].join(", ");
+    project.write(
+        "apps/0/a.yaml",
+        format!("{{kind: List, items: [{{kind: List, items: [{items}]}}]}}"),
+    );
+    refused("render apps/12");
+    project.write("apps/0/kustomization.yaml", "generators: [a.yaml]\n");
+    refused("render apps/12");
 }
 
 #[test]

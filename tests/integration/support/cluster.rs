@@ -49,13 +49,15 @@ impl Cluster {
         );
         // Aggregator routing resolves a Service through its endpoints. There are none, so a
         // conversion webhook or an APIService fails at once and the server dials nothing. The
-        // serving key, which the server makes itself, signs tokens too.
+        // serving key, which the server makes itself, signs tokens too. With WatchList on, this etcd
+        // is too old for a watch that names no resource version.
         cluster.spawn(
             "kube-apiserver",
             &format!(
                 "--etcd-servers {client} --cert-dir certs --secure-port {api} \
                  --bind-address 127.0.0.1 --advertise-address 127.0.0.1 \
                  --endpoint-reconciler-type none --enable-aggregator-routing --allow-privileged \
+                 --feature-gates WatchList=false \
                  --service-cluster-ip-range 10.96.0.0/16 \
                  --token-auth-file tokens.csv --authorization-mode RBAC \
                  --service-account-key-file certs/apiserver.key \

@@ -39,7 +39,10 @@ fn read(text: &str, budget: &Budget) -> Outcome<Json> {
         return read_yaml(text, budget);
     }
     serde_json::from_str(text).map_err(|error| {
-        Stop::failed(format!("invalid JSON: {error}"), "write JSON, or YAML that has no first `{`")
+        Stop::failed(
+            format!("invalid JSON: {error}"),
+            "write JSON, or YAML that does not start with `{`",
+        )
     })
 }
 

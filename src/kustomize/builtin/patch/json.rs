@@ -129,7 +129,7 @@ fn perform(object: &mut Node, operation: &Node) -> Result<()> {
         }
         (other, _) => {
             return Err(invalid(
-                format!("`{other}` is no operation"),
+                format!("`{other}` is not a JSON patch operation"),
                 "use `add`, `remove`, `replace`, `move`, `copy` or `test`",
             ));
         }

@@ -123,14 +123,15 @@ fn fleet_installs_in_order_updates_and_removes() {
         });
         assert_eq!((text_of_note(&cluster, "alerts").unwrap().as_str(), uid()), (ALERT, adopted));
 
-        add_app(&project, "extra", &[note("alerts", "changed")]);
+        // Fleet prunes as Helm does, a Namespace too, so that needs `--allow-removal`.
+        add_app(project.commit("Deploy"), "extra", &[note("alerts", "changed")]);
+        project.refuses("generate other").says("Namespace/extra");
         deploy(&cluster, &project);
         eventually("one object is updated, and the other pruned", || {
             text_of_note(&cluster, "alerts").unwrap() == "changed"
                 && text_of_note(&cluster, "pruned").is_none()
         });
-        let phase = cluster.get("namespace/extra").map(|it| it["status"]["phase"].clone());
-        assert_eq!(phase, Some(json!("Active")), "a Namespace is never pruned");
+        eventually("the Namespace is pruned", || cluster.get("namespace/extra").is_none());
 
         project.replace("stackbridge.yaml", "  kept: {onRemoval: orphan}\n", "");
         for app in ["kept", "gone"] {

@@ -1,8 +1,8 @@
 //! What git's index holds, and where the working tree differs from it.
 //!
 //! libgit2 reads neither a split nor a sparse index, and takes the files that a sparse checkout leaves
-//! out for deleted. The `git` program answers for those repositories. It also finds changes in half the
-//! time, so libgit2 does that only on a machine without git.
+//! out for deleted. The `git` program answers for those repositories. It also looks for changes in
+//! parallel, so libgit2 does that only on a machine without git.
 
 use std::collections::BTreeSet;
 use std::path::Path;

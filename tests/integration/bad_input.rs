@@ -144,8 +144,8 @@ fn no_kustomize_program() {
 fn a_kustomization_that_is_a_link_out_of_its_folder() {
     let project = Project::two_apps();
     let file = project.root().join("apps/web/base/kustomization.yaml");
-    std::fs::rename(&file, project.root().join("apps/shared.yaml")).unwrap();
-    std::os::unix::fs::symlink("../../shared.yaml", file).unwrap();
+    std::fs::rename(&file, project.root().join("apps/common.yaml")).unwrap();
+    std::os::unix::fs::symlink("../../common.yaml", file).unwrap();
     project.configure("argo-app-of-apps", "");
     refused(&project, "apps/web/base/kustomization.yaml:1", "is outside `apps/web/base`", "move");
 }

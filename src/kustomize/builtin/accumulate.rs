@@ -21,7 +21,7 @@ use crate::tree::RepoPath;
 /// Components that list each other twice over would otherwise run without end.
 const MAX_COMPONENTS: usize = 10_000;
 /// The shortest list of resources that is worth loading in parallel.
-pub const MIN_PARALLEL: usize = 12;
+const MIN_PARALLEL: usize = 12;
 
 /// A kustomization's result before the steps that only the root takes.
 #[derive(Default)]
@@ -85,11 +85,7 @@ fn extend(all: &mut ResAccumulator, loader: &Loader) -> Result<()> {
 
 /// Loads the files and bases in `entries`, and adds their objects in order.
 pub fn gather(all: &mut ResAccumulator, loader: &Loader, entries: Vec<Setting>) -> Result<()> {
-    let load = |entry: &Setting| entry.blame(listed(loader, *entry));
-    let loaded: Vec<_> = match entries.len() < MIN_PARALLEL {
-        true => entries.iter().map(load).collect(),
-        false => entries.par_iter().map(load).collect(),
-    };
+    let loaded = map_entries(&entries, |entry| entry.blame(listed(loader, *entry)));
     let mut starts = Vec::new();
     for (entry, listed) in entries.iter().zip(loaded) {
         starts.push(all.set.end());
@@ -120,6 +116,17 @@ pub fn gather(all: &mut ResAccumulator, loader: &Loader, entries: Vec<Setting>) 
             .note(duplicate.places()),
         _ => duplicate.into(),
     })
+}
+
+/// Works on each entry, in parallel if there are many.
+pub fn map_entries<'a, T: Send>(
+    entries: &[Setting<'a>],
+    work: impl Fn(&Setting<'a>) -> T + Send + Sync,
+) -> Vec<T> {
+    match entries.len() < MIN_PARALLEL {
+        true => entries.iter().map(work).collect(),
+        false => entries.par_iter().map(work).collect(),
+    }
 }
 
 impl ResAccumulator {

@@ -1,9 +1,7 @@
 //! Counts a kustomization's objects before any is made. Bases that list each other twice over
 //! multiply, and would use up the memory long before the build reached the limit.
 
-use rayon::prelude::*;
-
-use super::accumulate::MIN_PARALLEL;
+use super::accumulate::map_entries;
 use super::error::{Result, invalid};
 use super::loader::Loader;
 use super::setting::Setting;
@@ -25,11 +23,7 @@ pub fn count(loader: &Loader) -> Result<usize> {
     }
     let settings = loader.settings();
     let entries: Vec<_> = LISTS.iter().flat_map(|key| settings.list(key)).collect();
-    let count_one = |entry: &Setting| count_entry(loader, *entry);
-    let counts: Vec<_> = match entries.len() < MIN_PARALLEL {
-        true => entries.iter().map(count_one).collect(),
-        false => entries.par_iter().map(count_one).collect(),
-    };
+    let counts = map_entries(&entries, |entry| count_entry(loader, *entry));
     let mut total: usize = GENERATORS.iter().map(|key| settings.node[key].items().len()).sum();
     for (entry, count) in entries.iter().zip(counts) {
         total += count?;

@@ -82,11 +82,11 @@ impl EnvironmentChange<'_> {
     }
 
     fn compare_units(&self, diff: &mut EnvironmentDiff) -> Result<()> {
-        let (old, new) = rayon::join(
-            || self.old.and_then(|environment| self.history.latest.view(environment).ok()),
-            || self.new.map(|environment| self.workspace.view(environment)).transpose(),
-        );
-        let new = new?;
+        let new = self.new.map(|environment| self.workspace.view(environment)).transpose()?;
+        let old = self.old.and_then(|environment| match &new {
+            Some(new) => self.history.latest.view_before(environment, new, self.changed).ok(),
+            None => self.history.latest.view(environment).ok(),
+        });
         let reach = self.reach(old.as_ref(), new.as_ref())?;
         let mut transition = self.transition(old.as_ref(), new.as_ref(), &reach, diff)?;
         if let Some(new) = &new {
@@ -155,7 +155,8 @@ impl EnvironmentChange<'_> {
         ));
         judge(&transition, diff);
         if let Some(old) = old.filter(|_| !diff.units.is_empty() && !diff.is_broken()) {
-            diff.edges = edges::between(&old.edges(), &new.edges(), |unit| {
+            let (before, after) = rayon::join(|| old.edges(), || new.edges());
+            diff.edges = edges::between(&before, &after, |unit| {
                 new.units.iter().any(|other| other.name == unit)
             });
         }

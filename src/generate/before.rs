@@ -143,10 +143,8 @@ fn reach_of_files(
         return Reach::Only(BTreeSet::new());
     }
     let files = ChangedFiles::new(changed, &**before.tree(), &**job.workspace.tree());
-    match (before.view(old), job.workspace.view(job.environment)) {
-        (Ok(old), Ok(new)) => files.reach(&old, &new),
-        _ => Reach::All,
-    }
+    let Ok(new) = job.workspace.view(job.environment) else { return Reach::All };
+    before.view_before(old, &new, &files).map_or(Reach::All, |old| files.reach(&old, &new))
 }
 
 /// Files that were never committed or recorded cannot be live, so a first try may be repeated.

@@ -13,7 +13,7 @@ pub struct Kustomization {
     /// The file.
     pub path: RepoPath,
     /// The file that `path` leads to, which is another if that is a link.
-    pub(super) real_path: RepoPath,
+    pub real_path: RepoPath,
     pub source: Arc<Source>,
     /// Keys in their usual case and none of them null; `bases` is part of `resources`, `imageTags`
     /// of `images`, and `env` of `envs`. Nothing else is checked.

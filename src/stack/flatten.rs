@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::entry::{Entry, EntryTarget};
-use crate::diagnostic::{Diagnostic, Location, Result, suggest};
+use crate::diagnostic::{Diagnostic, Location, Result};
 use crate::kustomize::{Kustomization, is_remote};
-use crate::tree::{Item, RepoPath, Tree};
+use crate::tree::{Item, RepoPath, Tree, first_missing};
 use crate::yaml::Node;
 
 /// The fields of a kustomization that make objects.
@@ -36,6 +36,8 @@ pub struct Flattened {
     pub entries: Vec<Entry>,
     /// In the order that kustomize runs them.
     pub steps: Vec<Step>,
+    /// The kustomization files that were read, after any links.
+    pub files: Vec<RepoPath>,
 }
 
 /// Something that a kustomization does to a run of entries. Two runs are nested or apart.
@@ -64,7 +66,7 @@ pub fn flatten(
     is_split: &mut dyn FnMut(&RepoPath) -> Option<bool>,
 ) -> Result<Flattened> {
     let (trail, found) = Default::default();
-    let mut reader = StackReader { tree, is_split, trail, opened: 0, found };
+    let mut reader = StackReader { tree, is_split, trail, found };
     reader.kustomization(stack, listed_at, 0)?;
     Ok(reader.found)
 }
@@ -84,8 +86,6 @@ struct StackReader<'a> {
     tree: &'a dyn Tree,
     is_split: &'a mut dyn FnMut(&RepoPath) -> Option<bool>,
     trail: Vec<RepoPath>,
-    /// How many kustomizations have been read so far.
-    opened: usize,
     found: Flattened,
 }
 
@@ -149,8 +149,7 @@ impl StackReader<'_> {
     }
 
     fn open(&mut self, folder: &RepoPath) -> Result<Kustomization> {
-        self.opened += 1;
-        if self.opened > MAX_KUSTOMIZATIONS || self.found.entries.len() > MAX_ENTRIES {
+        if self.found.files.len() >= MAX_KUSTOMIZATIONS || self.found.entries.len() > MAX_ENTRIES {
             return Err(Diagnostic::error(format!(
                 "the stack has more than {MAX_KUSTOMIZATIONS} nested stacks and components, or more \
                  than {MAX_ENTRIES} entries"
@@ -166,6 +165,7 @@ impl StackReader<'_> {
                 .note(trail.join(" -> "))
                 .fix("remove this entry"));
         }
+        self.found.files.push(file.real_path.clone());
         Ok(file)
     }
 
@@ -186,16 +186,13 @@ impl StackReader<'_> {
 
 /// Returns the error for a folder that is missing or holds no kustomization.
 pub fn no_kustomization(tree: &dyn Tree, folder: &RepoPath) -> Diagnostic {
-    let missing = folder.ancestors().take_while(|path| tree.item(path).is_none()).last();
-    let Some(missing) = missing else {
+    let Some((missing, hint)) = first_missing(tree, folder) else {
         return Diagnostic::error(format!("`{folder}` has no kustomization.yaml"))
             .fix("name a folder that has one, or add one");
     };
-    let siblings = tree.children(&missing.parent());
-    let names = siblings.iter().map(|(path, _)| path.name());
     Diagnostic::error(format!("`{folder}` does not exist"))
         .note(format!("`{}` has no `{}`", missing.parent(), missing.name()))
-        .fix(suggest(missing.name(), names))
+        .fix(hint)
 }
 
 /// Resolves the path in `item` against its kustomization's folder.

@@ -20,6 +20,8 @@ pub struct Layout {
     pub overlays: RepoPath,
     /// In name order.
     pub units: Vec<Slot>,
+    /// The only files whose content it depends on, apart from the configuration and the lock.
+    pub files: Vec<RepoPath>,
     /// The names in the settings that mark a nested stack.
     split_names: BTreeSet<String>,
     pub(super) entries: Vec<Entry>,
@@ -77,9 +79,9 @@ impl Layout {
                 settings.object_name.clone().unwrap_or_else(|| object_name(&prefix, &name));
             units.push(Slot { name, object_name, settings, plain_folder, entries });
         }
-        let Flattened { entries, steps } = found;
+        let Flattened { entries, steps, files } = found;
         let overlays = overlay_folder(&environment.home, stack);
-        Ok(Self { stack: stack.clone(), overlays, units, split_names, entries, steps })
+        Ok(Self { stack: stack.clone(), overlays, units, files, split_names, entries, steps })
     }
 
     /// Returns every name that unit settings may have.

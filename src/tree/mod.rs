@@ -120,11 +120,17 @@ pub trait Tree: Send + Sync {
     }
 }
 
-/// Asks whether a name was meant that is spelled much like the first missing part of `path`.
-pub fn near_miss(tree: &dyn Tree, path: &RepoPath) -> Option<String> {
+/// Finds the first part of `path` that does not exist, and suggests a name in its place.
+pub fn first_missing(tree: &dyn Tree, path: &RepoPath) -> Option<(RepoPath, String)> {
     let absent = path.ancestors().take_while(|above| tree.item(above).is_none()).last()?;
     let siblings = tree.children(&absent.parent());
     let hint = suggest(absent.name(), siblings.iter().map(|(path, _)| path.name()));
+    Some((absent, hint))
+}
+
+/// Asks whether a name was meant that is spelled much like the first missing part of `path`.
+pub fn near_miss(tree: &dyn Tree, path: &RepoPath) -> Option<String> {
+    let (_, hint) = first_missing(tree, path)?;
     hint.starts_with("did you mean").then_some(hint)
 }
 

@@ -1,6 +1,7 @@
 //! Which units a set of changed files can reach. It errs towards too many.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -108,6 +109,11 @@ impl<'a> ChangedFiles<'a> {
         !self.is_incomplete && !self.has_removals && !self.touch(inputs)
     }
 
+    /// Whether the change adds and removes nothing, and edits none of these files.
+    pub fn only_edits_besides<'f>(&self, mut files: impl Iterator<Item = &'f RepoPath>) -> bool {
+        !self.is_incomplete && self.folders.is_empty() && !files.any(|it| self.paths.contains(it))
+    }
+
     /// Finds the units that may deploy differently, or exist on one side only.
     pub fn reach(&self, before: &StackView, after: &StackView) -> Reach {
         let [was, is] = [before, after].map(|view| view.environment);
@@ -165,10 +171,12 @@ impl<'a> ChangedFiles<'a> {
             let (Some(old), Some(new)) = (old.get(name), new.get(name)) else { return true };
             let folders = after.layout.folders_of(new).map(|(folder, _)| folder.clone());
             let mut folders = folders.chain(new.settings.components());
-            old.plain_folder != new.plain_folder
-                || old.settings.revision != new.settings.revision
-                || old.settings.edits() != new.settings.edits()
-                || before.layout.keys(old) != after.layout.keys(new)
+            let is_laid_out_alike = Arc::ptr_eq(&before.layout, &after.layout)
+                || old.plain_folder == new.plain_folder
+                    && old.settings.revision == new.settings.revision
+                    && old.settings.edits() == new.settings.edits()
+                    && before.layout.keys(old) == after.layout.keys(new);
+            !is_laid_out_alike
                 || (stack_changed && new.plain_folder.is_none())
                 || folders
                     .any(|folder| self.touches([before, after], |v| v.renderer.inputs(&folder)))

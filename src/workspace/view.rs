@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::Workspace;
+use super::{ChangedFiles, Workspace};
 use crate::config::{Environment, Revision, SourceKind};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::engine::{self, Context};
@@ -18,7 +18,7 @@ pub struct StackView<'a> {
     pub environment: &'a Environment,
     /// It reads the environment's revision.
     pub renderer: Arc<Renderer>,
-    pub layout: Layout,
+    pub layout: Arc<Layout>,
 }
 
 impl Workspace {
@@ -26,7 +26,26 @@ impl Workspace {
     pub fn view<'a>(&'a self, environment: &'a Environment) -> Result<StackView<'a>> {
         environment.require_stack("this command")?;
         let renderer = self.renderer_of(environment)?;
-        let layout = self.layout_in(&**renderer.tree(), environment)?;
+        let layout = self.layout_in(&**renderer.tree(), environment)?.into();
+        Ok(StackView { workspace: self, environment, renderer, layout })
+    }
+
+    /// Reads the stack as it was before a change. `later` is the view after the change, and lends its
+    /// layout if the change has left that alone.
+    pub fn view_before<'a>(
+        &'a self,
+        environment: &'a Environment,
+        later: &StackView,
+        changed: &ChangedFiles,
+    ) -> Result<StackView<'a>> {
+        let settings = [&self.config.path, &self.config.lock_path()];
+        let identity = |it: &Environment| (it.name.clone(), it.stack.clone(), it.name_prefix());
+        if identity(environment) != identity(later.environment)
+            || !changed.only_edits_besides(later.layout.files.iter().chain(settings))
+        {
+            return self.view(environment);
+        }
+        let (renderer, layout) = (self.renderer_of(environment)?, Arc::clone(&later.layout));
         Ok(StackView { workspace: self, environment, renderer, layout })
     }
 
@@ -166,7 +185,7 @@ impl StackView<'_> {
             let objects = renderer.build(&unit.path)?.objects;
             return Ok(Unit { objects, inputs: renderer.inputs(&unit.path), ..unit.clone() });
         }
-        let layout = self.workspace.layout_in(&**renderer.tree(), self.environment)?;
+        let layout = self.workspace.layout_in(&**renderer.tree(), self.environment)?.into();
         let mut then = Self { renderer, layout, ..*self }.split(|name| name == unit.name)?;
         Diagnostic::fail_on(then.broken.into_values())?;
         let then = then.units.pop().ok_or_else(|| {

@@ -242,6 +242,17 @@ fn a_link_that_leads_elsewhere_counts() {
     project.run("diff").ok().prints("+ ServiceAccount/default/a");
 }
 
+#[cfg(unix)]
+#[test]
+fn an_edit_to_the_file_behind_a_stacks_link_changes_its_units() {
+    let project = platform("");
+    let link = project.root().join("stacks/prod/kustomization.yaml");
+    std::fs::rename(&link, link.with_file_name("list.yaml")).unwrap();
+    std::os::unix::fs::symlink("list.yaml", &link).unwrap();
+    project.commit("Link").replace("stacks/prod/list.yaml", "- ../../apps/b\n", "");
+    project.run("diff").ok().prints("- ServiceAccount/default/b");
+}
+
 #[test]
 fn each_format_keeps_its_shape() {
     let project = with_new_redis();

@@ -97,6 +97,28 @@ fn under_argo_cd() {
 }
 
 #[test]
+fn the_earlier_side_shares_no_build_that_reads_a_changed_file() {
+    const LISTING: &str = "apps/db/kustomization.yaml";
+    let rows: [(&str, Edit, Edit); 2] = [
+        (
+            "edit a base",
+            |it| it.app("apps/base", CLAIM).write(LISTING, "resources: [../base]\n"),
+            |it| it.write("apps/base/objects.yaml", config_map("base")),
+        ),
+        (
+            "give a scanned folder a kustomization",
+            |it| it.write(OBJECTS, CLAIM),
+            |it| it.write(LISTING, "resources: []\n"),
+        ),
+    ];
+    for (name, prepare, edit) in rows {
+        let project = Project::wired(&kustomization("db", "apps/db", ""));
+        prepare(&project).commit("Deploy");
+        assert!(loses_claim(edit(&project)), "{name}");
+    }
+}
+
+#[test]
 fn hiding_a_scanned_file_prunes_its_objects() {
     let flux = kustomization("db", "loose", "");
     let sparse = flux.clone() + &bootstrap_source();

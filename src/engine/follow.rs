@@ -135,12 +135,11 @@ pub fn capabilities<'a>(
         kube_version: Some(format!("{}.0", settings.kubernetes_version)),
         is_version_assumed: settings.kubernetes_version == KubernetesVersion::default(),
         groups: environment.provided().api_groups,
-        ..Capabilities::default()
+        ..Capabilities::built_in()
     };
     for unit in environment.units.values() {
         capabilities.groups.extend_from_slice(&unit.provides.api_groups);
     }
-    capabilities.add_built_in();
     for crd in crds {
         capabilities.add_crd(crd);
     }

@@ -1,6 +1,7 @@
 //! What a chart is told of the cluster.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use crate::k8s::{Object, kinds};
 use crate::yaml::Node;
@@ -20,11 +21,14 @@ pub struct Capabilities {
 }
 
 impl Capabilities {
-    /// Adds the APIs of Kubernetes itself. Helm's own list has no kinds.
-    pub fn add_built_in(&mut self) {
-        for (api_version, kind) in kinds::served() {
-            self.add(api_version, kind);
-        }
+    /// Starts with the APIs of Kubernetes itself. Helm's own list has no kinds.
+    pub fn built_in() -> Self {
+        static BUILT_IN: LazyLock<Capabilities> = LazyLock::new(|| {
+            let mut all = Capabilities::default();
+            kinds::served().for_each(|(api_version, kind)| all.add(api_version, kind));
+            all
+        });
+        BUILT_IN.clone()
     }
 
     /// Adds the APIs that a CRD defines.

@@ -118,7 +118,7 @@ impl Charts {
 
     /// Returns a chart with its dependencies. Without helm, nothing is fetched.
     pub fn open(&self, source: &ChartSource) -> Result<Arc<Chart>> {
-        self.helm.runs.program()?;
+        self.helm.runs.file()?;
         self.opened.once(source.clone(), || match source {
             ChartSource::Remote(remote) => store::find(self, remote),
             ChartSource::Folder { tree, path, dependencies } => {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -22,34 +22,36 @@ const PROBE_LIMIT: Duration = Duration::from_secs(60);
 
 /// The `helm` on the `PATH`, or the one that `STACKBRIDGE_HELM` names.
 pub struct Program {
-    name: String,
+    file: PathBuf,
     /// In full, since any release may render differently.
     pub version: String,
 }
 
 impl Program {
-    /// Looks for the program, and asks for its version.
-    pub fn find() -> Result<Self> {
-        let mut name = variable("STACKBRIDGE_HELM").unwrap_or_else(|| "helm".to_owned());
-        // It is run in another folder.
-        if name.contains(std::path::is_separator)
-            && let Ok(path) = std::path::absolute(&name)
-        {
-            name = path.display().to_string();
-        }
-        let mut command = Command::new(&name);
+    /// Finds the program's file, and does not run it.
+    pub fn locate() -> Result<PathBuf> {
+        let name = variable("STACKBRIDGE_HELM").unwrap_or_else(|| "helm".to_owned());
+        // The path is absolute, because the program is run in another folder.
+        let file = which::which(&name).ok().and_then(|file| std::path::absolute(file).ok());
+        file.ok_or_else(|| unknown(format!("`{name}` is not on the PATH")).fix(INSTALL))
+    }
+
+    /// Asks the program in `file` for its version.
+    pub fn probe(file: &Path) -> Result<Self> {
+        let mut command = Command::new(file);
         command.args(["version", "--short"]).stdin(Stdio::null());
         let child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
-        let mut child =
-            child.map_err(|_| unknown(format!("`{name}` is not on the PATH")).fix(INSTALL))?;
+        let not_helm =
+            || unknown(format!("`{}` is neither Helm 3 nor Helm 4", file.display())).fix(INSTALL);
+        let mut child = child.map_err(|cause| not_helm().note(cause.to_string()))?;
         let control = child.controlled().time_limit(PROBE_LIMIT).terminate_for_timeout();
         let has_ended = control.wait().is_ok_and(|status| status.is_some());
         let answer = child.stdout.filter(|_| has_ended).map(io::read_to_string);
         let version = answer.and_then(io::Result::ok).unwrap_or_default().trim().to_owned();
         if !["3.", "4."].iter().any(|major| version.trim_start_matches('v').starts_with(major)) {
-            return Err(unknown(format!("`{name}` is neither Helm 3 nor Helm 4")).fix(INSTALL));
+            return Err(not_helm());
         }
-        Ok(Self { name, version })
+        Ok(Self { file: file.to_owned(), version })
     }
 
     /// Returns what helm prints for the job.
@@ -92,7 +94,7 @@ impl Program {
             fs::create_dir_all(path.parent().under(&chart))?;
             fs::write(path.under(&chart), bytes)?;
         }
-        let mut command = Command::new(&self.name);
+        let mut command = Command::new(&self.file);
         command.current_dir(folder).arg("template").args(job.flags());
         for (at, (source, _)) in job.values.iter().enumerate() {
             fs::write(folder.join(format!("values-{at}.yaml")), &source.text)?;

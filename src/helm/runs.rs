@@ -1,5 +1,6 @@
 //! The results of helm, each made once and kept in the cache under a hash of its inputs.
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -14,6 +15,7 @@ use crate::memo::OnceMemo;
 /// The runs of helm so far.
 #[derive(Default)]
 pub struct Runs {
+    file: OnceLock<Result<PathBuf>>,
     program: OnceLock<Result<Program>>,
     outputs: OnceMemo<String, Result<Arc<Output>, Failure>>,
     are_remote_schemas_out_of_reach: AtomicBool,
@@ -26,9 +28,14 @@ struct Printed {
 }
 
 impl Runs {
-    /// Returns the program, which the first call looks for.
+    /// Returns the program's file, which the first call looks for.
+    pub fn file(&self) -> Result<&Path> {
+        self.file.get_or_init(Program::locate).as_deref().map_err(Clone::clone)
+    }
+
+    /// Returns the program, which the first call asks for its version.
     pub fn program(&self) -> Result<&Program> {
-        self.program.get_or_init(Program::find).as_ref().map_err(Clone::clone)
+        self.program.get_or_init(|| Program::probe(self.file()?)).as_ref().map_err(Clone::clone)
     }
 
     /// Spares the other releases the wait for a schema that helm could not fetch.

@@ -42,10 +42,7 @@ pub fn parse_for_kustomize(
 ) -> Result<(Vec<Node>, Option<Oddity>)> {
     let text = without_later_byte_order_marks(&source.text);
     let mut checker = DialectChecker::new(&text);
-    let options = granit_parser::options! {
-        emit_comments: false,
-        block_scalar_eof_without_line_feed: true,
-    };
+    let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
     let mut builder = Builder {
         source,
         duplicates,

@@ -93,3 +93,17 @@ fn an_accepted_loss_may_be_in_an_unknown_chart() {
     project.configure("flux", "    acceptLoss: [PersistentVolumeClaim/shop/data]\n");
     project.run("check --fail-on warning").ok();
 }
+
+#[cfg(unix)]
+#[test]
+fn helm_is_not_started_while_no_chart_is_at_hand() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let project = stack();
+    project.write("helm", "#!/bin/sh\necho > \"$0.started\"\n");
+    let helm = project.root().join("helm");
+    std::fs::set_permissions(&helm, std::fs::Permissions::from_mode(0o755)).unwrap();
+    let project = project.with_variable("STACKBRIDGE_HELM", helm.display());
+    project.run("check --offline").ok().prints("the chart `db 1.0.0` cannot be had");
+    assert!(!helm.with_extension("started").exists());
+}

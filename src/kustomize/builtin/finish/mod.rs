@@ -87,6 +87,9 @@ fn is_printed(resource: &Resource) -> Result<bool> {
 }
 
 fn print(resource: &Resource) -> Result<Node> {
+    if let Some(node) = resource.printed.0.get() {
+        return Ok(node.clone());
+    }
     let mut node = resource.node.clone();
     // Annotations end up as strings, with the text that was written.
     if let Some(annotations) = resource.node["metadata"].get("annotations") {
@@ -99,5 +102,6 @@ fn print(resource: &Resource) -> Result<Node> {
         .iter()
         .find(|entry| entry.key_style == KeyStyle::Repeated || entry.key == "<<")
         .map_or(Ok(()), |entry| edit::check_key(entry, origin))?;
-    Ok(edit::settle(&node, origin)?.unwrap_or(node))
+    let settled = edit::settle(&node, origin)?.unwrap_or(node);
+    Ok(resource.printed.0.get_or_init(|| settled).clone())
 }

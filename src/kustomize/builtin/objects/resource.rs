@@ -1,6 +1,6 @@
 //! An object while it is being built.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use compact_str::CompactString;
 
@@ -27,6 +27,18 @@ pub struct Resource {
     pub vars: Vec<CompactString>,
     /// The highest number that [`edit::twins`] in this object have.
     pub last_twin: u16,
+    pub printed: Printed,
+}
+
+/// The object as kustomize prints it, which a unit's build works out and the stack's build reuses.
+#[derive(Default)]
+pub struct Printed(pub OnceLock<Node>);
+
+/// A resource is copied in order to change it, so the copy starts with nothing.
+impl Clone for Printed {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 /// What has been done to an object's identity.
@@ -69,6 +81,7 @@ impl Resource {
             history: History::default(),
             vars: Vec::new(),
             last_twin: 0,
+            printed: Printed::default(),
         }
     }
 
@@ -109,7 +122,7 @@ impl Resource {
         self.previous_ids().next().unwrap_or_else(|| self.current())
     }
 
-    /// Brings `id` and the twins up to date with `node`.
+    /// Brings all that is derived from `node` up to date.
     pub fn refresh(&mut self) -> Result<()> {
         if self.last_twin != 0
             && let Some(aligned) = edit::twins::align(&self.node)?
@@ -117,6 +130,7 @@ impl Resource {
             self.node = aligned;
         }
         self.id = ResId::of(&self.node);
+        self.printed = Printed::default();
         Ok(())
     }
 

@@ -88,7 +88,11 @@ impl<'a> Survey<'a> {
             return Err(cause.fix.iter().fold(error, Diagnostic::fix));
         }
         let controller = engine::of(wired.engine()).controller();
-        let controller = controller.ok_or_else(|| Diagnostic::error("the entry has no engine"))?;
+        let controller = controller.ok_or_else(|| {
+            Diagnostic::error(format!("neither Flux nor Argo CD applies `{}`", entry.stack))
+                .at(entry.location.clone())
+                .fix("name the folder or file that a cluster's controller is pointed at")
+        })?;
         let mut readers: BTreeMap<_, Vec<_>> = BTreeMap::new();
         let mut note = |wired: &Wired, place: &str| {
             for unit in &wired.units {

@@ -64,6 +64,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
         Baseline::find(&workspace, Some(revision))?.before(args.stack.stack.is_some())
     });
     let checked = check::run(&workspace, &environments, base.transpose()?.as_ref())?;
+    workspace.check_reads()?;
     for (unit, reason) in &checked.fallbacks {
         global.explain_fallback(unit, Some(reason));
     }

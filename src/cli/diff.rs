@@ -5,7 +5,6 @@ use super::options::{EntryOption, Format, Global, StackOptions};
 use crate::config::EngineKind;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::diff::{Baseline, Detail, Selection};
-use crate::git::Repo;
 use crate::output::{diff::Page, print};
 use crate::{ci, markdown};
 
@@ -67,7 +66,7 @@ pub fn run(args: &Args, global: &Global) -> Result<Outcome> {
         }
         None => Selection::Configured(&args.environments),
     })?;
-    workspace.repo.as_ref().map_or(Ok(()), Repo::check_reads)?;
+    workspace.check_reads()?;
 
     print::diagnostics(workspace.notices());
     let detail = if args.full { Detail::Full } else { Detail::Brief };

@@ -31,7 +31,6 @@ pub use environment::write;
 use crate::config::{EngineKind, Environment};
 use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::engine::{Connect, GeneratedFiles};
-use crate::git::Repo;
 use crate::lock::{Lock, NextSwitch};
 use crate::safety::handover::{HandoverAction, Progress};
 use crate::stack::generated::Owner;
@@ -137,7 +136,7 @@ pub fn plan(workspace: &Workspace, request: &Request) -> Result<Plan> {
         warnings.extend(verdict.warnings);
     }
     Diagnostic::fail_on(refusals)?;
-    workspace.repo.as_ref().map_or(Ok(()), Repo::check_reads)?;
+    workspace.check_reads()?;
     for warning in warnings.iter_mut().filter(|warning| warning.severity == Severity::Error) {
         *warning = warning.clone().with_severity(Severity::Warning);
     }

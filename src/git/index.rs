@@ -24,7 +24,7 @@ pub struct Index {
 impl Repo {
     /// Whether the file is in the index.
     pub fn tracks(&self, path: &RepoPath) -> bool {
-        self.index().is_ok_and(|index| index.tracked.contains(path))
+        self.index_or_note().is_some_and(|index| index.tracked.contains(path))
     }
 
     /// Whether git ignores the file and does not track it anyway.
@@ -35,7 +35,7 @@ impl Repo {
 
     /// Lists the symbolic links in the index.
     pub fn links(&self) -> &[RepoPath] {
-        self.index().map_or(&[], |index| &index.links)
+        self.index_or_note().map_or(&[], |index| &index.links)
     }
 
     /// Lists the files that a sparse checkout leaves out of the working tree.
@@ -115,6 +115,11 @@ impl Repo {
 
     fn git(&self, verb: &'static str) -> GitCommand {
         GitCommand::new(&self.work_tree().unwrap_or_default(), verb).env("GIT_OPTIONAL_LOCKS", "0")
+    }
+
+    /// Returns the index, or leaves its failure for [`Self::check_reads`], which ends the command.
+    fn index_or_note(&self) -> Option<&Index> {
+        self.index().map_err(|error| self.unread.set(error)).ok()
     }
 
     fn index(&self) -> Result<&Index> {

@@ -29,8 +29,8 @@ impl Repo {
         result.inspect_err(|error| drop(self.unread.set(error.clone())))
     }
 
-    /// Fails if a commit could not be fetched or listed. A command that goes on past a commit that does
-    /// not build calls this, so that missing files do not pass for a broken commit.
+    /// Fails if a commit could not be fetched or listed, or the index not be read. A command calls this
+    /// last, so that missing files do not pass for a broken commit, nor an unread index for an empty one.
     pub fn check_reads(&self) -> Result<()> {
         self.unread.get().cloned().map_or(Ok(()), Err)
     }

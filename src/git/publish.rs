@@ -107,7 +107,10 @@ impl Origin {
     /// Commits `edits` on `base`. No local branch moves.
     pub fn commit(&self, base: CommitId, edits: &Edits, subject: &str) -> Result<Tip> {
         let tip = write_commit(&self.repo.lock(), base, edits, subject).map_err(failed)?;
-        tip.ok_or_else(|| Diagnostic::error("the base branch already holds this change"))
+        tip.ok_or_else(|| {
+            Diagnostic::error("the base branch already holds this change")
+                .fix("pull the base branch, and run this again")
+        })
     }
 
     /// Moves `branch` to `new`, or deletes it, unless it is no longer at `expected`.

@@ -12,7 +12,7 @@ use crate::tree::RepoPath;
 #[derive(Clone)]
 pub struct Repo {
     repository: Arc<Mutex<git2::Repository>>,
-    /// The first failure to fetch a commit's files, or to list one of its folders.
+    /// The first failure to fetch a commit's files, to list one of its folders, or to read the index.
     pub(super) unread: Arc<OnceLock<Diagnostic>>,
     pub(super) index: Arc<OnceLock<Result<Index>>>,
 }

@@ -136,6 +136,11 @@ impl Workspace {
         self.renderer.options().offline
     }
 
+    /// Fails if git has failed to give something that was asked of it.
+    pub fn check_reads(&self) -> Result<()> {
+        self.repo.as_ref().map_or(Ok(()), Repo::check_reads)
+    }
+
     /// Spells a path from the command line from the repository's root.
     pub fn path(&self, given: &Path) -> Result<RepoPath> {
         if given.is_absolute() {

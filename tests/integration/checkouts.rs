@@ -37,6 +37,13 @@ fn a_tracked_file_is_not_taken_for_ignored_under_a_split_index() {
 }
 
 #[test]
+fn a_broken_index_is_not_taken_for_an_empty_one() {
+    let project = Project::two_apps();
+    project.configure("argo-app-of-apps", "").commit("Add the apps").write(".git/index", "garbage");
+    project.refuses("check").says("index");
+}
+
+#[test]
 fn nothing_is_written_outside_a_sparse_checkout() {
     let project = Project::sample();
     project.git(&["sparse-checkout", "set", "--sparse-index", "apps"]);

@@ -218,6 +218,11 @@ impl Environment {
     }
 }
 
+/// Keeps an editor from offering a default that only stands in for a missing key.
+fn without_default(schema: &mut schemars::Schema) {
+    schema.remove("default");
+}
+
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(extend("oneOf" = [{"required": ["stack", "engine"]}, {"required": ["entry"]}]))]
@@ -227,6 +232,7 @@ pub struct EnvironmentSettings {
     pub stack: String,
     /// What deploys the stack. Default: none, so a `stack` needs it.
     #[serde(default)]
+    #[schemars(transform = without_default)]
     pub engine: EngineKind,
     /// In place of `stack` and `engine`: the folder or file that a cluster is pointed at, whose Flux
     /// or Argo CD objects are written by hand.

@@ -161,6 +161,7 @@ fn the_schema_describes_the_configuration() {
         schema["$defs"]["EnvironmentSettings"]["oneOf"],
         serde_json::json!([{"required": ["stack", "engine"]}, {"required": ["entry"]}])
     );
+    assert!(schema["$defs"]["EnvironmentSettings"]["properties"]["engine"]["default"].is_null());
 }
 
 #[test]

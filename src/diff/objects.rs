@@ -8,6 +8,7 @@ use super::fields::{self, FieldChange};
 use super::report::{ObjectDiff, Rehash, Status, UnitDiff};
 use super::secrets::Secrets;
 use super::{charts, images};
+use crate::k8s::ObjectId;
 use crate::model::{Unit, objects_of};
 use crate::safety::{ObjectChange, Outcome, Transition};
 use crate::yaml::Node;
@@ -93,22 +94,7 @@ fn fold_rehashes(mut objects: Vec<ObjectDiff>) -> Vec<ObjectDiff> {
     // If the search cannot be built, each reference is listed as a change of its own.
     if let Ok(search) = AhoCorasick::new(rehashes.iter().map(|it| &it.2.previous_name)) {
         for object in &mut objects {
-            object.fields.retain(|field| {
-                let old = field.before.as_ref().and_then(Node::text).unwrap_or_default();
-                let mut named = search.find_overlapping_iter(old).map(|it| it.pattern().as_usize());
-                let followed = named.find(|&at| {
-                    let (_, id, rehash) = &rehashes[at];
-                    id.namespace == object.id.namespace
-                        && follows(field, &rehash.previous_name, &id.name)
-                });
-                let Some((_, id, rehash)) = followed.map(|at| &mut rehashes[at]) else {
-                    return true;
-                };
-                if *id != object.id && rehash.users.last() != Some(&object.id) {
-                    rehash.users.push(object.id.clone());
-                }
-                false
-            });
+            fold_references(object, &search, &mut rehashes);
         }
     }
     for (at, _, rehash) in rehashes {
@@ -120,6 +106,30 @@ fn fold_rehashes(mut objects: Vec<ObjectDiff>) -> Vec<ObjectDiff> {
         diff.status != Status::Changed || !is_same
     });
     objects
+}
+
+/// Takes out each of the object's changes that only follows a new hash, and notes the object as a user
+/// of that. `search` finds the previous names of `rehashes`.
+fn fold_references(
+    object: &mut ObjectDiff,
+    search: &AhoCorasick,
+    rehashes: &mut [(usize, ObjectId, Rehash)],
+) {
+    object.fields.retain(|field| {
+        let old = field.before.as_ref().and_then(Node::text).unwrap_or_default();
+        for found in search.find_overlapping_iter(old) {
+            let (_, id, rehash) = &mut rehashes[found.pattern()];
+            if id.namespace == object.id.namespace
+                && follows(field, &rehash.previous_name, &id.name)
+            {
+                if *id != object.id && rehash.users.last() != Some(&object.id) {
+                    rehash.users.push(object.id.clone());
+                }
+                return false;
+            }
+        }
+        true
+    });
 }
 
 fn follows(field: &FieldChange, old: &str, new: &str) -> bool {

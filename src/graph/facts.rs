@@ -49,8 +49,8 @@ impl Facts {
     /// Runs every rule on the object.
     pub fn of(object: &Object, kinds: &Kinds) -> Self {
         let mut facts = Self::default();
+        let namespace = kinds.namespace(object);
         for rule in rules::ALL {
-            let namespace = kinds.namespace(object);
             let (facts, ceiling) = (&mut facts, Strength::Required);
             (rule.describe)(object, &mut Recorder { facts, rule: rule.id, ceiling, namespace });
         }

@@ -85,7 +85,8 @@ pub fn may_hold_secret(content: &[u8]) -> bool {
 
 fn hints_at_secret(line: &str) -> bool {
     let words = ["kind: Secret", "secretGenerator:", "stringData:"];
-    line.starts_with(FROM) || words.iter().any(|word| line.replace(['"', '\''], "").contains(word))
+    let unquoted = line.replace(['"', '\''], "");
+    line.starts_with(FROM) || words.iter().any(|word| unquoted.contains(word))
 }
 
 fn header_lines(content: &[u8]) -> impl Iterator<Item = &str> {

@@ -97,6 +97,23 @@ fn a_hand_written_file_is_never_overwritten() {
 }
 
 #[test]
+fn two_stacks_whose_paths_come_to_one_name_never_share_an_overlay() {
+    for [dev, prod] in [["開発", "本番"], ["eu_west", "eu-west"]] {
+        let project = Project::two_apps();
+        project.stack(dev, &["apps/web/base"], "namePrefix: dev-\n");
+        project.stack(prod, &["apps/web/base"], "namePrefix: prod-\n");
+        let environments = format!(
+            "  dev: {{stack: stacks/{dev}, engine: flux}}\n  prod: {{stack: stacks/{prod}, engine: flux}}\n"
+        );
+        project.write("stackbridge.yaml", format!("version: 1\nenvironments:\n{environments}"));
+        let clash = format!("the stacks `stacks/{dev}` and `stacks/{prod}` both have an overlay");
+        project.refuses("generate").says(&clash);
+        project.run("generate dev").ok();
+        project.refuses("generate prod").says(&clash);
+    }
+}
+
+#[test]
 fn one_environment_leaves_the_others_files_alone() {
     let project = Project::sample();
     project.replace("stacks/prod/kustomization.yaml", "resources:", "namePrefix: x-\nresources:");
